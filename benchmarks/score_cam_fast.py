@@ -1,11 +1,14 @@
 """How near is `score-cam-fast` to the exact map, is its error estimate honest, and how fast is it?
 
-python benchmarks/score_cam_fast.py store MODEL MANIFEST COUNT FOLDER
+python benchmarks/score_cam_fast.py train BACKBONE MANIFEST FOLDER
+python benchmarks/score_cam_fast.py store MODEL MANIFEST SKIP COUNT FOLDER
 python benchmarks/score_cam_fast.py judge FOLDER [FOLDER ...]
 python benchmarks/score_cam_fast.py time MODEL FOLDER
 
-MODEL is a model that Foveal trained, or a name in timm for ImageNet's weights. `store` runs every
-mask of COUNT images in float32, and goes on where it was stopped. `judge` then needs no model.
+`train` fine-tunes the first fold of a default study, and prints where the model is. MODEL is such a
+model, or a name in timm for ImageNet's weights. `store` shuffles the images, leaves out the first
+SKIP, and runs every mask of the next COUNT in float32. It goes on where it was stopped. `judge` then
+needs no model. The method was tuned on the first 20 images of Drishti-GS, so skip those.
 
 Targets: 98% of the exact map's top-5% pixels on average, and 95% on 95 images of 100; an error over
 the tolerance in at most 5% of the images; 10 times the speed of the faster peer, if fine-tuned.
@@ -26,13 +29,41 @@ from score_cam import PEERS
 from timing import describe_machine, race
 
 import foveal
+from foveal.config.study_file import load_study
 from foveal.data.preprocessing import Preprocessing
 from foveal.heatmaps.scaling import finished
 from foveal.heatmaps.score_cam import ChannelMasks
 from foveal.heatmaps.score_cam_fast import FastScoreCAM, approximate, lost_share, top_pixels
 from foveal.models.inputs import Normalization, as_tensor
+from foveal.pipeline.check import DUPLICATES
+from foveal.pipeline.final_splits import with_final_splits
+from foveal.pipeline.graph import Graph
+from foveal.pipeline.plan import gather_and_plan
+from foveal.pipeline.stages.images import ImageStages
+from foveal.progress import Reporter
+from foveal.store.folder import claim
 
 TIMED = 10
+
+
+def train(backbone, manifest, out):
+    """A transformer needs a lower learning rate than the default."""
+    rates = "" if "resnet" in backbone else "learning_rate = 2e-4\nhead_learning_rate = 1e-3"
+    file = out.with_suffix(".toml")
+    file.write_text(
+        f"datasets = [{{ source = '{manifest.resolve()}' }}]\n"
+        f"models = [{{ backbone = '{backbone}' }}]\n[training]\n{rates}"
+    )
+    study, reporter = load_study(file), Reporter()
+    cohort, planned = gather_and_plan(study, reporter, to_run=True)
+    with claim(out) as folder:
+        images = ImageStages(study, planned, folder, cohort)
+        images.make(reporter)
+        planned = with_final_splits(planned, cohort, DUPLICATES.read(images.check.path), out)
+        first = Graph(study, planned, images).models[0][0]
+        first.model.make(reporter)
+        first.predictions.make(reporter)
+    print(first.model.path)
 
 
 def load(name):
@@ -52,11 +83,11 @@ class Keep(foveal.ScoreCAM):
         return masks.map(scores)
 
 
-def store(model, manifest, count, folder):
+def store(model, manifest, skip, count, folder):
     folder.mkdir(parents=True, exist_ok=True)
     card = getattr(model, "foveal_card", None)
     steps = card.preprocessing if card else Preprocessing(size=224)
-    names = pd.read_csv(manifest).image.sample(frac=1, random_state=0)[:count]
+    names = pd.read_csv(manifest).image.sample(frac=1, random_state=0)[skip : skip + count]
     for number, name in names.items():
         if not (file := folder / f"{manifest.parent.name}-{number}.pt").exists():
             picture = steps.picture(Image.open(manifest.parent / name).convert("RGB"))
@@ -96,8 +127,10 @@ def timed(model, folder):
 
 
 match sys.argv[1:]:
-    case ["store", model, manifest, count, folder]:
-        store(load(model), Path(manifest), int(count), Path(folder))
+    case ["train", backbone, manifest, folder]:
+        train(backbone, Path(manifest), Path(folder))
+    case ["store", model, manifest, skip, count, folder]:
+        store(load(model), Path(manifest), int(skip), int(count), Path(folder))
     case ["judge", *folders]:
         for folder in folders:
             judge(Path(folder))
