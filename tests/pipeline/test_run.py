@@ -172,7 +172,7 @@ def test_a_study_names_the_approximation_and_probes_its_stored_maps(tmp_path):
     maps = foveal.open_results(out).maps()
     assert (maps.passes["score-cam-fast"] <= 8).all()  # so few channels are all run
     assert maps["score-cam-fast"] == pytest.approx(maps["score-cam"], abs=1e-4)
-    assert "score-cam-fast (an approximation" in (out / "submission/methods.txt").read_text()
+    assert "score-cam-fast are an approximation" in (out / "submission/methods.txt").read_text()
     assert "score-cam-fast are an approximation" in (out / "report.html").read_text()
     areas = results.table("faithfulness_images", method="score-cam")
     assert len(areas) == 2 and areas.deletion.between(0, 1).all()

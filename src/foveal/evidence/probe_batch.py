@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from foveal.errors import FovealError, raise_all, suggest
 from foveal.evidence.inputs import MapSet, StudiedModel
-from foveal.evidence.removal import Fill, filling
+from foveal.evidence.removal import Fill, PixelOrder, filling
 from foveal.heatmaps.controls import Brightness, Center, Edges, Random
 from foveal.heatmaps.engine import Explainer
 from foveal.heatmaps.method import Method
@@ -105,14 +105,17 @@ class ProbeBatch(Bench):
     @cached_property
     def maps(self) -> Heatmaps:
         """Stored maps are not drawn again, if that takes more than the shared pass."""
-        stored = {m.key: m for m in self.stored if np.isin(self.rows, m.rows).all()}
-        passes = self.explainer.passes(self.images[:1]) if stored else {}
-        slow = [key for key, count in passes.items() if count and key in stored]
-        if not slow or len(slow) == len(passes):
+        return self.maps_reusing([method for method in self.methods if method.has_own_passes])
+
+    def maps_reusing(self, methods: Sequence[Method]) -> Heatmaps:
+        """Every method's maps. Those of `methods` are read from the fold, if it has them all."""
+        keys, wanted = [str(m.key) for m in self.methods], {method.key for method in methods}
+        stored = [m for m in self.stored if m.key in wanted and np.isin(self.rows, m.rows).all()]
+        rest = [m for m in self.methods if m.key not in {one.key for one in stored}]
+        if not stored or not rest:
             return self.explainer.explain(self.images, self.targets)
-        quick = replace(self, methods=[m for m in self.methods if m.key not in slow], stored=())
-        parts = {key: stored[key].parts(self.rows) for key in slow}
-        return quick.maps.with_maps(parts, order=list(passes))
+        drawn = replace(self, methods=rest).explainer.explain(self.images, self.targets)
+        return drawn.with_maps({one.key: one.parts(self.rows) for one in stored}, order=keys)
 
     def outputs(self, images: Tensor) -> Tensor:
         """The network's logits for these normalized images, whichever library it is from."""
@@ -140,16 +143,19 @@ class ImageProbe:
         self.runner, self.seed = runner, seed
         self.image = image.detach().to(runner.device, torch.float32)
         self.blank = filling(self.image, fill)
-        logits = _finite(runner.logits(torch.stack([self.image, self.blank]), fine=True))
-        if target is None:
-            runner.family.output_reader.refuse_regressor(logits[:1], lambda: logits[1])
-        scores = runner.task.scores(logits)
-        self.target = int(runner.task.usual_targets(scores)[0]) if target is None else target
-        if not 0 <= self.target < scores.shape[1]:
-            raise FovealError(
-                f"target must be {runner.task.words.target} from 0 to {scores.shape[1] - 1}."
-            )
-        self.whole, self.emptied = self._of_target(logits)
+        self.target = self._predicted() if target is None else target
+
+    @property
+    def whole(self) -> float:
+        return float(self._of_target(self._ends)[0])
+
+    @property
+    def emptied(self) -> float:
+        return float(self._of_target(self._ends)[1])
+
+    @cached_property
+    def order(self) -> PixelOrder:
+        return PixelOrder(self.image, self.seed)
 
     def follow(self, changed: Callable[[slice], Tensor], count: int, *, fine: bool = True) -> Array:
         """The target's probability for `count` images, which `changed` makes a few at a time.
@@ -164,8 +170,21 @@ class ImageProbe:
         parts = (slice(i, i + self.batch_size) for i in range(0, count, self.batch_size))
         return _finite(torch.cat([self.runner.logits(changed(part), fine=fine) for part in parts]))
 
+    @cached_property
+    def _ends(self) -> Tensor:
+        """The logits of the whole image and of the blank one."""
+        return _finite(self.runner.logits(torch.stack([self.image, self.blank]), fine=True))
+
+    def _predicted(self) -> int:
+        logits = self._ends
+        self.runner.family.output_reader.refuse_regressor(logits[:1], lambda: logits[1])
+        return int(self.runner.task.usual_targets(self.runner.task.scores(logits))[0])
+
     def _of_target(self, logits: Tensor) -> Array:
-        return self.runner.task.probabilities(logits).numpy()[:, self.target]
+        task = self.runner.task
+        if not 0 <= self.target < (count := task.scores(logits).shape[1]):
+            raise FovealError(f"target must be {task.words.target} from 0 to {count - 1}.")
+        return task.probabilities(logits).numpy()[:, self.target]
 
 
 def _finite(logits: Tensor) -> Tensor:

@@ -46,6 +46,10 @@ class Method:
     layer: str | None = None
     key: str | None = None
 
+    @property
+    def has_own_passes(self) -> bool:
+        return type(self).passes is not Method.passes
+
     def passes(self, seen: Capture) -> int:
         """About how many forward passes an image costs beyond the shared one."""
         return 0

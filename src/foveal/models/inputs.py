@@ -46,7 +46,7 @@ class Normalization:
 
 def as_tensor(pictures: Array | Tensor, device: torch.device) -> Tensor:
     """(N, H, W, 3) bytes as (N, 3, H, W) floats in [0, 1]."""
-    return (torch.as_tensor(pictures).to(device).permute(0, 3, 1, 2) / 255).contiguous()
+    return torch.as_tensor(pictures).to(device).permute(0, 3, 1, 2).contiguous() / 255
 
 
 def is_built_by_foveal(model: nn.Module) -> bool:

@@ -1,7 +1,9 @@
 """Arrays too large for memory, with a row for each image."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +17,9 @@ class ArrayFile:
     path: Path
 
     def __getitem__(self, rows: int | slice | Array) -> Array:
-        return np.array(np.load(self.path, mmap_mode="r")[rows])
+        status = self.path.stat()
+        layout = _layout(self.path, (status.st_ino, status.st_mtime_ns, status.st_size))
+        return np.array(np.memmap(self.path, mode="r", **layout)[rows])
 
     def append(self, block: Array, *, total: int) -> None:
         """Add the next rows. The first block starts a file that is whole after `total` rows."""
@@ -25,3 +29,11 @@ class ArrayFile:
                 layout = {"shape": (total, *block.shape[1:]), "fortran_order": False}
                 np.lib.format.write_array_header_1_0(file, header | layout)
             file.write(block.tobytes())
+
+
+@lru_cache(maxsize=256)
+def _layout(path: Path, _version: tuple[int, ...]) -> dict[str, Any]:
+    """Reading the header takes longer than reading a row, so it is read once for each version."""
+    whole = np.load(path, mmap_mode="r")
+    order = "F" if np.isfortran(whole) else "C"
+    return {"dtype": whole.dtype, "shape": whole.shape, "offset": whole.offset, "order": order}

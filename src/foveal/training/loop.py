@@ -15,8 +15,10 @@ import numpy as np
 import pandas as pd
 import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.plugins.io import TorchCheckpointIO
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import OneCycleLR, ReduceLROnPlateau
+from torch.utils.serialization import config as serialization
 
 from foveal.errors import FovealError
 from foveal.models.assumptions import TRAINING_PRECISION, add_assumptions, precision_sentence
@@ -69,7 +71,7 @@ def fit(model: nn.Module, job: Job) -> pd.DataFrame:
             enable_progress_bar=False,
             enable_model_summary=False,
             # Inside a SLURM job, Lightning would otherwise treat the job's tasks as its own.
-            plugins=[LightningEnvironment()],
+            plugins=[LightningEnvironment(), _QuickCheckpoints()],
         ).fit(
             learner,
             learner.batches,
@@ -97,6 +99,14 @@ def _naming_stops(job: Job) -> Iterator[None]:
             f"{job.checkpoint} is damaged or holds pickled code, which Foveal never runs. Delete "
             "it, and this fold trains from the start."
         ) from None
+
+
+class _QuickCheckpoints(TorchCheckpointIO):
+    """Straight to the file, and without checksums, which torch writes but never reads."""
+
+    def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
+        with serialization.patch({"save.compute_crc32": False}), Path(path).open("wb") as file:
+            torch.save(checkpoint, file)
 
 
 class _Learner(lightning.LightningModule):

@@ -8,13 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytorch_grad_cam.metrics.road import NoisyLinearImputer, ROADCombined
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputSoftmaxTarget
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import correlate, gaussian_filter
 from scipy.stats import spearmanr, ttest_1samp
 from torch import nn
 
 import foveal
+from foveal.evidence.imputation import imputed
 from foveal.evidence.occlusion.measure import copies_elsewhere, hiding_falls
-from foveal.evidence.removal import imputed
+from foveal.evidence.removal import PixelOrder
 from foveal.evidence.sanity.measure import similarity
 
 REGION = np.zeros((24, 32))
@@ -78,10 +79,33 @@ def test_the_imputation_equals_pytorch_grad_cams(seed, share):
     assert imputed(image.numpy(), missing) == pytest.approx(expected.numpy(), abs=1e-4)
 
 
+@given(st.integers(0, 999), st.floats(0.05, 0.95), st.sampled_from([1, 3, 9]))
+def test_in_holes_of_any_width_each_pixel_is_the_weighted_mean_of_its_neighbors(seed, share, blur):
+    field = gaussian_filter(np.random.default_rng(seed).random((50, 70)), blur)
+    image, missing = noise(2, 50, 70, seed=seed).double().numpy(), field < np.quantile(field, share)
+    found, weights = imputed(image, missing), np.array([[[1, 2, 1], [2, 0, 2], [1, 2, 1]]])
+    sums, totals = (correlate(x, weights, mode="constant") for x in (found, np.ones_like(found)))
+    assert np.allclose(found, np.where(missing, sums / totals, image), rtol=0, atol=1e-9)
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 4, 10**9]))
+def test_pixels_go_by_the_map_and_ties_keep_the_order_of_a_flat_map(seed, levels):
+    heatmap = np.random.default_rng(seed).integers(levels, size=(24, 32)) / levels
+    order = PixelOrder(noise(3, 24, 32, seed=seed), 0)
+    among_ties = order.ranks(np.zeros((24, 32))).flatten().numpy()
+    expected = np.lexsort((among_ties, -heatmap.ravel()))
+    assert order.ranks(heatmap).flatten().argsort().tolist() == expected.tolist()
+
+
+def test_a_hole_of_one_pixel_is_filled():
+    image = np.arange(9.0).reshape(1, 3, 3)
+    assert imputed(image * (image != 4), image[0] == 4) == pytest.approx(image)
+
+
 def test_a_large_image_is_imputed_alike_by_the_sparse_solver(monkeypatch):
     image, missing = noise(3, 24, 32).numpy(), smooth_maps(1)[0] > 0.5
     banded = imputed(image, missing)
-    monkeypatch.setattr("foveal.evidence.removal._LARGEST_BANDS", 0)
+    monkeypatch.setattr("foveal.evidence.imputation._LARGEST_BANDS", 0)
     assert imputed(image, missing) == pytest.approx(banded, abs=1e-5)
 
 

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from foveal.errors import FovealError
 from foveal.evidence.faithfulness.settings import Removal
+from foveal.evidence.imputation import imputed
 from foveal.evidence.probe_batch import ImageProbe, ProbeBatch
-from foveal.evidence.removal import imputed, ranks
 from foveal.heatmaps.arguments import checked_images, checked_targets
 from foveal.heatmaps.engine import task_of
 from foveal.heatmaps.runner import ModelRunner
@@ -80,8 +80,8 @@ def faithfulness(
         for i, (image, heatmap) in enumerate(zip(images, heatmaps, strict=True)):
             own = None if targets is None else int(targets[i])
             probe = ImageProbe(runner, image, own, seed, removal.fill, batch_size)
-            areas = _curves(probe, heatmap, removal).areas
-            rows.append({"target": probe.target, "probability": probe.whole} | areas)
+            whole = {"target": probe.target, "probability": probe.whole}
+            rows.append(whole | _curves(probe, heatmap, removal).areas)
     return pd.DataFrame(rows)
 
 
@@ -120,7 +120,7 @@ def batch_curves(batch: ProbeBatch) -> Iterator[tuple[int, dict[str, Curves]]]:
 
 
 def _curves(probe: ImageProbe, heatmap: Array, removal: Removal, *, fine: bool = True) -> Curves:
-    places, steps = ranks(heatmap, probe.image, probe.seed), removal.steps
+    places, steps = probe.order.ranks(heatmap), removal.steps
     cuts = (torch.arange(1, steps, device=places.device) * places.numel() // steps).repeat(2)
     inserting = torch.arange(len(cuts), device=places.device) >= steps - 1
 

@@ -54,7 +54,7 @@ class Focus(Evidence):
             sample = heatmaps["sample"]
             limit = f", for up to {sample} images of each data set" if sample else ""
             yield f"Heatmaps of {explained_class(model)} were drawn with {drawn}{limit}."
-            yield from stored_sentences(study, model["name"], "heatmap precision")
+            yield from stored_sentences(study, model["name"], "heatmap precision", "approximation")
         twins = focus[(focus.kind == "method") & (focus.same_as != "")].drop_duplicates("method")
         for first, rows in twins.groupby("same_as"):
             yield f"The maps of {listed([first, *rows.method])} were identical."
@@ -67,8 +67,7 @@ def _described(key: str, layer: str, entry: dict[str, Any]) -> str:
     options = [
         f"{k} {v}" for k, v in entry.items() if v is not None and k not in ("name", "key", "layer")
     ]
-    about = [SOURCES.get(name := entry.get("name", "")), layer and f"at {layer}", *options]
-    about.insert(0, "an approximation of Score-CAM" * (name == "score-cam-fast"))
+    about = [SOURCES.get(entry.get("name", "")), layer and f"at {layer}", *options]
     return key + (f" ({'; '.join(filter(None, about))})" if any(about) else "")
 
 

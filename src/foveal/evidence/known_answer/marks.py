@@ -46,10 +46,12 @@ def planted(picture: Array, valid: Array, strength: Strength, rng: np.random.Gen
     # Smaller stripes than these would be lost between the pixels.
     radius, period = max(3.5, strength.radius * scale), max(4, strength.period * scale)
     centers, variants = _places(valid, radius, rng), rng.integers(2, size=2)
-    offsets = np.indices(valid.shape)[None] - centers[:, :, None, None]
-    masks, marked = np.hypot(offsets[:, 0], offsets[:, 1]) <= radius, picture.copy()
-    for (y, x), mask, angle in zip(offsets, masks, _ANGLES[[0, 1], variants], strict=True):
-        across = y[mask] * np.sin(angle) + x[mask] * np.cos(angle)
+    masks, marked = np.zeros((2, *valid.shape), bool), picture.copy()
+    for center, mask, angle in zip(centers, masks, _ANGLES[[0, 1], variants], strict=True):
+        y, x = (np.arange(size) - middle for size, middle in zip(mask.shape, center, strict=True))
+        mask[:] = y[:, None] ** 2 + x**2 <= radius**2
+        rows, columns = np.nonzero(mask)
+        across = y[rows] * np.sin(angle) + x[columns] * np.cos(angle)
         wave = strength.amplitude * np.cos(2 * np.pi * across / period)
         # The ground is lifted or lowered, so that black and white leave the stripes whole.
         ground = picture[mask].clip(strength.amplitude, 255 - strength.amplitude)
@@ -59,16 +61,15 @@ def planted(picture: Array, valid: Array, strength: Strength, rng: np.random.Gen
 
 def _places(valid: Array, radius: float, rng: np.random.Generator) -> Array:
     """Whole in the valid area if it has room; else centered in it; else anywhere in the frame."""
-
-    def depth(area: Array) -> Array:
-        padded = np.pad(area, 1).astype(np.uint8)
-        return cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1]
-
-    in_frame = depth(np.ones_like(valid)) > min(radius, len(valid) // 4)
+    padded = np.pad(valid, 1).astype(np.uint8)
+    depth = cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1]
+    in_frame, edge = np.zeros(valid.shape, bool), int(min(radius, len(valid) // 4))
+    in_frame[edge : len(valid) - edge, edge : len(valid) - edge] = True
     least = max(_APART * len(valid), 2 * radius + 1)
-    for area in (depth(valid) > radius, valid & in_frame, in_frame):
-        if len(places := np.argwhere(area)):
-            pairs = places[rng.integers(len(places), size=(_TRIES, 2))]
+    for area in (depth > radius, valid & in_frame, in_frame):
+        if len(places := np.flatnonzero(area)):
+            drawn = places[rng.integers(len(places), size=(_TRIES, 2))]
+            pairs = np.stack(np.unravel_index(drawn, area.shape), axis=-1)
             distances = np.linalg.norm(pairs[:, 0] - pairs[:, 1], axis=1)
             if distances.max() >= least:
                 return pairs[(distances >= least).argmax()]

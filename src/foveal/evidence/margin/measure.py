@@ -1,7 +1,6 @@
 """The margin: the target's log-odds with only a map's top pixels, less that without them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,7 +8,6 @@ from torch import Tensor
 
 from foveal.evidence.margin.tables import SHARES
 from foveal.evidence.probe_batch import ImageProbe, ProbeBatch
-from foveal.evidence.removal import ranks
 from foveal.heatmaps.controls import Control
 from foveal.models.borrow import borrowed
 from foveal.stats.arrays import Array, same_maps
@@ -17,15 +15,11 @@ from foveal.stats.arrays import Array, same_maps
 
 def batch_margins(batch: ProbeBatch) -> Iterator[dict[str, object]]:
     """Stored maps are not drawn again, and methods that drew the same map share its passes."""
-    real = {method.key for method in batch.methods if not isinstance(method, Control)}
-    stored = {m.key: m for m in batch.stored if m.key in real and np.isin(batch.rows, m.rows).all()}
-    drawn = replace(batch, methods=[m for m in batch.methods if m.key not in stored])
-    keys = [str(method.key) for method in batch.methods]
+    maps = batch.maps_reusing([m for m in batch.methods if not isinstance(m, Control)])
     for i, row in enumerate(batch.rows):
-        maps = [stored[key].map(row) if key in stored else drawn.maps[key][i] for key in keys]
         with borrowed(batch.network):
-            found = margins(drawn.image_probe(i, "blur"), maps)
-        for key, margin in zip(keys, found, strict=True):
+            found = margins(batch.image_probe(i, "blur"), [maps[key][i] for key in maps])
+        for key, margin in zip(maps, found, strict=True):
             yield {"row": row, "method": key, "margin": margin}
 
 
@@ -33,7 +27,7 @@ def margins(probe: ImageProbe, maps: list[Array]) -> Array:
     """Each map's margin on the probe's image: four passes for each distinct map."""
     first = [next(i for i, other in enumerate(maps) if same_maps(one, other)) for one in maps]
     distinct, position = np.unique(first, return_inverse=True)
-    places = torch.stack([ranks(maps[i], probe.image, probe.seed) for i in distinct])
+    places = torch.stack([probe.order.ranks(maps[i]) for i in distinct])
     counts = places.new_tensor([round(share * places[0].numel()) for share in SHARES])
     top = places[:, None] < counts[:, None, None]
     kept = torch.stack([top, ~top], dim=2).flatten(0, 2)[:, None]
@@ -41,6 +35,7 @@ def margins(probe: ImageProbe, maps: list[Array]) -> Array:
     def changed(part: slice) -> Tensor:
         return torch.where(kept[part], probe.image, probe.blank)
 
-    odds = probe.runner.task.log_odds(probe.outputs(changed, len(kept)))[:, probe.target]
+    logits = probe.outputs(changed, len(kept))  # first, since a pass tells what the outputs are
+    odds = probe.runner.task.log_odds(logits)[:, probe.target]
     with_only, without = odds.view(len(distinct), len(SHARES), 2).unbind(dim=2)
     return (with_only - without).mean(dim=1).numpy()[position]

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from foveal.evidence.imputation import imputed
 from foveal.evidence.probe_batch import ImageProbe, ProbeBatch
-from foveal.evidence.removal import imputed
 from foveal.models.borrow import borrowed
 from foveal.stats.arrays import Array
 

@@ -36,6 +36,10 @@ class Cue(ABC):
         return {"box": "", "fixed": False, "outside": np.nan, "focus": np.nan, "structure": ""}
 
 
+def _pasted(picture: Array, where: Array, onto: Array) -> Array:
+    return cv2.copyTo(picture, where.astype(np.uint8), onto)
+
+
 class Background(Cue):
     """All outside the valid area. No retina is covered, and none is taken from the donor."""
 
@@ -44,8 +48,9 @@ class Background(Cue):
     def _alone(self, row: int) -> Array:
         """The picture with its retina painted over in the background's usual color."""
         picture, inside = self.stored.pictures[row], grown(self.stored.valid[row], _RIM)
-        picture[inside] = 0 if inside.all() else np.median(picture[~inside], axis=0)
-        return picture
+        usual = [0 if inside.all() else np.median(plane[~inside]) for plane in cv2.split(picture)]
+        plain = cv2.merge([np.full(inside.shape, int(level), np.uint8) for level in usual])
+        return _pasted(plain, inside, picture)
 
     def features(self, row: int) -> Array:
         small = (_THUMBNAIL, _THUMBNAIL)
@@ -53,7 +58,7 @@ class Background(Cue):
 
     def swapped(self, row: int, donor: int) -> Array:
         inside = grown(self.stored.valid[row], _RIM)
-        return np.where(inside[..., None], self.stored.pictures[row], self._alone(donor))
+        return _pasted(self.stored.pictures[row], inside, self._alone(donor))
 
 
 class Size(Cue):
@@ -98,8 +103,8 @@ class Color(Cue):
         picture, valid = self.stored.pictures[row], self.stored.valid[row]
         own, wanted = self._mean(row), self._mean(donor)
         gain = (wanted / own.clip(min=1)).clip(0.5, 2)
-        picture[valid] = np.rint(picture[valid] * gain + wanted - own * gain).clip(0, 255)
-        return picture
+        levels = np.rint(np.arange(256)[:, None] * gain + wanted - own * gain).clip(0, 255)
+        return _pasted(cv2.LUT(picture, levels[None].astype(np.uint8)), valid, picture)
 
 
 class AtPlace(Cue):
