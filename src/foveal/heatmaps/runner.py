@@ -16,6 +16,8 @@ from foveal.models.streamline import streamlined
 from foveal.tasks import Task
 
 PRECISIONS = ("auto", "fp32", "bf16")
+#: Swin's first stage has large tensors. Above 32 MB, each gets fresh memory, which is slow.
+_SWIN_SHARE = 0.4
 
 
 class ModelRunner:
@@ -73,7 +75,10 @@ class ModelRunner:
 
     @cached_property
     def _pixels_at_once(self) -> int:
-        return pixels_at_once(self.device)
+        pixels = pixels_at_once(self.device)
+        if self.family.has_windows and self.device.type == "cpu" and not has_bfloat16(self.device):
+            return int(_SWIN_SHARE * pixels)
+        return pixels
 
     def uses_bfloat16(self, *, fine: bool) -> bool:
         """For masked passes. `fine` ones are subtracted, so "auto" keeps them in float32."""
