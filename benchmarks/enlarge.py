@@ -18,7 +18,6 @@ folder.mkdir(parents=True)
 rows = pd.read_csv(manifest)[:COUNT]
 names = [f"{number}.jpg" for number in rows.index]
 for source, name in zip(rows.image, names, strict=True):
-    ImageOps.contain(Image.open(manifest.parent / source), (SIDE, SIDE)).save(
-        folder / name, quality=92
-    )
+    large = ImageOps.contain(Image.open(manifest.parent / source), (SIDE, SIDE))
+    large.save(folder / name, quality=92)
 rows.assign(image=names).to_csv(folder / "manifest.csv", index=False)

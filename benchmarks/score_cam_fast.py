@@ -3,7 +3,7 @@
 python benchmarks/score_cam_fast.py train BACKBONE MANIFEST FOLDER
 python benchmarks/score_cam_fast.py store MODEL MANIFEST SKIP COUNT FOLDER
 python benchmarks/score_cam_fast.py judge FOLDER [FOLDER ...]
-python benchmarks/score_cam_fast.py time MODEL FOLDER
+python benchmarks/score_cam_fast.py time MODEL FOLDER [MODEL FOLDER]
 
 `train` fine-tunes the first fold of a default study, and prints where the model is. MODEL is such
 a model, or a name in timm for ImageNet's weights. `store` shuffles the images, leaves out the first
@@ -43,7 +43,7 @@ from foveal.pipeline.stages.images import ImageStages
 from foveal.progress import Reporter
 from foveal.store.folder import claim
 
-TIMED = 10
+PEER_IMAGES = 2
 
 
 def train(backbone, manifest, out):
@@ -95,35 +95,50 @@ def store(model, manifest, skip, count, folder):
             foveal.explain(model, image, methods=Keep(file=file), precision="fp32")
 
 
+def stored_cases(folder):
+    return map(torch.load, sorted(folder.glob("*.pt")) or sys.exit(f"{folder} has no scores."))
+
+
 def judge(folder):
     rows, tolerance = [], FastScoreCAM().tolerance
-    for case in map(torch.load, sorted(folder.glob("*.pt"))):
+    for case in stored_cases(folder):
         masks, size = ChannelMasks(case["activations"]), case["image"].shape[1:]
         found = approximate(masks, case["scores"].__getitem__, tolerance)
         both = torch.cat([masks.map(case["scores"]), masks.map(found.scores.float())])
         top = top_pixels(finished(both, size))
-        rows.append((found.passes, len(case["activations"]), float(lost_share(top[:1], top[1:]))))
-    passes, channels, lost = np.transpose(rows)
+        is_exact = found.passes == len(masks.distinct)
+        rows.append((found.passes, is_exact, float(lost_share(top[:1], top[1:]))))
+    passes, exact, lost = np.transpose(rows)
     print(
-        f"{folder.name}, {len(rows)} images: {passes.mean():.0f} passes of {channels[0]:.0f} "
-        f"({passes.min():.0f} to {passes.max():.0f}). Kept {1 - lost.mean():.1%} on average, and "
-        f"{1 - lost.max():.1%} at worst. Over the tolerance: {(lost > tolerance).sum()}.",
+        f"{folder.name}, {len(rows)} images: {passes.mean():.0f} passes on average (median "
+        f"{np.median(passes):.0f}), and all for {exact.sum():.0f} images. Kept "
+        f"{1 - lost.mean():.1%} on average, and {1 - lost.max():.1%} at worst. Over the "
+        f"tolerance: {(lost > tolerance).sum()}.",
         flush=True,
     )
 
 
-def timed(model, folder):
-    """A peer needs the same time for any image, and Foveal does not, so Foveal gets more images."""
-    images = torch.stack([torch.load(f)["image"] for f in sorted(folder.glob("*.pt"))[:TIMED]])
-    layer = model.get_submodule(foveal.explain(model, images[:1]).layer["grad-cam"])
-    cases = [Setup("", model, image[None], layer, reshaping(model)) for image in images[:2]]
-    ours = partial(foveal.explain, model, images, methods="score-cam-fast", precision="fp32")
-    peers = {name: lambda run=run: list(map(run, cases)) for name, run in PEERS.items()}
-    seconds = race({"foveal": ours} | peers, rounds=1)
-    each = seconds.pop("foveal") / len(images)
-    ratios = (f"{total / len(cases) / each:.1f} times {name}" for name, total in seconds.items())
+def timed(models):
+    """Models of one architecture. A peer needs the same time for any image, so it gets only two."""
     describe_machine()
-    print(f"{folder.name}: {each:.2f} s an image, {', '.join(ratios)}")
+    ours, for_peers = {}, []
+    for model, folder in models:
+        images = torch.stack([case["image"] for case in stored_cases(folder)])[:, None]
+        layer = model.get_submodule(foveal.explain(model, images[0]).layer["grad-cam"])
+        some = images[: PEER_IMAGES // len(models)]
+        for_peers += [Setup("", model, image, layer, reshaping(model)) for image in some]
+        fast = partial(foveal.explain, model, methods="score-cam-fast", precision="fp32")
+        each = race({n: partial(fast, image) for n, image in enumerate(images)}, rounds=1)
+        ours[folder.name] = list(each.values())
+    peers = {name: lambda run=run: list(map(run, for_peers)) for name, run in PEERS.items()}
+    theirs = {name: total / len(for_peers) for name, total in race(peers, rounds=1).items()}
+    print(", ".join(f"{name} {each:.1f} s an image" for name, each in theirs.items()))
+    for name, seconds in ours.items():
+        mean, median = (min(theirs.values()) / middle(seconds) for middle in (np.mean, np.median))
+        print(
+            f"{name}: {np.mean(seconds):.2f} s an image. That is {mean:.1f} times as fast as the "
+            f"faster peer, and {median:.1f} times for the median image."
+        )
 
 
 match sys.argv[1:]:
@@ -134,7 +149,7 @@ match sys.argv[1:]:
     case ["judge", *folders]:
         for folder in folders:
             judge(Path(folder))
-    case ["time", model, folder]:
-        timed(load(model), Path(folder))
+    case ["time", *pairs] if len(pairs) in (2, 4):
+        timed([(load(m), Path(folder)) for m, folder in zip(pairs[::2], pairs[1::2], strict=True)])
     case _:
         sys.exit(__doc__)
