@@ -54,6 +54,12 @@ def test_scores_that_follow_the_masks_need_few_passes():
     assert np.mean(errors) < 0.02 and max(errors) <= 0.05
 
 
+@pytest.mark.parametrize(("count", "passes"), [(256, 16), (1280, 32)])
+def test_a_wide_layer_starts_with_a_fortieth_of_its_channels(count, passes):
+    masks = ChannelMasks(channels(0, count))
+    assert approximate(masks, lambda chosen: torch.ones(len(chosen)), 0.05).passes == passes
+
+
 def test_scores_that_follow_nothing_give_the_exact_map():
     masks = ChannelMasks(channels(0))
     scores = 3 * torch.randn(len(masks.distinct), generator=torch.Generator().manual_seed(0))

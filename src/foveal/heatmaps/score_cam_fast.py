@@ -19,8 +19,9 @@ from foveal.stats.arrays import Array
 
 #: The error is the share of the exact map's top 5% of the pixels that the map lacks.
 TOP = 0.05
-#: The first round's masks. Each later round adds a quarter, in multiples of the step.
-_FIRST, _STEP = 16, 8
+#: The first round has so many masks, or this share of the channels if that is more. Each later
+#: round adds a quarter. All come in multiples of the step.
+_FIRST, _FIRST_SHARE, _STEP = 16, 1 / 40, 8
 #: Past this share of the masks, guessing saves too little, and the rest is run.
 _WORTH_GUESSING = 0.7
 #: The error is estimated from so many possible exact maps, of at most this side.
@@ -44,7 +45,8 @@ class FastScoreCAM(Method):
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.05
 
     def passes(self, seen: Capture) -> int:
-        return min(seen.activations.shape[1], 3 * _FIRST)
+        channels = seen.activations.shape[1]
+        return min(channels, max(3 * _FIRST, _next_round(0, channels)))
 
     def __call__(self, seen: Capture) -> RawMap:
         maps, passes, errors = [], [], []
@@ -83,10 +85,11 @@ def approximate(
     masks: ChannelMasks, run: Callable[[Tensor], Tensor], tolerance: float
 ) -> Approximation:
     """`run` gives the model's scores of the masks at some positions."""
-    count = len(masks.distinct)
+    count, channels = len(masks.distinct), int(masks.copies.sum())
     known, scores = torch.zeros(0, dtype=torch.long), torch.zeros(0, dtype=torch.float64)
     search = _Search(masks) if tolerance and masks.distinct.isfinite().all() else None
-    while search and (more := _next_round(len(known))) + len(known) <= _WORTH_GUESSING * count:
+    most = _WORTH_GUESSING * count
+    while search and (more := _next_round(len(known), channels)) + len(known) <= most:
         chosen = search.most_useful(known, more)
         known, scores = torch.cat([known, chosen]), torch.cat([scores, run(chosen).cpu()])
         if not scores.isfinite().all():
@@ -99,8 +102,10 @@ def approximate(
     return Approximation(everything.index_copy_(0, rest, run(rest).cpu().double()), count, 0.0)
 
 
-def _next_round(done: int) -> int:
-    return _STEP * math.ceil(done / 4 / _STEP) if done else _FIRST
+def _next_round(done: int, channels: int) -> int:
+    if done:
+        return _STEP * math.ceil(done / 4 / _STEP)
+    return max(_FIRST, _STEP * int(_FIRST_SHARE * channels / _STEP))
 
 
 class _Search:
