@@ -8,7 +8,8 @@ python benchmarks/score_cam_fast.py time MODEL FOLDER [MODEL FOLDER]
 `train` fine-tunes the first fold of a default study, and prints where the model is. MODEL is such
 a model, or a name in timm for ImageNet's weights. `store` shuffles the images, leaves out the first
 SKIP, and runs every mask of the next COUNT in float32. It goes on where it was stopped. `judge`
-then needs no model. The method was tuned on the first 20 images of Drishti-GS, so skip those.
+then needs no model. The method was tuned on the first 20 images of Drishti-GS, and for ResNet-50 on
+the first 30, so skip those.
 
 Targets: 98% of the exact map's top-5% pixels on average, and 95% on 95 images of 100; an error over
 the tolerance in at most 5% of the images; 10 times the speed of the faster peer, if fine-tuned.
@@ -121,17 +122,18 @@ def judge(folder):
 def timed(models):
     """Models of one architecture. A peer needs the same time for any image, so it gets only two."""
     describe_machine()
-    ours, for_peers = {}, []
+    ours, peers = {}, {name: [] for name in PEERS}
     for model, folder in models:
         images = torch.stack([case["image"] for case in stored_cases(folder)])[:, None]
         layer = model.get_submodule(foveal.explain(model, images[0]).layer["grad-cam"])
-        some = images[: PEER_IMAGES // len(models)]
-        for_peers += [Setup("", model, image, layer, reshaping(model)) for image in some]
+        for image in images[: PEER_IMAGES // len(models)]:
+            case = Setup("", model, image, layer, reshaping(model))
+            for name, seconds in race({k: partial(f, case) for k, f in PEERS.items()}, 1).items():
+                peers[name].append(seconds)
         fast = partial(foveal.explain, model, methods="score-cam-fast", precision="fp32")
         each = race({n: partial(fast, image) for n, image in enumerate(images)}, rounds=1)
         ours[folder.name] = list(each.values())
-    peers = {name: lambda run=run: list(map(run, for_peers)) for name, run in PEERS.items()}
-    theirs = {name: total / len(for_peers) for name, total in race(peers, rounds=1).items()}
+    theirs = {name: np.mean(seconds) for name, seconds in peers.items()}
     print(", ".join(f"{name} {each:.1f} s an image" for name, each in theirs.items()))
     for name, seconds in ours.items():
         mean, median = (min(theirs.values()) / middle(seconds) for middle in (np.mean, np.median))

@@ -47,6 +47,7 @@ class Clock:
 def main(source, out, device="cpu"):
     import torch
     from timing import describe_machine
+    from torchvision.transforms.v2 import Transform
 
     from foveal.config.study_file import load_study
     from foveal.pipeline.run import run_study
@@ -55,6 +56,7 @@ def main(source, out, device="cpu"):
     from foveal.progress import Reporter
 
     clock, make = Clock(), Stage.make
+    Transform.__call__ = torch.nn.Module.__call__  # augmentation is no work of the model
     torch.nn.Module.__call__ = clock.of_passes(torch.nn.Module.__call__)
     torch.autograd.backward = clock.of_passes(torch.autograd.backward)
     torch.autograd.grad = clock.of_passes(torch.autograd.grad)

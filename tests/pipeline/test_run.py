@@ -164,7 +164,8 @@ def test_three_classes_without_masks_whose_names_stay_text(tmp_path):
     assert "No tested image has a mask" in page and "no patient id" in page
 
 
-def test_a_study_names_the_approximation_and_probes_its_stored_maps(tmp_path):
+def test_a_study_names_the_approximation_and_probes_its_stored_maps(tmp_path, monkeypatch):
+    monkeypatch.setattr(foveal.FastScoreCAM, "passes", lambda *_: 1000)  # only a forecast
     heatmaps = {"methods": ["score-cam", "score-cam-fast"], "controls": []}
     trust = {"sample": 2, "steps": 2, "road": [], "known_answer": False, "swaps": 0}
     manifest = write_dataset(tmp_path / "data", per_patient=1)
@@ -174,5 +175,7 @@ def test_a_study_names_the_approximation_and_probes_its_stored_maps(tmp_path):
     assert maps["score-cam-fast"] == pytest.approx(maps["score-cam"], abs=1e-4)
     assert "score-cam-fast are an approximation" in (out / "submission/methods.txt").read_text()
     assert "score-cam-fast are an approximation" in (out / "report.html").read_text()
+    cost = results.table("scorecard", method="score-cam-fast").cost.item()
+    assert maps.passes["score-cam-fast"].min() < cost <= 1 + maps.passes["score-cam-fast"].max()
     areas = results.table("faithfulness_images", method="score-cam")
     assert len(areas) == 2 and areas.deletion.between(0, 1).all()

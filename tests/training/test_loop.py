@@ -1,3 +1,4 @@
+import resource
 from dataclasses import replace
 
 import numpy as np
@@ -33,6 +34,17 @@ def job(tmp_path):
 
 def changed(job, **settings):
     return replace(job, recipe=job.recipe.model_copy(update=settings))
+
+
+def test_a_disk_that_fills_in_the_middle_of_a_tensor_gives_the_systems_error(job):
+    model, before = small_cnn(2), resource.getrlimit(resource.RLIMIT_FSIZE)
+    model.register_buffer("large", torch.zeros(40_000_000, dtype=torch.uint8))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (30_000_000, before[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            fit(model, job)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])

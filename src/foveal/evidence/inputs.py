@@ -131,6 +131,8 @@ class MapSet:
         index = self.stored.index.iloc[positions]
         parts: dict[str, Any] = {"color_layers": np.stack([self.layers(row) for row in rows])}
         parts |= {"raw": self.stored.raw[positions], "layer": index.layer.iloc[0] or None}
+        if "error" in index:
+            parts |= {"passes": index.passes.to_numpy(), "estimated_error": index.error.to_numpy()}
         return parts | {name: index[name].to_numpy() for name in ("empty", "ambiguous")}
 
     @cached_property

@@ -182,7 +182,8 @@ class ImageProbe:
 
     def _of_target(self, logits: Tensor) -> Array:
         task = self.runner.task
-        if not 0 <= self.target < (count := task.scores(logits).shape[1]):
+        count = task.scores(logits).shape[1]
+        if not 0 <= self.target < count:
             raise FovealError(f"target must be {task.words.target} from 0 to {count - 1}.")
         return task.probabilities(logits).numpy()[:, self.target]
 

@@ -13,6 +13,7 @@ from foveal.errors import FovealError, suggest
 from foveal.stats.arrays import Array, same_maps
 
 _MOST_SHOWN = 8
+_BY_METHOD = "color_layers", "raw", "empty", "ambiguous", "layer", "passes", "estimated_error"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,8 +67,8 @@ class Heatmaps(Mapping[str, Array]):
     def with_maps(self, more: Mapping[str, Mapping[str, Any]], order: Sequence[str]) -> Self:
         """With further methods' maps of the same images, each given by its attributes."""
         joined = {}
-        for name in ("color_layers", "raw", "empty", "ambiguous", "layer"):
-            found = getattr(self, name) | {key: parts[name] for key, parts in more.items()}
+        for name in _BY_METHOD:
+            found = getattr(self, name) | {key: parts.get(name) for key, parts in more.items()}
             joined[name] = {key: found[key] for key in order if found.get(key) is not None}
         return replace(self, **joined)  # type: ignore[arg-type]
 

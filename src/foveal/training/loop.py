@@ -106,7 +106,12 @@ class _QuickCheckpoints(TorchCheckpointIO):
 
     def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
         with serialization.patch({"save.compute_crc32": False}), Path(path).open("wb") as file:
-            torch.save(checkpoint, file)
+            try:
+                torch.save(checkpoint, file)
+            except RuntimeError as error:
+                if isinstance(error.__context__, OSError):  # torch hides a full disk behind it
+                    raise error.__context__ from None
+                raise
 
 
 class _Learner(lightning.LightningModule):

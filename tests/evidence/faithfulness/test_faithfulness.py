@@ -97,6 +97,12 @@ def test_pixels_go_by_the_map_and_ties_keep_the_order_of_a_flat_map(seed, levels
     assert order.ranks(heatmap).flatten().argsort().tolist() == expected.tolist()
 
 
+@pytest.mark.parametrize("target", [-1, 2])
+def test_a_target_that_the_model_lacks_is_refused(target):
+    with pytest.raises(foveal.FovealError, match="from 0 to 1"):
+        foveal.faithfulness(OneRegion(), noise(1, 3, 24, 32), smooth_maps(1), target=target)
+
+
 def test_a_hole_of_one_pixel_is_filled():
     image = np.arange(9.0).reshape(1, 3, 3)
     assert imputed(image * (image != 4), image[0] == 4) == pytest.approx(image)

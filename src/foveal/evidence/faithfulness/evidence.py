@@ -46,13 +46,14 @@ class Faithfulness(Probing):
     def probe(self, batch: "ProbeBatch") -> ProbeRows:
         from foveal.evidence.faithfulness.measure import batch_curves
 
-        passes = batch.explainer.passes(batch.images[:1])
+        usual, counted = batch.explainer.passes(batch.images[:1]), batch.maps.passes
         runner = batch.explainer.runner
         short = runner.uses_bfloat16(fine=not batch.model.options(Removal).road)
-        for row, by_method in batch_curves(batch):
+        for i, (row, by_method) in enumerate(batch_curves(batch)):
             for key, curves in by_method.items():
                 names: dict[str, object] = {"row": row, "method": key}
-                yield AREAS, names | curves.areas | {"passes": 1 + passes[key], "bfloat16": short}
+                passes = 1 + (counted[key][i] if key in counted else usual[key])
+                yield AREAS, names | curves.areas | {"passes": passes, "bfloat16": short}
                 for step, part in enumerate(np.linspace(0, 1, len(curves.deletion))):
                     point = {"deletion": curves.deletion[step], "insertion": curves.insertion[step]}
                     yield POINTS, names | {"share": part} | point
@@ -72,7 +73,8 @@ class Faithfulness(Probing):
                 continue
             add = partial(tables.add, **evaluation.keys)
             areas = compared.means(rows, ("deletion", "insertion", "gap", "road"))
-            add(FAITHFULNESS, areas.join(rows.groupby("method").passes.max(), on="method"))
+            passes = rows.groupby("method").passes.mean().round().astype(int)
+            add(FAITHFULNESS, areas.join(passes, on="method"))
             add(FAITHFULNESS_CONTROLS, baseline_table(rows, compared))
             add(FAITHFULNESS_CURVES, mean_curves(evaluation.of(points)))
 
