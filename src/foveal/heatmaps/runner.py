@@ -1,5 +1,6 @@
 """Run the model that is being explained: the shared pass, and passes on changed images."""
 
+from contextlib import nullcontext
 from functools import cached_property
 
 import torch
@@ -11,6 +12,7 @@ from foveal.models.families.base import Family
 from foveal.models.hardware import has_bfloat16
 from foveal.models.initialize import reinitialized
 from foveal.models.inputs import Normalization
+from foveal.models.linear_layers import quick_linear_layers
 from foveal.models.memory import ShrinkingBatch, pixels_at_once
 from foveal.models.streamline import streamlined
 from foveal.tasks import Task
@@ -76,7 +78,7 @@ class ModelRunner:
     @cached_property
     def _pixels_at_once(self) -> int:
         pixels = pixels_at_once(self.device)
-        if self.family.has_windows and self.device.type == "cpu" and not has_bfloat16(self.device):
+        if self.family.has_windows and self.device.type == "cpu":
             return int(_SWIN_SHARE * pixels)
         return pixels
 
@@ -89,7 +91,8 @@ class ModelRunner:
         """A masked pass, without gradients."""
         if (short := self.uses_bfloat16(fine=fine)) not in self._scorers:
             self._scorers[short] = streamlined(self.family, images[:1], bfloat16=short)
-        with torch.autocast(images.device.type, torch.bfloat16, short):
+        rounding = torch.autocast(images.device.type, torch.bfloat16, short)
+        with rounding, nullcontext() if short else quick_linear_layers(images.device):
             scorer = self._scorers[short]
             return torch.cat(
                 self._masked.run(lambda part: scorer.logits(images[part]), len(images))

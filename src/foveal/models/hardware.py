@@ -55,3 +55,9 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def is_quicker_with_onednn(device: torch.device) -> bool:
+    """AMD's processors since Zen 4 have bfloat16. Intel's recent ones have AMX as well."""
+    has_library = device.type == "cpu" and torch.backends.mkldnn.is_available()
+    return has_library and has_bfloat16(device) and not torch.cpu._is_amx_tile_supported()
