@@ -30,13 +30,25 @@ def test_no_logit_changes(name):
             assert adapt(model).logits(images) == pytest.approx(expected, rel=1e-4, abs=1e-5)
 
 
+@pytest.mark.parametrize("shape", [(2, 8, 3, 5), (2, 8, 1, 2, 3, 2)])
 @torch.no_grad()
-def test_tensors_with_gaps_and_turned_axes_give_the_plain_product(converted):
-    tokens, weight, bias = noise(2, 8, 3, 5).permute(0, 2, 3, 1), noise(8, 6).T, noise(12)[::2]
+def test_tensors_with_gaps_and_turned_axes_give_the_plain_product(converted, shape):
+    tokens, weight, bias = noise(*shape).movedim(1, -1), noise(8, 6).T, noise(12)[::2]
     with quick_linear_layers(CPU):
         found = linear(tokens, weight, bias)
     assert len(converted) == 1
     assert found == pytest.approx(tokens @ weight.T + bias, abs=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+@torch.no_grad()
+def test_what_onednn_refuses_is_left_to_torch():
+    tokens, weight = noise(2, 3, 4, 8), noise(6, 8)
+    with quick_linear_layers(CPU):
+        found = torch.vmap(lambda one: linear(one, weight))(tokens)
+        with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
+            linear(tokens, weight.T)
+    assert found == pytest.approx(tokens @ weight.T, abs=1e-5)
 
 
 def test_gradients_and_other_precisions_are_left_alone(converted):

@@ -31,7 +31,7 @@ SCORECARD = Table(
     number(
         "stability", "correlation", "The lower similarity after a flip or noise. Higher is better"
     ),
-    integer("cost", "passes", "What one map costs, in forward passes"),
+    integer("cost", "passes", "What one map costs on average, in forward passes"),
     text("measure", "`road`, or `gap` where ROAD did not run"),
     flag("faithful", "Both gains are positive and significant"),
     flag("sane", f"`sanity` is under {ALIKE}"),

@@ -59,5 +59,6 @@ def has_bfloat16(device: torch.device) -> bool:
 
 def is_quicker_with_onednn(device: torch.device) -> bool:
     """AMD's processors since Zen 4 have bfloat16. Intel's recent ones have AMX as well."""
-    has_library = device.type == "cpu" and torch.backends.mkldnn.is_available()
+    onednn: Any = torch.backends.mkldnn
+    has_library = device.type == "cpu" and onednn.is_available() and onednn.enabled
     return has_library and has_bfloat16(device) and not torch.cpu._is_amx_tile_supported()

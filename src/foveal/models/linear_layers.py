@@ -4,7 +4,7 @@ torch multiplies float32 matrices with Intel's MKL, which leaves half of the wid
 processor unused. oneDNN, which torch uses for convolutions, takes all of it.
 """
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 import torch
@@ -23,10 +23,18 @@ def quick_linear_layers(device: torch.device) -> AbstractContextManager[Any]:
 class _WithOneDnn(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is functional.linear and not kwargs and _fits(*args):
-            # oneDNN would read a bias with gaps as if it had none.
-            tokens, *weights = (one if one is None else one.contiguous() for one in args)
-            return func(tokens.to_mkldnn(), *weights).to_dense()
+            with suppress(RuntimeError):  # oneDNN refuses some calls, as under torch.vmap
+                return _linear(*args)
         return func(*args, **(kwargs or {}))
+
+
+def _linear(tokens: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    # oneDNN takes at most five axes, and would read a bias with gaps as if it had none.
+    rows = tokens.flatten(end_dim=-2).contiguous().to_mkldnn()
+    found = functional.linear(
+        rows, weight.contiguous(), None if bias is None else bias.contiguous()
+    )
+    return found.to_dense().unflatten(0, tokens.shape[:-1])
 
 
 def _fits(tokens: Tensor, weight: Tensor, bias: Tensor | None = None) -> bool:

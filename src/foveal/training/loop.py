@@ -105,7 +105,8 @@ class _QuickCheckpoints(TorchCheckpointIO):
     """Straight to the file, and without checksums, which torch writes but never reads."""
 
     def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
-        with serialization.patch({"save.compute_crc32": False}), Path(path).open("wb") as file:
+        settings: Any = serialization
+        with settings.patch({"save.compute_crc32": False}), Path(path).open("wb") as file:
             try:
                 torch.save(checkpoint, file)
             except RuntimeError as error:
