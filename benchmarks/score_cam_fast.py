@@ -9,7 +9,7 @@ python benchmarks/score_cam_fast.py time MODEL FOLDER [MODEL FOLDER]
 a model, or a name in timm for ImageNet's weights. `store` shuffles the images, leaves out the first
 SKIP, and runs every mask of the next COUNT in float32. It goes on where it was stopped. `judge`
 then needs no model. The method was tuned on the first 20 images of Drishti-GS, and for ResNet-50 on
-the first 30, so skip those.
+the next 8, so skip those.
 
 Targets: 98% of the exact map's top-5% pixels on average, and 95% on 95 images of 100; an error over
 the tolerance in at most 5% of the images; 10 times the speed of the faster peer, if fine-tuned.

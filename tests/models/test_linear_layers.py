@@ -6,6 +6,7 @@ from torch.nn.functional import linear
 
 from foveal.models.borrow import borrowed
 from foveal.models.families import adapt
+from foveal.models.hardware import is_quicker_with_onednn
 from foveal.models.linear_layers import quick_linear_layers
 
 CPU = torch.device("cpu")
@@ -14,10 +15,10 @@ pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason
 
 @pytest.fixture(autouse=True)
 def converted(monkeypatch):
-    """The tensors that went to oneDNN, which is switched on for any processor."""
-    seen, convert = [], torch.Tensor.to_mkldnn
+    """The results that came back from oneDNN, which is switched on for any processor."""
+    seen, convert = [], torch.Tensor.to_dense
     monkeypatch.setattr("foveal.models.linear_layers.is_quicker_with_onednn", lambda _: True)
-    monkeypatch.setattr(torch.Tensor, "to_mkldnn", lambda one: seen.append(one) or convert(one))
+    monkeypatch.setattr(torch.Tensor, "to_dense", lambda one: seen.append(one) or convert(one))
     return seen
 
 
@@ -49,6 +50,14 @@ def test_what_onednn_refuses_is_left_to_torch():
         with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
             linear(tokens, weight.T)
     assert found == pytest.approx(tokens @ weight.T, abs=1e-5)
+
+
+def test_torchs_own_switch_turns_it_off(monkeypatch):
+    monkeypatch.setattr("foveal.models.hardware.has_bfloat16", lambda _: True)
+    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: False)
+    assert is_quicker_with_onednn(CPU)
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    assert not is_quicker_with_onednn(CPU)
 
 
 def test_gradients_and_other_precisions_are_left_alone(converted):

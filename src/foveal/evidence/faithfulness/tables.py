@@ -34,7 +34,7 @@ _AREAS = (
     number("insertion", "probability", "The area as pixels come back. Higher is better"),
     *optional(number("road", "probability", "The ROAD score. Higher is better")),
 )
-PASSES = integer("passes", "passes", "What one map costs on average, in forward passes")
+PASSES = integer("passes", "passes", "What one map costs, in forward passes. For several, the mean")
 _POINT = (
     *(METHOD, share("share", "How many of the pixels are deleted or inserted")),
     number("deletion", "probability", "The target's probability after deletion"),
