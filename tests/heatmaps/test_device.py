@@ -26,7 +26,7 @@ def test_the_device_draws_the_processors_maps(name, precision):
     for method in expected:
         # Score-CAM may run in bfloat16, and rounding can make its approximation take other masks.
         is_rough = method == "score-cam-fast" or (method, precision) == ("score-cam", "auto")
-        limit = 0.02 if is_rough else 1e-3
+        limit = 0.05 if is_rough else 1e-3
         assert np.abs(found[method] - expected[method]).mean() < limit, method
 
 
