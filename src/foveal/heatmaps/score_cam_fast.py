@@ -69,8 +69,8 @@ def approximation(key: str, passes: Array, errors: Array) -> str:
     """The sentence that goes with these maps wherever they are reported."""
     return (
         f"The maps of {key} are an approximation, from {np.mean(passes):.0f} masked passes for an "
-        "image on average. By its own estimate, which has a certainty of 95%, each map lacks at "
-        f"most {np.max(errors):.1%} of the exact map's top-5% pixels."
+        f"image on average. By its own estimate, which has a certainty of {_CERTAINTY:.0%}, each "
+        f"map lacks at most {np.max(errors):.1%} of the exact map's top-5% pixels."
     )
 
 
