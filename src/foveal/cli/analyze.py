@@ -95,7 +95,7 @@ def import_survey(
         typer.echo("Check every line of it, set reviewed = true, and run this command again.")
         return
     table, notes = long_table(given, read_mapping(mapping, given), export)
-    IMPORTED_RATINGS.export(table, out)
+    IMPORTED_RATINGS.export(table, out, str(export.resolve()))
     raters, cases, methods = table[["rater", "case", "method"]].nunique()
     typer.echo("\n".join([*notes, f"{raters} raters, {cases} cases and {methods} methods: {out}"]))
 

@@ -157,12 +157,12 @@ def export(
     with _open(study) as database:
         rows, table = answers_table(database), database.phase.export_table
         if tool is None:
-            table.export(rows, out)
+            table.export(rows, out, database.design.id)
             typer.echo(f"{len(rows)} {table.name}: {out}")
         elif database.design.decisions:
             from foveal.rating.decisions.formats import export_for, key_file
 
-            export_for(cast("Any", tool := tool.lower()), rows, out)
+            export_for(cast("Any", tool := tool.lower()), rows, out, database.design.id)
             typer.echo(f"For {tool}: {out}")
             if tool == "imrmc":
                 typer.echo(f"What its numbers stand for: {key_file(out)}")
@@ -177,7 +177,7 @@ def audit(study: ReaderStudy, out: Csv) -> None:
     from foveal.rating.export import AUDIT, audit_table
 
     with _open(study) as database:
-        AUDIT.export(rows := audit_table(database), out)
+        AUDIT.export(rows := audit_table(database), out, database.design.id)
     typer.echo(f"{len(rows)} events: {out}")
 
 

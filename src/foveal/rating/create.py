@@ -24,7 +24,7 @@ from foveal.rating.raters import read_raters, write_links
 from foveal.rating.records import Design, Rater
 from foveal.rating.request import CreateOptions
 from foveal.rating.screened import Screened
-from foveal.rating.selection import choose_cases, choose_methods
+from foveal.rating.selection import choose_cases, choose_methods, untestable
 from foveal.rating.texts import TEXTS_FILE, default_texts, read_texts
 from foveal.report.wording import listed
 from foveal.store.folder import read_run
@@ -85,7 +85,8 @@ def create_reader_study(
         if out.exists():
             out.rmdir()
         shutil.move(draft, out)
-    for warning in pool.warnings + _picture_warnings(drawn):
+    too_small = untestable(design, len(raters), forms[phase.main_form])
+    for warning in pool.warnings + too_small + _picture_warnings(drawn):
         say(f"Warning: {warning}")
     for form, own in forms.items():
         if own:

@@ -6,10 +6,12 @@ from itertools import islice
 from foveal.errors import FovealError, raise_all, suggest
 from foveal.rating.cases import Case, Pool, drawn_in_turn, with_mistakes
 from foveal.rating.phases import PHASES
-from foveal.rating.records import PRACTICE, SUPPLEMENTARY
+from foveal.rating.records import PRACTICE, SUPPLEMENTARY, Design
 from foveal.rating.request import CreateOptions
 from foveal.rating.screened import Screened
 from foveal.spelling import spelled_like
+from foveal.stats.obuchowski_rockette import LEAST_CASES, LEAST_READERS
+from foveal.stats.reader_case import LEAST
 
 
 def choose_methods(pool: Pool, options: CreateOptions) -> list[str]:
@@ -67,6 +69,34 @@ def choose_cases(
         phase.main_form: sorted(drawn[:count], key=phase.stratum),
         SUPPLEMENTARY: drawn[count : count + options.supplementary],
     }
+
+
+def untestable(design: Design, raters: int, cases: list[Case]) -> list[str]:
+    """Say what the analysis will not be able to test, before anyone spends time on the study."""
+    warnings = []
+    least_raters, least_cases = (LEAST_READERS, LEAST_CASES) if design.decisions else (LEAST, LEAST)
+    if raters < least_raters or len(cases) < least_cases:
+        warnings.append(
+            f"The analysis can only describe this study: a test needs {least_raters} raters and "
+            f"{least_cases} cases, and it has {raters} and {len(cases)}."
+        )
+    if not design.decisions:
+        return warnings
+    if (wrong := sum(not case.correct for case in cases)) < LEAST_CASES:
+        warnings.append(
+            "The study cannot show whether readers follow wrong advice: that test needs "
+            f"{LEAST_CASES} cases with wrong advice, and it has {wrong}. Raise --mistakes or "
+            "--cases."
+        )
+    if positive := design.decisions.positive:
+        ill = sum(case.label == positive for case in cases)
+        for measure, count in ("sensitivity", ill), ("specificity", len(cases) - ill):
+            if count < LEAST_CASES <= len(cases):
+                warnings.append(
+                    f"The study cannot test the {measure}: that needs {LEAST_CASES} cases of its "
+                    f"class, and it has {count}."
+                )
+    return warnings
 
 
 def _wanted(pool: Pool, options: CreateOptions) -> list[Case]:

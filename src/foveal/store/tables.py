@@ -12,6 +12,7 @@ import pandas as pd
 from foveal.data.tables import FORMULA, GUARD
 from foveal.errors import FovealError
 from foveal.store.columns import Column
+from foveal.store.exports import write_exports
 
 #: A frame, or a dictionary for each row.
 Rows: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]]
@@ -68,27 +69,18 @@ class Table:
         return frame.assign(**texts)
 
     def write(self, rows: Rows, folder: Path) -> None:
-        self._write(self.checked(rows), folder / str(self))
+        (folder / str(self)).write_bytes(self.as_csv(rows))
 
-    def export(self, rows: Rows, path: Path) -> None:
-        """Write to a file that the user named: whole or not at all, and over no other table."""
-        frame = self.checked(rows)
+    def export(self, rows: Rows, path: Path, source: str = "") -> None:
+        """Write to a file that the user named. It may replace an earlier export of `source`."""
         if path.suffix.lower() != ".csv":
             raise FovealError(f"{path} must end in .csv.")
-        if path.exists():
-            always = (name for name, column in self.columns.items() if not column.optional)
-            headers = b"", ",".join(frame.columns).encode(), ",".join(always).encode()
-            with path.open("rb") as file:
-                if file.readline().strip() not in headers:
-                    raise FovealError(
-                        f"{path} holds another table. Choose another name, or remove it."
-                    )
-        self.replace(frame, path)
+        write_exports({path: self.as_csv(rows)}, source and f"{self.name} of {source}")
 
     def replace(self, rows: Rows, path: Path) -> None:
         """Write whole or not at all."""
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._write(self.checked(rows), draft := path.with_name(f".{path.name}.draft"))
+        (draft := path.with_name(f".{path.name}.draft")).write_bytes(self.as_csv(rows))
         draft.replace(path)
 
     def read(self, folder: Path) -> pd.DataFrame:
@@ -113,12 +105,13 @@ class Table:
     def _texts(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if (column := self.column(name)) and column.type == "text"]
 
-    def _write(self, frame: pd.DataFrame, path: Path) -> None:
+    def as_csv(self, rows: Rows) -> bytes:
+        frame = self.checked(rows)
         if frame.empty and self.empty_header:
             frame = frame[self.empty_header]
         guarded = {n: frame[n].str.replace(FORMULA, "'", regex=True) for n in self._texts(frame)}
         # With this line ending, a cell that holds either character is quoted.
-        frame.assign(**guarded).to_csv(path, index=False, lineterminator="\r\n")
+        return frame.assign(**guarded).to_csv(index=False, lineterminator="\r\n").encode()
 
 
 def _has_type(values: pd.Series, kind: str) -> bool:

@@ -10,6 +10,7 @@ from foveal.rating.decisions.long_table import all_classes, checked_answers
 from foveal.rating.decisions.settings import DecisionSettings
 from foveal.rating.decisions.study import DecisionStudy
 from foveal.store.columns import integer, number, optional, text
+from foveal.store.exports import write_exports
 from foveal.store.tables import Table
 
 MRMCAOV = Table(
@@ -32,12 +33,15 @@ IMRMC_KEY = Table(
 _TITLE = "A decision study, exported by Foveal"
 
 
-def export_for(tool: Literal["imrmc", "mrmcaov"], answers: pd.DataFrame, out: Path) -> None:
+def export_for(
+    tool: Literal["imrmc", "mrmcaov"], answers: pd.DataFrame, out: Path, source: str = ""
+) -> None:
     """Rows without an answer are left out. Both tools compare two classes only.
 
     For iMRMC, numbers stand for the names. A second file, OUT-key.csv, says which for which.
+    An earlier export of the same `source` is replaced.
     """
-    writers = {"imrmc": _write_imrmc, "mrmcaov": _write_mrmcaov}
+    writers = {"imrmc": _imrmc_files, "mrmcaov": _mrmcaov_files}
     if tool not in writers:
         raise FovealError(f"There is no format '{tool}'. {suggest(tool, writers)}")
     study = DecisionStudy.of(checked_answers(answers, origin="The study"), DecisionSettings())
@@ -53,14 +57,17 @@ def export_for(tool: Literal["imrmc", "mrmcaov"], answers: pd.DataFrame, out: Pa
     columns["rating"] = rows.score if rows.score.notna().any() else decision.astype(float)
     if decision.notna().any():
         columns["decision"] = decision
-    writers[tool](study, pd.DataFrame(columns).dropna(subset="rating"), out)
+    files = writers[tool](study, pd.DataFrame(columns).dropna(subset="rating"), out)
+    write_exports(files, source and f"{tool} of {source}")
 
 
-def _write_mrmcaov(study: DecisionStudy, rows: pd.DataFrame, out: Path) -> None:
-    MRMCAOV.export(rows.assign(synthetic=1) if study.is_synthetic else rows, out)
+def _mrmcaov_files(study: DecisionStudy, rows: pd.DataFrame, out: Path) -> dict[Path, bytes]:
+    if out.suffix.lower() != ".csv":
+        raise FovealError(f"{out} must end in .csv.")
+    return {out: MRMCAOV.as_csv(rows.assign(synthetic=1) if study.is_synthetic else rows)}
 
 
-def _write_imrmc(study: DecisionStudy, rows: pd.DataFrame, out: Path) -> None:
+def _imrmc_files(study: DecisionStudy, rows: pd.DataFrame, out: Path) -> dict[Path, bytes]:
     """iMRMC has no quoting, and drops spaces.
 
     Its Java program also takes the reader -1 for the truth, but its R package needs "truth" as
@@ -68,8 +75,6 @@ def _write_imrmc(study: DecisionStudy, rows: pd.DataFrame, out: Path) -> None:
     """
     if out.suffix not in (".imrmc", ".csv"):
         raise FovealError(f"{out} must end in .imrmc or .csv.")
-    if out.exists() and out.stat().st_size and not out.read_bytes().startswith(_TITLE.encode()):
-        raise FovealError(f"{out} holds something else. Choose another name, or remove it.")
     rows = rows.rename(columns={"treatment": "modality"})
     ids = {
         kind: {name: n for n, name in enumerate(filter(set(rows[kind]).__contains__, names), 1)}
@@ -89,9 +94,8 @@ def _write_imrmc(study: DecisionStudy, rows: pd.DataFrame, out: Path) -> None:
     lines += [f"{r.reader},{r.case},{r.modality},{r.rating}" for r in rows.itertuples()]
     ids["truth"] = {name: int(name == study.positive) for name in all_classes(study.answers)}
     key = [(kind, n, name) for kind, own in ids.items() for name, n in own.items()]
-    IMRMC_KEY.export(pd.DataFrame(key, columns=[*IMRMC_KEY.columns]), key_file(out))
-    (draft := out.with_name(f".{out.name}.draft")).write_text("\n".join(lines) + "\n", "ascii")
-    draft.replace(out)
+    key_table = IMRMC_KEY.as_csv(pd.DataFrame(key, columns=[*IMRMC_KEY.columns]))
+    return {out: ("\n".join(lines) + "\n").encode(), key_file(out): key_table}
 
 
 def key_file(out: Path) -> Path:

@@ -136,8 +136,6 @@ class Deciding(Phase):
             f"({wrong / len(cases):.0%}), and in {usual / len(pool.cases):.0%} of all its images "
             "with maps. --mistakes sets the first share."
         ]
-        if not wrong:
-            lines.append("Warning: So the study cannot show whether readers follow wrong advice.")
         if days := design.decisions.washout_days:
             return [
                 *lines,
