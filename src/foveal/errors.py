@@ -1,10 +1,12 @@
 """The one error for mistakes that a user can mend, and helpers to word it."""
 
+import errno
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+KEPT = "Finished work is kept, and the same command goes on from it."
 _SINGULAR = {"are": "is", "have": "has", "name no": "names no", "say": "says", "take": "takes"}
 
 
@@ -49,6 +51,25 @@ def collecting(problems: list[str], prefix: str = "") -> Iterator[None]:
     except FovealError as error:
         found = error.problems if isinstance(error, _Several) else [str(error)]
         problems += [prefix + problem for problem in found]
+
+
+@contextmanager
+def explaining_disk_errors() -> Iterator[None]:
+    """Turn a full disk or a missing permission into an error that names the remedy."""
+    try:
+        yield
+    except OSError as error:
+        where = f" at {error.filename}" if error.filename else ""
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise FovealError(
+                f"The disk is full, or a quota is reached{where}. Make room. {KEPT}"
+            ) from error
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise FovealError(
+                f"No permission{where}: it is read-only, or another program holds it open. Change "
+                f"that, or write to another folder. {KEPT}"
+            ) from error
+        raise
 
 
 def missing_extra(what: str, extra: str) -> FovealError:

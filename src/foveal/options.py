@@ -1,5 +1,6 @@
 """The base of every group of settings that a study file can hold."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
@@ -10,6 +11,7 @@ from foveal.errors import all_of, suggest
 Share = Annotated[float, Field(ge=0, le=1)]
 Place = tuple[int | str, ...]
 T = TypeVar("T", bound=BaseModel)
+_TYPE_NAME = re.compile(r"\[|^constrained-|^(bool|int|float|str|none|[A-Z]\w*)$")
 
 
 class Options(BaseModel):
@@ -34,11 +36,36 @@ def validated(kind: type[T], values: Any, *, shorten: Callable[[Place], Place] =
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        problems = [_worded(shorten(entry["loc"]), entry) for entry in error.errors()]
+        found = error.errors()
+    by_place: dict[Place, list[Any]] = {}
+    for entry in found:
+        by_place.setdefault(_place_in(values, entry), []).append(entry)
+    # A value that is wrong inside also fails the other types of its union, which says nothing more.
+    problems = [
+        _worded(shorten(place), entries)
+        for place, entries in by_place.items()
+        if not any(other != place and other[: len(place)] == place for other in by_place)
+    ]
     raise all_of(list(dict.fromkeys(problems)))
 
 
-def _worded(place: Place, error: Any) -> str:
+def _place_in(values: Any, error: Any) -> Place:
+    """Return the keys that lead to a wrong value, without pydantic's names for a union's types."""
+    place = []
+    for part in error["loc"]:
+        if (isinstance(values, dict) and part in values) or (
+            isinstance(values, list | tuple) and isinstance(part, int) and part < len(values)
+        ):
+            values = values[part]
+        elif isinstance(part, str) and _TYPE_NAME.search(part):
+            continue
+        place.append(part)
+    return tuple(place)
+
+
+def _worded(place: Place, errors: list[Any]) -> str:
+    """Word what is wrong with one value. A union gives an error for each of its types."""
+    error = next((one for one in errors if one["type"] == "value_error"), errors[0])
     where = ".".join(str(part + 1 if isinstance(part, int) else part) for part in place)
     if error["type"] == "value_error":
         return f"{where}: {error['ctx']['error']}" if where else str(error["ctx"]["error"])
@@ -46,4 +73,6 @@ def _worded(place: Place, error: Any) -> str:
         return f"{where} is missing. Add it."
     if error["type"] == "string_pattern_mismatch":
         return f"{where} is {error['input']!r}. Use letters, digits, '.', '+', '-' and '_'."
-    return f"{where} is {error['input']!r}. {error['msg']}."
+    wants = dict.fromkeys(one["msg"].partition(", unable to")[0] for one in errors)
+    said = ", or ".join(wants).replace(", or Input should be ", ", or ")
+    return f"{where} is {error['input']!r}. {said}."

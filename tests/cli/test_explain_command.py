@@ -110,3 +110,16 @@ def test_a_transformers_folder_brings_its_normalization_and_size(images, tmp_pat
     expected = model(as_input(images[:1], 64, Image.Resampling.BILINEAR)).logits.softmax(1)
     found = pd.read_csv(tmp_path / "o/maps/index.csv").p_1.item()
     assert found == pytest.approx(expected[0, 1].item(), abs=1e-4)
+
+
+def test_other_maps_in_the_folder_are_kept_and_windows_takes_every_name(trained, images, tmp_path):
+    def explain(model):
+        options = "--method", "grad-cam@last:bn2", "--out", tmp_path / "o"
+        assert command("explain", images[0], "--model", model, *options) == 0
+        return (tmp_path / "o/maps/grad-cam@last%3Abn2.npy").read_bytes()
+
+    first = explain(trained)
+    assert explain(trained) == first and not (tmp_path / "o/earlier").exists()
+    assert explain(trained.with_name("fold-2")) != first
+    assert (tmp_path / "o/earlier/1/maps/grad-cam@last%3Abn2.npy").read_bytes() == first
+    assert not list((tmp_path / "o").rglob("*:*"))

@@ -6,6 +6,7 @@ import torch
 from builders import noise, small_cnn
 
 import foveal
+from foveal.models.hardware import choose_device
 from foveal.store.arrays import ArrayFile
 from foveal.tasks import DEFAULT_TASK
 from foveal.training.predict import predict
@@ -57,3 +58,8 @@ def test_float32_is_not_tf32_and_the_flags_are_left_as_found(request):
     foveal.explain(model, IMAGES, layer="5")
     flags()
     assert seen == [(False, "ieee", False), (True, "tf32", True)]
+
+
+@pytest.mark.parametrize("device", [torch.device("cpu"), torch.device("cpu", 0), "cpu:0"])
+def test_a_device_may_be_named_as_torch_names_it(device):
+    assert choose_device(device) == torch.device("cpu")

@@ -1,3 +1,4 @@
+import errno
 import json
 
 import numpy as np
@@ -61,3 +62,56 @@ def test_appended_rows_are_an_ordinary_npy_file(tmp_path):
     file.append(whole[2:], total=5)
     assert (np.load(file.path) == whole).all()
     assert (file[np.array([4, 0])] == whole[[4, 0]]).all()
+
+
+def test_a_file_that_the_user_edited_or_added_is_set_aside_and_not_replaced(tmp_path):
+    def write(*names):
+        with claim(tmp_path) as folder, folder.stage("paper", "") as draft:
+            for name in names:
+                (draft / name).write_text("Foveal's")
+
+    write("methods.txt", "tables.tex")
+    (tmp_path / "paper/plot.png").write_text("my plot")
+    for edit in ("first edit", "second edit"):
+        (tmp_path / "paper/methods.txt").write_text(edit)
+        write("methods.txt", "tables.tex", "plot.png")
+    assert {file.name: file.read_text() for file in tmp_path.glob("paper/*yours*")} == {
+        "methods.yours-1.txt": "first edit",
+        "methods.yours-2.txt": "second edit",
+        "plot.yours-1.png": "my plot",
+    }
+
+
+def test_the_same_files_are_kept_once(tmp_path):
+    with claim(tmp_path) as folder:
+        places = []
+        for text in ("a", "a", "other"):
+            (tmp_path / "model").write_text(text)
+            places.append(folder.keep([tmp_path / "model"]))
+    assert [place.name for place in places] == ["1", "1", "2"]
+    assert (tmp_path / "earlier/1/model").read_text() == "a"
+
+
+@pytest.mark.parametrize(
+    ("name", "safe"),
+    [
+        ("grad-cam@last:norm1", "grad-cam@last%3Anorm1"),
+        ("con", "%63on"),
+        ("AUX.v2", "%41UX.v2"),
+        ("v1.", "v1%2E"),
+        ("control", "control"),
+    ],
+)
+def test_a_stage_gets_a_folder_that_windows_takes(tmp_path, name, safe):
+    with claim(tmp_path) as folder:
+        with folder.stage(f"maps/{name}", "x"):
+            pass
+        assert [path.name for path in tmp_path.glob("maps/*")] == [safe]
+        assert folder.stages_below("maps") == [f"maps/{name}"]
+        (tmp_path / "maps" / safe).rename(tmp_path / "maps" / name)  # as the first release wrote it
+        assert folder.is_current(f"maps/{name}", "x")
+
+
+def test_a_full_disk_is_named_whoever_writes_the_folder(tmp_path):
+    with pytest.raises(FovealError, match="The disk is full"), claim(tmp_path):
+        raise OSError(errno.ENOSPC, "No space left on device")

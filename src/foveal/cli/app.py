@@ -1,6 +1,5 @@
 """The `foveal` command. Each command imports its work late, so that help comes at once."""
 
-import errno
 import io
 import sys
 from enum import StrEnum
@@ -25,7 +24,7 @@ from foveal.cli.console import (
 from foveal.cli.data import check, init
 from foveal.cli.explain import explain
 from foveal.cli.rate import rate
-from foveal.errors import FovealError
+from foveal.errors import KEPT, FovealError, explaining_disk_errors
 
 if TYPE_CHECKING:
     from foveal.evidence.stored import StoredStudy
@@ -36,7 +35,6 @@ Device = Annotated[
     str | None, typer.Option(help="auto, cpu, cuda, cuda:1 or mps. It outranks the study file.")
 ]
 _INTERRUPTED = 130
-_KEPT = "Finished work is kept, and the same command goes on from it."
 
 
 class Demo(StrEnum):
@@ -169,25 +167,12 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console lacks must stop nothing
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="foveal")
+        with explaining_disk_errors():
+            app(prog_name="foveal")
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:
-            typer.echo(f"\nInterrupted. {_KEPT}", err=True)
+            typer.echo(f"\nInterrupted. {KEPT}", err=True)
         raise
     except (FovealError, OSError) as error:
-        typer.echo(f"Error: {_worded(error)}", err=True)
+        typer.echo(f"Error: {error}", err=True)
         sys.exit(2)
-
-
-def _worded(error: Exception) -> str:
-    if not isinstance(error, OSError):
-        return str(error)
-    where = f" at {error.filename}" if error.filename else ""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return f"The disk is full, or a quota is reached{where}. Make room. {_KEPT}"
-    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-        return (
-            f"No permission{where}: it is read-only, or another program holds it open. Change "
-            f"that, or choose another --out. {_KEPT}"
-        )
-    return str(error)

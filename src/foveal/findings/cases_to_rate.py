@@ -16,6 +16,7 @@ from foveal.findings.ranking import RANKING
 from foveal.findings.scorecard import SCORECARD
 from foveal.rating.cases import Case, Pool
 from foveal.stats.arrays import Array
+from foveal.store.file_names import stage_path
 from foveal.store.folder import read_run
 from foveal.store.maps import StoredMaps
 from foveal.store.pictures import StoredPictures
@@ -35,7 +36,7 @@ def pool_from_results(root: Path, model: str | None) -> Pool:
     targets = {}
     for stage in (name for name in run["stages"] if name.startswith(f"maps/{model}/")):
         _, _, fold, method = stage.split("/")
-        stored = StoredMaps(root / stage)
+        stored = StoredMaps(stage_path(root, stage))
         for position, entry in enumerate(stored.index.itertuples()):
             key = fold.removeprefix("fold-"), entry.dataset, entry.image
             maps[key][method] = partial(_layers, stored, position, pictures, rows[key[1:]])

@@ -38,6 +38,7 @@ def chosen_methods(
         method = replace(method, key=key, layer=method.layer or settings.layer)
         is_control = isinstance(method, Control) or entry in settings.controls
         found = ChosenMethod(key, method, entry.sample or settings.sample, is_control)
-        if chosen.setdefault(key, found) != found:
+        # On Windows and macOS, names that differ only in case are one folder.
+        if chosen.setdefault(key.casefold(), found) != found:
             raise FovealError(f"Two methods would both be called '{key}'. Give one of them a key.")
     return sorted(chosen.values(), key=lambda found: found.is_control)

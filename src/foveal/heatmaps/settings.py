@@ -10,7 +10,7 @@ from foveal.options import Options
 #: A name that becomes a folder's name.
 Name = Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=80)]
 #: The same for a method, whose name may end in its layer.
-Key = Annotated[str, Field(pattern=r"^\w[\w.+@-]*$", max_length=160)]
+Key = Annotated[str, Field(pattern=r"^\w[\w.+@:-]*$", max_length=160)]
 #: Stands for a layer before the default one, whose maps show more detail.
 FINER = "finer"
 

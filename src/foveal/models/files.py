@@ -1,11 +1,13 @@
 """Foveal's model file: safetensors, with the model's card in the header."""
 
+import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch import Tensor, nn
+from torch import Tensor, nn, uint8
 
 from foveal.errors import FovealError
 from foveal.models import assumptions
@@ -27,6 +29,16 @@ def save_model(model: nn.Module, path: Path) -> None:
     header = {"foveal_format_version": str(FORMAT_VERSION), "foveal_card": card}
     header["foveal_assumptions"] = json.dumps(assumptions.assumptions_of(model))
     path.write_bytes(save(weights, header))  # save_file would hide a full disk in its own error
+
+
+def weights_digest(state: Mapping[str, object]) -> str:
+    """Return a digest of a model's tensors, the same in memory as from its file."""
+    digest = hashlib.sha256()
+    for key in sorted(state):
+        if isinstance(value := state[key], Tensor):
+            digest.update(key.encode())
+            digest.update(value.cpu().flatten().contiguous().view(uint8).numpy().data)
+    return digest.hexdigest()
 
 
 def read_card(path: Path) -> ModelCard | None:

@@ -9,8 +9,9 @@ import torch
 from foveal.errors import FovealError
 
 
-def choose_device(name: str = "auto") -> torch.device:
+def choose_device(device: str | torch.device = "auto") -> torch.device:
     """CUDA if there is one, else Apple's GPU, else the processor."""
+    name = str(device).replace("cpu:0", "cpu").replace("mps:0", "mps")
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     usable = [kind for kind, found in present.items() if found] + ["cpu"]
     numbered = [f"cuda:{number}" for number in range(torch.cuda.device_count())]

@@ -1,6 +1,5 @@
 """A private copy of the model that a user holds in memory, and what it says of itself."""
 
-import hashlib
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from foveal.models.build import declared_by_processor
 from foveal.models.card import ModelCard
 from foveal.models.families import adapt
 from foveal.models.families.base import library_of
+from foveal.models.files import weights_digest
 from foveal.models.hardware import choose_device
 from foveal.models.inputs import ModelFailure, Normalization
 from foveal.tasks import Task
@@ -37,11 +37,13 @@ class Declared:
 class ModelInMemory:
     """All work is done on `network`, so that the user's model stays as it is."""
 
-    def __init__(self, model: nn.Module, *, device: str | None, output: str | int | None) -> None:
+    def __init__(
+        self, model: nn.Module, *, device: str | torch.device | None, output: str | int | None
+    ) -> None:
         self._original = unwrap(model)
         if (first := next(self._original.parameters(), None)) is None or first.is_meta:
             raise FovealError(f"{type(model).__name__} has no weights. Give a trained model.")
-        self.device = device or str(first.device).replace("mps:0", "mps")
+        self.device = str(device or first.device)
         self.network = copied(self._original).float().to(choose_device(self.device)).eval()
         #: Of a model that Foveal trained.
         self.card: ModelCard | None = vars(self.network).pop("foveal_card", None)
@@ -51,6 +53,7 @@ class ModelInMemory:
         vars(self.network).update(foveal_output=output, foveal_assumptions={})
         self.assume(assumptions.WEIGHTS, said)
         self.takes_gray = False
+        self.weights = weights_digest(self.network.state_dict())
         #: Known after `examine`: the number of outputs, and a digest of the weights and behavior.
         self.width, self.identity = 0, ""
 
@@ -109,17 +112,13 @@ class ModelInMemory:
                 f"{self.name} gives other outputs each time, even in evaluation mode. Turn off "
                 "what is random in it, as in functional.dropout(x, training=self.training)."
             )
-        weights = hashlib.sha256()
-        for key, value in self.network.state_dict().items():
-            if isinstance(value, Tensor):
-                weights.update(key.encode())
-                weights.update(value.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
         # The outputs show an edit that the weights do not, such as another constant in `forward`.
         outputs = [f"{value:.3g}" for value in logits.flatten().tolist()]
         kinds = [*(type(module) for module in self.network.modules()), *more_code]
         code = [_code_of(kind) for kind in dict.fromkeys(kinds)]
+        attributes = [_attributes_of(module) for module in self.network.modules()]
         self.width = logits.shape[1]
-        self.identity = fingerprint(weights.hexdigest(), outputs, code)
+        self.identity = fingerprint(self.weights, outputs, code, attributes)
 
 
 _USUAL = f"{assumptions.BACKBONES_OWN}, and {assumptions.ASSUMED}"
@@ -149,6 +148,17 @@ def _refuse_original(module: nn.Module, _inputs: object) -> None:
 
 def _one_channel(_model: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     return inputs[0].mean(dim=1, keepdim=True), *inputs[1:]
+
+
+def _attributes_of(module: nn.Module) -> dict[str, str]:
+    """Return a module's switches and constants. One may change its maps and none of its outputs."""
+    classes = (vars(base) for base in reversed(type(module).__mro__))
+    named = {name: value for own in (*classes, vars(module)) for name, value in own.items()}
+    return {
+        name: repr(value)
+        for name, value in named.items()
+        if isinstance(value, int | float | str) and not name.startswith("__")
+    }
 
 
 def _code_of(kind: type) -> list[object]:

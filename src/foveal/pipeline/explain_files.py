@@ -19,6 +19,7 @@ from foveal.data.geometry import Geometry
 from foveal.data.layouts.headers import with_headers
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.records import Listing, Record
+from foveal.digests import file_hash, fingerprint
 from foveal.errors import raise_all
 from foveal.evidence.design.tables import PROBABILITIES
 from foveal.heatmaps.engine import Explainer
@@ -28,6 +29,7 @@ from foveal.heatmaps.score_cam_fast import approximation
 from foveal.models.assumptions import with_advice
 from foveal.models.build import card_of
 from foveal.models.card import ModelCard
+from foveal.models.files import weights_digest
 from foveal.models.inputs import Normalization, as_tensor
 from foveal.progress import Reporter
 from foveal.render.overlay import on_original
@@ -35,7 +37,8 @@ from foveal.render.sheet import Case, sheet
 from foveal.store.arrays import ArrayFile
 from foveal.store.columns import flag, optional, text
 from foveal.store.common_columns import IMAGE, PREDICTED
-from foveal.store.folder import claim
+from foveal.store.file_names import file_name
+from foveal.store.folder import ResultsFolder, claim
 from foveal.store.maps import ERROR, PASSES, TARGET
 from foveal.store.pictures import GEOMETRY
 from foveal.store.tables import Table
@@ -82,28 +85,37 @@ def explain_files(
     """Write the folder, which replaces an earlier one only when it is whole. Returns its index."""
     card, rows = card_of(model), list[dict[str, object]]()
     names, task = _distinct_names(files), card.own_task
+    options = [{"name": method.name, **vars(method)} for method in request.methods]
+    settings = vars(request) | {"methods": options, "model": card}
     with claim(out, "explanations") as folder:
+        hashes = {path: file_hash(path) for path in {file.path for file in files}}
+        seen = [(hashes[file.path], file.frame, file.crop) for file in files]
+        inputs = fingerprint(weights_digest(model.state_dict()), settings, names, seen)
         with ExitStack() as stack:
             show = stack.enter_context(reporter.task("Explaining", len(files)))
-            overlays, sheets, arrays = (stack.enter_context(folder.stage(p, "")) for p in _PARTS)
+            overlays, sheets, arrays = (
+                stack.enter_context(folder.stage(p, inputs)) for p in _PARTS
+            )
             for number, (maps, originals) in enumerate(_batches(model, files, request), start=1):
                 cases = []
                 for i, (image, geometry) in enumerate(originals):
                     file, name = files[len(rows)], names[len(rows)]
                     layers = {key: stack[i] for key, stack in maps.color_layers.items()}
                     for key, own in layers.items():
-                        on_original(image, geometry, own).save(overlays / f"{name}_{key}.png")
+                        on_original(image, geometry, own).save(
+                            overlays / file_name(f"{name}_{key}.png")
+                        )
                     row = {"image": file.image, "name": name} | _outcome(maps, i, task)
                     rows.append(row | asdict(geometry))
                     caption = f"{name}: {maps.caption(i)}{_remarks(row, card)}"
                     cases.append(Case(caption, maps.pictures[i], layers))
                 sheet(cases).save(sheets / f"sheet-{number:03}.png")
                 for key in maps:
-                    ArrayFile(arrays / f"{key}.npy").append(maps[key], total=len(files))
+                    ArrayFile(arrays / file_name(f"{key}.npy")).append(maps[key], total=len(files))
                 show(len(rows))
             EXPLAINED_FILES.write(index := pd.DataFrame(rows), arrays)
-        options = [{"name": method.name, **vars(method)} for method in request.methods]
-        settings = vars(request) | {"methods": options, "layers": maps.layer, "model": card}
+            _keep_earlier(folder, inputs, reporter)
+        settings |= {"layers": maps.layer}
         assumed = maps.assumptions | {
             f"approximation {key}": approximation(
                 key, index[f"passes_{key}"].to_numpy(), index[f"error_{key}"].to_numpy()
@@ -118,6 +130,14 @@ def explain_files(
         if empty := index[f"empty_{key}"].sum():
             reporter.say(f"Warning: {empty} of {len(index)} maps of {key} are empty.")
     return index
+
+
+def _keep_earlier(folder: ResultsFolder, inputs: str, reporter: Reporter) -> None:
+    """Copy away the maps of another model, other images or other options."""
+    others = [f for p in _PARTS if not folder.is_current(p, inputs) for f in folder.files_of(p)]
+    if others:
+        kept = folder.keep([*others, folder.root / "run.json"])
+        reporter.say(f"The maps that were in this folder are now in {kept}.")
 
 
 def _batches(

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from foveal.digests import fingerprint
 from foveal.progress import Reporter
+from foveal.store.file_names import stage_path
 from foveal.store.folder import ResultsFolder
 
 #: The first release's stamps begin with this. Keeping it keeps that release's finished work.
@@ -35,7 +36,7 @@ class Stage(ABC):
 
     def __init__(self, folder: ResultsFolder, name: str, *after: "Stage") -> None:
         self.folder, self.name, self.after = folder, name, after
-        self.path = folder.root / name
+        self.path = stage_path(folder.root, name)
 
     @abstractmethod
     def inputs(self) -> Mapping[str, Sequence[object]]:

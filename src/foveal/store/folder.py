@@ -1,23 +1,32 @@
 """The results folder, whose stages appear whole or not at all."""
 
+import filecmp
 import json
 import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from filelock import FileLock, Timeout
 from pydantic_core import to_jsonable_python
 
-from foveal.errors import FovealError
+from foveal.digests import file_hash
+from foveal.errors import FovealError, explaining_disk_errors
+from foveal.store.file_names import stage_path
 
 FORMAT_VERSION = 1
 _WORK = ".foveal"
 #: Checkpoints and shards, which a finished run removes.
 UNFINISHED = f"{_WORK}/unfinished"
 STAMP = "stage.json"
+#: It has a numbered folder for each time that a run replaced work which cannot simply be redone.
+EARLIER = "earlier"
+#: A stamp has the hashes of these files, so that a user's edits are noticed.
+_EDITABLE = (".txt", ".docx", ".tex", ".bib", ".csv", ".toml")
 
 
 def read_run(root: Path, kind: str = "results") -> dict[str, Any]:
@@ -36,18 +45,7 @@ def read_run(root: Path, kind: str = "results") -> dict[str, Any]:
 @contextmanager
 def claim(root: Path, kind: str = "results") -> Iterator["ResultsFolder"]:
     """Hold for writing a folder that is new, empty, or from the same command."""
-    if root.exists() and not read_run(root, kind) and not _is_unused(root):
-        raise FovealError(
-            f"{root} exists and is not a Foveal {kind} folder. Choose a new or empty folder."
-        )
-    (root / _WORK).mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(root / _WORK / "lock").acquire(blocking=False)
-    except Timeout:
-        raise FovealError(
-            f"Another Foveal run is writing to {root}. Wait for it, or choose another folder."
-        ) from None
-    with lock:
+    with explaining_disk_errors(), _locked(root, kind):
         folder = ResultsFolder(root.absolute(), kind)
         shutil.rmtree(folder.scratch.parent, ignore_errors=True)
         folder.scratch.mkdir(parents=True)
@@ -59,8 +57,28 @@ def claim(root: Path, kind: str = "results") -> Iterator["ResultsFolder"]:
             shutil.rmtree(folder.scratch.parent, ignore_errors=True)
 
 
+def _locked(root: Path, kind: str) -> AbstractContextManager[object]:
+    if root.exists() and not read_run(root, kind) and not _is_unused(root):
+        raise FovealError(
+            f"{root} exists and is not a Foveal {kind} folder. Choose a new or empty folder."
+        )
+    (root / _WORK).mkdir(parents=True, exist_ok=True)
+    try:
+        return FileLock(root / _WORK / "lock").acquire(blocking=False)
+    except Timeout:
+        raise FovealError(
+            f"Another Foveal run is writing to {root}. Wait for it, or choose another folder."
+        ) from None
+
+
 def _is_unused(root: Path) -> bool:
     return root.is_dir() and all(entry.name in (_WORK, ".DS_Store") for entry in root.iterdir())
+
+
+def _set_aside(file: Path) -> None:
+    """Move a file that the user wrote or edited out of the way of Foveal's own."""
+    names = (file.with_name(f"{file.stem}.yours-{number}{file.suffix}") for number in count(1))
+    file.rename(next(name for name in names if not name.exists()))
 
 
 class ResultsFolder:
@@ -72,11 +90,14 @@ class ResultsFolder:
         #: It exists only while this claim holds, which tells a cluster's workers when to stop.
         self.scratch = self.work / "scratch" / uuid.uuid4().hex
 
+    def path(self, name: str) -> Path:
+        return stage_path(self.root, name)
+
     def is_current(self, name: str, inputs: str) -> bool:
         """Whether the stage was made from these inputs and still has all its files."""
         stamp = self._stamp(name)
         return stamp.get("inputs") == inputs and all(
-            (self.root / name / file).exists() for file in stamp["files"]
+            (self.path(name) / file).exists() for file in stamp["files"]
         )
 
     @contextmanager
@@ -86,11 +107,15 @@ class ResultsFolder:
         draft.mkdir()
         yield draft
         files = sorted(entry.name for entry in draft.iterdir())
+        hashes = {file: file_hash(draft / file) for file in files if file.endswith(_EDITABLE)}
         stamp = {"format_version": FORMAT_VERSION, "inputs": inputs, "files": files}
-        (draft / STAMP).write_text(json.dumps(stamp))
+        (draft / STAMP).write_text(json.dumps(stamp | {"hashes": hashes}))
         self._clear(name)
-        target = self.root / name
+        target = self.path(name)
         if target.exists():  # it may hold files that the user put there
+            for file in (file for file in files if (target / file).is_file()):
+                if not filecmp.cmp(target / file, draft / file, shallow=False):
+                    _set_aside(target / file)
             for file in [*files, STAMP]:
                 (draft / file).replace(target / file)
         else:
@@ -100,7 +125,7 @@ class ResultsFolder:
     def discard(self, name: str) -> None:
         """Remove the files that a stage wrote, and nothing else."""
         self._clear(name)
-        target = self.root / name
+        target = self.path(name)
         while target.is_dir() and not any(target.iterdir()):
             target.rmdir()
             target = target.parent
@@ -110,11 +135,34 @@ class ResultsFolder:
             self.write_run(run | {"complete": False})
         if stamp := self._stamp(name):
             for file in [*stamp["files"], STAMP]:
-                (self.root / name / Path(file).name).unlink(missing_ok=True)
+                path, written = self.path(name) / Path(file).name, stamp.get("hashes", {}).get(file)
+                if written and path.is_file() and file_hash(path) != written:
+                    _set_aside(path)
+                path.unlink(missing_ok=True)
 
     def stages_below(self, name: str) -> list[str]:
-        stamps = (self.root / name).rglob(STAMP)
-        return [stamp.parent.relative_to(self.root).as_posix() for stamp in stamps]
+        stamps = self.path(name).rglob(STAMP)
+        return [unquote(stamp.parent.relative_to(self.root).as_posix()) for stamp in stamps]
+
+    def files_of(self, name: str) -> list[Path]:
+        """Return the files that a stage wrote, as far as they are still there."""
+        files = (self.path(name) / Path(file).name for file in self._stamp(name).get("files", ()))
+        return [file for file in files if file.is_file()]
+
+    def keep(self, files: Sequence[Path]) -> Path | None:
+        """Copy these files to a new folder in `earlier`, unless one there has them all already."""
+        names, home = [file.relative_to(self.root) for file in files], self.root / EARLIER
+        if not names:
+            return None
+        for kept in home.glob("*"):
+            if filecmp.cmpfiles(self.root, kept, map(str, names))[1:] == ([], []):
+                return kept
+        draft = self._temporary()
+        for name in names:
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self.root / name, draft / name)
+        home.mkdir(exist_ok=True)
+        return draft.rename(next(home / str(n) for n in count(1) if not (home / str(n)).exists()))
 
     def write_run(self, run: dict[str, Any]) -> None:
         whole = {"format": f"foveal-{self.kind}", "format_version": FORMAT_VERSION} | run
@@ -134,5 +182,5 @@ class ResultsFolder:
         return self.scratch / uuid.uuid4().hex
 
     def _stamp(self, name: str) -> dict[str, Any]:
-        path = self.root / name / STAMP
+        path = self.path(name) / STAMP
         return json.loads(path.read_bytes()) if path.exists() else {}

@@ -17,6 +17,7 @@ from foveal.evidence.stored import StoredStudy
 from foveal.findings.originals import Originals
 from foveal.findings.ranking import RANKING
 from foveal.stats.arrays import Array
+from foveal.store.file_names import stage_path
 from foveal.store.maps import StoredMaps
 from foveal.store.pictures import StoredMasks, StoredPictures
 
@@ -45,7 +46,7 @@ class ExplainedCases:
         self.study, root = study, study.root
         self._stages = [name for name in run["stages"] if name.startswith("maps/")]
         for name in (*self._stages, *run["pictures"].values()):
-            if not (root / name / "index.csv").exists():
+            if not (stage_path(root, name) / "index.csv").exists():
                 raise FovealError(f"{root} lacks {name}. Run the study's command again.")
         folders = {model: root / name for model, name in run["pictures"].items()}
         self._pictures = {model: StoredPictures(path) for model, path in folders.items()}
@@ -126,7 +127,7 @@ class ExplainedCases:
         found: dict[tuple[str, ...], dict[str, OneMap]] = defaultdict(dict)
         for stage in self._stages:
             _, model, fold, method = stage.split("/")
-            stored = StoredMaps(self.study.root / stage)
+            stored = StoredMaps(stage_path(self.study.root, stage))
             for position, entry in enumerate(stored.index.itertuples()):
                 key = model, fold.removeprefix("fold-"), entry.dataset, entry.image
                 found[key][method] = OneMap(stored, position)

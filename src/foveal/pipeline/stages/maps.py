@@ -25,6 +25,7 @@ from foveal.pipeline.stages.models import plan_methods
 from foveal.pipeline.stages.predictions import PredictionsStage
 from foveal.progress import Reporter
 from foveal.stats.arrays import Array
+from foveal.store.file_names import stage_path
 from foveal.store.folder import UNFINISHED
 from foveal.store.maps import MAP_INDEX, StoredMaps
 
@@ -40,7 +41,8 @@ class MapsStage(Stage):
         self.sets: dict[str, MapSet] = {}
 
     def add(self, key: str, rows: Array, *, control: bool = False, uses_class: bool = True) -> str:
-        stored, name = StoredMaps(self.path / key), f"{self.name}/{key}"
+        name = f"{self.name}/{key}"
+        stored = StoredMaps(stage_path(self.folder.root, name))
         self.sets[name] = MapSet(key, control, uses_class, stored, rows, self.model.prepared.size)
         return name
 
