@@ -59,12 +59,12 @@ def linear_intensity(scans):
     return (np.exp(scans / 255 * 8.285 - 8.3) - 2.44e-4).astype("<f4")
 
 
-def write_vol(path, scans):
+def write_vol(path, scans, pattern=3):
     count, height, width = scans.shape
     header = struct.pack(
         "<12s3i3d2i2d", b"HSF-OCT-103", width, count, height, 0.01, 0.1, 0.004, 64, 64, 0.01, 0.01
     )
-    header += struct.pack("<id4sqii", 30, 0, b"OD", 132 * 10**15, 3, 256)
+    header += struct.pack("<id4sqii", 30, 0, b"OD", 132 * 10**15, pattern, 256)
     header += struct.pack("<16s16si21s3xdi24sd", b"", b"", 1, b"SECRET-4711", 30000, 1, b"", 44000)
     with path.open("wb") as file:
         file.write(header.ljust(2048, b"\0") + bytes(64 * 64))

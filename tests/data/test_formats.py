@@ -278,3 +278,22 @@ def test_the_frames_of_a_16_bit_volume_share_one_scale(tmp_path):
     first.save(tiff := tmp_path / "v.tif", save_all=True, append_images=[second])
     for path in (tiff, write_dicom(tmp_path / "v.dcm", values, bits=16)):
         assert [read_image(path, n).getpixel((4, 4))[0] for n in (1, 2)] == [8, 8]
+
+
+@pytest.mark.parametrize(("pattern", "frames"), [(2, 1), (5, 3)], ids=["circle", "star"])
+def test_a_vol_file_of_any_scan_pattern_is_read(tmp_path, pattern, frames):
+    pytest.importorskip("eyepy")
+    path = write_vol(tmp_path / "x.vol", SCANS[:frames], pattern)
+    assert np.abs(gray(path, frames) - SCANS[frames - 1]).max() <= 1
+
+
+def test_a_dicom_palette_is_as_bright_in_a_dark_picture_as_in_a_light_one(tmp_path):
+    table = (np.arange(256, dtype="<u2") * 257).tobytes()
+    header = {}
+    for color in ("Red", "Green", "Blue"):
+        header[f"{color}PaletteColorLookupTableDescriptor"] = [256, 0, 16]
+        header[f"{color}PaletteColorLookupTableData"] = table
+    for name, entries in (("dark", SCANS[0] // 16), ("light", SCANS[0])):
+        path = write_dicom(tmp_path / name, entries, "PALETTE COLOR", **header)
+        assert (gray(path) == entries).all()
+        assert (content_id(path, "digest") == "digest") == (name == "light")

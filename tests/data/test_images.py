@@ -6,7 +6,7 @@ from PIL import Image
 
 from foveal import FovealError
 from foveal.data.formats import content_id
-from foveal.data.images import read_heatmap, read_image, read_mask
+from foveal.data.images import drawing_id, read_heatmap, read_image, read_mask
 
 GRAY = np.arange(240, dtype=np.uint8).reshape(12, 20)
 SPOT = disc(64, 20, 40, 12)
@@ -147,3 +147,41 @@ def test_a_mask_needs_a_black_ground(tmp_path, name, ground, color):
     spot = disc(256, 100, 100, 40)[..., None]
     with pytest.raises(FovealError, match="no black background"):
         read_mask(saved(tmp_path, np.uint8(np.where(spot, color, ground)), name))
+
+
+@pytest.mark.parametrize("ground", ["black", "dim", "white", "photograph", "gray and alpha"])
+def test_a_mask_or_a_map_may_lie_in_the_alpha_channel(tmp_path, ground):
+    alpha = np.asarray(Image.fromarray(RIM * np.uint8(255)).resize((96, 96)))
+    colors = {
+        "black": np.zeros((96, 96, 3)),
+        "dim": np.full((96, 96, 3), 10),
+        "white": np.full((96, 96, 3), 255),
+        "photograph": np.random.default_rng(0).integers(0, 256, (96, 96, 3)),
+        "gray and alpha": np.zeros((96, 96)),
+    }
+    path = saved(tmp_path, np.uint8(np.dstack([colors[ground], alpha])))
+    assert read_mask(path) == pytest.approx(alpha / 255)
+    assert (read_heatmap(path) == alpha).all()
+    assert (drawing_id(path, "digest") == "digest") == (ground == "white")
+
+
+def test_an_alpha_channel_that_is_no_mask_is_not_taken_for_one(tmp_path):
+    lit, field = SPOT * np.uint8(255), disc(64, 32, 32, 32) * np.uint8(255)
+    for alpha in (np.full_like(lit, 255), field | lit):
+        path = saved(tmp_path, np.dstack([lit, alpha]))
+        assert (read_mask(path) == SPOT).all() and drawing_id(path, "digest") == "digest"
+    for alpha in (255 - lit, field):
+        with pytest.raises(FovealError, match="alpha channel is mostly opaque"):
+            read_mask(saved(tmp_path, np.dstack([0 * lit, alpha])))
+
+
+@pytest.mark.parametrize("options", [{}, {"transparency": 0}])
+def test_a_mask_whose_palette_is_all_black_is_not_empty(tmp_path, options):
+    mask = Image.fromarray(np.uint8(SPOT))
+    mask.putpalette([0] * 6)
+    assert (read_mask(saved(tmp_path, mask, **options)) == SPOT).all()
+
+
+def test_a_picture_keeps_no_metadata_of_its_file(tmp_path):
+    path = saved(tmp_path, GRAY, "x.jpg", comment="Secretname", icc_profile=b"Secretname")
+    assert not read_image(path).info

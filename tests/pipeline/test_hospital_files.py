@@ -23,7 +23,7 @@ def test_no_header_and_no_banner_reaches_a_report_or_a_rater(tmp_path):
     pd.DataFrame(rows, columns=["image", "frame", "label", "mask_spot"]).to_csv(
         manifest, index=False
     )
-    assert command("check", manifest, "--out", tmp_path / "check") == 0
+    assert command("check", manifest, "--out", tmp_path / "check") == 2
     assert "burned in" in (tmp_path / "check/tables/problems.csv").read_text()
 
     out = tmp_path / "out"

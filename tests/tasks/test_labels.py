@@ -7,7 +7,7 @@ from reader_studies import write_source
 
 from foveal import FovealError
 from foveal.data.cohort import DatasetSettings, gather
-from foveal.data.crop import Crop
+from foveal.data.pixels import PixelSettings
 from foveal.rating.own_maps import pool_from_own_maps
 from foveal.rating.screened import Screened
 from foveal.rating.selection import CreateOptions, choose_cases
@@ -97,11 +97,13 @@ def test_a_prediction_that_is_no_label_is_named(tmp_path, capsys, calls, status,
     manifest = with_predictions(tmp_path / "in", calls)
     assert command("check", manifest, "--out", tmp_path / "out") == status
     assert message in " ".join("".join(capsys.readouterr()).split())
-    assert message in pool_from_own_maps(manifest, Crop()).warnings[0]
+    assert message in pool_from_own_maps(manifest, PixelSettings()).warnings[0]
 
 
 def test_raters_see_predictions_spelled_like_the_labels(tmp_path):
-    pool = pool_from_own_maps(with_predictions(tmp_path, ["0.0", "1.0", "1.0", "0.0"]), Crop())
+    pool = pool_from_own_maps(
+        with_predictions(tmp_path, ["0.0", "1.0", "1.0", "0.0"]), PixelSettings()
+    )
     assert [(c.diagnosis, c.correct) for c in pool.cases] == list(
         zip("0110", [True, False, True, False], strict=True)
     )

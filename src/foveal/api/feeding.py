@@ -11,6 +11,7 @@ from torch import Tensor
 
 from foveal.api.images import SavedInputs
 from foveal.api.own_function import OwnFunction
+from foveal.data.crop import Crop
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.reading import read_all
 from foveal.data.records import Record
@@ -123,7 +124,10 @@ def _without_originals(
             "the other steps to the images and the masks yourself, or leave the masks out."
         )
     pictures = (Image.fromarray(own.picture(record.read(), to_bytes)[0]) for record in records)
-    changed = [replace(r, path=saved.add(one)) for r, one in zip(records, pictures, strict=True)]
+    changed = [
+        replace(r, path=saved.add(one), crop=Crop())
+        for r, one in zip(records, pictures, strict=True)
+    ]
     saved.save()
     note = f"{cause} So the report and any raters see its results, and not the original images."
     return Feeding(Preprocessing(size=own.size), to_bytes, changed, [note])

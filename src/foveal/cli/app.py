@@ -23,6 +23,7 @@ from foveal.cli.console import (
 )
 from foveal.cli.data import check, init
 from foveal.cli.explain import explain
+from foveal.cli.pixels import AllowText, CropShares, PixelRange, pixel_settings, with_pixels
 from foveal.cli.rate import rate
 from foveal.errors import KEPT, FovealError, explaining_disk_errors
 
@@ -88,6 +89,9 @@ def run(
     decisions: Annotated[
         Path | None, typer.Option(help="A decision study with this model's advice, or its table.")
     ] = None,
+    crop: CropShares = None,
+    pixel_range: PixelRange = None,
+    allow_text: AllowText = False,
 ) -> None:
     """Train, draw heatmaps, test them against anatomy and write a report.
 
@@ -97,6 +101,7 @@ def run(
 
     study = load_study(source, preset=preset, external=external or []).with_task(task, label)
     study = study.with_subgroups(subgroup)
+    study = with_pixels(study, pixel_settings(crop, pixel_range, allow_text))
     study = study.with_ratings(ratings) if ratings else study
     study = study.with_ratings_scale(scale) if scale else study
     study = study.with_decisions(decisions) if decisions else study
@@ -131,10 +136,16 @@ def demo(
 
 
 @app.command()
-def report(results: Annotated[Path, typer.Argument(help="A results folder.")]) -> None:
+def report(
+    results: Annotated[Path, typer.Argument(help="A results folder.")],
+    allow_text: AllowText = False,
+) -> None:
     """Rebuild the report, the figures and the files for submission from the stored tables."""
     from foveal.findings.page import rebuild_report
+    from foveal.store.burned_in import refuse_burned_in_text
 
+    if not allow_text:
+        refuse_burned_in_text(results)
     _conclude(rebuild_report(results))
 
 
@@ -142,10 +153,14 @@ def report(results: Annotated[Path, typer.Argument(help="A results folder.")]) -
 def explore(
     results: Annotated[Path, typer.Argument(help="A results folder.")],
     out: Annotated[Path, typer.Option(help="A folder: new, empty, or from this command.")],
+    allow_text: AllowText = False,
 ) -> None:
     """Write the case explorer for all cases, also for those that the report has no room for."""
     from foveal.findings.explorer.write import write_explorer
+    from foveal.store.burned_in import refuse_burned_in_text
 
+    if not allow_text:
+        refuse_burned_in_text(results)
     count = write_explorer(results, out, reporter())
     typer.echo(f"{count:,} cases: {out / 'index.html'}\nTo pass it on, copy the whole folder.")
 

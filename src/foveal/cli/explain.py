@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from foveal.cli.console import KINDS, CropShares, Plugins, crop_from, names, pairs, reporter
+from foveal.cli.console import KINDS, Plugins, names, pairs, reporter
+from foveal.cli.pixels import AllowText, CropShares, PixelRange, pixel_settings
 from foveal.errors import FovealError
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ def explain(
     precision: Annotated[str, typer.Option(help="auto, fp32 or bf16.")] = "auto",
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")] = "auto",
     crop: CropShares = None,
+    pixel_range: PixelRange = None,
+    allow_text: AllowText = False,
     plugin: Plugins = None,
     backbone: Annotated[str | None, _own("A timm, torchvision:NAME or transformers name.")] = None,
     classes: Annotated[
@@ -83,7 +86,7 @@ def explain(
     from foveal.pipeline.plugins import import_plugins
 
     import_plugins(plugin or [])
-    files = find_images(images, crop_from(crop))
+    files = find_images(images, pixel_settings(crop, pixel_range, allow_text))
     methods = names(method) or ["grad-cam", "grad-cam++", "layer-cam"]
     request = Request([method_from_text(name) for name in methods], target, layer, precision)
     order = {"grades": _split(grades)} if grades else {}

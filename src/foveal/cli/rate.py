@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from foveal.cli.console import CropShares, crop_from, names
+from foveal.cli.console import names
+from foveal.cli.pixels import AllowText, CropShares, PixelRange, pixel_settings
 from foveal.errors import FovealError, all_of, collecting, raise_all
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ def create(
     texts: Annotated[Path | None, typer.Option(help="A texts.toml with your own words.")] = None,
     base_url: Address = None,
     crop: CropShares = None,
+    pixel_range: PixelRange = None,
+    allow_text: AllowText = False,
     seed: Annotated[int, typer.Option(help="Of the cases and their order.")] = 0,
     model: Annotated[str | None, _option("Maps", "Whose maps, if there are several.")] = None,
     methods: Annotated[Names, _option("Maps", "Joined by commas.")] = None,
@@ -81,7 +84,8 @@ def create(
     }
     lists = {"methods": methods, "controls": controls, "datasets": datasets, "classes": classes}
     listed = {key: names(value) for key, value in lists.items()}
-    options = validated(CreateOptions, {**given, **listed, "crop": crop_from(crop)})
+    pixels = dict(pixel_settings(crop, pixel_range, allow_text))
+    options = validated(CreateOptions, given | listed | pixels)
     create_reader_study(
         source, raters, out, options, pool_from_results, texts, address=base_url, say=typer.echo
     )

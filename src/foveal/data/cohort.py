@@ -10,17 +10,16 @@ from typing import Literal
 
 import pandas as pd
 
-from foveal.data.crop import Crop
 from foveal.data.formats import content_id
-from foveal.data.images import Code
+from foveal.data.images import Code, drawing_id
 from foveal.data.label_columns import UnknownLabel
 from foveal.data.labeling import Labeling, read_labels
+from foveal.data.pixels import PixelSettings
 from foveal.data.records import UNNAMED, Listing, Record
 from foveal.data.sources import list_source, manifest_in
 from foveal.data.splits import linked_groups
 from foveal.digests import file_hash, fingerprint
 from foveal.errors import FovealError, collecting, raise_all, suggest
-from foveal.options import Options
 from foveal.spelling import usual_spellings
 from foveal.tasks import Ordinal, Task
 from foveal.tasks.labels import label_named
@@ -30,7 +29,7 @@ from foveal.tasks.settings import TaskSettings
 Note = tuple[str, str]
 
 
-class DatasetSettings(Options):
+class DatasetSettings(PixelSettings):
     source: Path
     name: str = ""
     role: Literal["internal", "external"] = "internal"
@@ -39,7 +38,8 @@ class DatasetSettings(Options):
     #: For these two, None stands for what the folder's layout implies.
     mask_codes: dict[str, list[Code]] | None = None
     leave_out: tuple[str, ...] | None = None
-    crop: Crop = Crop()
+    #: Whether a few gray levels in a mask stand for partial cover, and not for structures.
+    soft_masks: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def gather(
 ) -> Cohort:
     """List every data set's images. No image is decoded. Without a `task`, the labels decide.
 
-    `given` has the images of a single data set that no file lists.
+    `given` has the images of a single data set that no file lists, with its settings applied.
     """
     found, problems, notes, guesses = [], list[str](), list[Note](), []
     finding, lacking = "", list[str]()
@@ -108,7 +108,7 @@ def gather(
             codes = listing.mask_codes if source.mask_codes is None else source.mask_codes
             used = source.model_copy(update={"mask_codes": codes})
             kept = _with_coded(_kept(listing, source), list(codes), listing.problems)
-            found += [(replace(r, crop=source.crop), used) for r in kept]
+            found += [(r if given else source.applied_to(r), used) for r in kept]
             if listing.matched or not (given or manifest_in(source.source)):
                 guesses.append((source.name, listing.guesses(source.source)))
             problems += listing.problems
@@ -126,6 +126,7 @@ def gather(
     with ThreadPoolExecutor() as pool:
         hashes = dict(zip(paths, pool.map(_digest, paths), strict=True))
     ids = {path: content_id(path, digest) for path, digest in hashes.items()}
+    ids |= {path: drawing_id(path, ids[path]) for path in ids.keys() - {r.path for r in records}}
     labeling = read_labels(records, task, finding)
     images = _table(found, hashes, ids, labeling)
     notes += [("labels", note) for note in labeling.warnings]
@@ -206,6 +207,12 @@ def _patients(found: list[tuple[Record, DatasetSettings]]) -> list[str]:
     return [usual[own] if is_named else own for own, is_named in zip(ids, named, strict=True)]
 
 
+def _picture_id(record: Record, file_id: str) -> str:
+    scale = [record.pixel_range] if record.pixel_range else []
+    is_whole_file = not (record.frame or record.crop or scale)
+    return file_id if is_whole_file else fingerprint(file_id, record.frame, record.crop, *scale)
+
+
 def _table(
     found: list[tuple[Record, DatasetSettings]],
     hashes: dict[Path, str],
@@ -227,9 +234,7 @@ def _table(
             "masks": "+".join(record.annotated),
             "file_sha256": hashes[record.path],
             "frame": record.frame or 0,
-            "sha256": fingerprint(ids[record.path], record.frame, record.crop)
-            if record.frame or record.crop
-            else ids[record.path],
+            "sha256": _picture_id(record, ids[record.path]),
         }
         for (record, source), label, patient in zip(found, labels, _patients(found), strict=True)
     )

@@ -38,7 +38,9 @@ class Decoded:
 
     @cached_property
     def file(self) -> ImageFile:
-        return open_file(self.record.path)
+        file = open_file(self.record.path)
+        file.pixel_range = self.record.pixel_range
+        return file
 
     @cached_property
     def size(self) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """From a decoded frame to an RGB image, a mask or a heatmap."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 from zipfile import is_zipfile
@@ -11,7 +12,8 @@ from PIL import Image, ImageColor
 from pydantic import Field
 
 from foveal.data.formats import open_file
-from foveal.data.formats.base import as_bytes, check_size, is_deep, reading, white_level
+from foveal.data.formats.base import PixelRange, as_bytes, check_size, is_deep, reading, white_level
+from foveal.digests import fingerprint
 from foveal.errors import FovealError
 from foveal.stats.arrays import Array
 
@@ -19,12 +21,18 @@ _HIGHEST_CODE = 15  # brighter values are coverage; these are numbers of structu
 _JPEG_RINGING = 0.15
 _BLACK = 0.1
 _MOST_CODES = 20
+_ROUNDING = 8  # gray levels, by which smoothing changes a color that is partly transparent
+_PHOTOGRAPH = 64  # it has more colors than this
 Code = int | Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
 
 
-def read_image(path: Path, frame: int | None = None) -> Image.Image:
+def read_image(
+    path: Path, frame: int | None = None, pixel_range: PixelRange | None = None
+) -> Image.Image:
     """The image upright, as 8-bit RGB. Transparent pixels are black."""
-    return to_rgb(open_file(path).frame(frame))
+    file = open_file(path)
+    file.pixel_range = pixel_range
+    return to_rgb(file.frame(frame))
 
 
 def read_mask(
@@ -37,6 +45,8 @@ def read_mask(
     """
     file = open_file(path)
     image, lossy = file.frame(frame if file.frames > 1 else None, as_stored=True), file.lossy
+    if codes is None:
+        image = _hidden_layer(path, image) or image
     raw = image.mode == "L" or is_deep(image) or (codes is not None and image.mode == "P")
     values = np.asarray(image) if raw else np.asarray(to_rgb(image)).max(axis=2)
     if not np.isfinite(values).all():
@@ -48,7 +58,7 @@ def read_mask(
     if values.min() < peak / 2 < edge.min() and np.median(values) > peak / 2:
         raise FovealError(
             f"{path} is dark on a light background, and a mask must be light on black. Invert it, "
-            "or name the structure's values in the study file, as in mask_codes = {cup = [0]}."
+            "or name the structure's values for the data set, as in mask_codes = {cup = [0]}."
         )
     binary = not ((values > 0) & (values < peak)).any()
     numbered = not binary and 1 < peak <= _HIGHEST_CODE
@@ -57,7 +67,7 @@ def read_mask(
             "Save each structure as a mask of its own. Its edges are smoothed, so mask_codes "
             "would miss pixels."
             if _is_smoothed(image, values)
-            else "Name the values of each in the study file, as in mask_codes = {disc = [1, 2], "
+            else "Name the values of each for the data set, as in mask_codes = {disc = [1, 2], "
             "cup = [2]} or {cup = ['#00ff00']}."
         )
         raise FovealError(f"{path} seems to code several structures in one file. {remedy}")
@@ -84,6 +94,8 @@ def read_heatmap(path: Path) -> Array:
         values = _array(path)
     else:
         image = open_file(path).frame(None, as_stored=True)
+        if image.has_transparency_data:
+            image = _alpha_if_drawn(image) or image
         values = np.asarray(image if is_deep(image) else to_rgb(image), np.float32)
         if values.ndim == 3 and np.ptp(values, axis=2).max() <= 2:
             values = values.mean(axis=2)
@@ -110,7 +122,54 @@ def to_rgb(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         black = Image.new("RGBA", image.size, "black")
         image = Image.alpha_composite(black, image.convert("RGBA"))
-    return image.convert("RGB")
+    rgb = image.convert("RGB")
+    rgb.info.clear()  # or else a comment or a color profile would be saved with it
+    return rgb
+
+
+def drawing_id(path: Path, content_id: str) -> str:
+    """What stands for a mask or a map in a stamp. It is new if Foveal 0.1.0 missed its layer."""
+    with suppress(FovealError), reading(path), Image.open(path) as image:
+        if image.mode == "P" or image.has_transparency_data:
+            layer = _alpha_if_drawn(image) or _entries_if_black(image)
+            if layer and layer.tobytes() != to_rgb(image).convert("L").tobytes():
+                return fingerprint(content_id, "hidden layer")
+    return content_id
+
+
+def _hidden_layer(path: Path, mask: Image.Image) -> Image.Image | None:
+    """The mask as a gray image, if it lies in the alpha channel or in a palette's entries."""
+    if not (alpha := _alpha_if_drawn(mask)):
+        return _entries_if_black(mask)
+    if (np.asarray(alpha) > 0).mean() > 0.5 and not to_rgb(mask).getbbox():
+        raise FovealError(
+            f"{path} is black, and its alpha channel is mostly opaque. So the structure may be the "
+            "opaque part, the transparent part or absent. Save it white on black, without "
+            "transparency."
+        )
+    return alpha
+
+
+def _alpha_if_drawn(image: Image.Image) -> Image.Image | None:
+    """The alpha channel, if it varies over one gray, or over a photograph that it cuts out."""
+    if not image.has_transparency_data or is_deep(image):
+        return None
+    layers = np.asarray(image.convert("RGBA"))
+    colors, alpha = layers[..., :3], layers[..., 3]
+    if (opaque := alpha.max()) == alpha.min():
+        return None
+    is_one_gray = np.ptp(colors[alpha > opaque / 2]) <= _ROUNDING
+    hidden = colors[alpha == 0]
+    is_cut_out = len(hidden) and Image.fromarray(hidden[None]).getcolors(_PHOTOGRAPH) is None
+    return Image.fromarray(alpha) if is_one_gray or is_cut_out else None
+
+
+def _entries_if_black(image: Image.Image) -> Image.Image | None:
+    """A palette's entries, if they differ and the palette shows them all as black."""
+    if image.mode != "P" or image.has_transparency_data or image.convert("RGB").getbbox():
+        return None
+    entries = np.asarray(image)
+    return Image.fromarray(entries) if np.ptp(entries) else None
 
 
 def _array(path: Path) -> Array:

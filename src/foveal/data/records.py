@@ -6,6 +6,7 @@ from pathlib import Path
 from PIL import Image
 
 from foveal.data.crop import Crop
+from foveal.data.formats.base import PixelRange
 from foveal.data.images import read_image
 
 SPLIT_NAMES = {
@@ -61,6 +62,7 @@ class Record:
     #: Of a volume, from 1. `image` then ends in it, as in scan.dcm#12.
     frame: int | None = None
     crop: Crop = field(default_factory=Crop)
+    pixel_range: PixelRange | None = None
     #: The structures that an annotator looked for, and did not find.
     absent: tuple[str, ...] = ()
     #: From the columns `label_<finding>`, where they are the label. None is an empty cell.
@@ -80,7 +82,7 @@ class Record:
         return self.patient or f"{self.dataset}/{file}"
 
     def read(self) -> Image.Image:
-        return self.crop.of_image(read_image(self.path, self.frame))
+        return self.crop.of_image(read_image(self.path, self.frame, self.pixel_range))
 
 
 @dataclass(frozen=True)

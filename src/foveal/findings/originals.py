@@ -34,7 +34,8 @@ class Originals:
         index = self._pictures.index
         if file_hash(path := self._files[index.file_sha256[row]]) != index.file_sha256[row]:
             raise FovealError(f"{path} has changed since its maps were drawn. Run the study again.")
-        return self._pictures.crop(row).of_image(read_image(path, int(index.frame[row]) or None))
+        whole = read_image(path, int(index.frame[row]) or None, self._pictures.pixel_range(row))
+        return self._pictures.crop(row).of_image(whole)
 
     def stored(self, row: int) -> Image.Image:
         """From the folder alone. An older one has only the picture that the model saw."""

@@ -12,11 +12,11 @@ from PIL import Image
 from torch import nn
 
 from foveal import __version__
-from foveal.data.crop import Crop
 from foveal.data.decoded import Decoded
 from foveal.data.files import check_names, image_files
 from foveal.data.geometry import Geometry
 from foveal.data.layouts.headers import with_headers
+from foveal.data.pixels import PixelSettings
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.records import Listing, Record
 from foveal.digests import file_hash, fingerprint
@@ -66,7 +66,7 @@ class Request:
     precision: str = "auto"
 
 
-def find_images(paths: Sequence[Path], crop: Crop) -> list[Record]:
+def find_images(paths: Sequence[Path], pixels: PixelSettings) -> list[Record]:
     """A record for each file, or for each frame of a volume."""
     found = {path: image_files(path) if path.is_dir() else [path] for path in paths}
     raise_all(
@@ -75,8 +75,8 @@ def find_images(paths: Sequence[Path], crop: Crop) -> list[Record]:
     )
     distinct = dict.fromkeys(file for files in found.values() for file in files)
     check_names(distinct)
-    records = [Record("", str(file), file, "", "", crop=crop) for file in distinct]
-    return with_headers(Listing("", records)).records
+    records = [Record("", str(file), file, "", "") for file in distinct]
+    return pixels.checked(with_headers(Listing("", records)).records)
 
 
 def explain_files(

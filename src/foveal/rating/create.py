@@ -27,6 +27,7 @@ from foveal.rating.screened import Screened
 from foveal.rating.selection import choose_cases, choose_methods, untestable
 from foveal.rating.texts import TEXTS_FILE, default_texts, read_texts
 from foveal.report.wording import listed
+from foveal.store.burned_in import refuse_burned_in_text
 from foveal.store.folder import read_run
 
 Say = Callable[[str], None]
@@ -58,10 +59,15 @@ def create_reader_study(
         read_texts(texts)
     options, screened, screening = _promoted(options, say)
     if not read_run(source):
-        pool = pool_from_own_maps(source, options.crop)
-    elif options.crop:
-        raise FovealError("Raters see what the model saw. Set crop in the study file, and rerun.")
+        pool = pool_from_own_maps(source, options)
+    elif flags := options.given("crop", "pixel_range"):
+        raise FovealError(
+            f"Raters see what the model saw. Run the study again with {listed(flags)}, and leave "
+            "that out here."
+        )
     else:
+        if not options.allow_burned_in_text:
+            refuse_burned_in_text(source)
         pool = pool_from_results(source, options.model)
     pool = phase.prepared(pool, options)
     methods = choose_methods(pool, options)

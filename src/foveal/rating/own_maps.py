@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from foveal.data.crop import Crop
-from foveal.data.formats import header_of
 from foveal.data.images import read_heatmap
-from foveal.data.records import Record
+from foveal.data.pixels import PixelSettings
 from foveal.data.sources import default_name, read_source
 from foveal.errors import FovealError, collecting
 from foveal.rating.cases import Case, Pool
@@ -18,7 +17,7 @@ from foveal.stats.arrays import Array
 from foveal.tasks import DEFAULT_TASK
 
 
-def pool_from_own_maps(source: Path, crop: Crop) -> Pool:
+def pool_from_own_maps(source: Path, pixels: PixelSettings) -> Pool:
     """A manifest with `map_<method>` columns, or the folders `images` and `maps/METHOD`."""
     records = read_source(source, dataset=default_name(source), maps=True)
     methods = list(dict.fromkeys(method for record in records for method in record.maps))
@@ -27,6 +26,7 @@ def pool_from_own_maps(source: Path, crop: Crop) -> Pool:
             f"{source} holds no maps. Give a results folder, a manifest with map_<method> columns, "
             "or a folder with images/CLASS/NAME.png and maps/METHOD/NAME.npy."
         )
+    records, crop = pixels.checked(records), pixels.crop
     labels, warnings = pd.Series([record.label for record in records]), list[str]()
     task = replace(DEFAULT_TASK, outputs=tuple(sorted(labels.unique())))
     calls = task.read_predictions([record.predicted for record in records])
@@ -38,7 +38,7 @@ def pool_from_own_maps(source: Path, crop: Crop) -> Pool:
     cases = [
         Case(
             *(record.dataset, record.image, record.unit, record.label, record.predicted),
-            replace(record, crop=crop).read,
+            record.read,
             {method: partial(_layers, path, crop) for method, path in record.maps.items()},
             label_group=group,
             correct=outcome == "correct" or not record.label,  # without a label, none is wrong
@@ -46,20 +46,11 @@ def pool_from_own_maps(source: Path, crop: Crop) -> Pool:
         )
         for record, group, outcome in zip(records, groups, outcomes, strict=True)
     ]
-    if not crop and (burned := next(filter(_is_burned_in, records), None)):
-        raise FovealError(
-            f"{burned.path} says that text is burned in, and raters would see it. Cut it off, as "
-            "in --crop top=0.08."
-        )
     unnamed = not all(record.patient for record in records)
     warnings += ["Without patient ids, each image is a patient."] * unnamed
     classes = tuple(sorted({*labels, *calls} - {""}))
     positive = task.for_model(classes, labels, "").positive if len(classes) == 2 else ""
     return Pool(cases, methods, warnings=warnings, classes=classes, positive=positive)
-
-
-def _is_burned_in(record: Record) -> bool:
-    return bool((header := header_of(record.path)) and header.burned_in)
 
 
 def _layers(path: Path, crop: Crop) -> Array:

@@ -5,13 +5,12 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from foveal.data.crop import Crop
-from foveal.options import Options
+from foveal.data.pixels import PixelSettings
 
 MOST_PANELS = 7
 
 
-class CreateOptions(Options):
+class CreateOptions(PixelSettings):
     """What `foveal rate create` is asked for."""
 
     phase: str
@@ -30,7 +29,6 @@ class CreateOptions(Options):
     top: int = Field(3, ge=2, le=MOST_PANELS)
     ties: Literal["fewest-low", "all"] = "fewest-low"
     seed: NonNegativeInt = 0
-    crop: Crop = Crop()
     design: Literal["sequential", "crossed"] | None = None
     washout_days: float | None = Field(None, gt=0, le=366)
     mistakes: float | None = Field(None, ge=0, le=1)

@@ -7,9 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from foveal.data.crop import Crop
+from foveal.data.formats.base import PixelRange
 from foveal.data.geometry import Geometry
 from foveal.store.arrays import ArrayFile
-from foveal.store.columns import flag, integer, optional, share, text
+from foveal.store.columns import flag, integer, number, optional, share, text
 from foveal.store.common_columns import DATASET, IMAGE, ROW, STRUCTURE
 from foveal.store.tables import Table
 
@@ -30,7 +31,11 @@ PICTURE_INDEX = Table(
     text("valid_area", "How the valid area was found"),
     *(*GEOMETRY, share("crop_<side>", "What was cut off at each side")),
     *optional(
-        integer("reduction", "", "By what the sides of a JPEG file were divided in decoding")
+        integer("reduction", "", "By what the sides of a JPEG file were divided in decoding"),
+        *(
+            number(end, "", f"The stored value that is {end}, if `pixel_range` gave it")
+            for end in ("black", "white")
+        ),
     ),
 )
 MASK_INDEX = Table(
@@ -51,6 +56,10 @@ class StoredPictures:
 
     def crop(self, row: int) -> Crop:
         return Crop(**{side: self.index.at[row, f"crop_{side}"] for side in Crop.model_fields})
+
+    def pixel_range(self, row: int) -> PixelRange | None:
+        ends = self.index.loc[row].reindex(["black", "white"])
+        return None if ends.isna().any() else (float(ends.black), float(ends.white))
 
     def geometry(self, row: int) -> Geometry:
         return Geometry(*(int(self.index.at[row, field.name]) for field in fields(Geometry)))

@@ -14,10 +14,6 @@ from foveal.errors import counted
 
 _ABOUT_IMAGES = {
     "white_border": ("have white borders", "preprocessing.remove_white_borders blackens those."),
-    "burned_in": (
-        "say that text is burned in",
-        "It may name the patient, and reports and raters would show it. Set crop for the data set.",
-    ),
     "among_scans": (
         "are among B-scans, though the DICOM header names another kind of picture",
         "If the model should see only B-scans, remove them from the manifest or the folder.",
@@ -78,11 +74,3 @@ def _mask_notes(images: pd.DataFrame, masks: pd.DataFrame) -> Iterator[Note]:
                 list(names), f"of {len(everyone)} images have {state} {structure} mask"
             ):
                 yield dataset, f"{text} {remedy}"
-        if own.stepped[~own["empty"]].mean() > 0.5:
-            yield (
-                dataset,
-                (
-                    f"The {structure} masks have a few gray levels, and are read as soft: gray is "
-                    "partly covered. If gray is another structure, set mask_codes."
-                ),
-            )

@@ -1,18 +1,19 @@
 """Open every image and mask once, and keep the little that the checks need."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from foveal.data.borders import white_borders
-from foveal.data.cohort import Cohort
+from foveal.data.cohort import Cohort, DatasetSettings
 from foveal.data.decoded import Decoded
 from foveal.data.geometry import Geometry
 from foveal.data.images import read_heatmap
 from foveal.data.likeness import near_copies, signature
 from foveal.data.looks import flaw
+from foveal.data.pixels import scale_problems, text_problems
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.reading import read_all
 from foveal.data.records import known_patient
@@ -22,7 +23,7 @@ from foveal.stats.arrays import Array
 
 _SIDE = 128
 _IMAGE_FACTS = ["row", "width", "height", "flaw", "white_border"]
-_IMAGE_FACTS += ["burned_in", "header_id", "kind", "assumed"]
+_IMAGE_FACTS += ["withheld", "span", "header_id", "kind", "assumed"]
 _MASK_FACTS = ["row", "structure", "empty", "full", "stepped"]
 
 
@@ -48,7 +49,8 @@ class Seen:
 
 def take_survey(cohort: Cohort, reporter: Reporter, steps: Sequence[Preprocessing] = ()) -> Survey:
     def read(row: int) -> Seen:
-        return look(row, Decoded(cohort.records[row], cohort.sources[row].mask_codes, steps))
+        source = cohort.sources[row]
+        return look(row, Decoded(cohort.records[row], source.mask_codes, steps), source)
 
     return survey_of(cohort, read_all(reporter, "Checking the data", cohort.records, read))
 
@@ -61,15 +63,30 @@ def survey_of(cohort: Cohort, looks: Iterable[Seen]) -> Survey:
     facts = pd.DataFrame(whole.facts, columns=_IMAGE_FACTS).set_index("row")
     rows = facts.index
     pairs = [(rows[a], rows[b], r) for a, b, r in near_copies(np.array(whole.signatures))]
-    return Survey(
-        cohort.images.join(facts, how="inner"),
-        pd.DataFrame(whole.masks, columns=_MASK_FACTS),
-        pd.DataFrame(pairs, columns=["a", "b", "correlation"]),
-        whole.problems,
-    )
+    images = cohort.images.join(facts, how="inner")
+    masks = pd.DataFrame(whole.masks, columns=_MASK_FACTS)
+    problems = [*whole.problems, *_problems_of_sets(images, masks)]
+    return Survey(images, masks, pd.DataFrame(pairs, columns=["a", "b", "correlation"]), problems)
 
 
-def look(row: int, files: Decoded) -> Seen:
+def _problems_of_sets(images: pd.DataFrame, masks: pd.DataFrame) -> Iterator[str]:
+    """What shows only in all files of a data set, or is mended for all at once."""
+    for dataset, own in images.groupby("dataset"):
+        problems = text_problems(list(own.image[own.withheld]))
+        problems += scale_problems({n: s for n, s in zip(own.image, own.span, strict=True) if s})
+        drawn = masks[masks.row.isin(own.index) & ~masks["empty"].astype(bool)]
+        problems += [
+            f"The {structure} masks have a few gray levels. If gray is another structure, name "
+            "the values of each, as in mask_codes = {disc = [128, 255], cup = [255]}. If gray is "
+            "partly covered, set soft_masks = true. Both go under [[datasets]], or in foveal.audit "
+            'into settings={"dataset": {...}}.'
+            for structure, stepped in drawn.groupby("structure").stepped
+            if stepped.mean() > 0.5
+        ]
+        yield from (f"{dataset}: {problem}" for problem in problems)
+
+
+def look(row: int, files: Decoded, source: DatasetSettings) -> Seen:
     record, seen, geometry = files.record, Seen(problems=files.problems), None
     origin = f"{record.origin}: "
     with collecting(seen.problems, origin):
@@ -77,7 +94,8 @@ def look(row: int, files: Decoded) -> Seen:
         geometry = Geometry.fit(files.size, _SIDE, letterbox=False)
         gray = image.convert("L").reduce(max(1, min(image.size) // _SIDE))
         bordered = white_borders(np.asarray(gray)).mean() > 0.01
-        said = file.burned_in and not record.crop, known_patient(file.patient), file.kind
+        span = None if record.pixel_range else file.span
+        said = source.withholds(file), span, known_patient(file.patient), file.kind
         seen.facts.append((row, *files.size, flaw(image), bordered, *said, sorted(file.assumed)))
         seen.signatures.append(signature(gray))
     for structure in [*sorted(record.masks), *([None] if record.valid_area else [])]:
@@ -85,7 +103,7 @@ def look(row: int, files: Decoded) -> Seen:
             mask = files.mask(structure)
             coverage = files.placed(structure, geometry) if geometry else mask
             if structure:
-                stepped = _is_stepped(mask)
+                stepped = not source.soft_masks and _is_stepped(mask)
                 seen.masks.append((row, structure, not coverage.any(), coverage.all(), stepped))
     seen.masks += [(row, structure, True, False, False) for structure in record.absent]
     for path in record.maps.values():

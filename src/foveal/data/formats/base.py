@@ -4,8 +4,9 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -15,6 +16,16 @@ from foveal.stats.arrays import Array
 
 MAX_PIXELS, MAX_SIDE, MAX_FRAMES = 64_000_000, 30_000, 10_000
 B_SCAN, PHOTOGRAPH, LOCALIZER = "B-scan", "photograph", "localizer"
+#: The stored values that are black and white.
+PixelRange = tuple[float, float]
+
+
+class Span(NamedTuple):
+    """The values of a file that does not say which is white, and the scale that they suggest."""
+
+    lowest: float
+    peak: float
+    scale: PixelRange
 
 
 class ImageFile(ABC):
@@ -31,6 +42,10 @@ class ImageFile(ABC):
     #: Of a plain JPEG file, the width and the height when it is upright. Such a file is decoded
     #: with its sides divided by `reduction`, which is much faster.
     jpeg_size, reduction = (0, 0), 1
+    #: The user's scale for pictures with more than 8 bits. It outranks all that the file says.
+    pixel_range: PixelRange | None = None
+    #: Whether it has more than 8 bits, and does not say which value is white.
+    lacks_scale = False
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -53,19 +68,15 @@ class ImageFile(ABC):
         """The eye of each frame."""
         return [self.eye] * self.frames
 
-    def has_shallow_color(self) -> bool:
-        """Whether it is in color, with 16 bits of which 12 or fewer are used."""
-        return False
+    @cached_property
+    def span(self) -> Span | None:
+        """Of all frames, so that they are scaled alike. None unless the file lacks a scale."""
+        with reading(self.path):
+            return self._span(self._values(0)) if self.lacks_scale else None
 
     def was_misread(self) -> bool:
         """Whether Foveal 0.1.0 made another picture of it."""
-        return self.has_shallow_color()
-
-    def extremes(self, values: Array) -> tuple[float, float]:
-        """The lowest and highest stored value, so that all frames are scaled alike."""
-        if self.frames == 1:
-            return float(values.min()), float(values.max())
-        return _extremes(type(self), self.path, self.path.stat().st_mtime_ns)
+        return False
 
     @abstractmethod
     def _decode(self, index: int, as_stored: bool) -> Image.Image: ...
@@ -74,14 +85,24 @@ class ImageFile(ABC):
         """A frame's numbers, before any scaling."""
         return np.asarray(self._decode(index, as_stored=True))
 
+    def _span(self, values: Array) -> Span:
+        """`values` are those of any one frame."""
+        if self.frames == 1:
+            lowest, peak = float(values.min()), float(values.max())
+        else:
+            lowest, peak = _extremes(type(self), self.path, self.path.stat().st_mtime_ns)
+        return Span(lowest, peak, (0, white_level(peak, floating=values.dtype.kind == "f")))
+
     def _scaled(self, values: Array) -> Image.Image:
-        """As bytes, where the file does not say which value is white."""
-        lowest, peak = self.extremes(values)
-        white = white_level(peak, floating=values.dtype.kind == "f")
-        self.assumed.add(f"have more than 8 bits, and are scaled so that {white} is white")
-        if lowest < 0:
-            self.assumed.add("are black wherever a value lies below 0")
-        return as_bytes(values, 0, white)
+        """As bytes, on the user's scale or else on the one that the values suggest."""
+        if not np.isfinite(values).all():
+            raise FovealError(f"{self.path} holds NaN or infinite values. Save those pixels as 0.")
+        if self.pixel_range:
+            return as_bytes(values, *self.pixel_range)
+        self.span = self._span(values)  # kept, so that the checks need not decode the file again
+        black, white = self.span.scale
+        self.assumed.add(f"have more than 8 bits, and are scaled so that {white:g} is white")
+        return as_bytes(values, black, white)
 
 
 @contextmanager
@@ -121,7 +142,7 @@ def _extremes(kind: type[ImageFile], path: Path, _modified: int) -> tuple[float,
     file = kind(path)
     frames = map(file._values, range(file.frames))
     ends = np.array([(values.min(), values.max()) for values in frames], float)
-    return ends.min(), ends.max()
+    return float(ends.min()), float(ends.max())
 
 
 def is_deep(image: Image.Image) -> bool:

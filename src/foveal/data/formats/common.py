@@ -18,6 +18,8 @@ from foveal.errors import FovealError
 from foveal.stats.arrays import Array
 
 _TAGS = ExifTags.Base
+#: A note in a PNG file that holds pixels which were decoded from JPEG.
+WAS_JPEG = "foveal:was-jpeg"
 _CODESTREAM = b"\xff\x4f\xff\x51"
 
 
@@ -25,7 +27,7 @@ class CommonFile(ImageFile):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         with reading(path), Image.open(path) as image:
-            self.lossy = image.format in ("JPEG", "MPO")
+            self.lossy = image.format in ("JPEG", "MPO") or WAS_JPEG in image.info
             if image.format == "JPEG":
                 is_turned = image.getexif().get(_TAGS.Orientation, 1) in range(5, 9)
                 self.jpeg_size = (image.height, image.width) if is_turned else image.size
@@ -40,16 +42,22 @@ class CommonFile(ImageFile):
                         f"{path} holds 16-bit color plane by plane, which Foveal cannot read. "
                         "Save it as PNG, or as a TIFF with interleaved colors."
                     )
+            self.lacks_scale = self._deep_color or is_deep(image)
             # In other formats, a second frame is a preview or an animation.
             self.frames = _pages(image) if image.format == "TIFF" else 1
             check_size(path, *image.size, self.frames)
 
-    def has_shallow_color(self) -> bool:
-        with reading(self.path):
-            return self._deep_color and self.extremes(self._values(0))[1] <= 4095
+    @property
+    def needs_its_file(self) -> bool:
+        """Whether Pillow's own picture of it lacks bits, or is a negative."""
+        return self._deep_color or self._negative
 
     def was_misread(self) -> bool:
-        return self._overflows or self._negative or self.has_shallow_color()
+        return self._overflows or self._negative or self._has_shallow_color()
+
+    def _has_shallow_color(self) -> bool:
+        """Whether it is in color, with 16 bits of which 12 or fewer are used."""
+        return bool(self._deep_color and self.span and self.span.peak <= 4095)
 
     def _decode(self, index: int, as_stored: bool) -> Image.Image:
         with Image.open(self.path) as image:
@@ -69,7 +77,7 @@ class CommonFile(ImageFile):
         """Of 16-bit color, Pillow keeps the upper 8 bits. That is right only if all 16 are used."""
         if not self._deep_color:
             return image
-        if not (self._overflows or self.has_shallow_color()):
+        if not (self.pixel_range or self._overflows or self._has_shallow_color()):
             self.assumed.add("have more than 8 bits, and are scaled so that 65535 is white")
             return image
         layers = self._layers(index)

@@ -13,6 +13,8 @@ from foveal.data.formats.base import (
     LOCALIZER,
     PHOTOGRAPH,
     ImageFile,
+    PixelRange,
+    Span,
     as_bytes,
     check_size,
     reading,
@@ -51,12 +53,22 @@ class DicomFile(ImageFile):
             side = header.get("ImageLaterality") or header.get("Laterality")
             self.eye = {"L": "left", "R": "right"}.get(str(side), "")
             self.kind = _kind(header)
-            self.burned_in = header.get("BurnedInAnnotation") == "YES"
+            flag = str(header.get("BurnedInAnnotation") or "").strip().upper()
+            self.burned_in = flag not in ("", "NO", "N")
+            self._bits = header.get("BitsStored") or header.BitsAllocated
+            self._is_gray = "MONOCHROME" in header.PhotometricInterpretation
+            self._is_signed = self._is_gray and bool(header.get("PixelRepresentation"))
+            has_table = header.PhotometricInterpretation == "PALETTE COLOR" or self._window()
+            self.lacks_scale = not has_table and (self._bits >= 16 or self._is_signed)
 
-    def has_shallow_color(self) -> bool:
-        with reading(self.path):
-            deep = self._header.get("SamplesPerPixel") == 3 and self._header.BitsStored == 16
-            return deep and self.extremes(self._values(0))[1] <= 4095
+    def was_misread(self) -> bool:
+        if self._is_gray:
+            return self.lacks_scale and self._bits > 16
+        if self._header.PhotometricInterpretation == "PALETTE COLOR":
+            with reading(self.path):
+                used = white_level(self._colors(self._values(0)).max())
+                return used != self._palette_white()
+        return bool(self.span and self.span.peak <= 4095)
 
     def _values(self, index: int) -> Array:
         from pydicom.pixels import get_decoder
@@ -71,37 +83,47 @@ class DicomFile(ImageFile):
         return checked_frame(self.path, data, index, self.assumed)
 
     def _decode(self, index: int, as_stored: bool) -> Image.Image:
-        from pydicom.pixels import apply_color_lut
-
         values, colors = self._values(index), self._header.PhotometricInterpretation
         if colors == "PALETTE COLOR":
-            values = apply_color_lut(values, self._header)[..., :3]
-            return as_bytes(values, 0, white_level(values.max()))
-        if values.ndim == 3:
-            return self._over_its_bits(values)
-        if as_stored:
-            return Image.fromarray(values.astype(np.int32))
-        shown = self._windowed(values) or self._over_its_bits(values)
+            return as_bytes(self._colors(values), 0, self._palette_white())
+        if as_stored and values.ndim == 2:
+            return Image.fromarray(values.astype("f4" if values.dtype.kind == "f" else "i4"))
+        shown = self._as_bytes(values)
         return ImageOps.invert(shown) if colors == "MONOCHROME1" else shown
 
-    def _windowed(self, values: Array) -> Image.Image | None:
-        """Through the file's first window (PS3.3, C.11.2.1.2), if it has one."""
-        header = self._header
-        center, width = (
-            np.ravel(np.array(header.get(key), float))[0] for key in ("WindowCenter", "WindowWidth")
-        )
-        if not (np.isfinite(center) and width > 1):
-            return None
+    def _as_bytes(self, values: Array) -> Image.Image:
+        if self.lacks_scale or (self.pixel_range and self._bits > 8):
+            return self._scaled(values)
+        if not (window := self._window()):
+            return as_bytes(values, 0, 2**self._bits - 1)
         self.assumed.add("are shown through the first window of the DICOM header")
-        slope = float(header.get("RescaleSlope") or 1)
-        rescaled = values * slope + float(header.get("RescaleIntercept") or 0)
-        return as_bytes(rescaled, center - width / 2, center + width / 2 - 1)
+        slope = float(self._header.get("RescaleSlope") or 1)
+        return as_bytes(values * slope + float(self._header.get("RescaleIntercept") or 0), *window)
 
-    def _over_its_bits(self, values: Array) -> Image.Image:
-        bits = self._header.BitsStored
-        if self._header.PixelRepresentation and values.ndim == 2 and self.extremes(values)[0] < 0:
-            return as_bytes(values, -(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
-        return self._scaled(values) if bits == 16 else as_bytes(values, 0, 2**bits - 1)
+    def _window(self) -> PixelRange | None:
+        """The ends of a gray file's first window (PS3.3, C.11.2.1.2), if it has one."""
+        center, width = (
+            np.ravel(np.array(self._header.get(key), float))[0]
+            for key in ("WindowCenter", "WindowWidth")
+        )
+        has_one = self._is_gray and np.isfinite(center) and width > 1
+        return (center - width / 2, center + width / 2 - 1) if has_one else None
+
+    def _span(self, values: Array) -> Span:
+        span, half = super()._span(values), 2 ** (self._bits - 1)
+        if self._is_signed and span.lowest < 0:
+            return span._replace(scale=(-half, half - 1))
+        return span if self._bits >= 16 else span._replace(scale=(0, 2 * half - 1))
+
+    def _colors(self, entries: Array) -> Array:
+        from pydicom.pixels import apply_color_lut
+
+        return apply_color_lut(entries, self._header)[..., :3]
+
+    def _palette_white(self) -> int:
+        """From the whole palette, so that it does not depend on the colors that a picture uses."""
+        entries = np.arange(2**self._bits, dtype=f"u{self._header.BitsAllocated // 8}")
+        return white_level(self._colors(entries).max())
 
 
 @lru_cache(maxsize=2)

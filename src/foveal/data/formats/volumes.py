@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from foveal.data.formats.base import B_SCAN, ImageFile, as_bytes, check_size, reading
+from foveal.data.formats.base import B_SCAN, ImageFile, Span, check_size, reading
 from foveal.errors import FovealError, missing_extra
 from foveal.stats.arrays import Array
 
@@ -25,7 +25,8 @@ class _Volume(NamedTuple):
     #: Of each scan, as the device spells it.
     eyes: Sequence[str]
     patient: str
-    assumed: tuple[str, ...] = ()
+    #: Only of raw intensities, which are still to be scaled.
+    span: Span | None = None
 
 
 class VolumeFile(ImageFile):
@@ -44,7 +45,7 @@ class VolumeFile(ImageFile):
         if not self.frames:
             raise FovealError(f"{path} holds no B-scan. Remove it.")
         self.eye = self.eyes()[0] if len(set(self.eyes())) == 1 else ""
-        self.assumed.update(self._volume.assumed)
+        self.span = self._volume.span
 
     def eyes(self) -> list[str]:
         return [_EYES.get(eye, "") for eye in self._volume.eyes]
@@ -52,7 +53,11 @@ class VolumeFile(ImageFile):
     def _decode(self, index: int, as_stored: bool) -> Image.Image:
         scan = self._volume.scans[index]
         check_size(self.path, scan.shape[1], scan.shape[0], self.frames)
-        return Image.fromarray(scan)
+        return self._scaled(scan) if self.span else Image.fromarray(scan)
+
+    def _span(self, values: Array) -> Span:
+        assert self._volume.span
+        return self._volume.span
 
 
 @lru_cache(maxsize=2)
@@ -62,10 +67,12 @@ def _read(path: Path, _modified: int) -> _Volume:
 
 
 def _vol(path: Path) -> _Volume:
+    """Scan by scan, because eyepy's volume refuses circular and radial patterns."""
+    from eyepy.core.utils import from_vol_intensity
     from eyepy.io.he import HeVolReader
 
-    reader = HeVolReader(path)
-    scans, header = list(reader.volume.data), reader.parsed_file
+    header = HeVolReader(path).parsed_file
+    scans = [from_vol_intensity(scan.data.copy()) for scan in header.bscans]
     return _Volume(scans, [header.scan_position] * len(scans), header.patient_id)
 
 
@@ -115,7 +122,6 @@ def _topcon(path: Path) -> _Volume:
     about = [volume.laterality] * len(scans), volume.patient_id or ""
     if scans.dtype == np.uint8:
         return _Volume(list(scans), *about)
-    # Raw intensities fill a narrow band of the 16 bits. One range serves the whole volume.
-    black, white = np.percentile(scans[:, ::4, ::4], [0.1, 99.99])
-    shown = [np.asarray(as_bytes(scan, black, max(white, black + 1))) for scan in scans]
-    return _Volume(shown, *about, ("are stretched between the volume's percentiles 0.1 and 99.99",))
+    # Raw intensities fill a narrow band of the 16 bits.
+    black, white = map(float, np.percentile(scans[:, ::4, ::4], [0.1, 99.99]))
+    return _Volume(list(scans), *about, Span(black, white, (black, max(white, black + 1))))

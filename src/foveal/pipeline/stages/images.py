@@ -40,7 +40,7 @@ from foveal.store.pictures import (
 class CheckStage(FromFiles):
     """Keeps the warnings of `foveal check`, so that a rerun decodes no image."""
 
-    version = 2
+    version = 3
 
     def __init__(self, folder: ResultsFolder, cohort: Cohort, *, keeps_borders: bool) -> None:
         super().__init__(folder, "check", cohort)
@@ -50,11 +50,11 @@ class CheckStage(FromFiles):
         cohort = self.cohort
         paths = ((r.valid_area, *r.masks.values(), *r.maps.values()) for r in cohort.records)
         files = [[path and cohort.content_ids[path] for path in own] for own in paths]
-        codes = [source.mask_codes for source in cohort.sources]
+        codes = [(s.mask_codes, s.soft_masks, s.allow_burned_in_text) for s in cohort.sources]
         return {self.name: (cohort.images.to_numpy().tolist(), files, codes, self.keeps_borders)}
 
     def read(self, row: int, files: Decoded) -> Seen:
-        return look(row, files)
+        return look(row, files, self.cohort.sources[row])
 
     @contextmanager
     def storing(self, draft: Path) -> Storing:
@@ -94,7 +94,8 @@ class PicturesStage(FromFiles):
             kind, valid = valid_area.estimate(files.image(self.steps), geometry, self.area)
         crop = {f"crop_{side}": share for side, share in files.record.crop}
         how = {"valid_area": kind, "reduction": files.reduction(self.steps)}
-        return picture, valid, how | asdict(geometry) | crop
+        ends = dict(zip(("black", "white"), files.record.pixel_range or (), strict=False))
+        return picture, valid, how | asdict(geometry) | crop | ends
 
     @contextmanager
     def storing(self, draft: Path) -> Storing:

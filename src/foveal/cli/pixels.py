@@ -1,0 +1,46 @@
+"""The options that say how files become pictures."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from foveal.cli.console import names, pairs
+
+if TYPE_CHECKING:
+    from foveal.config.settings import Study
+    from foveal.data.pixels import PixelSettings
+
+
+def _option(text: str, *flags: str) -> Any:
+    return typer.Option(*flags, help=text, rich_help_panel="Pictures")
+
+
+CropShares = Annotated[list[str] | None, _option("Shares to cut off, as top=0.08,left=0.05.")]
+PixelRange = Annotated[
+    tuple[float, float] | None,
+    _option("The values of black and white in files with more than 8 bits, as 0 4095."),
+]
+AllowText = Annotated[
+    bool,
+    _option(
+        "You have looked at the pictures that DICOM flags, and their text names nobody.",
+        "--allow-burned-in-text",
+    ),
+]
+
+
+def pixel_settings(crop: CropShares, pixel_range: PixelRange, allow_text: bool) -> "PixelSettings":
+    """Only the options that were given count as set."""
+    from foveal.data.pixels import PixelSettings
+    from foveal.options import validated
+
+    shares = pairs(names(crop), "--crop top=0.08")
+    given = {"crop": shares, "pixel_range": pixel_range, "allow_burned_in_text": allow_text}
+    return validated(PixelSettings, {key: value for key, value in given.items() if value})
+
+
+def with_pixels(study: "Study", pixels: "PixelSettings") -> "Study":
+    """The command's options outrank the study file, for every data set."""
+    given = {key: getattr(pixels, key) for key in pixels.model_fields_set}
+    datasets = tuple(dataset.model_copy(update=given) for dataset in study.datasets)
+    return study.model_copy(update={"datasets": datasets})
