@@ -14,6 +14,7 @@ from medical_files import write_dicom
 from PIL import Image, ImageOps
 
 from foveal.data.folds import PARTS
+from foveal.errors import FovealError
 from foveal.evidence.design.tables import SPLITS
 from foveal.pipeline.check import DUPLICATES
 from foveal.pipeline.final_splits import with_final_splits
@@ -89,12 +90,30 @@ def test_a_chain_through_the_whole_data_set_is_not_joined_and_foveal_says_so(dat
 @pytest.mark.parametrize(
     "column", [{"split": ["train"] * 60 + ["test"] * 20}, {"external": np.arange(80) >= 60}]
 )
-def test_copies_across_the_datas_own_splits_are_named(data, cohort, column):
+def test_copies_across_the_datas_own_splits_are_not_tested(data, cohort, column):
     scheme = "manifest" if "split" in column else "external"
     listed = replace(cohort, images=cohort.images.assign(**column))
     plan, warnings = settle(tiny_study(data, splits={"scheme": scheme}), listed, [(0, 79), (2, 4)])
-    assert "1 pair(s) of near duplicates lie in two parts" in warnings
-    assert "00-0.png and 39-1.png" in warnings and len(plan.folds[0].test) == 20
+    assert list(plan.folds[0].test) == list(range(60, 78))  # 78 is the same patient's
+    assert list(plan.folds[0].train) == list(range(60))
+    assert "2 images are left out of the test" in warnings and "39-1.png" in warnings
+    assert plan.split_facts["left out"].startswith("2 test image(s) were left out")
+
+
+def test_a_test_split_of_nothing_but_copies_stops_unless_they_only_look_alike(data, cohort):
+    listed = replace(cohort, images=cohort.images.assign(split=["train"] * 76 + ["test"] * 4))
+    pairs, splits = [(0, 76), (2, 78)], {"scheme": "manifest"}
+    with pytest.raises(FovealError, match=r"every test image.*splits\.links"):
+        settle(tiny_study(data, splits=splits), listed, pairs)
+    plan, warnings = settle(tiny_study(data, splits=splits | {"links": []}), listed, pairs)
+    assert list(plan.folds[0].test) == [76, 77, 78, 79] and not warnings
+
+
+def test_a_long_run_of_like_scans_without_patient_ids_stays_in_one_fold(data, cohort):
+    unnamed = cohort.images.assign(has_patient=False, group=range(80))
+    pairs = [(row, row + 1) for row in range(19)]
+    plan, warnings = settle(tiny_study(data), replace(cohort, images=unnamed), pairs)
+    assert not warnings and len({parts(plan)[0][row] for row in range(20)}) == 1
 
 
 def test_earlier_splits_stay_unless_they_leaked_or_the_study_changed(data, cohort, tmp_path):
@@ -164,11 +183,12 @@ def test_no_split_divides_a_patient_whom_only_the_headers_know(tmp_path, seed):
     assert not warnings and "12 patient id(s)" in said and "None of these" in said
 
 
-def test_a_headers_patient_in_an_external_set_is_named_unless_the_ids_are_its_own(tmp_path):
-    internal, external = (dicom_manifest(tmp_path / name, IDS) for name in ("a", "bb"))
+def test_a_headers_patient_in_an_external_set_is_not_tested_unless_the_ids_are_its_own(tmp_path):
+    internal = dicom_manifest(tmp_path / "a", IDS)
+    external = dicom_manifest(tmp_path / "bb", IDS[:8] + [f"{own}-b" for own in IDS[8:]])
     plan, warnings = settle_sets(tmp_path, internal, external | {"role": "external"})
-    assert "in their headers lie in two parts" in warnings and "made-up" not in warnings
-    assert "12 of these" in plan.split_facts["header ids"]
+    assert "8 images are left out of the test" in warnings and "made-up" not in warnings
+    assert list(plan.tested.image[plan.tested.external]) == [f"{n:02}.dcm" for n in range(8, 12)]
     own = external | {"role": "external", "own_patient_ids": True}
     plan, warnings = settle_sets(tmp_path, internal, own)
     assert not warnings and not plan.split_facts

@@ -44,7 +44,8 @@ def test_a_foveal_model_brings_its_preprocessing(data, tmp_path):
     }
     second = run(tiny_study(data, models=[again], preprocessing={"size": 64}), tmp_path / "second")
     before = first.table("predictions", fold="1").set_index("image").p_sick
-    after = second.table("predictions").set_index("image").p_sick[before.index]
+    after = second.table("predictions").set_index("image").p_sick
+    assert list(after.index) == list(before.index)  # and none that this fold learned from
     assert after.to_numpy() == pytest.approx(before.to_numpy(), abs=1e-5)
     saved, fitted = (r.table("predictions", fold="1").threshold.iloc[0] for r in (second, first))
     assert saved == pytest.approx(fitted, abs=1e-6)

@@ -87,7 +87,7 @@ def test_the_same_files_are_kept_once(tmp_path):
         places = []
         for text in ("a", "a", "other"):
             (tmp_path / "model").write_text(text)
-            places.append(folder.keep([tmp_path / "model"]))
+            places.append(folder.keep([tmp_path / "model"], {}))
     assert [place.name for place in places] == ["1", "1", "2"]
     assert (tmp_path / "earlier/1/model").read_text() == "a"
 

@@ -20,8 +20,9 @@ from foveal.data.formats.base import is_deep, reading
 from foveal.data.formats.common import WAS_JPEG, CommonFile
 from foveal.data.images import to_rgb
 from foveal.data.label_columns import has_role
+from foveal.data.layouts.folder import split_of
 from foveal.data.manifest import choice, patient_id
-from foveal.data.records import EYE_NAMES, Record
+from foveal.data.records import EYE_NAMES, SPLIT_NAMES, Record
 from foveal.data.tables import column_name
 from foveal.errors import FovealError, collecting, raise_all
 from foveal.spelling import usual_spellings
@@ -94,7 +95,7 @@ def list_images(
         n: cells(n, own, count) for n, own in _named_lists("columns", columns, '{"sex": [...]}')
     }
     if taken := [
-        n for n in others if n == "label" or (has_role(n) and n not in ("eye", "dataset"))
+        n for n in others if n == "label" or (has_role(n) and n not in ("eye", "dataset", "split"))
     ]:
         raise FovealError(f"columns has '{taken[0]}', which is no further column. Leave it out.")
     ids = [""] * count if patients is None else cells("patients", patients, count)
@@ -110,14 +111,16 @@ def list_images(
             own = {name: values[i] for name, values in others.items()}
             files = {n: _mask_file(n, m[i], saved, n in coded) for n, m in drawn.items()}
             number = f"image-{i:0{len(str(count - 1))}}"
+            name = paths[i].relative_to(root).as_posix() if i in paths else number
             record = Record(
                 dataset=own.pop("dataset", "") or (root.name if paths else "") or "images",
-                image=paths[i].relative_to(root).as_posix() if i in paths else number,
+                image=name,
                 path=paths.get(i) or _image_file(image, saved),
                 label="",
                 origin=f"images[{i}]",
                 patient=patient_id(spelled[ids[i]]),
                 eye=choice(own.pop("eye", ""), "eye", EYE_NAMES),
+                split=choice(own.pop("split", ""), "split", SPLIT_NAMES) or split_of(Path(name)),
                 masks={n: path for n, path in files.items() if path},
                 columns=own,
             )

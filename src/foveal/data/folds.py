@@ -28,6 +28,8 @@ class SplitSettings(Options):
     #: The share of the training patients that is held out, if anything needs validation.
     validation: float = Field(0.1, gt=0, le=0.5)
     external: Literal["whole", "halves", "none"] = "whole"
+    #: What shows that two images are one patient's, besides their patient ids and equal files.
+    links: tuple[Literal["near-duplicates", "header-ids"], ...] = ("near-duplicates", "header-ids")
 
 
 def _none() -> Array:
@@ -55,6 +57,7 @@ def training_folds(
     population, internal = _population(cohort), images[~images.external]
     if splits.scheme == "manifest":
         folds = [_as_listed(internal, cohort)]
+        _require_one_split(internal, cohort)
     else:
         folds = list(_drawn(splits, population, internal.index.to_numpy(), seed))
     _require_apart(internal, images[images.external], cohort)
@@ -70,6 +73,7 @@ def testing_folds(
     internal = images[~images.external]
     listed = splits.scheme == "manifest"
     fold = _as_listed(internal, cohort) if listed else Fold("1", test=internal.index.to_numpy())
+    _require_apart(images.loc[[*fold.train, *fold.validation]], images[images.external], cohort)
     return _with_external([fold], splits, images, _population(cohort), seed)
 
 
@@ -125,10 +129,17 @@ def _as_listed(images: pd.DataFrame, cohort: Cohort) -> Fold:
     raise_all(
         [
             f"{cohort.records[row].origin}: {images.image[row]} has no split. Give every image "
-            "one, or choose another splits.scheme."
+            "one: train, validation or test."
             for row in images.index[images.split == ""]
         ]
     )
+    train, validation, test = (
+        images.index[images.split == part].to_numpy() for part in ("train", "validation", "test")
+    )
+    return Fold("1", train, validation, test)
+
+
+def _require_one_split(images: pd.DataFrame, cohort: Cohort) -> None:
     crossing = images[images.groupby("group").split.transform("nunique") > 1]
     raise_all(
         [
@@ -138,10 +149,6 @@ def _as_listed(images: pd.DataFrame, cohort: Cohort) -> Fold:
             for _, own in crossing.groupby("group")
         ]
     )
-    train, validation, test = (
-        images.index[images.split == part].to_numpy() for part in ("train", "validation", "test")
-    )
-    return Fold("1", train, validation, test)
 
 
 def _require_apart(internal: pd.DataFrame, external: pd.DataFrame, cohort: Cohort) -> None:

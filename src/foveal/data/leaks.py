@@ -1,5 +1,7 @@
 """Which images must stay together, and whether a model's folds keep them so."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -14,6 +16,8 @@ from foveal.stats.arrays import Array
 # A chain of likenesses past both limits is a set of images that all look alike, and no set of
 # copies. Keeping it in one fold would leave the other folds without its class.
 _CHAIN_PATIENTS, _CHAIN_SHARE = 10, 0.1
+# Without patient ids, a long chain may well be one patient's scans.
+_UNNAMED_SHARE = 0.5
 
 
 def read_header_patients(cohort: Cohort) -> pd.Series:
@@ -23,29 +27,48 @@ def read_header_patients(cohort: Cohort) -> pd.Series:
     return header_patients(cohort, pd.Series([ids[path] for path in paths]))
 
 
-def with_header_patients(images: pd.DataFrame, headers: pd.Series, *, listed: bool) -> pd.Series:
-    """The images' `group`, after each header's patient has been joined where a draw can do that."""
+def with_header_patients(images: pd.DataFrame, headers: pd.Series, sides: pd.Series) -> pd.Series:
+    """The images' `group`, after each header's patient has been joined within a side."""
     # One id for many of the study's own patients is an anonymizer's.
     named = images.patient.where(images.has_patient).groupby(headers).transform("nunique")
     usable = (headers != "") & (named <= _CHAIN_PATIENTS)
-    keys = (_sides(images, listed) + "/" + headers).where(usable, images.group.astype(str))
+    keys = (sides + "/" + headers).where(usable, images.group.astype(str))
     return images.group.groupby(linked_groups(images.group, keys)).transform("min")
 
 
-def with_near_copies(images: pd.DataFrame, pairs: Array, *, listed: bool) -> pd.Series:
-    """The images' `group`, after these pairs of rows have been joined where a draw can do that.
-
-    It cannot move an image out of an external set or, if the splits are `listed`, out of its split.
-    """
-    sides = _sides(images, listed)
+def with_near_copies(images: pd.DataFrame, pairs: Array, sides: pd.Series) -> pd.Series:
+    """The images' `group`, after these pairs of rows have been joined within a side."""
     pairs = pairs[sides[pairs[:, 0]].to_numpy() == sides[pairs[:, 1]].to_numpy()]
     ends = images.group[pairs.ravel()].to_numpy().reshape(-1, 2)
-    count = images.group.max() + 1
-    chains = images.group.groupby(joined(count, ends)[images.group])
-    too_long = (chains.transform("nunique") > _CHAIN_PATIENTS) & (
-        chains.transform("size") > _CHAIN_SHARE * len(images)
-    )
-    return chains.transform("min").mask(too_long, images.group)
+    return _without_long_chains(images, joined(images.group.max() + 1, ends)[images.group])
+
+
+def sides_of(images: pd.DataFrame, *, listed: bool) -> pd.Series:
+    """Return what a draw cannot move an image out of: its external set, or its `listed` split."""
+    return images.dataset.where(images.external, "/" + images.split if listed else "")
+
+
+def without_leaks(
+    folds: list[Fold], images: pd.DataFrame, pairs: Array, headers: pd.Series
+) -> list[Fold]:
+    """Return the folds without the test images whose patient or copy the model learns from."""
+    one_side = pd.Series("", images.index)
+    patients = _without_long_chains(images, with_header_patients(images, headers, one_side))
+    groups = with_near_copies(images.assign(group=patients), pairs, one_side)
+    leaks = pd.Series(False, images.index)  # left out of all folds, so that they stay comparable
+    for fold in folds:
+        leaks[fold.test] |= groups[fold.test].isin(groups[[*fold.train, *fold.validation]])
+    return [replace(fold, test=fold.test[~leaks[fold.test].to_numpy()]) for fold in folds]
+
+
+def _without_long_chains(images: pd.DataFrame, chains: Array | pd.Series) -> pd.Series:
+    """Return one `group` for each chain, unless it is too long to be one patient's."""
+    groups = images.group.groupby(chains)
+    named = images.patient.where(images.has_patient).groupby(chains).transform("nunique")
+    share = np.where(named > _CHAIN_PATIENTS, _CHAIN_SHARE, _UNNAMED_SHARE)
+    is_large = groups.transform("size") > share * len(images)
+    too_long = is_large & (groups.transform("nunique") > _CHAIN_PATIENTS)
+    return groups.transform("min").mask(too_long, images.group)
 
 
 def divided(folds: list[Fold], images: pd.DataFrame, groups: pd.Series) -> list[int]:
@@ -62,16 +85,13 @@ def separated(folds: list[Fold], images: pd.DataFrame, pairs: Array) -> Array:
     apart = np.zeros(len(pairs), bool)
     for fold in folds:
         parts = _parts(fold, images)
-        apart |= parts[pairs[:, 0]].to_numpy() != parts[pairs[:, 1]].to_numpy()
+        apart |= np.abs(parts[pairs[:, 0]].to_numpy() - parts[pairs[:, 1]].to_numpy()) > 0
     return pairs[apart]
 
 
-def _sides(images: pd.DataFrame, listed: bool) -> pd.Series:
-    return images.dataset.where(images.external, "/" + images.split if listed else "")
-
-
 def _parts(fold: Fold, images: pd.DataFrame) -> pd.Series:
-    parts = pd.Series(-1, images.index)
+    """Number each image's part. An image that the fold does not use gets NaN."""
+    parts = pd.Series(np.nan, images.index)
     for number, part in enumerate(PARTS):
         parts.loc[getattr(fold, part)] = number
     return parts

@@ -72,8 +72,11 @@ _DEMOS = {"fundus": _fundus, "oct": _oct}
 def run_demo(kind: str, out: Path, reporter: Reporter, *, device: str | None = None) -> StoredStudy:
     """Write the phantoms and their study file into `out`, and run that study like any other."""
     choose_device(device or "auto")  # refuses a wrong name before the phantoms are drawn
-    if not read_run(out).get("settings", {}).get("synthetic", True):
-        raise FovealError(f"{out} holds the results of a real study. Choose another folder.")
+    run, is_begun = read_run(out), any(out.glob("images/*"))
+    if not run.get("settings", {}).get("synthetic", True) or (
+        run and is_begun and not (out / "phantoms").exists()
+    ):
+        raise FovealError(f"{out} holds the results of another study. Choose another folder.")
     study = (files("foveal.pipeline") / "demos" / f"{kind}.toml").read_text(encoding="utf-8")
     inputs = fingerprint(__version__, kind, study)
     with claim(out) as folder:

@@ -38,7 +38,7 @@ from foveal.store.arrays import ArrayFile
 from foveal.store.columns import flag, optional, text
 from foveal.store.common_columns import IMAGE, PREDICTED
 from foveal.store.file_names import file_name
-from foveal.store.folder import ResultsFolder, claim
+from foveal.store.folder import ResultsFolder, claim, read_run
 from foveal.store.maps import ERROR, PASSES, TARGET
 from foveal.store.pictures import GEOMETRY
 from foveal.store.tables import Table
@@ -136,7 +136,7 @@ def _keep_earlier(folder: ResultsFolder, inputs: str, reporter: Reporter) -> Non
     """Copy away the maps of another model, other images or other options."""
     others = [f for p in _PARTS if not folder.is_current(p, inputs) for f in folder.files_of(p)]
     if others:
-        kept = folder.keep([*others, folder.root / "run.json"])
+        kept = folder.keep(others, read_run(folder.root, folder.kind))
         reporter.say(f"The maps that were in this folder are now in {kept}.")
 
 

@@ -2,7 +2,8 @@
 
 A model takes the first of these that divides no patient and no duplicates: the folds of the
 folder's earlier run, the folds that were planned, and folds drawn with the duplicates joined.
-Images whose headers name one patient are joined in the same way.
+Images whose headers name one patient are joined in the same way. Where no draw can keep them
+together, as across the data's own splits, the test image is left out.
 """
 
 from collections.abc import Iterator
@@ -20,14 +21,21 @@ from foveal.data.leaks import (
     divided,
     read_header_patients,
     separated,
+    sides_of,
     with_header_patients,
     with_near_copies,
+    without_leaks,
 )
-from foveal.errors import FovealError
+from foveal.errors import FovealError, counted
 from foveal.evidence.design.tables import SPLITS
 from foveal.pipeline.plan import Plan, Planned, check_threshold
 from foveal.stats.arrays import Array
 from foveal.store.folder import read_run
+
+_LEFT_OUT = (
+    "images are left out of the test, because the model learns from the same patient or from a "
+    "near duplicate"
+)
 
 
 def with_final_splits(
@@ -39,8 +47,10 @@ def with_final_splits(
     for plan in planned.plans:
         ends = [_rows(plan, copies[f"dataset_{end}"], copies[f"image_{end}"]) for end in "ab"]
         pairs = np.column_stack(ends)[np.minimum(*ends) >= 0]
-        earlier = _earlier_folds(plan, out) if out else []
-        plan, warnings = _settled(plan, cohort, pairs, headers[plan.images.index], earlier)
+        links, ids = plan.settings.splits.links, headers[plan.images.index]
+        pairs = pairs if "near-duplicates" in links else pairs[:0]
+        ids = ids if "header-ids" in links else pd.Series("", ids.index)
+        plan, warnings = _settled(plan, cohort, pairs, ids, out)
         final.plans.append(plan)
         final.notes += [(plan.name, warning) for warning in warnings]
     return final
@@ -50,14 +60,15 @@ def _redrawn(
     plan: Plan, cohort: Cohort, pairs: Array, headers: pd.Series
 ) -> tuple[Plan, pd.Series]:
     """The plan with folds that keep together as much as they can, and the groups that they keep."""
-    images, listed = plan.images, plan.settings.splits.scheme == "manifest"
-    linked = images.assign(group=with_header_patients(images, headers, listed=listed))
-    for groups in (with_near_copies(own, pairs, listed=listed) for own in (linked, images)):
+    images = plan.images
+    sides = sides_of(images, listed=plan.settings.splits.scheme == "manifest")
+    linked = images.assign(group=with_header_patients(images, headers, sides))
+    for groups in (with_near_copies(own, pairs, sides) for own in (linked, images)):
         if not divided(plan.folds, images, groups):
             return plan, groups
         regrouped = cohort.images.copy()
         regrouped.loc[images.index, "group"] = groups
-        with suppress(FovealError):  # too few patients are left; a warning then says so
+        with suppress(FovealError):  # too few patients are left
             folds = plan.origin.folds(images, replace(cohort, images=regrouped), plan.seed)
             check_threshold(redrawn := replace(plan, folds=folds))
             return redrawn, groups
@@ -65,11 +76,15 @@ def _redrawn(
 
 
 def _settled(
-    plan: Plan, cohort: Cohort, pairs: Array, headers: pd.Series, earlier: list[Fold]
+    plan: Plan, cohort: Cohort, pairs: Array, headers: pd.Series, out: Path | None
 ) -> tuple[Plan, list[str]]:
     images, facts, warnings = plan.images, {}, []
-    plan, groups = _redrawn(plan, cohort, pairs, headers)
-    if earlier and not _same(earlier, plan.folds):
+    drawn, groups = _redrawn(plan, cohort, pairs, headers)
+    plan = replace(drawn, folds=without_leaks(drawn.folds, images, pairs, headers))
+    _require_tests(drawn, plan)
+    earlier = _earlier_folds(plan, out) if out else []
+    mended = without_leaks(earlier, images, pairs, headers)
+    if earlier and not _same(mended, plan.folds):
         if leaked := divided(earlier, images, groups):
             warnings.append(
                 f"The splits of this folder's earlier run are drawn anew, because they divided "
@@ -78,15 +93,23 @@ def _settled(
                 "that depends on the splits is done again."
             )
         else:
-            plan = replace(plan, folds=earlier)
+            plan = replace(plan, folds=mended)
             facts["splits"] = (
                 "The splits of this folder's earlier run were kept, because they divide no patient "
                 "and no duplicates. A run into a new folder would draw other splits."
             )
+    if len(left_out := drawn.tested.drop(plan.tested.index)):
+        facts["left out"] = (
+            f"{len(left_out)} test image(s) were left out, because their patient or a near "
+            "duplicate was among the training or validation images."
+        )
+        warnings += counted(list(left_out.image), _LEFT_OUT)
+    tested = plan.tested.index
     if len(pairs):
         apart = separated(plan.folds, images, pairs)
         facts["near duplicates"] = " ".join(_near_copy_sentences(len(pairs), len(apart)))
-        warnings += [_apart_warning(images, apart)] if len(apart) else []
+        if len(apart := apart[np.isin(apart, tested).any(axis=1)]):
+            warnings.append(_apart_warning(images, apart))
     if len(links := _header_links(images, headers)):
         apart = separated(plan.folds, images, links)
         facts["header ids"] = (
@@ -94,8 +117,23 @@ def _settled(
             f"that count as several patients. {headers[apart[:, 0]].nunique() or 'None'} of these "
             "lay in two parts of a split."
         )
-        warnings += [_header_warning(images, apart)] if len(apart) else []
+        if len(apart := apart[np.isin(apart, tested).any(axis=1)]):
+            warnings.append(_header_warning(images, apart))
     return replace(plan, split_facts=facts), warnings
+
+
+def _require_tests(drawn: Plan, plan: Plan) -> None:
+    """Stop if leaving out the leaks has emptied a data set's or a fold's test images."""
+    emptied = [f"'{name}'" for name in sorted({*drawn.tested.dataset} - {*plan.tested.dataset})]
+    folds = zip(drawn.folds, plan.folds, strict=True)
+    emptied += [f"fold {one.name}" for one, left in folds if len(one.test) and not len(left.test)]
+    if emptied:
+        raise FovealError(
+            f"Model '{plan.name}': every test image of {emptied[0]} has its patient or a near "
+            "duplicate among the training or validation images. Add images of other patients. If "
+            "the images only look alike, or their headers' ids mean nothing, leave "
+            '"near-duplicates" or "header-ids" out of splits.links, as in links = [].'
+        )
 
 
 def _header_links(images: pd.DataFrame, headers: pd.Series) -> Array:
@@ -108,10 +146,9 @@ def _header_links(images: pd.DataFrame, headers: pd.Series) -> Array:
 def _header_warning(images: pd.DataFrame, apart: Array) -> str:
     return (
         "Images with the same patient id in their headers lie in two parts of a split, such as "
-        f"{' and '.join(images.image[apart[0]])}. Foveal cannot keep them together: the data's "
-        "own splits or roles divide them, or too many patients share the id, or a class has too "
-        "few patients. If they are one person's, the results are too optimistic. Remove them from "
-        "one part."
+        f"{' and '.join(images.image[apart[0]])}. Foveal takes the id for an anonymizer's, "
+        "because too many patients share the id. If some images are one person's, give them one "
+        "patient id."
     )
 
 
@@ -127,10 +164,9 @@ def _near_copy_sentences(pairs: int, apart: int) -> Iterator[str]:
 def _apart_warning(images: pd.DataFrame, apart: Array) -> str:
     return (
         f"{len(apart)} pair(s) of near duplicates lie in two parts of a split, such as "
-        f"{' and '.join(images.image[apart[0]])}. Foveal cannot keep them together: the data's "
-        "own splits or roles divide them, or too many images look alike, or a class has too few "
-        "patients. If they show one eye, the results are too optimistic. Remove one image of each "
-        "such pair in duplicates.csv."
+        f"{' and '.join(images.image[apart[0]])}. Foveal takes them for different eyes, because "
+        "too many images look alike. If a pair in duplicates.csv shows one eye, give both images "
+        "one patient id."
     )
 
 
@@ -163,7 +199,8 @@ def _fits(plan: Plan, earlier: Fold, planned: Fold) -> bool:
     fixed = images.external.astype(str)
     if plan.settings.splits.scheme == "manifest":
         fixed += images.split
-    return sum(len(getattr(earlier, part)) for part in PARTS) == len(images) and all(
+    used, wanted = ({r for part in PARTS for r in getattr(f, part)} for f in (earlier, planned))
+    return used >= wanted and all(
         {*fixed[getattr(earlier, part)]} == {*fixed[getattr(planned, part)]} for part in PARTS
     )
 

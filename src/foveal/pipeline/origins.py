@@ -12,6 +12,7 @@ from foveal.data.folds import Fold, testing_folds, training_folds
 from foveal.errors import FovealError
 from foveal.models.card import ModelCard
 from foveal.pipeline.idle_settings import idle_for_checkpoint, idle_for_head, idle_in_training
+from foveal.pipeline.own_splits import LEARNED, with_known_splits
 from foveal.tasks import Regression, Task
 
 if TYPE_CHECKING:
@@ -28,6 +29,14 @@ class Origin:
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
+
+    def with_own_splits(self, images: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+        """Return the images with their splits. Those that the model learned from are not tested."""
+        images = with_known_splits(images, self.settings.name, self.settings.checkpoint)
+        if images.split[~images.external].isin(LEARNED).any():
+            splits = self.settings.splits.model_copy(update={"scheme": "manifest"})
+            self.settings = self.settings.model_copy(update={"splits": splits})
+        return images
 
     def learns_from(self, images: pd.DataFrame) -> pd.DataFrame:
         """The images whose labels decide the model's outputs."""
@@ -63,6 +72,9 @@ class Origin:
 
 class Trained(Origin):
     trains = True
+
+    def with_own_splits(self, images: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+        return images  # it has learned nothing yet
 
     def card(self, task: Task, *, synthetic: bool) -> ModelCard:
         card, guidance = super().card(task, synthetic=synthetic), self.settings.training.guidance
@@ -106,8 +118,8 @@ class TrainedElsewhere(Origin):
 
     def warnings(self, given: list[str]) -> list[str]:
         return [
-            "Foveal did not train this model. If it learned from these images or their patients, "
-            "the results are too optimistic.",
+            "Foveal did not train this model. If it learned from the tested images or their "
+            "patients, the results are too optimistic.",
             *super().warnings(given),
         ]
 
@@ -175,6 +187,11 @@ class Checkpoint(TrainedElsewhere):
 
 class GivenMaps(Origin):
     has_network = False
+
+    def with_own_splits(self, images: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+        """Without predictions no accuracy is measured, and every given map is tested."""
+        has_predictions = any(cohort.records[row].predicted for row in images.index)
+        return super().with_own_splits(images, cohort) if has_predictions else images
 
     def methods(self, given: list[str]) -> list[str]:
         return given

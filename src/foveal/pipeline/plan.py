@@ -100,6 +100,7 @@ def make_plans(
                     (model.name, "Left out, because the study has no external data set.")
                 )
                 continue
+            images = origin.with_own_splits(images, cohort)
             planned.plans.append(plan := _plan(origin, images, groups, cohort, study, to_run))
             planned.notes += [(model.name, note) for note in _warnings(plan, cohort)]
     if not planned.problems and not any(len(plan.tested) for plan in planned.plans):
@@ -239,9 +240,13 @@ def check_threshold(plan: Plan) -> None:
 
 def _warnings(plan: Plan, cohort: Cohort) -> list[str]:
     model, listed = plan.settings, plan.images.split.isin(["train", "validation", "test"])
+    learned = len(plan.folds[0].train) + len(plan.folds[0].validation)
     notes = {
         "The data's own splits are not used. To keep them, set splits.scheme = 'manifest'.": (
-            listed.any() and model.splits.scheme != "manifest"
+            plan.origin.trains and listed.any() and model.splits.scheme != "manifest"
+        ),
+        f"Only the test split is tested. {learned} train and validation images are left out.": (
+            not plan.origin.trains and learned
         ),
         "splits.folds is not used: permutations always have three subsets.": (
             model.splits.scheme == "permutations" and model.splits.folds != 3

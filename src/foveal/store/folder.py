@@ -149,8 +149,8 @@ class ResultsFolder:
         files = (self.path(name) / Path(file).name for file in self._stamp(name).get("files", ()))
         return [file for file in files if file.is_file()]
 
-    def keep(self, files: Sequence[Path]) -> Path | None:
-        """Copy these files to a new folder in `earlier`, unless one there has them all already."""
+    def keep(self, files: Sequence[Path], run: dict[str, Any]) -> Path | None:
+        """Copy a run's files to a new folder in `earlier`, unless one there has them all."""
         names, home = [file.relative_to(self.root) for file in files], self.root / EARLIER
         if not names:
             return None
@@ -161,6 +161,7 @@ class ResultsFolder:
         for name in names:
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(self.root / name, draft / name)
+        (draft / "run.json").write_text(json.dumps(run, indent=1), encoding="utf-8")
         home.mkdir(exist_ok=True)
         return draft.rename(next(home / str(n) for n in count(1) if not (home / str(n)).exists()))
 

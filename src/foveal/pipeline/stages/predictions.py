@@ -81,6 +81,12 @@ class ModelPredictions(PredictionsStage):
         pictures = self.model.prepared.stored.pictures
         return predict(self.model.network(), pictures, rows, self.plan.task)
 
+    def repeats_stored_scores(self) -> bool:
+        """Run the model again, and say whether it gives what is stored for the test images."""
+        if self.outdated():
+            return False
+        return np.allclose(self.scored(self.fold.test), self._scores("test"), rtol=1e-4, atol=1e-6)
+
     def seconds(self, speed: Speed) -> float:
         return sum(len(self._images(part)) for part in self.parts) * speed.forward
 
