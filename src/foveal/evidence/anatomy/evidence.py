@@ -33,7 +33,7 @@ from foveal.store.tables import Tables
 class Anatomy(Evidence):
     name, title, needs = "anatomy", "Anatomy", (MASKS,)
     question, purpose = "anatomy", "Do the maps lie on the outlined structures?"
-    version = 2
+    version = 3  # strata keep sites and cameras apart
     tables = (
         ALIGNMENT,
         CONTROL_TESTS,

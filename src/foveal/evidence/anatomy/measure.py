@@ -15,12 +15,17 @@ from foveal.evidence.inputs import (
 )
 from foveal.stats.arrays import Array
 
+#: Columns whose groups frame their images differently, which moves maps and masks alike.
+_ORIGINS = ["site", "camera", "device"]
+
 
 def measure_anatomy(results: ModelResults, fold: FoldResults) -> Iterator[pd.DataFrame]:
     """Rows of overlap, for each image, method and structure."""
     prepared, images = results.prepared, results.grouped(fold)
     images["eye"] = results.model.images.eye
-    strata = images.groupby(["dataset", "eye", "label_group"]).ngroup().astype(str)
+    origins = results.model.subgroups.filter(_ORIGINS).astype(str)
+    shared = images[["dataset", "eye", "label_group"]].join(origins)
+    strata = shared.groupby(list(shared)).ngroup().astype(str)
     images["stratum"] = fold.fold + "/" + strata
     for sets in fold.by_coverage():
         positions = {row: prepared.masks.positions.get(row, {}) for row in sets[0].rows}
