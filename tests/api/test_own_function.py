@@ -131,3 +131,27 @@ def test_the_model_sees_what_the_function_returns(function, masks, tolerance, sa
 def test_a_function_that_cannot_be_followed_is_refused(function, options, message, eyes, tmp_path):
     with pytest.raises(FovealError, match=message):
         audited(eyes, function, tmp_path, **options)
+
+
+class Stretch(torch.nn.Module):
+    """A steep curve, under which 256 even levels lose all but the brightest pixels."""
+
+    def forward(self, pixels):
+        return (12 * pixels).exp()
+
+
+class Undo(torch.nn.Module):
+    def forward(self, pixels):
+        return pixels.log()
+
+
+def test_rounding_that_moves_the_outputs_is_refused_and_the_remedy_works(eyes, tmp_path):
+    plain, model = transforms.Compose(USUAL[:3]), torch.nn.Sequential(Undo(), small_cnn(2))
+    images, steep = [image for image, _ in eyes], transforms.Compose([plain, Stretch()])
+    given = {"methods": "grad-cam", "settings": QUICK}
+    with pytest.raises(FovealError, match=r"too much.*into the model's forward"):
+        foveal.audit(model, images, preprocess=steep, out=tmp_path / "a", **given)
+    whole = torch.nn.Sequential(Stretch(), model)
+    audit = foveal.audit(whole, images, preprocess=plain, out=tmp_path / "b", **given)
+    expected = model(torch.stack([steep(image) for image in images])).softmax(dim=1)[:, 0]
+    assert audit.tables["predictions"].p_0.tolist() == pytest.approx(expected.tolist(), abs=1e-5)

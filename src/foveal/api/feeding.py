@@ -23,8 +23,9 @@ from foveal.options import validated
 from foveal.progress import Reporter
 
 _TRIED = 4
-#: A change of an output by rounding that gets a warning.
-_NOTABLE = 0.05
+#: Rounding is tried on this many images. It may move an output by this much, or by this share of
+#: the output's standard deviation over them if that is more.
+_ROUNDED, _TOLERANCE = 16, 0.05
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,9 @@ class Feeding:
     records: list[Record]
     notes: list[str] = field(default_factory=list)
 
-    def first_inputs(self) -> Tensor:
+    def first_inputs(self, count: int = _TRIED) -> Tensor:
         """Of the first names, so that the order of the images changes nothing."""
-        first = sorted(self.records, key=lambda record: record.image)[:_TRIED]
+        first = sorted(self.records, key=lambda record: record.image)[:count]
         pictures = read_all(Reporter(), "", first, lambda i: self.steps.apply(first[i].read())[0])
         return self.normalization.apply(as_tensor(np.stack(list(pictures)), torch.device("cpu")))
 
@@ -96,19 +97,30 @@ def by_function(
         said = "Marks that were planted in each image showed how it scales, crops and pads."
     feeding = replace(feeding, normalization=normalization)
     if not (is_exact or own.gives_bytes):
-        first = sorted(records, key=lambda record: record.image)[:_TRIED]
-        exact = torch.tensor(np.stack([own.run(one.read()) for one in first])).permute(0, 3, 1, 2)
-        change = (
-            (model.logits(exact.contiguous()) - model.logits(feeding.first_inputs())).abs().max()
-        )
-        rounding = (
-            "The results of preprocess were rounded to 256 levels, which changed the model's "
-            f"outputs for {len(first)} images by up to {change:.2g}."
-        )
-        said += f" {rounding}"
-        feeding.notes.extend([rounding] if change > _NOTABLE else [])
+        said += f" {_checked_rounding(model, own, records, feeding)}"
     model.assume(assumptions.PREPROCESSING, f"The function preprocess was applied. {said}")
     return feeding
+
+
+def _checked_rounding(
+    model: ModelInMemory, own: OwnFunction, records: list[Record], feeding: Feeding
+) -> str:
+    """Say how far storing the function's results as bytes moves the outputs, or stop if far."""
+    first = sorted(records, key=lambda record: record.image)[:_ROUNDED]
+    inputs = torch.tensor(np.stack([own.run(one.read()) for one in first])).permute(0, 3, 1, 2)
+    exact = model.logits(inputs.contiguous())
+    change = (exact - model.logits(feeding.first_inputs(_ROUNDED))).abs()
+    said = (
+        "The results of preprocess were rounded to 256 levels, which changed the model's "
+        f"outputs for {len(first)} images by up to {change.max():.2g}."
+    )
+    if (change > _TOLERANCE * exact.std(dim=0, correction=0).clamp(min=1)).any():
+        raise FovealError(
+            f"{said} That is too much. Let preprocess end with ToTensor(), or with one mean and "
+            "std for all images. Move any later step, such as standardizing each image, into the "
+            "model's forward."
+        )
+    return said
 
 
 def _without_originals(
