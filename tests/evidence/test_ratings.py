@@ -29,3 +29,10 @@ def test_another_scale_is_taken_and_means_are_over_the_shared_cases(tmp_path, mo
         np.array([[5, 2, 3], [3.5, 2, 3]])
     )
     assert "on a scale from 1 to 5" in (tmp_path / "out/submission/methods.txt").read_text()
+
+    ratings.iloc[[1, 3, 4, 5]].assign(rater="script", synthetic=1).to_csv(
+        "ratings.csv", index=False
+    )
+    assert command(*run, "--scale", 1, 5) == 0  # no case has both maps rated now
+    found = pd.read_csv("out/tables/findings.csv").set_index("question").details["clinicians"]
+    assert "do not rank the methods" in found and "highest" not in found

@@ -51,7 +51,10 @@ def training_sentences(model: dict[str, Any], network: str, splits: pd.DataFrame
     if loss := model_task(model).words.loss:
         yield f"The loss was {loss}."
     if column := recipe.get("balance_within"):
-        yield f"Training images were weighted so that each {column} had the same mix of labels."
+        yield (
+            f"Training images were weighted so that each {column} with images of every class had "
+            "the same mix of labels."
+        )
     if guidance := recipe.get("guidance"):
         yield (
             f"For the training images with a mask of the {listed(guidance['structures'], 'or')}, "

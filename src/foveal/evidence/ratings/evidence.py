@@ -29,6 +29,7 @@ RATED = Need(
     lambda model: not model.ratings.empty,
     "No reader study is attached. Add one with --ratings, or with ratings= in foveal.audit.",
 )
+INCOMPARABLE = "No case was rated for every method, so do not compare these means."
 RATING = number("rating", "points", "The raters' mean score, on the scale `ratings_scale`")
 _N_CASES = integer("n_cases", "cases", "How many cases were rated")
 _EVIDENCE = text("evidence", "What the rating is set against")
@@ -106,7 +107,7 @@ def _means(rated: pd.DataFrame) -> pd.DataFrame:
     shared = rated[rated.groupby("row").method.transform("nunique") == rated.method.nunique()]
     note = "Only the cases that were rated for every method." if len(shared) < len(rated) else ""
     if shared.empty:
-        shared, note = rated, "No case was rated for every method, so do not compare these means."
+        shared, note = rated, INCOMPARABLE
     columns = {
         "rating": ("rating", "mean"),
         "n_cases": ("row", "size"),

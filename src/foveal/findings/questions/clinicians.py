@@ -11,7 +11,7 @@ from foveal.evidence.decisions.evidence import (
     decisions_of,
 )
 from foveal.evidence.performance.curves import CONFUSION
-from foveal.evidence.ratings.evidence import RATING_MEANS
+from foveal.evidence.ratings.evidence import INCOMPARABLE, RATING_MEANS
 from foveal.findings.questions.base import Question
 from foveal.findings.ranking import recommended
 from foveal.rating.decisions.remarks import ENRICHED
@@ -85,8 +85,10 @@ class Clinicians(Question):
             usual = _NEW_STUDY if of_map.answer == "not-tested" else "Add readers and cases."
             return _NEXT_STEPS.get(of_map.rule) or of_map.next_step or usual
         if rule == "no-ratings":
+            has_others = len(self.facts.study.settings["models"]) > 1
+            model = f" --model {self.facts.model}" if has_others else ""
             return (
-                f"Start one: `foveal rate create RESULTS --phase {self._phase} --raters "
+                f"Start one: `foveal rate create RESULTS{model} --phase {self._phase} --raters "
                 "raters.csv --out rating`"
             )
         return (
@@ -100,9 +102,16 @@ class Clinicians(Question):
         has_truth = self.facts.task.diagnoses and len(self.facts.table(CONFUSION))
         return "decide" if has_truth else "screen"
 
+    @property
+    def _can_rank(self) -> bool:
+        """Whether the mean ratings are over the same cases."""
+        return INCOMPARABLE not in set(self.facts.table(RATING_MEANS).get("note", ()))
+
     def bars(self) -> Bars | None:
         if self._concluded("map"):
             return question_bars(decisions_of(self.facts.study, self.facts.model), "map")
+        if not self._can_rank:
+            return None
         means = self.facts.table(RATING_MEANS).nlargest(3, "rating")
         best = recommended(self.facts)
         rows = [
@@ -114,6 +123,9 @@ class Clinicians(Question):
     def details(self, rule: str) -> Iterator[str]:
         if rule.startswith(_DECIDED):
             yield from self._of_decisions()
+        if not self._can_rank:
+            yield "No case was rated for every method, so the ratings do not rank the methods."
+            return
         means = self.facts.table(RATING_MEANS).sort_values("rating", ascending=False)
         shown = [*means.method[:1], recommended(self.facts)]
         for row in means[means.method.isin(shown)].itertuples():
