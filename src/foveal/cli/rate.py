@@ -157,11 +157,12 @@ def export(
 ) -> None:
     """Write the answers as a long table. This unblinds whoever reads it."""
     from foveal.rating.export import answers_table
+    from foveal.rating.sketches import with_sketches
 
     with _open(study) as database:
         rows, table = answers_table(database), database.phase.export_table
         if tool is None:
-            table.export(rows, out, database.design.id)
+            table.export(with_sketches(rows, database), out, database.design.id)
             typer.echo(f"{len(rows)} {table.name}: {out}")
         elif database.design.decisions:
             from foveal.rating.decisions.formats import export_for, key_file

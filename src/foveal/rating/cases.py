@@ -51,6 +51,8 @@ class Pool:
     #: What a reader could choose from, and of two classes, the disease if that is known.
     classes: tuple[str, ...] = ()
     positive: str = ""
+    #: Whether the original files are gone, so that smaller pictures stand in for them.
+    has_moved: bool = False
 
 
 def drawn_in_turn(cases: list[Case], seed: int) -> list[Case]:

@@ -15,3 +15,7 @@ N_RATERS = integer("n_raters", "raters", "How many raters")
 N_AND_MEAN = integer("n", "scores", "How many scores"), number("mean", "points", "Their mean")
 CHI_SQUARE = number("statistic", "", "Friedman's chi-square, corrected for ties")
 NOTE = text("note", "Why a value is empty, or what limits it")
+SKETCH = text(
+    "map_sketch",
+    "A code by which a run recognizes the map that was shown. Empty if no results folder gave it",
+)

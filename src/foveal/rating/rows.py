@@ -19,4 +19,4 @@ def score_cells(score: int | str | None) -> Cells:
 def export_frame(table: Table, rows: list[Cells]) -> pd.DataFrame:
     """The columns in their declared order. Whole numbers stay whole beside an empty cell."""
     whole = {name: "Int64" for name, column in table.columns.items() if column.type == "integer"}
-    return table.checked(rows)[list(table.columns)].astype(whole)
+    return table.checked(rows).filter(list(table.columns)).astype(whole)

@@ -34,9 +34,7 @@ def attached_ratings(
     means = (
         scored.groupby(["case", "method"]).rating.agg(rating="mean", n_raters="size").reset_index()
     )
-    unique = images[~images.image.duplicated(keep=False)]
-    rows = dict(zip(unique.image, unique.index, strict=True))
-    rows |= dict(zip(images.dataset + "/" + images.image, images.index, strict=True))
+    rows = rows_by_name(images)
     means["case"] = spelled_like(means.case, list(rows))
     if unknown := sorted(set(means.case) - set(rows)):
         raise FovealError(
@@ -45,3 +43,10 @@ def attached_ratings(
         )
     means = means.assign(row=means.case.map(rows), synthetic=ratings.synthetic.any())
     return means.assign(middle=sum(scale) / 2)
+
+
+def rows_by_name(images: pd.DataFrame) -> dict[str, int]:
+    """Return each image's row under the names that a reader study can give it."""
+    unique = images[~images.image.duplicated(keep=False)]
+    rows = dict(zip(unique.image, unique.index, strict=True))
+    return rows | dict(zip(images.dataset + "/" + images.image, images.index, strict=True))

@@ -125,6 +125,17 @@ class TrainedModel(ModelStage):
         remedies = filter(None, [self._guiding_masks(), weights is not None and weights.tolist()])
         return {self.name: (card, normalization, start, recipe, seed, seen, *later, *remedies)}
 
+    def do(self, jobs: list[str], reporter: Reporter) -> None:
+        """Train, unless that would replace a model whose maps or advice readers have judged."""
+        for setting in ("ratings", "decisions"):
+            if getattr(self.plan.settings, setting) and (self.path / MODEL_FILE).exists():
+                raise FovealError(
+                    f"Model '{self.plan.name}' would be trained again, because its data or its "
+                    f"settings have changed. Its {setting} are about the stored model. Undo the "
+                    f"change, or run without {setting} and with another --out."
+                )
+        super().do(jobs, reporter)
+
     def _guiding_masks(self) -> list[object]:
         """What identifies them in a stamp."""
         cohort, anatomy = self.masks.cohort, self.masks.anatomy

@@ -11,7 +11,7 @@ from pydantic import Field
 from foveal.errors import FovealError
 from foveal.options import Options
 from foveal.rating.cases import Case, Pool
-from foveal.rating.columns import CASE, DIAGNOSIS, FORM, GROUP, RATER, SCORE
+from foveal.rating.columns import CASE, DIAGNOSIS, FORM, GROUP, RATER, SCORE, SKETCH
 from foveal.rating.records import (
     CANNOT_ASSESS,
     Access,
@@ -26,7 +26,7 @@ from foveal.rating.records import (
 from foveal.rating.request import CreateOptions
 from foveal.rating.rows import Cells, score_cells
 from foveal.spelling import spelled_like
-from foveal.store.columns import integer, number, text
+from foveal.store.columns import integer, number, optional, text
 from foveal.store.common_columns import LABEL, METHOD
 from foveal.store.tables import Table
 
@@ -46,6 +46,7 @@ RATINGS = Table(
     text("comment", "The rater's comment on the whole page"),
     text("saved_at", "When the page was last saved, in UTC"),
     integer("synthetic", "0 or 1", "Whether the images are synthetic"),
+    *optional(SKETCH),
 )
 
 

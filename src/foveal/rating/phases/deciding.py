@@ -10,7 +10,7 @@ from pydantic import Field
 
 from foveal.errors import FovealError, suggest
 from foveal.rating.cases import Case, Pool
-from foveal.rating.columns import CASE, GROUP, RATER
+from foveal.rating.columns import CASE, GROUP, RATER, SKETCH
 from foveal.rating.phases.base import Phase, PhaseTexts, in_own_words
 from foveal.rating.phases.designs import UNAIDED, reading_design
 from foveal.rating.records import (
@@ -28,7 +28,7 @@ from foveal.rating.request import CreateOptions
 from foveal.rating.rows import Cells
 from foveal.report.html import package_text
 from foveal.spelling import spelled_like
-from foveal.store.columns import integer, number, text
+from foveal.store.columns import integer, number, optional, text
 from foveal.store.tables import Table
 
 MOST_CLASSES, _SUREST = 12, 5
@@ -58,6 +58,7 @@ DECISIONS = Table(
     *(text("dataset", "The case's data set"), text("comment", "The reader's comment on the page")),
     text("saved_at", "When the page was last saved, in UTC"),
     integer("synthetic", "0 or 1", "Whether the images are synthetic"),
+    *optional(SKETCH),
 )
 
 
@@ -88,6 +89,11 @@ class Deciding(Phase):
             raise FovealError(
                 f"The maps explain '{pool.target}', and a reader must see the map of the model's "
                 'own advice. Run the study again with heatmaps.target = "predicted".'
+            )
+        if pool.has_moved:
+            raise FovealError(
+                "The original files have moved, and readers would diagnose worse from the smaller, "
+                "stored pictures. Put the files back, or run the study again from their new place."
             )
         every = pool.cases + pool.denied  # a mildest grade is advice too
         cases = [replace(c, diagnosis=c.predicted) for c in every if c.label and c.predicted]
