@@ -179,11 +179,8 @@ def test_smdg_takes_patients_from_original_names_across_odirs_parts(read):
     ]
 
 
-def test_an_unused_id_that_repeats_and_an_unread_format_are_pointed_out(read):
-    tables = {"x.csv": "Case ID,file,label\n5,a,x\n5,b,x\n6,c,y\n"}
-    notes = " ".join(read("a.png", "b.png", "c.png", "d.jfif", tables=tables).notes)
-    assert '--column patient="Case ID"' in notes and "d.jfif" in notes
-    assert [record.patient for record in read(patient="Case ID").records] == ["5", "5", "6"]
+def test_an_unread_format_is_pointed_out(read):
+    assert "d.jfif" in " ".join(read("x/a.png", "y/b.png", "d.jfif").notes)
 
 
 def test_a_localizer_is_left_out_beside_volumes_and_kept_among_its_like(tmp_path):

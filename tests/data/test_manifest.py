@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 
 import pandas as pd
@@ -72,7 +73,6 @@ def test_letter_case_does_not_make_a_class_or_a_patient(read):
         ("image,label\na.png,\nb.png,x\n", "row 2: the label is empty"),
         ("image,label\na.png,a\na.png,b\n", "row 3: a.png is also in row 2"),
         ("image,label,eye\na.png,a,both\n", "eye is 'both'"),
-        ("image,label,Patient ID\na.png,a,1\n", "Rename it to 'patient'"),
         ("image,label,label\na.png,a,b\n", "'label' twice"),
         ("image,label\na.png,a,b\n", "row 2: more cells"),
         ("file,class\na.png,a\n", "no header with the column image"),
@@ -83,6 +83,23 @@ def test_letter_case_does_not_make_a_class_or_a_patient(read):
 def test_mistakes_are_named(read, text, message):
     with pytest.raises(FovealError, match=message):
         read(text)
+
+
+def test_the_eye_and_the_split_may_have_other_headings(read):
+    records = read("image,label,Laterality,Usage\na.png,a,OS,Train\nm.png,b,NA,test\n")
+    assert [(r.eye, r.split) for r in records] == [("left", "train"), ("", "test")]
+
+
+def test_edits_that_were_saved_as_a_workbook_are_not_passed_over(read, tmp_path):
+    pd.DataFrame({"image": ["a.png"], "label": ["b"]}).to_excel(
+        book := tmp_path / "manifest.xlsx", index=False
+    )
+    os.utime(book, (2**33, 2**33))
+    with pytest.raises(FovealError, match=r"manifest\.xlsx is newer"):
+        read("image,label\na.png,a\n")
+    assert read_source(book, dataset="d")[0].label == "b"
+    book.unlink()
+    assert read("image,label\na.png,a\n")[0].label == "a"
 
 
 def test_class_folders(tmp_path):

@@ -292,8 +292,8 @@ def test_a_patient_id_too_long_for_a_workbooks_numbers_is_refused(images):
 
 
 def test_a_workbook_is_read_under_any_name_and_is_named_beside_its_csv(images):
-    one_sheet(images / "manifest.csv", LABELS[:2])
     one_sheet(images / "manifest.xlsx", LABELS)
+    one_sheet(images / "manifest.csv", LABELS[:2])
     listing = list_source(images, dataset="d")
     assert len(listing.records) == 1 and "manifest.xlsx is not" in listing.notes[0]
     listing = list_source(images / "manifest.xlsx", dataset="d")

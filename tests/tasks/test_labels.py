@@ -30,17 +30,16 @@ def test_one_label_in_several_forms_is_one_class(cells, labels):
 
 
 @pytest.mark.parametrize(
-    "cells", [["0.0", "1.0"], [DECOMPOSED, "ER+", "ER-"], ["1.1", "1.10", "1"]]
+    "cells", [["0.0", "1.0"], [DECOMPOSED, "ER+", "ER-"], ["1.1", "1.10", "1"], ["1-2", "12"]]
 )
 def test_labels_in_one_form_stay_as_they_are_written(cells):  # stored digests depend on it
     assert Classes().read_labels(cells) == cells
-    assert not Classes().label_warnings(pd.Series(cells))
 
 
-def test_classes_that_may_be_none_get_a_warning():
-    labels = pd.Series(["non-glaucoma", "non glaucoma", "01", "1", "nan", "None"])
-    first, second, third = Classes().label_warnings(labels)
-    assert "'nan' counts" in first and "'01' and '1'" in second and "'non glaucoma' and" in third
+@pytest.mark.parametrize("cells", [["non-glaucoma", "non glaucoma"], ["01", "1"], ["R1", "R 1"]])
+def test_labels_that_look_like_one_are_refused(cells):
+    with pytest.raises(FovealError, match="look like one"):
+        Classes().read_labels(cells)
 
 
 def test_settings_name_a_label_in_any_form(tmp_path):

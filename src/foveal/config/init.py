@@ -25,6 +25,8 @@ def initialize(folder: Path, out: Path, hints: Hints, task: TaskSettings) -> Lis
     listing = list_source(folder, dataset=name, hints=hints, label=task.label, kind=task.kind)
     if listing.choices and not listing.chosen:
         raise FovealError(listing.no_labels)
+    if listing.patient_question:  # the manifest's empty column of patients would answer it
+        raise_all([listing.patient_question, *filter(None, [listing.no_labels])])
     task = _settled(task, listing)
     if not listing.records:
         raise_all(

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import compress
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +13,8 @@ from foveal.data.formats import content_id
 from foveal.data.images import Code, drawing_id
 from foveal.data.label_columns import UnknownLabel
 from foveal.data.labeling import Labeling, read_labels
+from foveal.data.left_out import kept_records
+from foveal.data.patient_ids import patient_key
 from foveal.data.pixels import PixelSettings
 from foveal.data.records import UNNAMED, Listing, Record
 from foveal.data.sources import list_source, manifest_in
@@ -22,7 +23,6 @@ from foveal.digests import file_hash, fingerprint
 from foveal.errors import FovealError, collecting, raise_all, suggest
 from foveal.spelling import usual_spellings
 from foveal.tasks import Ordinal, Task
-from foveal.tasks.labels import label_named
 from foveal.tasks.settings import TaskSettings
 
 #: A warning, after the data set or the model that it concerns.
@@ -90,28 +90,31 @@ def gather(
     task: Task | None,
     label: str = "",
     given: Listing | None = None,
+    classes: Sequence[str] = (),
 ) -> Cohort:
     """List every data set's images. No image is decoded. Without a `task`, the labels decide.
 
     `given` has the images of a single data set that no file lists, with its settings applied.
+    `classes` are the names that the models give to their outputs.
     """
     found, problems, notes, guesses = [], list[str](), list[Note](), []
     finding, lacking = "", list[str]()
     unlabeled, kind = dict[str, str](), task.kind if task else ""
+    grades = task.grades if isinstance(task, Ordinal) else ()
     for source in datasets:
         with collecting(problems):
             listing = given or _listed(source, label, kind, lacking)
             finding = finding or listing.finding
             if chosen := listing.chosen:
-                grades = task.grades if isinstance(task, Ordinal) else ()
                 task = TaskSettings(kind=kind or chosen.kind, label=chosen.name, grades=grades).task
             codes = listing.mask_codes if source.mask_codes is None else source.mask_codes
             used = source.model_copy(update={"mask_codes": codes})
-            kept = _with_coded(_kept(listing, source), list(codes), listing.problems)
+            kept = kept_records(listing, source.leave_out, source.name, [*classes, *grades])
+            kept = _with_coded(kept, list(codes), listing.problems)
             found += [(r if given else source.applied_to(r), used) for r in kept]
             if listing.matched or not (given or manifest_in(source.source)):
                 guesses.append((source.name, listing.guesses(source.source)))
-            problems += listing.problems
+            problems += [*listing.problems, *filter(None, [listing.patient_question])]
             unlabeled |= {source.name: listing.no_labels} if listing.no_labels else {}
             notes += [(source.name, note) for note in listing.notes]
     if len(lacking) == len(datasets):
@@ -151,20 +154,6 @@ def _listed(source: DatasetSettings, label: str, kind: str, lacking: list[str]) 
         raise
 
 
-def _kept(listing: Listing, source: DatasetSettings) -> list[Record]:
-    """Without the classes to leave out, which the listing's notes then count."""
-    spelling = usual_spellings(record.label for record in listing.records)
-    labels, skipped = [spelling[record.label] for record in listing.records], set[str]()
-    skipped |= set() if listing.no_labels else {""}
-    for name in listing.leave_out if source.leave_out is None else source.leave_out:
-        skipped.add(label := label_named(name, sorted(set(labels)), "leave_out", source.name))
-        count = labels.count(label)
-        listing.notes.append(
-            f"{count} images of '{name}' are left out, because leave_out lists that class."
-        )
-    return [r for r, label in zip(listing.records, labels, strict=True) if label not in skipped]
-
-
 def _with_coded(records: list[Record], coded: list[str], problems: list[str]) -> list[Record]:
     """A mask that names no structure holds those of `mask_codes` that have no file."""
     named = {name for record in records for name in record.masks}
@@ -197,14 +186,17 @@ def _digest(path: Path) -> str:
 
 
 def _patients(found: list[tuple[Record, DatasetSettings]]) -> list[str]:
-    """Ids that differ only in their spelling, such as in letter case, are one patient's."""
-    ids = []
+    """Ids that differ only in letter case, punctuation or leading zeros are one patient's."""
+    ids, keys = [], []
     for record, source in found:
-        site = f"{record.dataset}/" * (source.own_patient_ids == "per-site")
-        ids.append(f"{source.name}/{site}{record.unit}" if source.own_patient_ids else record.unit)
-    named = [bool(record.patient) for record, _ in found]
-    usual = usual_spellings(compress(ids, named))
-    return [usual[own] if is_named else own for own, is_named in zip(ids, named, strict=True)]
+        scope = f"{source.name}/" if source.own_patient_ids else ""
+        if source.own_patient_ids == "per-site":
+            scope += f"{record.dataset}/"
+        ids.append(scope + record.unit)
+        keys.append((scope, patient_key(record.patient)) if record.patient else None)
+    spelling = usual_spellings(own for own, key in zip(ids, keys, strict=True) if key)
+    usual = {key: spelling[own] for own, key in zip(ids, keys, strict=True) if key}
+    return [usual[key] if key else own for own, key in zip(ids, keys, strict=True)]
 
 
 def _picture_id(record: Record, file_id: str) -> str:

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from foveal.data.contours import is_contour, read_contour
 from foveal.data.formats import open_file
 from foveal.data.formats.base import ImageFile
 from foveal.data.geometry import Geometry
@@ -110,6 +111,10 @@ class Decoded:
         record = self.record
         path = record.masks[structure] if structure else record.valid_area
         assert path is not None
+        if is_contour(path):
+            return read_contour(
+                path, self.file.frame(record.frame).size if record.crop else self.size
+            )
         if record.frame and (stack := open_file(path).frames) not in (1, self.file.frames):
             raise FovealError(
                 f"the mask {path} has {stack} frames, and its image has {self.file.frames}."

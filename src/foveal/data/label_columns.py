@@ -6,7 +6,7 @@ from pathlib import Path
 from foveal.data.tables import Row, column_name
 from foveal.errors import FovealError, suggest
 from foveal.spelling import spelling_key
-from foveal.tasks.labels import is_missing
+from foveal.tasks.labels import is_no_label
 from foveal.tasks.multilabel import FLAGS, check_finding_names, findings_label
 
 FINDING = "label_"
@@ -45,7 +45,8 @@ class LabelColumns:
                     return cls(column)
             hint = suggest(named, choices) if choices else "Add it."
             raise UnknownLabel(f"{path} has no column '{named}' to take the labels from. {hint}")
-        if not named and any(row.cells.get("label") for row in rows):
+        cells = {row.cells.get("label", "") for row in rows}
+        if not named and any(cells) and not (findings and all(map(is_no_label, cells))):
             return cls("label")
         check_finding_names([column.removeprefix(FINDING) for column in findings])
         for column in findings:
@@ -65,7 +66,7 @@ class LabelColumns:
 
 
 def _flag(column: str, cell: str) -> bool | None:
-    if (key := spelling_key(cell)) in FLAGS or is_missing(cell):
+    if (key := spelling_key(cell)) in FLAGS or is_no_label(cell):
         return FLAGS.get(key)
     raise FovealError(
         f"{column} is '{cell}'. Write 1 or 0, or leave it empty where it is unknown. If this one "
@@ -74,7 +75,7 @@ def _flag(column: str, cell: str) -> bool | None:
 
 
 def _check_ticks(path: Path, column: str, values: set[str]) -> None:
-    missing = set(filter(is_missing, values))
+    missing = set(filter(is_no_label, values))
     if missing and {FLAGS.get(value) for value in values - missing} == {True}:
         raise FovealError(
             f"{path}: {column} has cells without a value, but no 0. Foveal reads those as unknown. "

@@ -10,7 +10,7 @@ from foveal.errors import FovealError
 from foveal.spelling import spelling_key
 from foveal.tasks import DEFAULT_TASK, Multilabel, Task
 from foveal.tasks.multilabel import FLAGS, findings_label
-from foveal.tasks.numbers import is_number
+from foveal.tasks.numbers import is_number, number_in
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,8 @@ def read_labels(records: Sequence[Record], chosen: Task | None, finding: str = "
     known = pd.Series(task.read_labels(given), dtype=str)
     warnings = task.label_warnings(known) if given else []
     if not (chosen or findings) and known.nunique() > 2:
-        warnings += _numbers_warning(known.drop_duplicates())
-        warnings += [
-            f"The label '{listed}' is taken as one class. If it lists several findings, add "
-            "--task multilabel."
-            for listed in known[known.str.contains("[;|]")][:1]
-        ]
+        _require_kind(distinct := known.drop_duplicates())
+        warnings += _numbers_warning(distinct)
     read = iter(known)
     return Labeling(task, [cell and next(read) for cell in cells], warnings)
 
@@ -59,6 +55,22 @@ def _require_findings(records: Sequence[Record], task: Task | None, names: Seque
                 f"{record.origin}: this data set has one label for each image, and another has a "
                 f"column for each finding. Give it such columns too, as in label_{names[0]}."
             )
+
+
+def _require_kind(distinct: pd.Series) -> None:
+    """Stop where the labels are hardly classes, and the user has named no kind."""
+    confirm = "If such labels name classes, add --task classes."
+    for listed in distinct[distinct.str.contains("[;|]")]:
+        raise FovealError(
+            f"The label '{listed}' seems to list several findings. If so, add --task multilabel. "
+            f"{confirm} In a study file, set kind under [task]."
+        )
+    fractions = [label for label in distinct if is_number(label) and number_in(label) % 1]
+    if len(fractions) > 1:
+        raise FovealError(
+            f"The label {fractions[0]} is not a whole number. For a measured value, add --task "
+            f"regression. {confirm} In a study file, set kind under [task]."
+        )
 
 
 def _numbers_warning(distinct: pd.Series) -> list[str]:

@@ -3,18 +3,18 @@
 import os
 import re
 from collections.abc import Sequence
-from difflib import get_close_matches
 from pathlib import Path
 
 from foveal.data.files import Locator
-from foveal.data.label_columns import FINDING, LabelColumns
-from foveal.data.records import EYE_NAMES, HEADINGS, NO_PATIENT, SPLIT_NAMES, Listing, Record
+from foveal.data.label_columns import FINDING, ROLES, LabelColumns, has_role
+from foveal.data.patient_ids import PATIENT_HEADING, is_unknown, patient_id
+from foveal.data.records import EYE_NAMES, HEADINGS, SPLIT_NAMES, Listing, Record
 from foveal.data.tables import Row, column_name, header_has, read_table, unguarded, unify_spelling
 from foveal.errors import FovealError, collecting, counted
 from foveal.spelling import spelling_key
-from foveal.tasks.labels import SPREADSHEET_ERRORS
+from foveal.tasks.labels import is_missing
 
-_USED = "image|label|patient|eye|dataset|split|frame|predicted|valid_area|(label|mask|map)_.+"
+_USED = "|".join([*ROLES, "label", "(label|mask|map)_.+", PATIENT_HEADING])
 #: In a mask's cell: the image was annotated, and has nothing of that kind.
 NO_LESION = "none"
 
@@ -28,10 +28,12 @@ def read_manifest(path: Path, *, dataset: str, label: str = "") -> Listing:
     if not rows:
         raise FovealError(f"{path} has a header but no rows. Add a row for each image.")
     listing, locate = Listing(f"the manifest {path.name}"), Locator(path.parent)
+    listing.patients_declared = "patient" in rows[0].cells
     with collecting(listing.problems):
-        _check_columns(path, list(rows[0].cells))
-    listing.notes = _near_misses(path, list(rows[0].cells)) + _saved_again(path)
+        listing.notes = _saved_again(path, rows)
     labels = LabelColumns.of(path, rows, label)
+    listing.matched = _take_other_headings(rows, labels.single)
+    listing.notes += _near_misses(path, list(rows[0].cells))
     for column in (labels.single, "patient", "dataset"):
         unify_spelling(rows, column)
     first_row: dict[tuple[Path, int], int] = {}
@@ -57,20 +59,36 @@ def read_manifest(path: Path, *, dataset: str, label: str = "") -> Listing:
     return listing
 
 
-def _check_columns(path: Path, columns: list[str]) -> None:
-    """Extra columns are welcome, but a misnamed `patient` would let patients cross splits."""
-    close = get_close_matches("patient", columns, cutoff=0.8) or _headed(columns, "patient")
-    if close and "patient" not in columns:
-        raise FovealError(
-            f"{path} has a column '{close[0]}' but none named 'patient'. Rename it to 'patient' "
-            "if it identifies patients; if it does not, add an empty 'patient' column."
-        )
+def _take_other_headings(rows: list[Row], label: str) -> list[str]:
+    """Use a column such as `laterality` or `partition` for a role that no other column fills."""
+    matched = []
+    header = [column for column in rows[0].cells if column != label]
+    for role, meanings, headings in (
+        ("eye", EYE_NAMES, _headed(header, "eye")),
+        ("split", SPLIT_NAMES, [column for column in header if not has_role(column)]),
+    ):
+        if any(row.cells.get(role) for row in rows):
+            continue
+        for heading in headings:
+            if holds_only({row.cells[heading] for row in rows}, meanings):
+                for row in rows:
+                    row.cells[role] = row.cells[heading]
+                matched.append(f"'{heading}' is the {role}")
+                break
+    return matched
+
+
+def holds_only(cells: set[str], meanings: dict[str, str]) -> bool:
+    """Whether a column has values, and all are among these. "external" alone may be a source."""
+    known = (cell for cell in cells if not is_missing(cell))
+    said = {meanings.get(spelling_key(cell)) for cell in known}
+    return None not in said and bool(said - {"external"})
 
 
 def _near_misses(path: Path, columns: list[str]) -> list[str]:
     meant = {c: f"mask_{c.removesuffix('_mask')}" for c in columns if c.endswith("_mask")}
     meant |= {c: "mask_<structure>" for c in columns if c == "mask"}
-    meant |= dict.fromkeys(_headed(columns, "eye"), "eye")
+    meant |= {column: role for role in ("eye", "split") for column in _headed(columns, role)}
     return [
         f"The column '{column}' of {path.name} is not used. To use it, name it '{name}'."
         for column, name in meant.items()
@@ -78,11 +96,18 @@ def _near_misses(path: Path, columns: list[str]) -> list[str]:
     ]
 
 
-def _saved_again(path: Path) -> list[str]:
+def _saved_again(path: Path, rows: list[Row]) -> list[str]:
     """Someone who opens a CSV file in a spreadsheet program often saves the changes as xlsx."""
     other = path.with_suffix(".xlsx")
     if path.suffix.lower() != ".csv" or not other.is_file():
         return []
+    if other.stat().st_mtime > path.stat().st_mtime and header_has(other, ["image"]):
+        theirs = read_table(other, required=["image"], used="image")
+        if [row.cells for row in theirs] != [row.cells for row in rows]:
+            raise FovealError(
+                f"{other} is newer than {path.name}, and differs from it. To use it, give it as "
+                f"the source. To use {path.name}, move the other file away."
+            )
     return [f"{path.name} is read, and {other.name} is not. To use that, give it as the source."]
 
 
@@ -108,6 +133,8 @@ def _record(path: Path, row: Row, dataset: str, locate: Locator, labels: LabelCo
     def file(column: str) -> Path:
         return (path.parent / spelled(column)).absolute()
 
+    for column in (c for c in cells if c == "valid_area" or c.startswith(("mask_", "map_"))):
+        cells[column] = "" if is_missing(cells[column]) else cells[column]
     absent = [c for c in cells if c.startswith("mask_") and spelling_key(cells[c]) == NO_LESION]
 
     def files(prefix: str) -> dict[str, Path]:
@@ -135,27 +162,17 @@ def _record(path: Path, row: Row, dataset: str, locate: Locator, labels: LabelCo
     )
 
 
-def patient_id(text: str) -> str:
-    """Empty where the cell says that the patient is unknown."""
-    if re.fullmatch(r"\d([.,]\d{1,5})?E\+\d\d|\d(\.\d+)?e\+\d\d", text):
-        raise FovealError(
-            f"patient is '{text}': a spreadsheet has rounded a long id, so several patients may "
-            "share it. Take the ids from their source again, and keep the column as text."
-        )
-    return "" if text.lower() in NO_PATIENT or text.lower() in SPREADSHEET_ERRORS else text
-
-
 def frame_number(text: str) -> int | None:
-    whole = re.fullmatch(r"0*([1-9][0-9]{0,8})(?:[.,]0)?", text)
-    if text and not whole:
+    whole = re.fullmatch(r"0*([1-9][0-9]{0,8})", spelling_key(text))
+    if not whole and not is_missing(text):
         raise FovealError(f"frame is '{text}'. Give a whole number. The first frame is 1.")
     return int(whole[1]) if whole else None
 
 
 def choice(text: str, column: str, meanings: dict[str, str]) -> str:
-    if text and spelling_key(text) not in meanings:
+    if (key := spelling_key(text)) not in meanings and not is_unknown(text):
         raise FovealError(f"{column} is '{text}'. Use {', '.join(meanings)}, or leave it empty.")
-    return meanings.get(spelling_key(text), "")
+    return meanings.get(key, "")
 
 
 def manifest_rows(

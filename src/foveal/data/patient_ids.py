@@ -1,15 +1,15 @@
 """Which column of a table names the patient, and which ids are one person's."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
 
 from foveal.errors import FovealError
 from foveal.spelling import spelling_key
 from foveal.tasks.labels import is_missing
 
 _PERSON = (
-    r"patient|subject|participant|person|individual|pat|pt|subj|patienten|paciente|paziente"
+    r"patients?|subject|participant|person|individual|pat|pt|subj|patienten|paciente|paziente"
     r"|hasta|пациент|患者|病人|환자"
 )
 _NUMBER = r"id|ids|no|nr|num|number|nummer|code|key|hash|uid|identifier|编号|番号|번호|#"
@@ -29,7 +29,7 @@ _NO_PERSON = re.compile(
     r"|date|time|year|width|height|size|pixels|area|count|zip)(_|$)"
 )
 #: Letters beside digits, or a long number. A date or a measurement is neither.
-_LIKE_AN_ID = re.compile(r"(?=.*\d\d)[^\W\d]+[\w-]*|(?!(19|20)\d\d[01]\d[0-3]\d$)\d{5,}")
+_LIKE_AN_ID = re.compile(r"(?=.*\d\d)(#|[^\W\d])[\w-]*|(?!(19|20)\d\d[01]\d[0-3]\d$)\d{5,}")
 #: With fewer values, a column or a level of folders is likelier to hold sites or kinds.
 FEWEST_IDS = 8
 _UNKNOWN = {"none", "unknown"}
@@ -42,14 +42,18 @@ def names_patient(heading: str) -> bool:
 
 def may_name_patient(heading: str, cells: Iterable[str]) -> bool:
     """Whether rows share values in this column that could be patients' ids. The user must say."""
-    counts = Counter(patient_key(cell) for cell in cells if not is_unknown(cell))
-    if not 1 < len(counts) < counts.total() or _NO_PERSON.search(heading):
+    if _NO_PERSON.search(heading):
         return False
-    if len(counts) >= FEWEST_IDS and all(map(_LIKE_AN_ID.fullmatch, counts)):
-        return True
-    is_headed_so = _MAYBE_PERSON.fullmatch(heading) or re.search(r"pat\w{2,4}t_?id", heading)
+    known = [cell for cell in cells if not is_unknown(cell)]
+    distinct = set(known)
+    is_headed_so = _MAYBE_PERSON.fullmatch(heading) or get_close_matches(
+        heading, ["patient", "patient_id"], cutoff=0.8
+    )
+    if not is_headed_so and not all(map(_LIKE_AN_ID.fullmatch, distinct)):
+        return False
     # In a short table, a few values can be most of its rows.
-    return bool(is_headed_so) and len(counts) >= min(FEWEST_IDS, counts.total() / 4)
+    fewest = min(FEWEST_IDS, len(known) / 4) if is_headed_so else FEWEST_IDS
+    return max(2, fewest) <= len(set(map(patient_key, distinct))) < len(known)
 
 
 def patient_column(columns: Mapping[str, Sequence[str]]) -> tuple[str, str]:
@@ -58,28 +62,38 @@ def patient_column(columns: Mapping[str, Sequence[str]]) -> tuple[str, str]:
     Either may be empty. `columns` are the cells by heading, without the columns that have another
     role. A column `patient` answers the question, even if it is empty.
     """
-    keys = {
-        heading: ["" if is_unknown(cell) else patient_key(cell) for cell in cells]
+    ids = {
+        heading: ["" if is_unknown(cell) else cell for cell in cells]
         for heading, cells in columns.items()
         if names_patient(heading)
     }
-    filled = sorted((h for h in keys if any(keys[h])), key=lambda heading: heading != "patient")
+    filled = sorted((h for h in ids if any(ids[h])), key=lambda heading: heading != "patient")
     if not filled:
         asked = (heading for heading, cells in columns.items() if may_name_patient(heading, cells))
         return "", "" if "patient" in columns else next(asked, "")
     own, *others = filled
-    rivals = (other for other in others if _joins_more(keys[other], keys[own], own == "patient"))
-    return own, next(rivals, "")
+    # The column `patient` is right wherever it has an id.
+    open_ids = {
+        theirs
+        for other in others
+        for theirs, ours in zip(ids[other], ids[own], strict=True)
+        if own != "patient" or not ours
+    }
+    for other in others:
+        if joined_rows([cell if cell in open_ids else "" for cell in ids[other]], ids[own]):
+            return own, other
+    return own, ""
 
 
-def _joins_more(other: list[str], own: list[str], only_gaps: bool) -> bool:
-    """Whether `other` gives one id to rows that `own` takes for different people."""
-    people: dict[str, set[str | int]] = {}
-    for row, (theirs, ours) in enumerate(zip(other, own, strict=True)):
-        if theirs:
-            people.setdefault(theirs, set()).add(ours or row)
-    joined = [group for group in people.values() if len(group) > 1]
-    return any(isinstance(one, int) or not only_gaps for group in joined for one in group)
+def joined_rows(ids: Sequence[str], patients: Sequence[str]) -> tuple[int, int] | None:
+    """Two rows that share an id, but not their patient. An empty text is shared with nobody."""
+    first: dict[str, int] = {}
+    for row, own in enumerate(ids):
+        if own and (other := first.setdefault(patient_key(own), row)) != row:
+            ours, theirs = patient_key(patients[row]), patient_key(patients[other])
+            if not ours or ours != theirs:
+                return other, row
+    return None
 
 
 def is_unknown(text: str) -> bool:

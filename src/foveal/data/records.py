@@ -8,6 +8,7 @@ from PIL import Image
 from foveal.data.crop import Crop
 from foveal.data.formats.base import PixelRange
 from foveal.data.images import read_image
+from foveal.data.patient_ids import PATIENT_HEADING, is_unknown
 
 SPLIT_NAMES = {
     "train": "train",
@@ -26,20 +27,19 @@ EYE_NAMES = {
 #: How people head the columns of a sheet.
 HEADINGS = {
     "label": r"(\w+_)?(labels?|class|diagnos[ie]s|dx|disease|category|condition|grade)|glaucoma",
-    "patient": r"(patient|subject|participant|person|pat|pt)_?(id|no|nr|number|code)?|mrn|pid",
+    "patient": PATIENT_HEADING,
     "eye": r"eye|eye_side|side|laterality",
     "split": r"split|partition|subset",
     "dataset": r"dataset|data_set|site|source|center|centre|hospital",
     "frame": r"frame|slice|b_?scan",
 }
 UNNAMED = "structure"  # of a mask whose path names none
-NO_PATIENT = {"na", "n/a", "#n/a", "nan", "none", "null", "unknown", "-", "?"}
-_ANONYMOUS = {"0", "anonymous", "anonymized", "anon", *NO_PATIENT}
+_ANONYMOUS = {"0", "anonymous", "anonymized", "anon"}
 
 
 def known_patient(header_id: str) -> str:
     """A header's id, or nothing if an anonymizer has put a stock word in its place."""
-    return "" if header_id.lower() in _ANONYMOUS else header_id
+    return "" if header_id.lower() in _ANONYMOUS or is_unknown(header_id) else header_id
 
 
 @dataclass(frozen=True)
@@ -113,6 +113,10 @@ class Listing:
     leave_out: list[str] = field(default_factory=list)
     #: If no image has a label: that fact and its remedy. It stops only a training.
     no_labels: str = ""
+    #: Whether the user has said where the patients are, or that there are none.
+    patients_declared: bool = False
+    #: What may name the patients, and how to answer. It stops a study, since they could leak.
+    patient_question: str = ""
     #: The labels that the layout offers, and the one that the user chose.
     choices: list[Choice] = field(default_factory=list)
     chosen: Choice | None = None

@@ -1,12 +1,13 @@
 """Turn what the user points at into records."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from foveal.data.files import check_names, folded
 from foveal.data.label_columns import UnknownLabel
 from foveal.data.layouts import read_folder
-from foveal.data.layouts.patients import with_named_patients
+from foveal.data.layouts.patients import IN_PATHS, with_named_patients
 from foveal.data.layouts.sheet import Hints
 from foveal.data.layouts.with_maps import images_with_maps
 from foveal.data.manifest import read_manifest
@@ -47,6 +48,9 @@ def list_source(
     if not source.exists():
         raise FovealError(f"{source} does not exist. Give a manifest or a folder of images.")
     check_names([source.resolve()])
+    answer = hints.columns.get("patient") if hints else None
+    if hints and answer == IN_PATHS:
+        hints = replace(hints, columns=hints.columns | {"patient": ""})
     if manifest := None if hints else manifest_in(source):
         try:
             listing = read_manifest(manifest, dataset=dataset, label=label)
@@ -58,7 +62,8 @@ def list_source(
         listing = images_with_maps(source, dataset)
     else:
         listing = read_folder(source, dataset=dataset, hints=hints, label=label, kind=kind)
-    return with_named_patients(listing, is_manifest=bool(manifest))
+    listing.patients_declared |= answer is not None
+    return with_named_patients(listing, is_manifest=bool(manifest), in_paths=answer == IN_PATHS)
 
 
 def _offered(folder: Path, dataset: str, label: str) -> Listing | None:
@@ -72,5 +77,5 @@ def _offered(folder: Path, dataset: str, label: str) -> Listing | None:
 def read_source(source: Path, *, dataset: str, maps: bool = False) -> list[Record]:
     """The records, if there is no problem."""
     listing = list_source(source, dataset=dataset, maps=maps)
-    raise_all(listing.problems)
+    raise_all([*listing.problems, *filter(None, [listing.patient_question])])
     return listing.records

@@ -16,6 +16,8 @@ FORMULA = re.compile(r"^(?='*[=+\-@\t\r])(?!-?\d+(?:\.\d+)?(?:e[-+]?\d+)?$)")
 GUARD = re.compile(r"^'(?='*[=+\-@\t\r])")
 NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 _RULED = re.compile(r"[-=:`]{3,}")
+#: East Asian keyboards type letters and digits at full width.
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _DIGITS = re.compile(r"\d+")
 _SUMMARY = re.compile(
     r"((grand |sub-?|overall )?totals?|sum|mean|average|median|totale|totaal|toplam|gesamt|summe"
@@ -215,7 +217,7 @@ def unguarded(text: str) -> str:
 
 
 def column_name(cell: str) -> str:
-    return re.sub(r"[\s_-]+", "_", cell.strip().lower().removesuffix("."))
+    return re.sub(r"[\s_-]+", "_", cell.translate(_NARROW).strip().lower().removesuffix("."))
 
 
 def header_has(path: Path, columns: Sequence[str]) -> bool:

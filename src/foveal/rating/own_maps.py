@@ -9,12 +9,14 @@ import pandas as pd
 
 from foveal.data.crop import Crop
 from foveal.data.images import read_heatmap
+from foveal.data.patient_ids import patient_key
 from foveal.data.pixels import PixelSettings
 from foveal.data.sources import default_name, read_source
 from foveal.errors import FovealError, collecting
 from foveal.rating.cases import Case, Pool
 from foveal.stats.arrays import Array
 from foveal.tasks import DEFAULT_TASK
+from foveal.tasks.labels import is_no_label
 
 
 def pool_from_own_maps(source: Path, pixels: PixelSettings) -> Pool:
@@ -27,6 +29,15 @@ def pool_from_own_maps(source: Path, pixels: PixelSettings) -> Pool:
             "or a folder with images/CLASS/NAME.png and maps/METHOD/NAME.npy."
         )
     records, crop = pixels.checked(records), pixels.crop
+    usual = {patient_key(record.patient): record.patient for record in records}
+    records = [
+        replace(
+            record,
+            label="" if is_no_label(record.label) else record.label,
+            patient=record.patient and usual[patient_key(record.patient)],
+        )
+        for record in records
+    ]
     labels, warnings = pd.Series([record.label for record in records]), list[str]()
     task = replace(DEFAULT_TASK, outputs=tuple(sorted(labels.unique())))
     calls = task.read_predictions([record.predicted for record in records])

@@ -17,7 +17,7 @@ from foveal.tasks.base import UNLABELED, Task, Words, unknown_label
 from foveal.tasks.labels import (
     ALL_CLASSES,
     check_class_names,
-    doubtful_classes,
+    check_distinct,
     is_missing,
     label_named,
 )
@@ -51,15 +51,13 @@ class Classes(Task):
 
     def read_labels(self, cells: Sequence[str]) -> list[str]:
         spelling = usual_spellings(cells)
-        check_class_names(sorted(set(spelling.values())))
+        check_class_names(names := sorted(set(spelling.values())))
+        check_distinct(names)
         return [spelling[cell] for cell in cells]
 
     @property
     def diagnoses(self) -> tuple[str, ...]:
         return self.outputs
-
-    def label_warnings(self, labels: pd.Series) -> list[str]:
-        return list(doubtful_classes(labels.unique()))
 
     def describe(self, labels: pd.Series) -> str:
         return f"The labels are {labels.nunique()} classes, with no order."

@@ -1,8 +1,7 @@
 """Which texts are labels, and which label a setting or a cell refers to."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 
 from foveal.errors import FovealError, suggest
 from foveal.spelling import spelled_like, spelling_key
@@ -12,7 +11,15 @@ MAX_CLASSES = 200
 ALL_CLASSES = "all"
 #: As `spelling_key` writes them.
 SPREADSHEET_ERRORS = {"#n/a", "#ref!", "#value!", "#name?", "#div/0!", "#num!", "#null!"}
-_MISSING = {"na", "n/a", "nan", "<na>", "null", "-", "?", ".", *SPREADSHEET_ERRORS}
+_MISSING = {
+    *("na", "n/a", "n.a.", "n.a", "n\\a", "#na", "nan", "<na>", "null", "\\n"),
+    *("-", "--", "?", "??", ".", *SPREADSHEET_ERRORS),
+}
+#: "None" is not among them, since it is a grade. Nor is "ungradable", which a model can learn.
+_NO_LABEL = re.compile(
+    r"unknown|missing|unlabell?ed|ungraded|tbd|pending|no[ _-]?(label|data)"
+    r"|not[ _-]?(available|applicable|known|recorded|graded|labell?ed)"
+)
 
 
 def label_named(
@@ -27,6 +34,11 @@ def label_named(
 
 def is_missing(text: str) -> bool:
     return not text or spelling_key(text) in _MISSING
+
+
+def is_no_label(text: str) -> bool:
+    """Whether a cell for a label says that there is none."""
+    return is_missing(text) or bool(_NO_LABEL.fullmatch(spelling_key(text)))
 
 
 def check_class_names(names: Collection[str]) -> None:
@@ -54,14 +66,15 @@ def check_class_names(names: Collection[str]) -> None:
             raise FovealError(f"The model has {cause}. Give each output a name of its own.")
 
 
-def doubtful_classes(names: Iterable[str]) -> Iterator[str]:
-    """Warnings on classes that may be no classes."""
-    alike = defaultdict(list)
+def check_distinct(names: Iterable[str]) -> None:
+    """Refuse two labels that are likely one, such as "dry AMD" and "dry-AMD", or 01 and 1."""
+    first: dict[str, str] = {}
     for name in sorted(names):
-        if is_missing(name):
-            yield f"'{name}' counts as a class. If it means a missing label, add it to leave_out."
-        bare = re.sub(r"(?<=[^\W_])[ _-]+(?=[^\W_])|\.$", "", spelling_key(name))
-        alike[bare.lstrip("0") if bare.isdecimal() else bare].append(f"'{name}'")
-    for own in alike.values():
-        if len(own) > 1:
-            yield f"{' and '.join(own)} count as different classes. If they are one, relabel."
+        key = spelling_key(name)
+        bare = re.sub(r"(?<=[^\W\d_])[ _-]+(?=[^\W_])|(?<=\d)[ _-]+(?=[^\W\d_])|\.$", "", key)
+        other = first.setdefault(bare.lstrip("0") if bare.isdecimal() else bare, name)
+        if other != name:
+            raise FovealError(
+                f"The labels '{other}' and '{name}' look like one. Write both the same way. If "
+                "they differ, give them names that differ by a word."
+            )

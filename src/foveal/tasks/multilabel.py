@@ -16,7 +16,7 @@ from foveal.errors import FovealError
 from foveal.spelling import spelled_like, spelling_key, usual_spellings
 from foveal.stats.arrays import Array
 from foveal.tasks.base import Task, Words
-from foveal.tasks.labels import ALL_CLASSES, check_class_names, is_missing
+from foveal.tasks.labels import ALL_CLASSES, check_class_names, check_distinct, is_no_label
 from foveal.tasks.numbers import is_number
 from foveal.tasks.questions import (
     FEWEST,
@@ -88,6 +88,12 @@ class Multilabel(Task):
             parts = (part.removesuffix("?") for cell in cells for part in _parts(cell))
             named = set(usual_spellings(parts).values())
             findings = tuple(sorted(n for n in named if spelling_key(n) not in _NO_FINDING))
+            check_distinct(findings)
+            if missing := list(filter(is_no_label, findings)):
+                raise FovealError(
+                    f"A label lists '{missing[0]}' among its findings. Remove it there. Write "
+                    "'myopia?' where it is unknown whether an eye has myopia."
+                )
         check_finding_names(findings)
         return replace(self, findings=findings)
 
@@ -110,11 +116,7 @@ class Multilabel(Task):
 
     def label_warnings(self, labels: pd.Series) -> list[str]:
         counts = _counts(labels)
-        warnings = [
-            f"'{name}' counts as a finding. If it means a missing label, add it to leave_out."
-            for name in self.findings
-            if is_missing(name)
-        ]
+        warnings = []
         if few := [f"{name} ({counts[name]})" for name in self.findings if counts[name] < _FEW]:
             warnings.append(
                 f"Under {_FEW} images have {', '.join(few)}. A fold may lack such a finding: it "

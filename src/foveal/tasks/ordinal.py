@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _IN_ORDER = (
     'list the grades from mildest to worst, as grades = ["none", "mild", "severe"] in [task]'
 )
+_CODES = 7, 8, 9, 77, 88, 90, 97, 98, 99, 255, 777, 888, 999, 9999
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class Ordinal(Task):
                     f"The grades '{first}' and '{second}' are the same number. Write both the "
                     "same way."
                 )
+        _check_codes(grades)
         return replace(self, grades=tuple(grades))
 
     def read_labels(self, cells: Sequence[str]) -> list[str]:
@@ -98,16 +100,11 @@ class Ordinal(Task):
         steps = [(number_in(b) - number_in(a), a, b) for a, b in pairwise(self.grades)]
         gaps = [
             f"The grades {a} and {b} count as neighbors, one step apart. If grades lie between "
-            f"them, {_IN_ORDER}. If one is a code for 'ungradable', add it to leave_out."
+            f"them, {_IN_ORDER}."
             for step, a, b in steps
             if step > 1.5 * min(steps)[0]
         ]
-        below = [
-            f"{grade} counts as the mildest grade. If it means 'ungradable', add it to leave_out."
-            for grade in self.grades[:1]
-            if number_in(grade) < 0
-        ]
-        return gaps[:1] + below
+        return gaps[:1]
 
     def describe(self, labels: pd.Series) -> str:
         return f"The labels are grades, from the mildest to the worst: {', '.join(self.grades)}."
@@ -283,6 +280,22 @@ class Ordinal(Task):
                 )
             return numbers
         return list(range(len(self.grades)))
+
+
+def _check_codes(grades: Sequence[str]) -> None:
+    """Refuse a number that is likely a code for "ungradable", such as -1 or 9 beside 0 to 4."""
+    numbers = [number_in(grade) for grade in grades]
+    steps = [second - first for first, second in pairwise(numbers)]
+    if len(steps) > 1 and numbers[0] < 0 <= numbers[1]:
+        code = grades[0]
+    elif len(steps) > 1 and numbers[-1] in _CODES and steps[-1] > 2 * max(steps[:-1]):
+        code = grades[-1]
+    else:
+        return
+    raise FovealError(
+        f"The label {code} may be a code for 'ungradable'. If so, add it to the data set's "
+        f"leave_out. If it is a grade, {_IN_ORDER}."
+    )
 
 
 def _or_worse(grade: str) -> str:

@@ -1,5 +1,6 @@
 """Each image has a measured value, such as an age."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
@@ -13,7 +14,7 @@ from foveal.stats.arrays import Array
 from foveal.stats.regression import METRICS, regression_metrics
 from foveal.tasks.base import Task, Words
 from foveal.tasks.labels import ALL_CLASSES
-from foveal.tasks.numbers import check_commas, is_number, number_in
+from foveal.tasks.numbers import is_number, read_numbers
 from foveal.tasks.sides import Side, most_even
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ _RANGES = 4
 _WAYS = "higher", "lower"
 #: A value so many interquartile ranges beyond the quartiles may be a code for "unknown".
 _FAR_OUT = 3
+_CODE = re.compile(r"-1|-9+|99+(\.9+)?|-?888+")
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,9 @@ class Regression(Task):
                 "alone, without a unit. If the value is missing, add that text to the data set's "
                 "leave_out."
             )
-        check_commas(distinct)
-        read = {cell: f"{number_in(cell):z.15g}" for cell in distinct}
-        return [read[cell] for cell in cells]
+        read = {cell: f"{number:z.15g}" for cell, number in read_numbers(distinct).items()}
+        _check_codes(labels := [read[cell] for cell in cells])
+        return labels
 
     def label_warnings(self, labels: pd.Series) -> list[str]:
         values = labels.astype(float)
@@ -222,6 +224,24 @@ class Regression(Task):
         return lambda weights: np.column_stack(
             [*regression_metrics(truth, called, weights).values()]
         )
+
+
+def _check_codes(labels: list[str]) -> None:
+    """Refuse a value such as -1 or 999 that lies far from all others, and so means "unknown"."""
+    codes = sorted(filter(_CODE.fullmatch, set(labels)))
+    others = np.array([label for label in labels if label not in codes], float)
+    if not codes or len(set(others)) < 5:
+        return
+    spread = np.ptp(np.quantile(others, [0.25, 0.75])) or np.ptp(others)
+    for code in codes:
+        # Among values that are never negative, a smaller distance is enough.
+        reach = spread if float(code) < 0 <= others.min() else _FAR_OUT * spread
+        if not others.min() - reach <= float(code) <= others.max() + reach:
+            raise FovealError(
+                f"The label {code} lies far from all others, and may be a code for 'unknown'. If "
+                "so, add it to the data set's leave_out. If it was measured, write it as "
+                f"{code}{'' if '.' in code else '.'}0001."
+            )
 
 
 def _standard(labels: pd.Series) -> tuple[float, float] | None:

@@ -85,7 +85,7 @@ def odir(tmp_path):
         tmp_path / "odir/full_df.csv",
         "ID,Patient Age,Patient Sex,Left-Fundus,Right-Fundus,Left-Diagnostic Keywords,"
         f"Right-Diagnostic Keywords,Cataract\n{first}{first}"
-        "5,50,Female,5_left.jpg,5_right.jpg,glaucoma;pathological myopia,cataract,1\n",
+        "5,1,Female,5_left.jpg,5_right.jpg,glaucoma;pathological myopia,cataract,1\n",
     )
     return tmp_path / "odir"
 
@@ -93,7 +93,7 @@ def odir(tmp_path):
 def test_each_eye_of_odir_has_its_own_findings(odir):
     table, study = initialized(odir, "--label", "findings")
     assert table.filter(like="label_").sum(axis=1).tolist() == ["00100", "10000", "01001"]
-    assert (table.patient + table.eye + table.age).tolist() == ["4left69", "4right69", "5left50"]
+    assert (table.patient + table.eye + table.age).tolist() == ["4left69", "4right69", "5left"]
     assert study["task"] == {"kind": "multilabel"}
     assert initialized(odir, "--task", "multilabel")[0].equals(table)
     assert initialized(odir, "--label", "Cataract")[0].label_cataract.tolist() == ["1", "0", "0"]
@@ -112,6 +112,15 @@ def test_rfmids_ids_start_again_in_each_part(tmp_path):
     flags = (table.label_dr + table.label_armd).to_dict()
     assert flags == {"train": "10", "validation": "01", "test": "00"}
     assert initialized(root, "--label", "ARMD")[0].label_armd.tolist() == ["1", "0", "0"]
+
+
+def test_rfmid_as_its_publisher_numbers_the_files(tmp_path):
+    for seed, (letter, part) in enumerate([("a", "Training"), ("c", "Testing")]):
+        save(tmp_path / f"rfmid/1. Original Images/{letter}. {part} Set/1.png", seed)
+        sheet = tmp_path / f"rfmid/2. Groundtruths/{letter}. RFMiD_{part}_Labels.csv"
+        write(sheet, f"ID,Disease_Risk,DR\n1,1,{seed}\n")
+    table = initialized(tmp_path / "rfmid", "--label", "DR")[0]
+    assert table.set_index("split").label_dr.to_dict() == {"train": "0", "test": "1"}
 
 
 def test_aptos_takes_no_grade_from_its_sample_submission(tmp_path):

@@ -9,6 +9,7 @@ from foveal.data.formats.dicom import is_dicom
 from foveal.data.label_columns import UnknownLabel
 from foveal.data.layouts.choices import with_choice
 from foveal.data.layouts.folder import Folder, split_of
+from foveal.data.layouts.glaucoma_sets import papila, refuge
 from foveal.data.layouts.headers import with_headers
 from foveal.data.layouts.idrid import idrid
 from foveal.data.layouts.paired import paired
@@ -40,7 +41,7 @@ def read_folder(
 
 
 def _listed(folder: Folder, hints: Hints, label: str, kind: str) -> Listing:
-    for layout in () if hints else (*PUBLISHED, idrid, odir, rfmid, aptos):
+    for layout in () if hints else (*PUBLISHED, refuge, papila, idrid, odir, rfmid, aptos):
         if not ((listing := layout(folder)) and listing.records):
             continue
         listing.notes += _unused(folder, listing)

@@ -8,6 +8,7 @@ from pathlib import Path
 from foveal.data.files import folded
 from foveal.data.layouts.folder import Folder, mentioned_split, named_split, words_of
 from foveal.data.layouts.masks import is_about_files, is_drawn
+from foveal.data.layouts.path_ids import named_patient
 
 _GROUP = re.compile(
     r"(patient|subject|participant|person|case|visit|fold|part|batch|site|center|centre)[\W_]*\d+"
@@ -20,11 +21,13 @@ _VERSION = re.compile(
 
 
 def class_folders(images: list[Path]) -> dict[Path, str]:
-    """The one folder of each image that is no split, and that not all images share."""
+    """The one folder of each image that names no split or patient, and that not all share."""
     outer = len(Path(os.path.commonpath([image.parent for image in images] or [Path()])).parts)
     names = {name for image in images for name in image.parts[outer:-1]}
     possible = {name for name in names if not named_split(name) and not is_about_files(name)}
     places = {image: [p for p in image.parts[outer:-1] if p in possible] for image in images}
+    patients = set(filter(named_patient, possible))
+    places = {image: [p for p in own if p not in patients] or own for image, own in places.items()}
     return {image: own[0] for image, own in places.items() if len(own) == 1}
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from foveal.data.formats import header_of
+from foveal.data.layouts.patients import filled, header_codes
 from foveal.data.records import Listing, Record, known_patient
 
 
@@ -14,14 +15,11 @@ def with_headers(listing: Listing) -> Listing:
         for path in dict.fromkeys(record.path for record in listing.records)
         if (file := header_of(path))
     }
-    said = [(record, *headers.get(record.path, ([""], "", ""))) for record in listing.records]
-    in_sheet = {own: record.patient for record, _, _, own in said if own and record.patient}
-    records, volumes, codes = [], set(), dict[str, str]()
-    for record, eyes, eye, own in said:
+    said = [headers.get(record.path, ([""], "", "")) for record in listing.records]
+    codes = header_codes(listing.records, [own for _, _, own in said])
+    grouped, records, volumes = filled(listing.records, codes), [], set()
+    for record, (eyes, eye, _) in zip(grouped, said, strict=True):
         eye = "".join(eyes[record.frame - 1 : record.frame]) if record.frame else eye
-        if own and not record.patient:
-            code = f"{record.dataset}-patient-{len(codes) + 1:04}"
-            record = replace(record, patient=in_sheet.get(own) or codes.setdefault(own, code))
         if eye and record.eye not in ("", eye):
             listing.problems.append(
                 f"{record.origin}: the eye is {record.eye}, but the header of {record.image} says "
@@ -37,8 +35,8 @@ def with_headers(listing: Listing) -> Listing:
             replace(record, image=f"{record.image}#{n}", frame=n, eye=side or record.eye)
             for n, side in enumerate(eyes, start=1)
         ]
-    if codes:
-        listing.matched.append(f"Patients: {len(codes)} ids in file headers, replaced by numbers")
+    if used := {record.patient for record in grouped} & (set(codes) - {""}):
+        listing.matched.append(f"Patients: {len(used)} ids in file headers, replaced by numbers")
     if volumes:
         listing.notes.append(
             "Every frame of a volume takes the volume's label, though a lesion may show in only "

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from foveal.data.files import folded
 from foveal.data.formats import IMAGE_SUFFIXES
+from foveal.spelling import spelling_key
 
 
 class Names:
@@ -33,7 +34,8 @@ class Names:
 
     def __call__(self, cell: str) -> list[Path]:
         key = self._key(cell)  # a spreadsheet turns 007 into 7
-        number = key.lstrip("0") or key[:1]
+        digits = spelling_key(key)
+        number = digits.lstrip("0") or digits[:1]
         return self.file(cell) or self.folders.get(key) or self.numbers.get(number, [])
 
     def is_ambiguous(self, cell: str) -> bool:

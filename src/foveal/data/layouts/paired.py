@@ -24,6 +24,7 @@ def paired(folder: Folder, hints: Hints) -> Listing:
         listing.problems += sheet.problems
         listing.notes += sheet.notes
         listing.matched += sheet.matched
+        listing.patient_question = sheet.patient_question
     by_sheet = sheet is not None and sheet.has_labels
     classes = {} if by_sheet else _classes(folder, images, sheet, listing, hints)
     unlisted, disputed = [], set(sheet.disputed if sheet else ())
@@ -70,7 +71,7 @@ def _sheet(folder: Folder, images: list[Path], hints: Hints, notes: list[str]) -
     if unreadable and not any(sheet.has_labels for sheet in sheets):
         raise FovealError(f"{unreadable[0]} If it is not a label sheet, move it out of the folder.")
     notes += [f"A table is not used. {cause}" for cause in unreadable]
-    if not sheets and hints:
+    if not sheets and (hints.sheet or any(hints.columns.values())):
         raise FovealError(
             f"No column of {hints.sheet or f'a table in {folder.root}'} names the images. "
             'Name it, as in --column image="File name".'
@@ -87,6 +88,7 @@ def _sheet(folder: Folder, images: list[Path], hints: Hints, notes: list[str]) -
             )
         first.rows |= other.rows
         first.disputed |= other.disputed
+        first.patient_question = first.patient_question or other.patient_question
         for part in ("problems", "notes", "matched"):
             getattr(first, part).extend(getattr(other, part))
     for path in () if hints.sheet or "patient" in hints.columns else folder.tables:
@@ -106,6 +108,12 @@ def _add_patients(sheet: Sheet, other: Sheet | None) -> None:
             added += 1
     if other and added:
         sheet.matched.append(f"{other.path.name} gives the patients of {added} images")
+    has_patients = any(row.patient for rows in sheet.rows.values() for row in rows)
+    if other and other.patient_question and not (has_patients or sheet.patient_question):
+        sheet.patient_question = (
+            f"Rows of {other.path} share ids that may be the patients'. If so, name that column "
+            "'patient'. If not, run `foveal init` with --column patient= (and nothing after it)."
+        )
 
 
 def _against_folders(images: list[Path], sheet: Sheet, listing: Listing) -> set[Path]:

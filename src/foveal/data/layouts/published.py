@@ -4,11 +4,13 @@ from pathlib import Path
 
 from foveal.data.files import folded
 from foveal.data.layouts.folder import Folder
-from foveal.data.layouts.patients import patient_and_eye
+from foveal.data.layouts.path_ids import patient_and_eye
 from foveal.data.layouts.sheet import Hints, read_sheet
-from foveal.data.records import EYE_NAMES, NO_PATIENT, Listing
+from foveal.data.patient_ids import is_unknown, patient_id
+from foveal.data.records import EYE_NAMES, Listing
 from foveal.data.tables import read_table
 from foveal.errors import FovealError, counted
+from foveal.spelling import spelling_key
 
 _RETINOPATHY = "diabetic-retinopathy"
 
@@ -26,7 +28,7 @@ def drishti(folder: Folder) -> Listing | None:
             label = _drishti_label(row.cells, f"{sheet}, row {row.number}")
             masks, patient = (
                 {"cup": cups.get(key), "disc": discs.get(key)},
-                row.cells.get("patient_id"),
+                patient_id(row.cells.get("patient_id", "")),
             )
             listing.records.append(folder.record(images[key], label, masks, patient=patient))
     return listing
@@ -137,14 +139,14 @@ def _smdg_person(cells: dict[str, str]) -> dict[str, str]:
     named = number and f"{owner}-{number}"
     return {
         "dataset": source,
-        "patient": named if own_id.lower() in ("", *NO_PATIENT) else f"{source}-{own_id}",
+        "patient": named if is_unknown(own_id) else f"{source}-{own_id}",
         "eye": EYE_NAMES.get(cells.get("eye", "").lower(), eye),
     }
 
 
 def _coded(text: str, origin: str) -> str:
     labels = {"1": "glaucoma", "0": "normal", "-1": "suspect"}
-    if (code := text.removesuffix(".0").removesuffix(",0")) not in labels:
+    if (code := spelling_key(text)) not in labels:
         raise FovealError(f"{origin} is '{text}'. Use 1, 0 or -1.")
     return labels[code]
 

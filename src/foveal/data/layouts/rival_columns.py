@@ -1,7 +1,6 @@
-"""Columns of a label sheet that are not used, but could be the label or the patient."""
+"""Columns of a label sheet that are not used, but could be the label."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 from foveal.data.tables import column_name
@@ -10,10 +9,6 @@ from foveal.errors import FovealError
 _FINDING = re.compile(
     r"glaucoma|cataract|retinopath|myopia|macular|o?edema|drusen|occlusion"
     r"|(^|_)(normal|healthy|dr|dme|ar?md|cnv|rvo|erm|rop)($|_)"
-)
-_PERSON = re.compile(
-    r"((case|study|record|exam)_?)?(id|no|nr|number)|case"
-    r"|\w*(patient|subject|participant)_?(id|name|key|hash|num)\w*"
 )
 
 
@@ -40,16 +35,3 @@ def label_doubts(path: Path, header: list[str], own: str) -> list[str]:
 def _finding(heading: str) -> str:
     found = _FINDING.search(column_name(heading))
     return found[0].strip("_") if found else ""
-
-
-def patient_doubts(path: Path, header: list[str], rows: Sequence[list[str]], key: int) -> list[str]:
-    """For a sheet without a patient column: one of ids that several rows share."""
-    for position, heading in enumerate(header):
-        cells = [line[position] for line in rows if line[position : position + 1] not in ([], [""])]
-        repeats = 1 < len(set(cells)) < len(cells)
-        if position != key and repeats and _PERSON.fullmatch(column_name(heading)):
-            return [
-                f"Several rows of {path.name} share a value in '{heading}', which is not used. If "
-                f'it is the patient, run `foveal init` with --column patient="{heading}".'
-            ]
-    return []

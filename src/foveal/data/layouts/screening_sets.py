@@ -55,9 +55,12 @@ def odir(folder: Folder) -> Listing | None:
         f"An eye has {name} if its keywords hold '{_OR.join(words.split('|'))}'"
         for name, words in _KEYWORDS.items()
     ]
-    ages = {record.image: record.columns["age"] for record in listing.records}
-    young = [image for image, age in ages.items() if is_number(age) and number_in(age) < _YOUNGEST]
-    listing.notes = counted(young, f"images have an age under {_YOUNGEST}, which may mean unknown")
+    young = []
+    for record in listing.records:
+        if is_number(age := record.columns["age"]) and number_in(age) < _YOUNGEST:
+            record.columns["age"] = ""
+            young.append(record.image)
+    listing.notes = counted(young, f"images have an age under {_YOUNGEST}, taken as unknown")
     return listing
 
 
@@ -81,7 +84,7 @@ def rfmid(folder: Folder) -> Listing | None:
     """The ids start again in each part."""
     listing, findings = Listing("RFMiD", is_fundus=True), list[str]()
     found = folder.find(r"(.*/)?(\d+)")
-    for sheet in folder.tables_named(r"rfmid_.*_labels\.(csv|xlsx)"):
+    for sheet in folder.tables_named(r".*rfmid[ _].*[ _]labels\.(csv|xlsx)"):
         split = mentioned_split(sheet.stem)
         images = {int(key[1]): path for key, path in found.items() if split_of(path) == split}
         rows, missing = read_table(sheet, required=["id", "disease_risk"]), []

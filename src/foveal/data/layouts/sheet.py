@@ -11,9 +11,11 @@ from foveal.data.grids import read_grids
 from foveal.data.layouts.folder import Folder
 from foveal.data.layouts.image_column import Key, chosen_key, possible_keys
 from foveal.data.layouts.names import Names
-from foveal.data.layouts.rival_columns import label_doubts, patient_doubts
+from foveal.data.layouts.patients import by_option
+from foveal.data.layouts.rival_columns import label_doubts
 from foveal.data.layouts.two_eyes import ByEye
-from foveal.data.manifest import choice, frame_number, patient_id
+from foveal.data.manifest import choice, frame_number, holds_only
+from foveal.data.patient_ids import may_name_patient, patient_column, patient_id
 from foveal.data.records import EYE_NAMES, HEADINGS, SPLIT_NAMES
 from foveal.data.subgroups import USUAL_COLUMNS
 from foveal.data.tables import column_name, whole_table
@@ -59,6 +61,7 @@ class Sheet:
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     matched: list[str] = field(default_factory=list)
+    patient_question: str = ""
 
 
 def read_sheet(path: Path, folder: Folder, images: Sequence[Path], hints: Hints) -> Sheet | None:
@@ -72,10 +75,18 @@ def read_sheet(path: Path, folder: Folder, images: Sequence[Path], hints: Hints)
     if all(image.suffix.lower() in ONE_FRAME_SUFFIXES for image in images):
         columns.pop("frame", None)  # it tells from where a B-scan was exported
     sheet, doubts = Sheet(path, header, "label" in columns), defaultdict(list)
+    if "split" not in {*columns, *hints.columns}:
+        for place in (place for place in range(len(header)) if place not in columns.values()):
+            if holds_only(set(key._replace(position=place).cells()), SPLIT_NAMES):
+                columns.setdefault("split", place)
+    if "patient" not in hints.columns:
+        _find_patient(sheet, key, columns, two_eyes)
+    elif two_eyes and two_eyes.numbers_rows:
+        columns.setdefault("patient", header.index("patient"))
     sheet.matched = [f"{path.name}: '{header[key.position]}' names the images"] + [
         f"{path.name}: '{header[position]}' is the {role}" for role, position in columns.items()
     ]
-    _add_guesses(sheet, key, columns, hints, two_eyes)
+    _add_guesses(sheet, columns, hints, two_eyes)
     lines, labeled = [], [k for k in keys if k.fits and _has_labels(k.header)]
     with collecting(sheet.problems):
         starts = {k.grid: k.start for k in (key, *labeled)}
@@ -102,15 +113,43 @@ def read_sheet(path: Path, folder: Folder, images: Sequence[Path], hints: Hints)
     return sheet
 
 
+def _find_patient(sheet: Sheet, key: Key, columns: dict[str, int], two_eyes: ByEye | None) -> None:
+    """Add the patient's column to `columns`, or give the sheet a question about one."""
+    places = {
+        column_name(heading): place
+        for place, heading in enumerate(sheet.header)
+        if place not in columns.values()
+    }
+    cells = {name: key._replace(position=place).cells() for name, place in places.items()}
+    images = column_name(sheet.header[key.position])
+    own, doubtful = patient_column(cells)
+    if two_eyes and two_eyes.numbers_rows:  # one patient may still have several rows
+        asked = (name for name in cells if may_name_patient(name, cells[name][::2]))
+        doubtful = next((name for name in asked if name != "patient"), "")
+    elif doubtful == images and not own:  # it repeats for each frame or eye
+        doubtful = patient_column({n: c for n, c in cells.items() if n != images})[1]
+    if own:
+        columns["patient"] = places[own]
+    if doubtful:
+        heading = sheet.header[places[doubtful]]
+        remedy = by_option(heading)
+        if own and not two_eyes:
+            remedy = (
+                f'Choose: run `foveal init` with --column patient="{heading}", or with '
+                f'--column patient="{sheet.header[places[own]]}".'
+            )
+        sheet.patient_question = (
+            f"In {sheet.path}, rows that would count as several patients share a value in "
+            f"'{heading}'. Does that column name the patient? {remedy}"
+        )
+
+
 def _add_guesses(
-    sheet: Sheet, key: Key, columns: dict[str, int], hints: Hints, two_eyes: ByEye | None
+    sheet: Sheet, columns: dict[str, int], hints: Hints, two_eyes: ByEye | None
 ) -> None:
     path, label = sheet.path, sheet.header[columns["label"]] if sheet.has_labels else ""
     if label and "label" not in hints.columns:
         sheet.notes += label_doubts(path, sheet.header, label)
-    if "patient" not in {*columns, *hints.columns}:
-        rows = [line for _, line in key.lines]
-        sheet.notes += patient_doubts(path, sheet.header, rows, key.position)
     if two_eyes:
         left, right = two_eyes.headings
         sheet.matched = [
@@ -130,7 +169,7 @@ def _has_labels(header: list[str]) -> bool:
 def _columns(path: Path, header: list[str], hints: Hints) -> dict[str, int]:
     names, columns = [column_name(cell) for cell in header], {}
     for role, pattern in HEADINGS.items():
-        if (given := hints.columns.get(role)) == "":
+        if (given := hints.columns.get(role)) == "" or (role == "patient" and not given):
             continue
         if given and column_name(given) not in names:
             raise FovealError(f"{path} has no column '{given}'. {suggest(given, header)}")

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from foveal.data.grids import Grid, Line
 from foveal.data.layouts.names import Names
-from foveal.data.records import EYE_NAMES, HEADINGS
+from foveal.data.patient_ids import names_patient
+from foveal.data.records import EYE_NAMES
 from foveal.data.tables import column_name, whole_table
 
 _SIDE = re.compile(r"(?<![^\W_])(left|right|os|od|le|re|l|r)(?![^\W_])", re.IGNORECASE)
@@ -23,6 +24,8 @@ class ByEye:
     headings: tuple[str, str]
     #: The columns whose cell holds for both eyes.
     shared: list[str]
+    #: Whether no column names the patient, so that each row is taken for one.
+    numbers_rows: bool
 
 
 def by_eye(grids: Sequence[Grid], names: Names) -> ByEye | None:
@@ -70,7 +73,7 @@ def _divided(
     shared = [position for position in range(len(header)) if position not in sided]
     own = ["image" if [name] == naming else name for name in pairs]
     headings = [column_name(heading) for heading in header]
-    has_patient = any(re.fullmatch(HEADINGS["patient"], heading) for heading in headings)
+    has_patient = any(map(names_patient, headings))
     added = ["eye"] if has_patient else ["eye", "patient"]
     lines = [(first, [*(header[position] for position in shared), *own, *added])]
     for number, line in rows:
@@ -80,4 +83,4 @@ def _divided(
             known = [eye, patient or f"{sheet_name}-row-{number}"]
             lines.append((number, [*cells, *known[: len(added)]]))
     left, right = (header[pairs[naming[0]][eye]] for eye in ("left", "right"))
-    return ByEye(lines, (left, right), [header[position] for position in shared])
+    return ByEye(lines, (left, right), [header[position] for position in shared], not has_patient)

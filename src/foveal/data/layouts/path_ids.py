@@ -1,0 +1,98 @@
+"""Patient ids in the paths of images, as in `patient_07/1.png` and `CNV-1016042-1.jpeg`.
+
+Each function gives an id for every record, or an empty text where its path has none.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from pathlib import PurePosixPath
+
+from foveal.data.files import folded
+from foveal.data.patient_ids import FEWEST_IDS
+from foveal.data.records import EYE_NAMES, Record
+from foveal.data.subgroups import USUAL_COLUMNS
+
+_EYE = "|".join(EYE_NAMES)
+_KERMANY = re.compile(r"(?:cnv|dme|drusen|normal)-(\d+)-\d+")
+_WITH_EYE = re.compile(rf"(.*\d)[\s_-]*({_EYE})(\d*|[\s_-].*)")
+#: `pt1` may be a part, and the 01 of `patient_01-003` a site.
+_NAMED = re.compile(
+    r"(?<![^\W_])((?:patient|subject|participant|person|mrn)(?:[\W_]*id)?[\W_]*[a-z]{0,2}\d+"
+    rf"|(?:pat|pt|subj?)[\W_]*\d\d+)(?:{_EYE})?(?![^\W_]|-\d)"
+)
+_MAYBE_NAMED = re.compile(r"(case|p|id|patient|subject|participant)[\W_]*\d.*")
+_COUNTED = re.compile(r"(.*\d)[\s_-]+\(?[a-z]*[\s_-]?\d{1,4}\)?")
+
+
+def patient_and_eye(name: str) -> tuple[str, str] | None:
+    """From an id and then the eye, as in 1029_right.jpg, RET002OD.png or 17_l2.jpg."""
+    found = _WITH_EYE.fullmatch(folded(PurePosixPath(name).stem))
+    return (found[1], EYE_NAMES[found[2]]) if found else None
+
+
+def named_patient(name: str) -> str:
+    """The id in a folder's or a file's name that calls it a patient's."""
+    return found[1] if (found := _NAMED.search(folded(name))) else ""
+
+
+def named_ids(records: Sequence[Record]) -> list[str]:
+    """The ids that a path calls a patient's. A folder around all images tells nothing."""
+    paths = [PurePosixPath(record.image).parts for record in records]
+    found = {name: named_patient(name) for name in {name for parts in paths for name in parts}}
+    own = [[found[name] for name in parts if found[name]] for parts in paths]
+    shared = set.intersection(*map(set, own)) if own else set()
+    return [next((one for one in ids if one not in shared), "") for ids in own]
+
+
+def kermany_ids(records: Sequence[Record]) -> list[str]:
+    found = (_KERMANY.fullmatch(folded(record.path.stem)) for record in records)
+    return [named[1] if named else "" for named in found]
+
+
+def ids_with_eyes(records: Sequence[Record]) -> list[tuple[str, str]]:
+    """Ids and eyes, if some id has both eyes. Else `_OD` may be the disc, and `_R` a label."""
+    said = [patient_and_eye(record.path.name) for record in records]
+    named = [record for record, own in zip(records, said, strict=True) if own]
+    parts = [part for part in ("split", "label") if _restarts(named, part)]
+    told, eyes = [], defaultdict(set)
+    for record, own in zip(records, said, strict=True):
+        series = [record.dataset, *(getattr(record, part) for part in parts)]
+        patient, eye = ("-".join([*series, own[0]]), own[1]) if own else ("", "")
+        told.append((patient, eye))
+        eyes[patient].add(eye)
+    return told if any(len(sides) == 2 for sides in eyes.values()) else [("", "")] * len(records)
+
+
+def _restarts(records: list[Record], part: str) -> bool:
+    """Whether each split, or each class, numbers its own patients: most of a part's names recur."""
+    names = defaultdict(set)
+    for record in records:
+        names[getattr(record, part)].add(folded(record.path.name))
+    return any(2 * len(a & b) > min(len(a), len(b)) for a, b in combinations(names.values(), 2))
+
+
+def possible_ids(records: Sequence[Record]) -> Iterator[tuple[str, list[str]]]:
+    """What in the paths may name patients, and the ids that it would give. The user must say."""
+    folders = [record.image.split("/")[:-1] for record in records]
+    for level in [*range(max(map(len, folders), default=0)), -1]:
+        ids = ["".join(own[level:][:1]) for own in folders]
+        names = set(ids) - {""}
+        look_so = len(names) > 1 and all(_MAYBE_NAMED.fullmatch(folded(name)) for name in names)
+        if (look_so or len(names) >= FEWEST_IDS) and not _is_explained(ids, records):
+            yield "a folder", ids
+    stems = (_COUNTED.fullmatch(folded(PurePosixPath(record.image).stem)) for record in records)
+    ids = [found[1] if found else "" for found in stems]
+    if len(set(ids) - {""}) >= FEWEST_IDS and not _is_explained(ids, records):
+        yield "the start of their name", ids
+
+
+def _is_explained(ids: list[str], records: Sequence[Record]) -> bool:
+    """Whether they are only other names for the classes, the sites or the like."""
+    known = [[r.label for r in records], [r.dataset for r in records]]
+    known += [[r.columns.get(name, "") for r in records] for name in USUAL_COLUMNS if name != "age"]
+    return any(
+        len(set(zip(ids, cells, strict=True))) == len(set(ids)) == len(set(cells))
+        for cells in known
+    )
