@@ -80,13 +80,13 @@ def explain(
 ) -> None:
     """Draw heatmaps for a few images: overlays, side-by-side sheets and arrays."""
     from foveal.heatmaps.registry import method_from_text
+    from foveal.models.build import card_of
     from foveal.models.hardware import choose_device
     from foveal.models.memory import LESS_MEMORY, needing_memory
     from foveal.pipeline.explain_files import Request, explain_files, find_images
     from foveal.pipeline.plugins import import_plugins
 
     import_plugins(plugin or [])
-    files = find_images(images, pixel_settings(crop, pixel_range, allow_text))
     methods = names(method) or ["grad-cam", "grad-cam++", "layer-cam"]
     request = Request([method_from_text(name) for name in methods], target, layer, precision)
     order = {"grades": _split(grades)} if grades else {}
@@ -101,6 +101,8 @@ def explain(
         **_given(task=None if task in (None, "classes") else {"kind": task} | order),
     }
     network = _open_model(model, described, preset, weights_key or "")
+    pixels = pixel_settings(crop, pixel_range or card_of(network).pixel_range, allow_text)
+    files = find_images(images, pixels)
     with needing_memory("for the model itself", LESS_MEMORY):
         network.to(choose_device(device))
     index = explain_files(network, files, request, out, reporter())

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, PositiveFloat
 
+from foveal.data.formats.base import PixelRange
 from foveal.data.preprocessing import Preprocessing
 from foveal.options import Options
 from foveal.tasks import DEFAULT_TASK, Task, stored_task
@@ -39,6 +40,8 @@ class ModelCard(Options):
     outputs: int | None = None  # 1 where one logit tells two classes apart
     transformers_config: dict[str, Any] | None = None
     synthetic: bool = False
+    #: The values of black and white, if one range was given for all images that it learned from.
+    pixel_range: PixelRange | None = None
     #: The structures on which training rewarded its map.
     guided: tuple[str, ...] = ()
     #: The kind of label, as `Task.stored` gives it. Empty for classes.

@@ -24,8 +24,9 @@ def save_model(model: nn.Module, path: Path) -> None:
     state = {key: value for key, value in model.state_dict().items() if isinstance(value, Tensor)}
     # Copies, because safetensors refuses weights that two layers share.
     weights = {key: value.cpu().contiguous().clone() for key, value in state.items()}
-    # A model of classes has no task in its card, and so opens in the first release too.
-    card = card_of(model).model_dump_json(exclude=None if card_of(model).task else {"task"})
+    # Later keys are left out where they are empty, so that it opens in the first release too.
+    empty = {key for key in ("task", "pixel_range") if not getattr(card_of(model), key)}
+    card = card_of(model).model_dump_json(exclude=empty)
     header = {"foveal_format_version": str(FORMAT_VERSION), "foveal_card": card}
     header["foveal_assumptions"] = json.dumps(assumptions.assumptions_of(model))
     path.write_bytes(save(weights, header))  # save_file would hide a full disk in its own error

@@ -133,6 +133,8 @@ def _plan(
     origin.settings = model = model.model_copy(update={"training": recipe})
     thresholds = dict(zip(task.outputs, card.thresholds.values(), strict=False))
     card = card.with_task(task).model_copy(update={"thresholds": thresholds})
+    if origin.trains and len(ranges := {cohort.records[r].pixel_range for r in learned.index}) == 1:
+        card = card.model_copy(update={"pixel_range": ranges.pop()})
     if problem := task.label_problem(
         images[images.label != ""], model.name, training=origin.trains
     ):
