@@ -22,7 +22,8 @@ def frame(tmp_path, monkeypatch):
     for image in cases.case:
         Image.fromarray(rng.integers(60, 256, (32, 32, 3), dtype=np.uint8)).save(image)
     np.save("a.npy", rng.random((4, 4)))
-    manifest = {"image": cases.case, "label": cases.truth, "predicted": "normal", "map_a": "a.npy"}
+    manifest = {"image": cases.case, "label": cases.truth, "map_a": "a.npy"}
+    manifest |= {"predicted": cases.advice, "patient": list("aabcde")}
     pd.DataFrame(manifest).to_csv("manifest.csv", index=False)
     return frame
 
@@ -40,7 +41,7 @@ def test_the_map_gives_the_fourth_answer_and_changed_answers_change_it(frame, tm
     assert "model's mistakes more often" in found.sentence
     assert "a gain includes that of a second look" in found.details
     assert "94 of the decision study's 100 cases are no tested images" in found.details
-    assert f"On {(frame.advice[:6] != 'normal').sum()} of the decision study's" in found.details
+    assert pd.read_csv("out/tables/decision_studies.csv").n_patients.item() == 99
     stored = pd.read_csv("out/tables/decision_comparisons.csv").difference.to_numpy()
     direct = foveal.analyze_decisions(frame).tables["comparisons"].difference.to_numpy()
     assert stored == pytest.approx(direct)
@@ -54,6 +55,16 @@ def test_the_map_gives_the_fourth_answer_and_changed_answers_change_it(frame, tm
     assert command(*RUN) == 0
     found = clinicians()  # the gain over no advice may be the advice's alone
     assert found.answer == "unclear" and "higher with advice and map" in found.details
+
+
+@pytest.mark.usefixtures("without_figures")
+def test_decisions_with_other_advice_do_not_answer_for_this_model(frame):
+    frame.to_csv("d.csv", index=False)
+    pd.read_csv("manifest.csv").assign(predicted="normal").to_csv("manifest.csv", index=False)
+    assert command(*RUN) == 0
+    found = clinicians()
+    assert found.answer == "unclear" and "saw other advice" in found.sentence
+    assert f"On {(frame.advice[:6] != 'normal').sum()} of the decision study's" in found.details
 
 
 @pytest.mark.parametrize(

@@ -110,14 +110,14 @@ def test_screened_pictures_are_recognized_under_other_names(tmp_path, rename_fil
     assert sorted(numbers) == list("01234567")
 
 
-def test_promotion_warns_of_a_method_that_gained_by_a_missing_score(tmp_path):
+def test_no_method_is_promoted_for_lacking_the_hard_case(tmp_path):
     study = create(tmp_path, "screen", "--cases", 2, "--top", 2, raters=["Ada"])
     hard = cases(study).name[0]
     given = dict(zip(METHODS, [("cannot-assess", 3), (1, 4), (4, 4), (0, 0)], strict=True))
     with Database(study) as database:
         for item in database.items_of(0):
             database.save(0, Answer(**answer(item, [given[item.methods[0]][item.case != hard]])))
-    assert "grad-cam is promoted, but trast scored higher" in promote(study).ranking[-1]
+    assert promote(study).methods == ("el-gwaa", "trast")  # although grad-cam's mean is higher
 
 
 def test_a_complete_tie_goes_to_the_lot_drawn_beforehand(tmp_path):

@@ -35,7 +35,9 @@ def _refuse(kind: str, **is_given: object) -> None:
 def analyze(
     ratings: Annotated[Path, typer.Argument(help="A long table, or a reader study's folder.")],
     out: Folder,
-    scale: Scale = (0, 4),
+    scale: Annotated[
+        tuple[int, int] | None, typer.Option(help="The lowest and the highest score. Default: 0 4.")
+    ] = None,
     wilcoxon: Annotated[str, typer.Option(help="exact (up to 25 raters) or normal.")] = "exact",
     top: Annotated[int, typer.Option(help="For the chance of ranking among this many.")] = 3,
     draws: Annotated[int, typer.Option(help="Of the bootstraps.")] = 2000,
@@ -54,7 +56,9 @@ def analyze(
     from foveal.rating.report.conclusions import conclusions
     from foveal.rating.report.write import write_analysis
 
-    given = {"scale": scale, "wilcoxon": wilcoxon, "top": top, "draws": draws, "seed": seed}
+    given: dict[str, object] = {"wilcoxon": wilcoxon, "top": top, "draws": draws, "seed": seed}
+    if scale:
+        given["scale"] = scale
     options = {"positive": positive, "baseline": baseline, "advice_arm": advice_arm}
     options |= {"map_arm": map_arm, "measure": measure}
     if holds_decisions(ratings):
@@ -65,7 +69,9 @@ def analyze(
     results = write_analysis(ratings, out, validated(Settings, given))
     synthetic = " (synthetic data)" if results.settings["synthetic"] else ""
     for one in conclusions(results):
-        typer.echo(f"{one.form}{synthetic}: {' '.join([one.headline, *one.disagreements])}")
+        typer.echo(
+            f"{one.form}{synthetic}: {' '.join([one.headline, *one.disagreements, *one.gaps])}"
+        )
     typer.echo(f"Report: {out / 'report.html'}")
 
 
@@ -80,6 +86,7 @@ def import_survey(
 
     The first call proposes a mapping file. Review it, and call again.
     """
+    from foveal.rating.analysis.limits import check_names
     from foveal.rating.surveys.imported import IMPORTED_RATINGS, long_table
     from foveal.rating.surveys.mapping import read_mapping
     from foveal.rating.surveys.proposal import propose
@@ -95,6 +102,7 @@ def import_survey(
         typer.echo("Check every line of it, set reviewed = true, and run this command again.")
         return
     table, notes = long_table(given, read_mapping(mapping, given), export)
+    check_names(table[["rater", "method"]], str(export))
     IMPORTED_RATINGS.export(table, out, str(export.resolve()))
     raters, cases, methods = table[["rater", "case", "method"]].nunique()
     typer.echo("\n".join([*notes, f"{raters} raters, {cases} cases and {methods} methods: {out}"]))

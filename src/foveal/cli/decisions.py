@@ -11,13 +11,15 @@ def analyze(source: Path, out: Path, options: Mapping[str, object]) -> None:
     from foveal.rating.decisions.report.page import cards
     from foveal.rating.decisions.report.write import write_analysis
     from foveal.rating.decisions.settings import DecisionSettings
-    from foveal.rating.decisions.tables import REMARKS
+    from foveal.rating.decisions.tables import DECISION_STUDY, REMARKS
 
     results = write_analysis(source, out, validated(DecisionSettings, options))
     synthetic = " (synthetic data)" * results.settings["synthetic"]
     for card in cards(results):
         said = filter(None, [card.row.headline, card.row.certainty, card.row.next_step])
         typer.echo(f"{card.title} {card.word}{synthetic}. {' '.join(said)}")
+    if left_out := results.table(DECISION_STUDY).left_out.item():
+        typer.echo(left_out)
     for row in results.table(REMARKS).itertuples():
         if row.kind == "warning" or row.topic in ("positive class", "arms"):
             typer.echo(f"{row.kind.capitalize()}: {row.sentence}")
@@ -37,7 +39,7 @@ def power(
     from foveal.rating.decisions import wording
     from foveal.rating.decisions.gaps import dropouts_sentence, without_dropouts
     from foveal.rating.decisions.measures import NAMES
-    from foveal.rating.decisions.remarks import check_scores
+    from foveal.rating.decisions.scores import with_checked_scores
     from foveal.rating.decisions.settings import DecisionSettings
     from foveal.rating.decisions.study import DecisionStudy
     from foveal.rating.power import RATERS, Assumptions
@@ -47,7 +49,7 @@ def power(
     study, dropouts = without_dropouts(study)
     if dropouts:
         typer.echo(dropouts_sentence(dropouts))
-    check_scores(study)
+    study, _ = with_checked_scores(study)
     pair = plan.planned_pair(study, arms)
     assumed = validated(Assumptions, {**plan.from_pilot(study, pair), **stated})
     best = write_power(assumed, plan.power_table(assumed), out, synthetic=study.is_synthetic)

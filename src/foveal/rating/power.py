@@ -47,7 +47,7 @@ def from_pilot(ratings: pd.DataFrame) -> dict[str, float]:
         raise FovealError("The pilot needs two methods.")
     form = Form.of(rows[rows.form == rows.form.mode()[0]])
     try:
-        pairs = [mean_squares(a - b) for a, b in combinations(form.scores, 2)]
+        pairs = [mean_squares(form.by_patient(a - b)) for a, b in combinations(form.scores, 2)]
     except Undefined as reason:
         raise FovealError(f"The pilot gives no variances. {reason}") from None
     reader, case, residual = np.mean([pair.components for pair in pairs], axis=0).clip(min=0)

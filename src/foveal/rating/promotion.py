@@ -8,10 +8,10 @@ from statistics import mean
 import pandas as pd
 
 from foveal.errors import FovealError
+from foveal.rating.analysis.form import standings
 from foveal.rating.database import Database
 from foveal.rating.export import answers_table, progress_table
 from foveal.rating.screened import Screened
-from foveal.report.wording import listed
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,15 @@ class Promotion:
     model: str
     methods: tuple[str, ...]
     screened: Screened
-    #: A line for each method, best first, and then any warning.
+    #: A line for each method, best first, and then any remark.
     ranking: list[str]
 
 
 def promote(folder: Path) -> Promotion:
-    """By the mean of the raters' means. Ties go to fewer scores of 0 or 1, and then to the lot."""
+    """By the mean of the raters' means. Ties go to fewer scores of 0 or 1, and then to the lot.
+
+    With gaps, two methods are first compared on the cases that a rater scored for both.
+    """
     with Database(folder) as database:
         design, ratings = database.design, answers_table(database)
         if not database.phase.promotes:
@@ -45,30 +48,25 @@ def promote(folder: Path) -> Promotion:
             raise FovealError(f"Nobody has scored '{method}' yet, so the methods cannot be ranked.")
         means[method] = mean(Fraction(sum(own), len(own)) for own in raters)
         lows[method] = mean(Fraction(sum(score <= 1 for score in own), len(own)) for own in raters)
-    ranked = sorted(design.methods, key=lambda m: (-means[m], lows[m], design.lot.index(m)))
+    ahead = _standings(scored[scored.method.isin(design.methods)])
+    places = {method: (-ahead.get(method, 0), -means[method]) for method in design.methods}
+    ranked = sorted(design.methods, key=lambda m: (places[m], lows[m], design.lot.index(m)))
     chosen = ranked[: design.top]
     if design.ties == "all":
-        chosen = [method for method in ranked if means[method] >= means[chosen[-1]]]
+        chosen = [method for method in ranked if places[method] <= places[chosen[-1]]]
     ranking = [
         f"{'promoted' * (m in chosen):9}{float(means[m]):.2f}  {float(lows[m]):4.0%} low  {m}"
         for m in ranked
     ]
-    ranking += _gap_warnings(scored[scored.method.isin(design.methods)], chosen)
+    if ahead:
+        ranking.append("Some scores are missing, so methods are ranked on the cases they share.")
     return Promotion(design.id, design.model, tuple(chosen), screened, ranking)
 
 
-def _gap_warnings(scored: pd.DataFrame, chosen: list[str]) -> list[str]:
-    """The rule was fixed beforehand, so it stands. But it favors a method that lacks hard cases."""
+def _standings(scored: pd.DataFrame) -> dict[str, float]:
+    """Rank so that no method gains by lacking the hard cases. Without gaps, this is empty."""
     table = scored.pivot(index=["rater", "case"], columns="method", values="rating").astype(float)
     if not table.isna().any(axis=None):
-        return []
-    return [
-        f"Warning: {method} is promoted, but {listed(better)} scored higher on the cases that they "
-        "share. Some scores are missing."
-        for method in chosen
-        if (
-            better := [
-                m for m in table if m not in chosen and (table[m] - table[method]).mean() > 0
-            ]
-        )
-    ]
+        return {}
+    ahead = standings(table.to_numpy().T[:, None], lambda scores: scores.sum(keepdims=True)[0])
+    return dict(zip(table.columns, ahead[0], strict=True))

@@ -8,6 +8,7 @@ For t arms and r readers (Obuchowski and Rockette, 1995; Hillis, 2007):
 Cov2 is the mean jackknife covariance of two readers in one arm, and Cov3 that of two readers in
 two arms. Leaving out a case moves only the values that it is part of. So the same sums serve for
 missing answers and for arms that share all, some or none of their cases. With none, Cov3 is zero.
+Where cases share a patient, the jackknife leaves out one patient at a time.
 """
 
 from dataclasses import dataclass
@@ -139,8 +140,9 @@ def _testable(readings: Readings) -> Readings:
     if (readers := readings.values.shape[1]) < LEAST_READERS:
         who = "readers" if len(arms) == 1 else "readers with answers in each of these arms"
         raise Undefined(f"A test or an interval needs {LEAST_READERS} {who}, not {readers}.")
-    if (cases := readings.cases_read.sum(axis=1).min()) < LEAST_CASES:
-        raise Undefined(f"A test or an interval needs {LEAST_CASES} cases in an arm, not {cases}.")
+    if (count := readings.fewest_patients) < LEAST_CASES:
+        what = "cases" if readings.patients is None else "patients"
+        raise Undefined(f"A test or an interval needs {LEAST_CASES} {what} in an arm, not {count}.")
     if readings.fewest_of_a_kind < 2:
         raise Undefined("A test or an interval needs two cases of each class in an arm.")
     return readings

@@ -1,7 +1,7 @@
 """Each reader's performance in each arm of a study, and how it moves when a case is left out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,12 +21,16 @@ class Readings:
     answered: Array
     #: (kinds, cases). The kinds of case that a value needs: one, or for an AUROC two.
     kinds: Array
+    #: (cases). Each case's patient, numbered from 0. None if each case is a patient of its own.
+    patients: Array | None = None
 
     def of(self, arms: Sequence[int], readers: ArrayLike | None = None) -> "Readings":
         """Only these arms, and only the readers whose flag is set."""
         kept = np.ones(self.values.shape[1], bool) if readers is None else np.asarray(readers)
         own = np.ix_(np.asarray(arms), kept)
-        return Readings(self.values[own], self.moves[own], self.answered[own], self.kinds)
+        return replace(
+            self, values=self.values[own], moves=self.moves[own], answered=self.answered[own]
+        )
 
     @property
     def has_value(self) -> Array:
@@ -38,14 +42,41 @@ class Readings:
         return np.asarray((self.answered & self.has_value[..., None]).any(axis=1))
 
     @property
+    def fewest_patients(self) -> int:
+        """The fewest patients that were read in one arm."""
+        return int(np.count_nonzero(self._by_patient(self.cases_read), axis=1).min())
+
+    @property
     def fewest_of_a_kind(self) -> int:
-        """The fewest cases of one kind in one arm."""
-        return int((self.cases_read[:, None] & self.kinds).sum(axis=2).min())
+        """The fewest patients with a case of one kind in one arm."""
+        of_a_kind = self._by_patient(self.cases_read[:, None] & self.kinds)
+        return int(np.count_nonzero(of_a_kind, axis=2).min())
 
     @property
     def deviations(self) -> Array:
-        """Scaled so that the product of two, summed over cases, is their jackknife covariance."""
-        return self.moves * np.sqrt(1 - 1 / self.cases_read.any(axis=0).sum())
+        """The jackknife over patients: the product of two, summed, is their covariance.
+
+        It is exact, but for the AUROC of a patient with both classes, where it is of first order.
+        """
+        moves = self.moves if self.patients is None else sum(map(self._patients_moves, self.kinds))
+        read = np.count_nonzero(self._by_patient(self.cases_read.any(axis=0)))
+        return np.asarray(moves * np.sqrt(1 - 1 / read))
+
+    def _patients_moves(self, kind: Array) -> Array:
+        """How a value moves without all of a patient's cases of this kind."""
+        counts = (own := self.answered & kind).sum(axis=2, keepdims=True)
+        total = self._by_patient(self.moves * kind) * np.maximum(counts - 1, 1)
+        return np.asarray(total / np.maximum(counts - self._by_patient(own), 1))
+
+    def _by_patient(self, values: Array) -> Array:
+        return values if self.patients is None else sums_by_patient(values, self.patients)
+
+
+def sums_by_patient(values: Array, patients: Array) -> Array:
+    """Sum the last axis, which has the cases, within each patient. Patients count from 0."""
+    order = np.argsort(patients, kind="stable")
+    starts = np.searchsorted(patients[order], np.arange(patients.max() + 1))
+    return np.add.reduceat(values[..., order], starts, axis=-1, dtype=float)
 
 
 def mean_readings(outcomes: Array) -> Readings:

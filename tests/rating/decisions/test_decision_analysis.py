@@ -183,7 +183,9 @@ def test_the_positive_class_is_known_or_stated_or_asked_for():
         analyzed(frame)
     with pytest.raises(foveal.FovealError, match="scores are lower where readers decided for 'a'"):
         analyzed(frame, positive="a")
-    assert "under 0.5" in said(analyzed(frame.drop(columns="decision"), positive="a"), "scores")
+    with pytest.raises(foveal.FovealError, match="clearly lower on cases of 'a'"):
+        analyzed(frame.drop(columns="decision"), positive="a")
+    assert (analyzed(frame.drop(columns="decision"), positive="b")["performance"].value > 0.6).all()
     with pytest.raises(foveal.FovealError, match="column 'positive' says 'glaucoma'"):
         analyzed(decisions(), positive="normal")
 
@@ -191,7 +193,11 @@ def test_the_positive_class_is_known_or_stated_or_asked_for():
 def test_a_confidence_in_the_column_score_is_noticed():
     frame = decisions()
     unsigned = frame.score.abs() + (frame.decision == "glaucoma") / 2
-    assert "rename the column" in said(analyzed(frame.assign(score=unsigned)), "scores")
+    tables = analyzed(frame.assign(score=unsigned))
+    assert "rename the column" in said(tables, "scores")
+    assert "auroc" not in set(tables["performance"].measure)
+    with pytest.raises(foveal.FovealError, match="rename the column"):
+        analyzed(frame.assign(score=unsigned), measure="auroc")
 
 
 def test_what_would_quietly_change_a_number_gets_a_warning():
@@ -205,6 +211,34 @@ def test_what_would_quietly_change_a_number_gets_a_warning():
     assert "no decision in 2 rows" in said(tables, "half answers")
     assert "no score in 1 row." in said(tables, "half answers")
     assert "On 5 cases, the advice differs between the arms" in said(tables, "advice")
+
+
+def test_cases_whose_advice_differs_between_arms_are_not_in_the_results_on_advice():
+    frame = decisions()
+    odd = frame.assign(advice=frame.advice.mask(frame.arm == "unaided", "normal"))
+    found, expected = (
+        analyzed(rows)["comparisons"].query("measure == 'follows_wrong_advice'").difference.tolist()
+        for rows in (odd, frame[frame.advice == "normal"])
+    )
+    assert found == pytest.approx(expected)
+
+
+def test_an_arm_with_its_own_easier_cases_is_no_gain():
+    frame = decisions(8, 400, trust=(0.9, 0)).query("arm != 'unaided'")
+    number, misled = frame.case.str[:-4].astype(int), frame.advice != frame.truth
+    own = (number < 200) == (frame.arm == "advice")
+    found = analyzed(frame[own & ~(misled & (frame.arm != "advice"))])
+    assert found["comparisons"].p[0] < 0.001
+    assert found["conclusions"].set_index("question").rule["map"] == "unlike"
+
+
+def test_two_readers_need_a_smaller_p():
+    rules = {}
+    for seed in range(12):
+        found = analyzed(decisions(2, 60, map_skill=0.5, seed=seed).query("arm != 'unaided'"))
+        rules[found["comparisons"].p[0]] = found["conclusions"].set_index("question").rule["map"]
+    assert {rule for p, rule in rules.items() if 0.01 < p < 0.05} == {"few"}
+    assert {rule for p, rule in rules.items() if p < 0.01} == {"gain"}
 
 
 def test_skipped_pages_cannot_make_a_gain():

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from simulated_raters import long, scores
 
 from foveal.rating.analysis.analyze import analyze
-from foveal.rating.analysis.descriptive import SUMMARY
+from foveal.rating.analysis.descriptive import COUNTS, SUMMARY
 from foveal.rating.analysis.differences import PAIRWISE
 from foveal.rating.analysis.long_table import checked_ratings
 from foveal.rating.analysis.ranking import LEAVE_ONE_OUT, RANKING
@@ -54,6 +54,24 @@ def test_the_middle_of_the_scale_decides_what_is_favorable():
     frame = long(planted(1.6, 0).clip(0, 3) + 1)
     assert analyzed(frame, (1, 5))[1].tone != "good"
     assert "add --scale 1 5" in analyzed(frame)[1].sentences[-1]
+
+
+def test_a_headline_that_depends_on_an_unstated_scale_is_not_green():
+    frame = long(planted(2.7, 1).clip(1, 4))
+    results, found = analyzed(frame)
+    assert found.tone == "mixed" and "state it with --scale" in found.headline
+    results.settings["scale_is_known"] = True
+    assert conclusions(results)[0].tone == "good"
+
+
+def test_raters_who_stop_or_give_no_score_are_stated():
+    cube = planted(3, 1)
+    cube[:, 0], cube[:, 1, 4:], cube[1, 2] = np.nan, np.nan, np.nan
+    results, found = analyzed(long(cube))
+    assert results.table(COUNTS)[["n_raters", "n_missing"]].to_numpy().tolist() == [[11, 16 + 12]]
+    said = " ".join(found.gaps)
+    assert "Of 12 raters, 1 gave no score" in said and "were of 2 rater(s)" in said
+    assert "Friedman's test left out 1 rater(s)" in said and "of the 112 scores" in said
 
 
 def test_methods_that_share_no_case_are_not_ranked():

@@ -1,5 +1,6 @@
 """Read the decision study that is attached to a model, and check that it is about that model."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -7,12 +8,14 @@ import pandas as pd
 from foveal.digests import fingerprint
 from foveal.errors import FovealError
 from foveal.rating.decisions.long_table import all_classes, read_answers
-from foveal.rating.decisions.remarks import check_scores
+from foveal.rating.decisions.scores import with_checked_scores
 from foveal.rating.decisions.settings import DecisionSettings
 from foveal.rating.decisions.study import ADVICE, MAP, UNAIDED, DecisionStudy
 from foveal.report.wording import listed
 from foveal.spelling import spelled_like, spelling_key
 from foveal.tasks import Task
+
+OTHER_MODEL = "other model"
 
 
 def attached_decisions(source: Path, model: str, task: Task) -> DecisionStudy:
@@ -30,7 +33,7 @@ def attached_decisions(source: Path, model: str, task: Task) -> DecisionStudy:
             f"{source} has the arm '{unknown[0]}'. To attach a study, name its arms "
             f"{listed([UNAIDED, ADVICE, MAP])}. `foveal analyze` takes any names."
         )
-    check_scores(study)
+    with_checked_scores(study)  # to stop before the run starts
     return study
 
 
@@ -40,16 +43,29 @@ def provenance(study: DecisionStudy) -> str:
     return f"The decision study had {len(study.answers):,} rows, with the fingerprint {digest}."
 
 
-def mismatches(study: DecisionStudy, model: str, predictions: pd.DataFrame) -> list[str]:
-    """Where the advice cannot be shown to be this model's."""
+def with_known_patients(study: DecisionStudy, images: pd.DataFrame) -> DecisionStudy:
+    """Give a table without patients those of the run's images."""
+    unique = images[~images.image.duplicated(keep=False)]
+    known = dict(zip(unique.image, unique.patient, strict=True))
+    known |= dict(zip(images.dataset + "/" + images.image, images.patient, strict=True))
+    if study.answers.patient.any():
+        return study
+    cases = study.cases
+    patients = [known.get(name, "") for name in spelled_like(cases, list(known))]
+    found = study.answers.case.map(dict(zip(cases, patients, strict=True)))
+    return replace(study, answers=study.answers.assign(patient=found))
+
+
+def mismatches(study: DecisionStudy, model: str, predictions: pd.DataFrame) -> dict[str, str]:
+    """Say, by topic, where the advice cannot be shown to be this model's."""
     names = pd.concat([predictions.dataset + "/" + predictions.image, predictions.image])
     calls = pd.concat([predictions.predicted] * 2).astype(str).map(spelling_key)
     known = set(zip(names, calls, strict=True))
     rows = study.answers[["case", "advice"]].drop_duplicates()
     rows = rows.assign(case=spelled_like(rows.case, list(names)))
-    total, is_tested, warnings = rows.case.nunique(), rows.case.isin(names), []
+    total, is_tested, warnings = rows.case.nunique(), rows.case.isin(names), {}
     if unknown := rows.case[~is_tested].nunique():
-        warnings.append(
+        warnings["advice"] = (
             f"{unknown} of the decision study's {total} cases are no tested images of {model}. "
             "So Foveal cannot check that their advice came from this model."
         )
@@ -58,7 +74,7 @@ def mismatches(study: DecisionStudy, model: str, predictions: pd.DataFrame) -> l
         case for case, advice in advised.to_numpy() if (case, spelling_key(advice)) not in known
     }
     if other and calls.any():
-        warnings.append(
+        warnings[OTHER_MODEL] = (
             f"On {len(other)} of the decision study's {total} cases, the advice is not what "
             f"{model} predicts now. The study may be about an earlier version of the model."
         )

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from foveal.evidence.base import Evidence, Need
-from foveal.evidence.decisions.attached import mismatches
+from foveal.evidence.decisions.attached import OTHER_MODEL, mismatches, with_known_patients
 from foveal.evidence.inputs import ModelResults
 from foveal.evidence.stored import StoredStudy
 from foveal.rating.decisions import tables as analysis
@@ -65,18 +65,35 @@ def is_synthetic(study: StoredStudy, model: str) -> bool:
     return bool(study.table(DECISION_STUDIES, model=model).synthetic.any())
 
 
+def _of_another_model(conclusions: pd.DataFrame) -> pd.DataFrame:
+    """What readers did with other advice says neither yes nor no about this model."""
+    rows = conclusions.copy()
+    rows.loc[rows.answer.isin(["yes", "no"]), ["answer", "rule", "headline", "next_step"]] = (
+        "unclear",
+        "other-model",
+        "The readers saw other advice than this model gives now.",
+        "Attach the study to the model that gave its advice, or run a new one with this model.",
+    )
+    return rows
+
+
 class Decisions(Evidence):
     name, title, needs = "decisions", "Decisions", (DECIDED,)
     question, purpose = "clinicians", "Did readers diagnose better with the advice and the map?"
+    version = 2  # all gaps are counted, and a patient's cases are one sample
     tables = tuple(_HOLDS)
 
     def tabulate(self, results: ModelResults, tables: Tables) -> None:
         model = results.model
         assert model.decisions is not None
-        found = analyze(model.decisions)
+        found = analyze(with_known_patients(model.decisions, model.images))
         warnings = mismatches(model.decisions, model.name, results.predictions)
-        rows = pd.DataFrame({"kind": "warning", "topic": "advice", "sentence": warnings})
+        rows = [{"kind": "warning", "topic": t, "sentence": text} for t, text in warnings.items()]
         found.add(analysis.REMARKS, rows)
+        if OTHER_MODEL in warnings:
+            found.frames[analysis.CONCLUSIONS] = _of_another_model(
+                found.table(analysis.CONCLUSIONS)
+            )
         for stored, table in _HOLDS.items():
             tables.add(stored, found.table(table), model=model.name)
 

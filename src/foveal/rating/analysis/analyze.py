@@ -43,7 +43,7 @@ def analyze_ratings(
 
     Args:
         frame: The columns rater, case, method and rating, and optionally group, form, diagnosis,
-            cannot_assess, control, repeat, position and order.
+            patient, cannot_assess, control, repeat, position and order.
         scale: The lowest and the highest score.
         wilcoxon: "exact" counts sign flips for up to 25 raters. "normal" always approximates.
         top: For each method's chance of ranking among this many.

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from foveal.rating.analysis.form import Form, attempt
+from foveal.rating.analysis.patients import patient_numbers
 from foveal.rating.analysis.settings import Settings
 from foveal.rating.columns import CASE, DIAGNOSIS, FORM, GROUP, N_AND_MEAN, N_RATERS, NOTE, RATER
 from foveal.rating.rows import Cells
 from foveal.stats.arrays import Array
 from foveal.stats.reader_case import mean_test, testable
-from foveal.store.columns import flag, integer, number, share, text, with_interval
+from foveal.store.columns import flag, integer, number, optional, share, text, with_interval
 from foveal.store.common_columns import KIND, METHOD
 from foveal.store.tables import Table
 
@@ -30,6 +31,11 @@ COUNTS = Table(
     *(FORM, N_RATERS, integer("n_cases", "cases", "How many cases")),
     *(integer("n_methods", "methods", "How many methods and controls"), _N, _N_CANNOT),
     integer("n_missing", "answers", "Those missing from a grid of all raters, cases and methods"),
+    *optional(
+        integer("n_raters_without_scores", "raters", "Further raters, who gave no score"),
+        integer("n_raters_with_gaps", "raters", "Those of `n_raters` who lack an answer"),
+        integer("n_patients", "patients", "How many. A case of an unknown patient counts as one"),
+    ),
 )
 _ADJUSTED = with_interval(number("adjusted_mean", "points", "Weights all raters and cases alike"))
 SUMMARY = Table(
@@ -88,7 +94,7 @@ def summary(rows: pd.DataFrame, form: Form, settings: Settings, *, pooled: bool)
         if pooled:
             yield row | {"note": "Pooled forms are descriptive only."}
         else:
-            interval = partial(_interval, scores, settings)
+            interval = partial(_interval, form.by_patient(scores), settings)
             yield attempt(row, ("adjusted_mean", "low", "high"), interval)
     for method in sorted(set(rows.method) - set(form.methods)):
         row = {"method": method, "kind": "control" if method in controls else "method", "n": 0}
@@ -100,7 +106,8 @@ def shared_summary(form: Form, settings: Settings) -> Iterator[Cells]:
     for method, scores in zip(form.methods, form.scores, strict=True):
         row = {"method": method, "kind": "control" if method in form.controls else "method"}
         row |= _described(scores, settings)
-        yield attempt(row, ("adjusted_mean", "low", "high"), partial(_interval, scores, settings))
+        interval = partial(_interval, form.by_patient(scores), settings)
+        yield attempt(row, ("adjusted_mean", "low", "high"), interval)
 
 
 def _interval(scores: Array, settings: Settings) -> Array:
@@ -118,11 +125,23 @@ def distribution(form: Form, settings: Settings) -> Iterator[Cells]:
 
 
 def counts(rows: pd.DataFrame) -> Cells:
+    """A rater without any score is counted apart, and adds no missing answers."""
     raters, cases, methods = rows[["rater", "case", "method"]].nunique()
-    scored, declined = rows.rating.notna().sum(), rows.cannot_assess.sum()
-    sizes = {"n_raters": raters, "n_cases": cases, "n_methods": methods, "n": scored}
-    missing = raters * cases * methods - scored - declined
-    return sizes | {"n_cannot_assess": declined, "n_missing": missing}
+    is_scored = rows.rating.notna()
+    given = (is_scored | rows.cannot_assess).groupby(rows.rater).sum()
+    gaps = cases * methods - given[rows.rater[is_scored].unique()]
+    patients = patient_numbers(rows.groupby("case").patient.first())
+    return {
+        "n_raters": len(gaps),
+        "n_cases": cases,
+        "n_methods": methods,
+        "n": is_scored.sum(),
+        "n_cannot_assess": rows.cannot_assess.sum(),
+        "n_missing": gaps.sum(),
+        "n_raters_without_scores": raters - len(gaps),
+        "n_raters_with_gaps": (gaps > 0).sum(),
+        "n_patients": cases if patients is None else patients.max() + 1,
+    }
 
 
 def means_by(rows: pd.DataFrame, columns: list[str], form: Form) -> pd.DataFrame:

@@ -93,7 +93,8 @@ def omnibus(form: Form) -> Iterator[Cells]:
 
 def _quasi_f(form: Form) -> tuple[float, ...]:
     form.check_comparable()
-    return quasi_f([testable(a - b) for a, b in combinations(form.scores, 2)], len(form.methods))
+    pairs = [testable(form.by_patient(a - b)) for a, b in combinations(form.scores, 2)]
+    return quasi_f(pairs, len(form.methods))
 
 
 def pairwise(form: Form, pairs: Iterable[tuple[str, str]], settings: Settings) -> pd.DataFrame:
@@ -112,25 +113,26 @@ def _pair(form: Form, a: int, b: int, settings: Settings) -> Cells:
     row = {"method_a": form.methods[a], "method_b": form.methods[b], "n_raters": raters}
     row |= {"n_cases": cases, "n_missing": raters * cases - seen.sum()}
     row["smallest_p_wilcoxon"] = min(1, 2 * 0.5 ** len(of_means))
-    row = with_difference(row, table)
+    row = with_difference(row, table, form)
     for name, scores in (("mean_a", form.scores[a]), ("mean_b", form.scores[b])):
         row[name] = scores[seen].mean() if seen.any() else np.nan
     ranked = partial(wilcoxon, of_means, exact=settings.wilcoxon == "exact")
     return attempt(row, ("wilcoxon_w", "p_wilcoxon", "rank_biserial"), lambda: astuple(ranked()))
 
 
-def with_difference(row: Cells, table: Array) -> Cells:
+def with_difference(row: Cells, table: Array, form: Form) -> Cells:
     """Add the columns `DIFFERENCE`, from a (raters, cases) table of A's scores less B's."""
-    row = attempt(row, ("difference", "superiority"), partial(_effect, table))
-    return attempt(row, ("low", "high", "df", "p_reader_case"), partial(_tested, table))
+    by_patient = form.by_patient(table)
+    row = attempt(row, ("difference", "superiority"), partial(_effect, table, by_patient))
+    return attempt(row, ("low", "high", "df", "p_reader_case"), partial(_tested, by_patient))
 
 
-def _effect(table: Array) -> tuple[float, float]:
+def _effect(table: Array, by_patient: Array) -> tuple[float, float]:
     """The mean difference, and how often the first method wins, with a tie as half a win."""
     if not len(seen := table[~np.isnan(table)]):
         raise Undefined("No rater scored both methods for one case.")
     try:
-        difference = mean_squares(table).mean
+        difference = mean_squares(by_patient).mean
     except Undefined:
         difference = seen.mean()
     return difference, (1 + np.sign(seen).mean()) / 2

@@ -10,13 +10,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from foveal.errors import FovealError
+from foveal.rating.analysis.limits import check_cells
+from foveal.rating.analysis.patients import patient_numbers
 from foveal.rating.rows import Cells
 from foveal.stats.arrays import Array
 from foveal.stats.reader_case import LEAST
+from foveal.stats.readings import sums_by_patient
 from foveal.stats.undefined import Undefined
-
-MAX_CELLS = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -29,17 +29,15 @@ class Form:
     controls: frozenset[str]
     #: The methods and controls with too few scores to be tested, where others have enough.
     sparse: frozenset[str]
+    #: A number for each case's patient, or None if no two cases share one.
+    patients: Array | None
 
     @classmethod
     def of(cls, rows: pd.DataFrame) -> Self:
         rows = rows.dropna(subset="rating")
         axes = [pd.factorize(rows[column], sort=True) for column in ("method", "rater", "case")]
         methods, raters, cases = (list(names) for _, names in axes)
-        if len(methods) * len(raters) * len(cases) > MAX_CELLS:
-            raise FovealError(
-                f"{len(methods)} methods x {len(raters)} raters x {len(cases)} cases is over the "
-                f"limit of {MAX_CELLS:,} for one form. Check that raters share their cases' names."
-            )
+        check_cells(methods=len(methods), raters=len(raters), cases=len(cases))
         scores = np.full((len(methods), len(raters), len(cases)), np.nan)
         scores[tuple(codes for codes, _ in axes)] = rows.rating
         controls = frozenset(rows.method[rows.control])
@@ -50,7 +48,16 @@ class Form:
         by_rater = _order(scores[by_method, r].tobytes() for r in range(len(raters)))
         names = [methods[m] for m in by_method], [raters[r] for r in by_rater], cases
         ordered = scores[by_method][:, by_rater]
-        return cls(ordered, *names, controls, frozenset(compress(methods, sparse)))
+        patients = patient_numbers(rows.groupby("case").patient.first())
+        return cls(ordered, *names, controls, frozenset(compress(methods, sparse)), patients)
+
+    def by_patient(self, table: Array) -> Array:
+        """Average the cases of each patient, since a test needs columns that are independent."""
+        if self.patients is None:
+            return table
+        totals = sums_by_patient(np.nan_to_num(table), self.patients)
+        with np.errstate(invalid="ignore"):
+            return np.asarray(totals / sums_by_patient(~np.isnan(table), self.patients))
 
     def without(self, methods: Collection[str]) -> Self:
         kept = [m for m, name in enumerate(self.methods) if name not in methods]

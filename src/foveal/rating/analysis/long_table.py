@@ -17,16 +17,21 @@ from foveal.data.tables import (
     unify_spelling,
 )
 from foveal.errors import FovealError, raise_all
+from foveal.rating.analysis.limits import check_names
+from foveal.rating.analysis.patients import patients_of
+from foveal.rating.analysis.unanswered import with_unanswered
 from foveal.rating.database import Database
-from foveal.rating.export import answers_table
 from foveal.tasks.labels import SPREADSHEET_ERRORS
 
 POOLED = "pooled"
 #: The phase whose answers are diagnoses, and not ratings.
 DECIDE = "decide"
 _REQUIRED = ("rater", "case", "method", "rating")
-_NAMES = ("rater", "case", "method", "group", "form", "diagnosis")
+_NAMES = ("rater", "case", "method", "group", "form", "diagnosis", "dataset")
 _FLAGS = ("cannot_assess", "control", "repeat", "synthetic")
+_USED = [*_NAMES, "rating", *_FLAGS, "position", "order"]
+#: Only Foveal's own export has all of these. Its scale is known.
+_OF_FOVEAL = {"position", "order", "saved_at", "synthetic"}
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>", "."}
 FLAG_VALUES = {"1": True, "1.0": True, "true": True, "yes": True}
 FLAG_VALUES |= dict.fromkeys(["0", "0.0", "false", "no", *_MISSING], False)
@@ -45,16 +50,16 @@ def read_ratings(source: Path, scale: Scale) -> pd.DataFrame:
                 raise FovealError(
                     f"{source} holds decisions, not ratings. Attach it with --decisions."
                 )
-            return _checked(frame_rows(answers_table(database), str(source)), scale, str(source))
+            return checked_ratings(with_unanswered(database), scale, str(source))
     rows = read_table(source, required=_REQUIRED)
     for row in rows:
         row.cells.update({c: unguarded(text) for c, text in row.cells.items() if text[:1] == "'"})
-    return _checked(without_summaries(rows, str(source)), scale, str(source))
+    return _checked(rows, scale, str(source))
 
 
 def checked_ratings(frame: pd.DataFrame, scale: Scale, origin: str = "ratings") -> pd.DataFrame:
     """A row is named by its place in the frame, counted from 0."""
-    return _checked(without_summaries(frame_rows(frame, origin), origin), scale, origin)
+    return _checked(frame_rows(frame, origin), scale, origin)
 
 
 def frame_rows(frame: pd.DataFrame, origin: str, required: Sequence[str] = _REQUIRED) -> list[Row]:
@@ -68,17 +73,11 @@ def frame_rows(frame: pd.DataFrame, origin: str, required: Sequence[str] = _REQU
     return [Row(n, cells) for n, cells in enumerate(text.to_dict("records")) if any(cells.values())]
 
 
-def without_summaries(rows: list[Row], origin: str) -> list[Row]:
+def check_summaries(text: pd.DataFrame, origin: str) -> None:
     """Refuse a row of totals or means, which would count as one more rater or case."""
-    first = {row.cells[c]: row.number for row in reversed(rows) for c in ("rater", "case")}
-    raise_all(
-        [
-            summary_problem(f"{origin}, row {n}", name)
-            for name, n in first.items()
-            if is_summary(name)
-        ]
-    )
-    return rows
+    names = pd.concat([text.rater, text.case]).sort_index(kind="stable").drop_duplicates()
+    rows = ((number, name) for number, name in names.items() if is_summary(name))
+    raise_all([summary_problem(f"{origin}, row {number}", name) for number, name in rows])
 
 
 def _checked(rows: list[Row], scale: Scale, origin: str) -> pd.DataFrame:
@@ -92,8 +91,13 @@ def _checked(rows: list[Row], scale: Scale, origin: str) -> pd.DataFrame:
     for column in _NAMES:
         unify_spelling(rows, column)
     text = pd.DataFrame([row.cells for row in rows], index=[row.number for row in rows])
-    text = text.reindex(columns=[*_NAMES, "rating", *_FLAGS, "position", "order"], fill_value="")
-    table, problems = text[list(_NAMES)].copy(), []
+    check_summaries(text, origin)
+    check_names(text[["rater", "method"]], origin)
+    others, from_foveal = text.drop(columns=_USED, errors="ignore"), set(text) >= _OF_FOVEAL
+    text = text.reindex(columns=_USED, fill_value="")
+    table, problems = text[list(_NAMES)].assign(from_foveal=from_foveal), []
+    if table.dataset.all() and (table.groupby(["form", "case"]).dataset.nunique() > 1).any():
+        table["case"] = table.dataset + "/" + table.case
 
     def refuse(wrong: pd.Series, column: str, remedy: str) -> None:
         for number, cell in text[column][wrong].head(1000).items():
@@ -127,7 +131,8 @@ def _checked(rows: list[Row], scale: Scale, origin: str) -> pd.DataFrame:
         raise FovealError(f"{origin} holds no score: every answer is missing or 'cannot assess'.")
     for column, owner in _OWNERS.items():
         table[column] = table.groupby(owner)[column].transform("max")  # fills in empty cells
-    return table
+    cases = table.groupby(["form", "case"]).ngroup()  # forms may reuse a name
+    return table.assign(patient=patients_of(others, table.rater, cases, origin))
 
 
 def _contradictions(table: pd.DataFrame, origin: str) -> list[str]:

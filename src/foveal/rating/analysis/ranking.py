@@ -35,7 +35,7 @@ LEAVE_ONE_OUT = Table(
 
 def rank_chances(form: Form, settings: Settings) -> Iterator[Cells]:
     """How often a method ranks first, or in the top, when raters and cases are both resampled."""
-    few = min(form.scores.shape[1:]) < LEAST
+    few = min(form.by_patient(form.scores).shape[1:]) < LEAST
     note = "With so few raters or cases, resampling understates the doubt." if few else ""
     try:
         form.check_comparable()
@@ -48,8 +48,11 @@ def rank_chances(form: Form, settings: Settings) -> Iterator[Cells]:
 
 def _resampled_chances(form: Form, settings: Settings) -> Array:
     rng, first, top = np.random.default_rng(settings.seed), list[Array](), list[Array]()
+    counts = form.by_patient(form.scores).shape[1:]
     for size in np.diff([*range(0, settings.draws, 500), settings.draws]):
-        raters, cases = (resampled_counts(rng, size, count) for count in form.scores.shape[1:])
+        raters, cases = (resampled_counts(rng, size, count) for count in counts)
+        if form.patients is not None:  # a patient is drawn with all their cases
+            cases = cases[:, form.patients]
         means = standings(form.scores, partial(_resampled_total, raters, cases))
         ahead, tied = (
             compare(means[:, None], means[..., None]).sum(axis=2)
@@ -76,4 +79,4 @@ def leave_one_out(form: Form) -> Iterator[Cells]:
             row["best"] = "; ".join(compress(form.methods, means[rater] == means[rater].max()))
         except Undefined as reason:
             row["note"] = str(reason)
-        yield with_difference(row, np.delete(table, rater, axis=0))
+        yield with_difference(row, np.delete(table, rater, axis=0), form)

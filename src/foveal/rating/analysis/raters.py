@@ -70,7 +70,11 @@ def agreement(form: Form, settings: Settings) -> Iterator[Cells]:
     }
     for method, scores in zip(form.methods, form.scores - settings.scale[0], strict=True):
         for name, statistic in statistics.items():
-            yield _with_interval({"method": method, "statistic": name}, statistic, scores)
+            row = _with_interval({"method": method, "statistic": name}, statistic, scores)
+            if form.patients is not None and not row["note"]:
+                note = "Cases share patients, so an interval would be too narrow."
+                row |= {"low": np.nan, "high": np.nan, "note": note}
+            yield row
 
 
 def _with_interval(row: Cells, statistic: Callable[[Array], Agreement], scores: Array) -> Cells:

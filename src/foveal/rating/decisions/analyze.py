@@ -10,10 +10,11 @@ from foveal.errors import FovealError
 from foveal.options import validated
 from foveal.rating.decisions import comparisons, descriptive, tables
 from foveal.rating.decisions.conclusions import Judge
-from foveal.rating.decisions.gaps import without_dropouts
+from foveal.rating.decisions.gaps import exclusions, without_dropouts
 from foveal.rating.decisions.long_table import checked_answers
 from foveal.rating.decisions.measures import all_readings
-from foveal.rating.decisions.remarks import check_scores, remarks
+from foveal.rating.decisions.remarks import remarks
+from foveal.rating.decisions.scores import with_checked_scores
 from foveal.rating.decisions.settings import DecisionSettings
 from foveal.rating.decisions.study import DecisionStudy
 from foveal.store.tables import Rows, Table, Tables
@@ -43,7 +44,7 @@ def analyze_decisions(
 
     Args:
         frame: The columns rater, case, arm and truth, with decision, score or both. Optionally
-            advice, confidence, seconds, cannot_assess, positive and synthetic.
+            patient, advice, confidence, seconds, cannot_assess, positive and synthetic.
         positive: The class that is the disease. A higher score points to it. Of two classes of
             which one is named like "normal" or 0, it is the other. `tables["remarks"]` says so.
         baseline, advice_arm, map_arm: The arms without advice, with advice, and with advice and
@@ -65,9 +66,9 @@ def analyze_decisions(
     return DecisionAnalysis({table.name: found.table(table) for table in tables.TABLES})
 
 
-def analyze(study: DecisionStudy) -> Tables:
-    study, dropouts = without_dropouts(study)
-    check_scores(study)
+def analyze(whole: DecisionStudy) -> Tables:
+    study, dropouts = without_dropouts(whole)
+    study, of_scores = with_checked_scores(study)
     found, readings = Tables(), all_readings(study)
 
     def add(table: Table, *parts: Rows) -> None:
@@ -83,10 +84,11 @@ def analyze(study: DecisionStudy) -> Tables:
         add(table, *(rows_of(study, *one) for one in readings.items()))
     if len(study.arms) > 2:
         add(tables.OVERALL_TESTS, [comparisons.overall_test(study, *r) for r in readings.items()])
-    add(tables.DECISION_STUDY, [descriptive.overview(study)])
+    left_out = " ".join(exclusions(whole, study, readings[study.measure]))
+    add(tables.DECISION_STUDY, [descriptive.overview(study) | {"left_out": left_out}])
     add(tables.ARMS, descriptive.arms(study))
     add(tables.SWITCHES, descriptive.switches(study))
     add(tables.CONFIDENCE, descriptive.confidence(study))
-    add(tables.REMARKS, remarks(study, readings, found.table(tables.ARMS), dropouts))
-    add(tables.CONCLUSIONS, map(asdict, Judge(study, readings[study.measure], found).conclusions()))
+    add(tables.REMARKS, remarks(study, found.table(tables.ARMS), dropouts, of_scores))
+    add(tables.CONCLUSIONS, map(asdict, Judge(study, readings, found).conclusions()))
     return found

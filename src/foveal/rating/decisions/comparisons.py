@@ -18,12 +18,35 @@ Row = dict[str, Any]
 #: With fewer readers or cases the test rejects too often: see benchmarks/decisions.py.
 SAFE_READERS, SAFE_CASES = 4, 20
 FEW = "so p may be too small and the interval too narrow."
+ALPHA, STRICT_ALPHA = 0.05, 0.01
 _MOST_NAMED = 5
 
 
+def compared_readers(readings: Readings) -> Array:
+    """Flag the readers behind every mean and test of a measure, so that an arm has one value.
+
+    They are those with a value in every arm. If that would cost an arm most of its readers, the
+    arms were meant to have their own, and all count.
+    """
+    has_value = readings.has_value[readings.has_value.any(axis=1)]
+    in_all = has_value.all(axis=0)
+    return in_all if 2 * in_all.sum() >= has_value.sum(axis=1).max(initial=0) else in_all | True
+
+
+def level(readings: Readings) -> float:
+    """The p-value under which a difference counts as shown.
+
+    With two readers or ten patients, a p under 0.05 comes up to twice as often as it should.
+    """
+    is_tiny = readings.has_value.sum(axis=1).min() <= 2 or readings.fewest_patients <= 10
+    return STRICT_ALPHA if is_tiny else ALPHA
+
+
 def performance(study: DecisionStudy, measure: str, readings: Readings) -> Iterator[Row]:
+    compared = compared_readers(readings)
     for place, arm in enumerate(study.arms):
-        own = readings.of([place])
+        own = readings.of([place], compared)
+        left_out = _left_out(study, readings.has_value[place] & ~compared)
         row = {"measure": measure, "arm": arm, "n_raters": own.has_value.sum()}
         row["n_cases"] = own.cases_read.sum()
         if not own.has_value.any():
@@ -32,9 +55,9 @@ def performance(study: DecisionStudy, measure: str, readings: Readings) -> Itera
         row["value"] = np.nanmean(own.values)
         try:
             low, high = np.clip(test.arm_mean(own).interval, 0, 1)
-            yield row | {"low": low, "high": high, "note": " ".join(_few(own))}
+            yield row | {"low": low, "high": high, "note": " ".join(left_out + _few(own))}
         except Undefined as reason:
-            yield row | {"note": str(reason)}
+            yield row | {"note": " ".join([str(reason), *left_out])}
 
 
 def rater_performance(study: DecisionStudy, measure: str, readings: Readings) -> Iterator[Row]:
@@ -53,13 +76,15 @@ def comparisons(study: DecisionStudy, measure: str, readings: Readings) -> pd.Da
     rows = []
     for pair in study.pairs:
         row = {"measure": measure, "arm_a": pair[0], "arm_b": pair[1], "p": np.nan}
-        rows.append(row | _compared(study, measure, pair, of_arms(study, readings, pair)))
+        rows.append(row | _compared(study, measure, pair, readings))
     frame = pd.DataFrame(rows)
     return frame.assign(p_holm=holm(frame.p.to_numpy())) if rows else frame
 
 
 def of_arms(study: DecisionStudy, readings: Readings, arms: tuple[str, str]) -> Readings:
-    return readings.of([study.arms.index(arm) for arm in arms])
+    """The two arms' readings, of the readers who are compared."""
+    both = readings.of([study.arms.index(arm) for arm in arms], compared_readers(readings))
+    return both.of([0, 1], in_both) if (in_both := both.has_value.all(axis=0)).any() else both
 
 
 def overall_test(study: DecisionStudy, measure: str, readings: Readings) -> Row:
@@ -70,18 +95,20 @@ def overall_test(study: DecisionStudy, measure: str, readings: Readings) -> Row:
     except Undefined as reason:
         return row | {"note": str(reason)}
     row |= {"statistic": found.f, "df": found.df, "df_error": found.df_error, "p": found.p}
-    notes = _left_out(study, readings) + _few(readings.of(range(len(study.arms)), in_all))
+    notes = _left_out(study, readings.has_value.any(axis=0) & ~in_all)
+    notes += _few(readings.of(range(len(study.arms)), in_all))
     return row | {"note": " ".join(notes)}
 
 
-def _compared(study: DecisionStudy, measure: str, pair: tuple[str, str], both: Readings) -> Row:
-    for arm, has_value in zip(pair, both.has_value, strict=True):
-        if not has_value.any():
+def _compared(study: DecisionStudy, measure: str, pair: tuple[str, str], every: Readings) -> Row:
+    has_value = every.has_value[[study.arms.index(arm) for arm in pair]]
+    for arm, own in zip(pair, has_value, strict=True):
+        if not own.any():
             return {"note": _no_value(measure, arm)}
-    sharing = {"shared_raters": _shared(both.has_value)}
-    if (in_both := both.has_value.all(axis=0)).any():
-        notes, method = _left_out(study, both), test.difference
-        both = both.of([0, 1], in_both)
+    sharing, both = {"shared_raters": _shared(has_value)}, of_arms(study, every, pair)
+    if has_value.all(axis=0).any():
+        compared = has_value.all(axis=0) & compared_readers(every)
+        notes, method = _left_out(study, has_value.any(axis=0) & ~compared), test.difference
     else:
         notes, method = ["Each arm has its own readers (Hillis, 2014)."], test.difference_of_groups
     first, second = np.nanmean(both.values, axis=1)
@@ -103,8 +130,7 @@ def _shared(is_in_arm: Array) -> str:
     return "all" if in_both == is_in_arm.any(axis=0).sum() else "some" if in_both else "none"
 
 
-def _left_out(study: DecisionStudy, readings: Readings) -> list[str]:
-    partial = readings.answered.any(axis=(0, 2)) & ~readings.has_value.all(axis=0)
+def _left_out(study: DecisionStudy, partial: Array) -> list[str]:
     if not partial.any():
         return []
     names = np.array(study.raters)[partial]
@@ -113,9 +139,11 @@ def _left_out(study: DecisionStudy, readings: Readings) -> list[str]:
 
 
 def _few(readings: Readings) -> list[str]:
-    readers, cases = readings.has_value.sum(axis=1).min(), readings.cases_read.sum(axis=1).min()
-    few = [f"{readers} readers"] * int(readers < SAFE_READERS)
-    few += [f"{cases} cases"] * int(cases < SAFE_CASES)
+    few = []
+    if (readers := readings.has_value.sum(axis=1).min()) < SAFE_READERS:
+        few.append(f"{readers} readers")
+    if (count := readings.fewest_patients) < SAFE_CASES:
+        few.append(f"{count} {'cases' if readings.patients is None else 'patients'}")
     return [f"This rests on only {listed(few)} in an arm, {FEW}"] if few else []
 
 

@@ -7,19 +7,18 @@ from typing import Any
 import pandas as pd
 
 from foveal.rating.decisions import wording
-from foveal.rating.decisions.comparisons import FEW
-from foveal.rating.decisions.gaps import difference_where_paired
+from foveal.rating.decisions.comparisons import ALPHA, FEW, STRICT_ALPHA, level, of_arms
+from foveal.rating.decisions.gaps import difference_in_like_cases, difference_where_paired
 from foveal.rating.decisions.measures import FOLLOWS, NAMES, RIGHT_ADVICE, STRICT, WRONG_ADVICE
 from foveal.rating.decisions.power import design_powers, pilot_variances
 from foveal.rating.decisions.study import ADVICE, MAP, UNAIDED, DecisionStudy
-from foveal.rating.decisions.tables import ARMS, COMPARISONS, SWITCHES
+from foveal.rating.decisions.tables import COMPARISONS, SWITCHES
 from foveal.rating.power import smallest_design
 from foveal.report.wording import listed, percent
 from foveal.stats.readings import Readings
 from foveal.stats.undefined import Undefined
 from foveal.store.tables import Tables
 
-ALPHA = 0.05
 #: A gain under the first is taken as none. The second is the gain that a next study should find.
 NEGLIGIBLE, WORTH_FINDING = 0.02, 0.05
 #: By the rule of three, fewer cases can miss a kind of case that is as frequent as that.
@@ -29,6 +28,25 @@ _OPTIONS = {UNAIDED: "--baseline", ADVICE: "--advice-arm", MAP: "--map-arm"}
 _LACKS = {UNAIDED: "an arm without advice", ADVICE: "an arm with advice alone"}
 _LACKS[MAP] = "an arm with advice and map"
 _NOT_PROOF = "This does not show that there is no effect."
+#: Why a difference with a small p may still not count, and the sentence that explains it.
+_DOUBTS = {
+    "few": (
+        "too few readers or cases",
+        f"In so small a study, Foveal asks for a p under {STRICT_ALPHA}.",
+    ),
+    "declined": (
+        "the answers 'cannot assess'",
+        "If they count as wrong, less than half of this difference is left.",
+    ),
+    "skipped": (
+        "cases that a reader decided in only one arm",
+        "On the cases that were decided in both arms, less than half of it is left.",
+    ),
+    "unlike": (
+        "the arms having unlike cases",
+        "Among cases of one class, with advice that is as right, less than half of it is left.",
+    ),
+}
 _ANSWERS = {"gain": "yes", "loss": "no", "negligible": "no"}
 
 
@@ -46,8 +64,8 @@ class Conclusion:
 @dataclass(frozen=True)
 class Judge:
     study: DecisionStudy
-    #: Of the main measure.
-    readings: Readings
+    #: By measure.
+    readings: dict[str, Readings]
     tables: Tables
 
     def conclusions(self) -> Iterator[Conclusion]:
@@ -96,7 +114,7 @@ class Judge:
         row = self._row(self.study.measure, more, less)
         if pd.isna(row.difference):
             return Conclusion(question, "not-tested", "no-value", row.note)
-        rule, name = self._rule(row, self._row(STRICT, more, less)), NAMES[row.measure]
+        rule, name = self._rule(row), NAMES[row.measure]
         small = wording.amount(row.measure, NEGLIGIBLE) + wording.unit(row.measure)
         headline, caution = {
             "gain": (f"The readers' {name} was higher with {what}.", ""),
@@ -104,14 +122,10 @@ class Judge:
             "negligible": (f"Any gain in {name} from {what} is under {small}.", ""),
             "not-shown": (f"The study shows no clear effect of {what} on {name}.", _NOT_PROOF),
             "no-test": (f"The effect of {what} could not be tested.", ""),
-            "declined": (
-                f"The effect of {what} depends on the answers 'cannot assess'.",
-                "If they count as wrong, less than half of this difference is left.",
-            ),
-            "skipped": (
-                f"The effect of {what} depends on cases that a reader decided in only one arm.",
-                "On the cases that were decided in both arms, less than half of it is left.",
-            ),
+            **{
+                doubt: (f"The effect of {what} depends on {cause}.", explanation)
+                for doubt, (cause, explanation) in _DOUBTS.items()
+            },
         }[rule]
         if rule == "not-shown" and row.p < ALPHA:
             caution = f"The interval is not corrected for testing several pairs. {caution}"
@@ -121,22 +135,34 @@ class Judge:
         answer = _ANSWERS.get(rule, "unclear")
         return Conclusion(question, answer, rule, headline, certainty, details, step)
 
-    def _rule(self, row: Any, strict: Any) -> str:
+    def _rule(self, row: Any) -> str:
         if pd.isna(row.p):
             return "no-test"
         if row.p_holm < ALPHA:
-            if row.measure == "accuracy" and strict and strict.difference / row.difference < 0.5:
-                return "declined"
-            if self._rests_on_gaps(row):
-                return "skipped"
-            return "gain" if row.difference > 0 else "loss"
-        arms = self.tables.table(ARMS).set_index("arm").n_cases[[row.arm_a, row.arm_b]]
-        is_large = min(row.n_cases, arms.min()) >= _CASES_FOR_NO and FEW not in row.note
-        highest = max(row.high, strict.high) if strict and row.measure == "accuracy" else row.high
+            return self._doubt(row) or ("gain" if row.difference > 0 else "loss")
+        is_large = self._readings(row).fewest_patients >= _CASES_FOR_NO and FEW not in row.note
+        highest = max(row.high, strict.high) if (strict := self._strict(row)) else row.high
         return "negligible" if is_large and highest < NEGLIGIBLE else "not-shown"
 
-    def _rests_on_gaps(self, row: Any) -> bool:
-        return difference_where_paired(self.study, row.arm_a, row.arm_b) / row.difference < 0.5
+    def _doubt(self, row: Any) -> str:
+        """The key in `_DOUBTS` of what speaks against a difference with a small p, if any."""
+        arms = row.arm_a, row.arm_b
+        if (strict := self._strict(row)) and strict.difference / row.difference < 0.5:
+            return "declined"
+        if difference_where_paired(self.study, row.measure, *arms) / row.difference < 0.5:
+            return "skipped"
+        can_be_unlike = row.measure == "accuracy" and row.shared_cases != "all"
+        if can_be_unlike and difference_in_like_cases(self.study, *arms) / row.difference < 0.5:
+            return "unlike"
+        return "" if row.p_holm < level(self._readings(row)) else "few"
+
+    def _strict(self, row: Any) -> Any:
+        """The same comparison of accuracies with 'cannot assess' as wrong, or None."""
+        rows = self.tables.table(COMPARISONS, measure=STRICT, arm_a=row.arm_a, arm_b=row.arm_b)
+        return next(rows.itertuples(), None) if row.measure == "accuracy" else None
+
+    def _readings(self, row: Any) -> Readings:
+        return of_arms(self.study, self.readings[row.measure], (row.arm_a, row.arm_b))
 
     def _other_measures(self, more: str, less: str, said: str) -> Iterator[str]:
         for measure in ("accuracy", "auroc", STRICT, RIGHT_ADVICE, WRONG_ADVICE):
@@ -150,7 +176,7 @@ class Judge:
         if row.high < WORTH_FINDING:
             return f"Say in your paper that a gain of {gain} or more is unlikely."
         try:
-            parts = pilot_variances(self.study, self.readings, (row.arm_a, row.arm_b))
+            parts = pilot_variances(self.study, self.readings[row.measure], (row.arm_a, row.arm_b))
         except Undefined:
             return "Add readers and cases."
         designs = design_powers(parts, WORTH_FINDING, len(self.study.pairs))
@@ -175,7 +201,8 @@ class Judge:
         if not (rows := {role: row for role, row in rows.items() if pd.notna(row.difference)}):
             needs = "This needs decisions on cases with wrong advice, both unaided and aided."
             return Conclusion(question, "not-tested", "no-wrong-advice", needs)
-        clear = {role: row for role, row in rows.items() if row.p_holm < ALPHA}
+        doubts = {role: self._doubt(row) for role, row in rows.items() if row.p_holm < ALPHA}
+        clear = {role: rows[role] for role, doubt in doubts.items() if not doubt}
         if rose := [role for role, row in clear.items() if row.difference > 0]:
             answer, rule, shown, caution = "yes", "followed", rose[0], ""
             headline = f"Readers made the model's mistakes more often {_SHOWN[shown]} than unaided."
@@ -185,6 +212,8 @@ class Judge:
         else:
             answer, shown = "unclear", next(role for role in rows if role not in clear)
             rule, caution = ("no-test", "") if pd.isna(rows[shown].p) else ("not-shown", _NOT_PROOF)
+            if shown in doubts:
+                rule, caution = doubts[shown], _DOUBTS[doubts[shown]][1]
             headline = "The study cannot tell whether readers followed wrong advice."
         numbers = {role: self._numbers(row, role, UNAIDED) for role, row in rows.items()}
         certainty = " ".join(filter(None, [numbers.pop(shown), caution, rows[shown].note]))
@@ -218,9 +247,10 @@ class Judge:
         if pd.isna(first.p):
             headline = "The difference between the arms could not be tested."
             return Conclusion("arms", "unclear", "no-test", headline, lines[0], details)
-        if first.p_holm < ALPHA and self._rests_on_gaps(first):
-            headline = "The difference depends on cases that a reader decided in only one arm."
-            return Conclusion("arms", "unclear", "skipped", headline, lines[0], details)
+        if first.p_holm < ALPHA and (doubt := self._doubt(first)):
+            cause, explanation = _DOUBTS[doubt]
+            headline, certainty = f"The difference depends on {cause}.", f"{lines[0]} {explanation}"
+            return Conclusion("arms", "unclear", doubt, headline, certainty, details)
         if first.p_holm < ALPHA:
             high, low = (first.arm_a, first.arm_b)[:: 1 if first.difference > 0 else -1]
             headline = f"The readers' {name} was higher in the arm '{high}' than in '{low}'."

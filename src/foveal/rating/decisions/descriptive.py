@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from foveal.rating.analysis.patients import patient_numbers
 from foveal.rating.decisions.comparisons import Row
-from foveal.rating.decisions.gaps import absent_rows
+from foveal.rating.decisions.gaps import missing_answers
 from foveal.rating.decisions.study import DecisionStudy
 
 _MOST_LEVELS, _BANDS = 11, 5
@@ -14,10 +15,12 @@ _MOST_LEVELS, _BANDS = 11, 5
 
 def overview(study: DecisionStudy) -> Row:
     rows = study.answers
-    answered = rows[(rows.decision != "") | rows.score.notna()]
+    answered = rows[study.is_answered]
+    patients = patient_numbers(answered.groupby("case").patient.first())
     return {
         "n_raters": answered.rater.nunique(),
         "n_cases": answered.case.nunique(),
+        "n_patients": answered.case.nunique() if patients is None else patients.max() + 1,
         "measure": study.measure,
         "positive": study.positive,
         "design": ", ".join(study.named("design")),
@@ -29,9 +32,9 @@ def overview(study: DecisionStudy) -> Row:
 
 def arms(study: DecisionStudy) -> Iterator[Row]:
     roles = {arm: role for role, arm in study.roles.items()}
-    for arm in study.arms:
-        rows = study.answers[study.answers.arm == arm]
-        answered = rows[(rows.decision != "") | rows.score.notna()]
+    for arm, missing in zip(study.arms, missing_answers(study), strict=True):
+        rows = study.answers[in_arm := study.answers.arm == arm]
+        answered = study.answers[in_arm & study.is_answered]
         decided, advised = rows[rows.decision != ""], answered[answered.advice != ""]
         is_right, declined = decided.decision == decided.truth, rows.cannot_assess.sum()
         is_ill = answered.drop_duplicates("case").truth == study.positive
@@ -42,7 +45,7 @@ def arms(study: DecisionStudy) -> Iterator[Row]:
             "n_cases": answered.case.nunique(),
             "n": len(answered),
             "n_cannot_assess": declined,
-            "n_missing": len(rows) - len(answered) - declined + absent_rows(study, arm),
+            "n_missing": missing.sum(),
             "prevalence": is_ill.mean() if study.positive else np.nan,
             "wrong_advice": share_of_wrong_advice(advised),
             "confidence_right": decided.confidence[is_right].mean(),

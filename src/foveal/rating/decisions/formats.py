@@ -7,6 +7,7 @@ import pandas as pd
 
 from foveal.errors import FovealError, suggest
 from foveal.rating.decisions.long_table import all_classes, checked_answers
+from foveal.rating.decisions.other_tools import IMRMC_DECISIONS, IMRMC_START, IMRMC_TITLE, key_file
 from foveal.rating.decisions.settings import DecisionSettings
 from foveal.rating.decisions.study import DecisionStudy
 from foveal.store.columns import integer, number, optional, text
@@ -21,6 +22,10 @@ MRMCAOV = Table(
     number("rating", "points", "The score. Without scores, the decision"),
     *optional(
         integer("decision", "0 or 1", "Whether the reader decided for the positive class"),
+        integer("advice", "0 or 1", "Whether the model's diagnosis is the positive class"),
+        number("confidence", "points", "How sure the reader was"),
+        number("seconds", "seconds", "How long the answer took"),
+        text("design", "`sequential` or `crossed`"),
         integer("synthetic", "0 or 1", "There only if the data are synthetic"),
     ),
 )
@@ -30,7 +35,6 @@ IMRMC_KEY = Table(
     text("kind", "`reader`, `case`, `modality` or `truth`"),
     *(integer("id", "", "The number in the export"), text("name", "What it stands for")),
 )
-_TITLE = "A decision study, exported by Foveal"
 
 
 def export_for(
@@ -64,6 +68,9 @@ def export_for(
 def _mrmcaov_files(study: DecisionStudy, rows: pd.DataFrame, out: Path) -> dict[Path, bytes]:
     if out.suffix.lower() != ".csv":
         raise FovealError(f"{out} must end in .csv.")
+    answers = study.answers
+    advice = (answers.advice == study.positive).astype("Int64").where(answers.advice != "")
+    rows = rows.join(answers.assign(advice=advice)[["advice", "confidence", "seconds", "design"]])
     return {out: MRMCAOV.as_csv(rows.assign(synthetic=1) if study.is_synthetic else rows)}
 
 
@@ -86,17 +93,13 @@ def _imrmc_files(study: DecisionStudy, rows: pd.DataFrame, out: Path) -> dict[Pa
     }
     rows = rows.assign(**{kind: rows[kind].map(own) for kind, own in ids.items()})
     truths = rows.groupby("case").truth.first()
-    scores = "scores" if study.answers.score.notna().any() else "decisions, as 0 or 1"
-    lines = [_TITLE + " (synthetic data)" * study.is_synthetic, f"The ratings are {scores}"]
+    lines = [f"{IMRMC_TITLE} (synthetic data)" if study.is_synthetic else IMRMC_TITLE]
+    lines += ["The ratings are scores" if study.answers.score.notna().any() else IMRMC_DECISIONS]
     lines += [f"N0: {(truths == 0).sum()}", f"N1: {truths.sum()}"]
-    lines += [f"NR: {len(ids['reader'])}", f"NM: {len(ids['modality'])}", "BEGIN DATA:"]
+    lines += [f"NR: {len(ids['reader'])}", f"NM: {len(ids['modality'])}", IMRMC_START]
     lines += [f"truth,{case},truth,{truth}" for case, truth in truths.items()]
     lines += [f"{r.reader},{r.case},{r.modality},{r.rating}" for r in rows.itertuples()]
     ids["truth"] = {name: int(name == study.positive) for name in all_classes(study.answers)}
     key = [(kind, n, name) for kind, own in ids.items() for name, n in own.items()]
     key_table = IMRMC_KEY.as_csv(pd.DataFrame(key, columns=[*IMRMC_KEY.columns]))
     return {out: ("\n".join(lines) + "\n").encode(), key_file(out): key_table}
-
-
-def key_file(out: Path) -> Path:
-    return out.with_name(f"{out.stem}-key.csv")

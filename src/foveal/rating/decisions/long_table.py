@@ -7,11 +7,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from foveal.data.tables import header_has, read_table, unguarded
+from foveal.data.patient_ids import PATIENT_HEADING
+from foveal.data.tables import Row, header_has, read_table, unguarded
 from foveal.errors import FovealError, raise_all
-from foveal.rating.analysis.long_table import DECIDE, FLAG_VALUES, frame_rows, without_summaries
+from foveal.rating.analysis.limits import check_cells, check_names
+from foveal.rating.analysis.long_table import DECIDE, FLAG_VALUES, check_summaries, frame_rows
+from foveal.rating.analysis.patients import patients_of
+from foveal.rating.analysis.unanswered import with_unanswered
 from foveal.rating.database import Database
-from foveal.rating.export import answers_table
+from foveal.rating.decisions.other_tools import MRMCAOV_COLUMNS, from_mrmcaov, is_imrmc, read_imrmc
+from foveal.rating.phases.deciding import MOST_CLASSES
 from foveal.spelling import spelled_like, usual_spellings
 from foveal.tasks.labels import SPREADSHEET_ERRORS, is_missing
 
@@ -34,6 +39,8 @@ def holds_decisions(source: Path) -> bool:
     if source.is_dir():
         with Database(source) as database:
             return database.design.phase == DECIDE
+    if is_imrmc(source):
+        return True
     if header_has(source, ["method", "rating"]):
         return False
     return any(header_has(source, [column]) for column in ("arm", "truth", "decision"))
@@ -48,22 +55,26 @@ def read_answers(source: Path, classes: Sequence[str] = ()) -> pd.DataFrame:
                     f"{source} holds ratings of maps, not decisions. A decision study is made "
                     "with `foveal rate create --phase decide`."
                 )
-            return checked_answers(answers_table(database), classes, str(source))
-    rows = read_table(source, required=_REQUIRED, used="|".join(_USED))
+            return checked_answers(with_unanswered(database), classes, str(source))
+    if is_imrmc(source):
+        return _Checker(read_imrmc(source), str(source)).table(classes)
+    used = "|".join([*_USED, *MRMCAOV_COLUMNS, PATIENT_HEADING])
+    rows = read_table(source, required=["case", "truth"], used=used)
     for row in rows:
         row.cells.update({c: unguarded(text) for c, text in row.cells.items() if text[:1] == "'"})
-    rows = without_summaries(rows, str(source))
-    text = pd.DataFrame([row.cells for row in rows], [row.number for row in rows])
-    return _Checker(text, str(source)).table(classes)
+    return _Checker(_cells(rows), str(source)).table(classes)
 
 
 def checked_answers(
     frame: pd.DataFrame, classes: Sequence[str] = (), origin: str = "decisions"
 ) -> pd.DataFrame:
     """A row is named by its place in the frame, counted from 0."""
-    rows = without_summaries(frame_rows(frame, origin, _REQUIRED), origin) if len(frame) else []
-    text = pd.DataFrame([row.cells for row in rows], [row.number for row in rows])
-    return _Checker(text, origin).table(classes)
+    rows = frame_rows(frame, origin, required=()) if len(frame) else []
+    return _Checker(_cells(rows), origin).table(classes)
+
+
+def _cells(rows: list[Row]) -> pd.DataFrame:
+    return from_mrmcaov(pd.DataFrame([row.cells for row in rows], [row.number for row in rows]))
 
 
 class _Checker:
@@ -72,15 +83,22 @@ class _Checker:
     def __init__(self, text: pd.DataFrame, origin: str) -> None:
         if text.empty:
             raise FovealError(f"{origin} holds no answers.")
+        if absent := [column for column in _REQUIRED if column not in text]:
+            needs = ", ".join(_REQUIRED)
+            raise FovealError(f"{origin} has no column '{absent[0]}'. It needs {needs}.")
+        check_summaries(text, origin)
         if "decision" not in text and "score" not in text:
             raise FovealError(f"{origin} needs a column 'decision', a column 'score', or both.")
         self.origin, self.problems = origin, list[str]()
         self.is_from_foveal = set(text) >= _OF_FOVEAL
         self.text = text.reindex(columns=_USED, fill_value="")
+        self.others = text.drop(columns=_USED, errors="ignore")
 
     def table(self, classes: Sequence[str]) -> pd.DataFrame:
         """Text that is missing is empty, and a number that is missing is NaN."""
         table = self._names()
+        check_names(table[["rater", "arm"]], self.origin)
+        check_cells(**{f"{key}s": table[key].nunique() for key in _KEYS})
         for column in _FLAGS:
             flags = self.text[column].str.lower().map(FLAG_VALUES)
             self._refuse(flags.isna(), column, "Use 0 or 1.")
@@ -97,12 +115,17 @@ class _Checker:
             remedy = "The row also says 'cannot assess'. Keep one."
             self._refuse(given & table.cannot_assess, column, remedy)
         raise_all(self.problems)
+        if (count := len(all_classes(table))) > MOST_CLASSES:
+            raise FovealError(
+                f"{self.origin} has {count:,} classes in truth, decision and advice, and the limit "
+                f"is {MOST_CLASSES}. Correct any typos, or join classes."
+            )
         self._check_repeats(table)
         self._check_classes(table, classes)
         raise_all(self.problems)
         if (table.decision == "").all() and table.score.isna().all():
             raise FovealError(f"{self.origin} holds no decision and no score: all are missing.")
-        return table
+        return table.assign(patient=patients_of(self.others, table.rater, table.case, self.origin))
 
     def _refuse(self, wrong: pd.Series, column: str, remedy: str) -> None:
         for number, cell in self.text[column][wrong].head(_MOST_PROBLEMS).items():

@@ -1,6 +1,7 @@
 """The measures of a reader's performance."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
@@ -28,7 +29,8 @@ def all_readings(study: DecisionStudy) -> dict[str, Readings]:
     if study.positive and study.answers.score.notna().any():
         truth = study.answers.groupby("case").truth.first()[study.cases].to_numpy()
         found["auroc"] = auroc_readings(study.cube(study.answers.score), truth == study.positive)
-    return {name: found[name] for name in [study.measure, *NAMES] if name in found}
+    patients, names = study.patients, [study.measure, *NAMES]
+    return {name: replace(found[name], patients=patients) for name in names if name in found}
 
 
 def _outcomes(study: DecisionStudy) -> Iterator[tuple[str, pd.Series]]:
@@ -48,7 +50,7 @@ def _outcomes(study: DecisionStudy) -> Iterator[tuple[str, pd.Series]]:
         yield "specificity", among(decided & ~is_ill, ~called_ill)
     if rows.cannot_assess.any():
         yield STRICT, among(decided | rows.cannot_assess, is_right)
-    if (advised := decided & (rows.advice != "")).any():
+    if (advised := decided & study.has_steady_advice).any():
         misled = advised & (rows.advice != rows.truth)
         yield RIGHT_ADVICE, among(advised & ~misled, is_right)
         yield WRONG_ADVICE, among(misled, is_right)

@@ -5,7 +5,7 @@ from itertools import product
 import pandas as pd
 
 from foveal.errors import FovealError
-from foveal.rating.decisions.comparisons import of_arms
+from foveal.rating.decisions.comparisons import compared_readers, of_arms
 from foveal.rating.decisions.measures import all_readings
 from foveal.rating.decisions.study import ADVICE, MAP, DecisionStudy
 from foveal.rating.power import POWER, RATERS, Assumptions
@@ -51,8 +51,10 @@ def pilot_variances(
 ) -> test.Variances:
     """A plan counts all cases that a reader sees, also for a measure that uses only some."""
     both = of_arms(study, readings, pair)
-    compared = pd.Series(study.raters)[both.has_value.all(axis=0)]
-    rows = study.answers[study.answers.arm.isin(pair) & study.answers.rater.isin(compared)]
+    in_both = readings.has_value[[study.arms.index(arm) for arm in pair]].all(axis=0)
+    compared = pd.Series(study.raters)[in_both & compared_readers(readings)]
+    rows = study.answers[study.is_given]
+    rows = rows[rows.arm.isin(pair) & rows.rater.isin(compared)]
     return test.variances(both, rows.groupby(["arm", "rater"]).size().mean())
 
 

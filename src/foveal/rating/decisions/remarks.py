@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from foveal.errors import FovealError
 from foveal.rating.decisions.descriptive import share_of_wrong_advice
 from foveal.rating.decisions.gaps import dropouts_sentence
 from foveal.rating.decisions.long_table import all_classes
@@ -13,65 +12,24 @@ from foveal.rating.decisions.measures import NAMES
 from foveal.rating.decisions.study import ADVICE, MAP, UNAIDED, DecisionStudy
 from foveal.rating.decisions.wording import counted
 from foveal.report.wording import listed, percent
-from foveal.stats.readings import Readings, auroc_readings
 
 Remark = tuple[str, str]
 ENRICHED = "model's mistakes"
 _SHOWS = {UNAIDED: "the baseline", ADVICE: "advice alone", MAP: "advice with a map"}
 #: Shares that are further apart than this make arms unlike.
 _UNLIKE = 0.05
-#: How well a reader's scores must separate that reader's own decisions, as an AUROC.
-_SCORES_FIT = 0.8
 
 
 def remarks(
-    study: DecisionStudy, readings: dict[str, Readings], arms: pd.DataFrame, dropouts: list[str]
+    study: DecisionStudy, arms: pd.DataFrame, dropouts: list[str], of_scores: list[str]
 ) -> pd.DataFrame:
-    warnings = [*_of_scores(study, readings), *_of_gaps(study, arms)]
+    warnings = [*(("scores", sentence) for sentence in of_scores), *_of_gaps(study, arms)]
     if dropouts:
         warnings.append(("dropouts", dropouts_sentence(dropouts)))
     warnings += [*_of_advice(study), *_of_case_mix(arms)]
     assumptions = [_of_positive(study), *_of_arms(study), *_of_cases(study), *_of_design(study)]
     rows = [("warning", *one) for one in warnings] + [("assumption", *one) for one in assumptions]
     return pd.DataFrame(rows, columns=["kind", "topic", "sentence"])
-
-
-def check_scores(study: DecisionStudy) -> None:
-    """Refuse scores that run against the readers' own decisions."""
-    if _fit_of_scores(study) < 0.5:
-        raise FovealError(
-            f"The scores are lower where readers decided for '{study.positive}'. A higher score "
-            "must point to the positive class. Reverse the scores, or name the other class with "
-            "--positive. If they say how sure a reader was, rename the column to 'confidence'."
-        )
-
-
-def _fit_of_scores(study: DecisionStudy) -> float:
-    rows = study.answers[(study.answers.decision != "") & study.answers.score.notna()]
-    fits = [
-        auroc_readings(own.score.to_numpy()[None, None], called.to_numpy()).values.item()
-        for _, own in rows.groupby("rater")
-        if (called := own.decision == study.positive).nunique() == 2
-    ]
-    return float(np.mean(fits)) if fits else np.nan
-
-
-def _of_scores(study: DecisionStudy, readings: dict[str, Readings]) -> Iterator[Remark]:
-    if study.answers.score.notna().any() and not study.positive:
-        yield "scores", "The scores were not used. To use them, name their class with --positive."
-    if _fit_of_scores(study) < _SCORES_FIT:
-        yield (
-            "scores",
-            f"The scores agree poorly with the decisions. The AUROC is right only if a higher "
-            f"score points to '{study.positive}'. If they say how sure a reader was, rename the "
-            "column to 'confidence'.",
-        )
-    own = readings.get("auroc")
-    if own and own.has_value.any() and np.nanmean(own.values) < 0.5:
-        yield (
-            "scores",
-            f"The mean AUROC is under 0.5. Check that a higher score points to '{study.positive}'.",
-        )
 
 
 def _of_gaps(study: DecisionStudy, arms: pd.DataFrame) -> Iterator[Remark]:
@@ -111,14 +69,11 @@ def _of_gaps(study: DecisionStudy, arms: pd.DataFrame) -> Iterator[Remark]:
 
 
 def _of_advice(study: DecisionStudy) -> Iterator[Remark]:
-    advised = study.answers[study.answers.advice != ""]
-    if len(
-        differing := advised[advised.groupby(["rater", "case"]).advice.transform("nunique") > 1]
-    ):
+    if len(differing := study.answers[(study.answers.advice != "") & ~study.has_steady_advice]):
         yield (
             "advice",
             f"On {counted(differing.case.nunique(), 'case')}, the advice differs between the arms. "
-            "So the results on right and wrong advice compare different cases. The column 'advice' "
+            "The results on right and wrong advice leave those out. The column 'advice' "
             "must hold the model's diagnosis, and not whether it was shown.",
         )
     decided = study.answers[study.answers.decision != ""]
@@ -175,12 +130,13 @@ def _of_arms(study: DecisionStudy) -> Iterator[Remark]:
 
 
 def _of_cases(study: DecisionStudy) -> Iterator[Remark]:
-    yield (
-        "cases",
-        "Rows with one name in 'case' are taken as one image, and different cases as different "
-        "patients. With both eyes of many patients, the intervals are too narrow.",
-    )
-    if len(advised := study.answers[study.answers.advice != ""]):
+    text = "Rows with one name in 'case' are taken as one image, and "
+    if study.patients is None:
+        text += "different cases as different patients. If some are not, add a column 'patient'."
+    else:
+        text += "the cases of one patient as one sample."
+    yield "cases", text
+    if len(advised := study.answers[study.is_answered & (study.answers.advice != "")]):
         yield (
             ENRICHED,
             f"The model's advice is wrong on {percent(share_of_wrong_advice(advised), 0)} of the "

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from foveal.errors import FovealError
+from foveal.rating.analysis.patients import patient_numbers
 from foveal.rating.decisions.long_table import all_classes, read_answers
 from foveal.rating.decisions.settings import DecisionSettings
 from foveal.spelling import spelling_key
@@ -75,6 +76,28 @@ class DecisionStudy:
         """Where the roles are known, the arm that shows more comes first."""
         pairs = list(combinations(self.arms, 2))
         return [(b, a) if a in self.roles.values() else (a, b) for a, b in pairs]
+
+    @property
+    def patients(self) -> Array | None:
+        """A number for the patient of each of `cases`, or None if no two share one."""
+        return patient_numbers(self.answers.groupby("case").patient.first()[self.cases])
+
+    @property
+    def is_answered(self) -> pd.Series:
+        """Whether each row has a decision or a score."""
+        return (self.answers.decision != "") | self.answers.score.notna()
+
+    @property
+    def is_given(self) -> pd.Series:
+        """Whether each row has a decision or a score, or says 'cannot assess'."""
+        return self.is_answered | self.answers.cannot_assess
+
+    @property
+    def has_steady_advice(self) -> pd.Series:
+        """Whether each row has advice, and its reader got no other on that case in another arm."""
+        advice = self.answers.advice.mask(self.answers.advice == "")
+        kinds = advice.groupby([self.answers.rater, self.answers.case]).transform("nunique")
+        return advice.notna() & (kinds == 1)
 
     @property
     def is_synthetic(self) -> bool:

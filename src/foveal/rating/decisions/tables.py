@@ -6,6 +6,7 @@ from foveal.store.columns import (
     flag,
     integer,
     number,
+    optional,
     p_value,
     p_values,
     share,
@@ -29,6 +30,10 @@ DECISION_STUDY = Table(
     number("washout_days", "days", "The planned time between the sittings of a crossed design"),
     text("methods", "The heatmap methods that the readers saw, where the answers say so"),
     flag("synthetic", "Whether the answers are synthetic"),
+    *optional(
+        integer("n_patients", "patients", "How many. A case of an unknown patient counts as one"),
+        text("left_out", "The readers and cases that are not in the results, or only in part"),
+    ),
 )
 CONCLUSIONS = Table(
     "conclusions",
@@ -65,7 +70,11 @@ OVERALL_TESTS = Table(
 PERFORMANCE = Table(
     "performance",
     "measure and arm of a decision study",
-    *(_MEASURE, _ARM, *with_interval(share("value", "The mean of the readers' own values"))),
+    *(
+        _MEASURE,
+        _ARM,
+        *with_interval(share("value", "The mean of the compared readers' own values")),
+    ),
     *(N_RATERS, _N_CASES, NOTE),
 )
 RATER_PERFORMANCE = Table(
@@ -79,7 +88,7 @@ ARMS = Table(
     *(_ARM, text("role", "`unaided`, `advice`, `advice-and-map`, or empty if it is unknown")),
     *(N_RATERS, _N_CASES, integer("n", "answers", "Rows with a decision or a score")),
     integer("n_cannot_assess", "answers", "Rows that say 'cannot assess'"),
-    integer("n_missing", "answers", "Other rows without a decision or a score, and skipped pages"),
+    integer("n_missing", "answers", "Other pages that these readers were meant to answer"),
     share("prevalence", "The cases that have the positive class"),
     share("wrong_advice", "The cases on which the model's advice is wrong, shown or not"),
     number("confidence_right", "points", "The mean confidence in right decisions"),

@@ -9,6 +9,7 @@ from foveal.rating.analysis.differences import CONTROLS, OMNIBUS, PAIRWISE
 from foveal.rating.analysis.ranking import LEAVE_ONE_OUT
 from foveal.rating.analysis.raters import AGREEMENT, LAYOUT
 from foveal.rating.report import headline
+from foveal.rating.report.gaps import gap_sentences
 from foveal.rating.report.headline import ALPHA, MOST_NAMED, Statement
 from foveal.rating.report.means import ShownMeans, shared_count, shown_means
 from foveal.report.wording import decimal, listed, p_equals, percent
@@ -24,6 +25,8 @@ class Conclusion:
     #: Where the paper's tests and the reader-and-case test part ways.
     disagreements: list[str]
     means: ShownMeans
+    #: Who and what is left out.
+    gaps: list[str]
 
 
 def conclusions(results: Results) -> list[Conclusion]:
@@ -50,12 +53,16 @@ def _conclusion(results: Results, form: str) -> Conclusion:
         statements += headline.of_controls(best.method.item(), controls)
         statements += headline.of_unmatched(best.iloc[0], summary, controls)
         statements += headline.of_level(best.iloc[0], results.settings["scale"])
+        if _scale(results, form) and 2 < best["mean"].item() <= 3:
+            doubt = "Whether the scores are favorable depends on the scale: state it with --scale."
+            statements.append(Statement(doubt, "mixed"))
     text, tone = astuple(headline.joined(statements))
     if len(sparse):
         text += f" Not ranked, with too few scores: {listed(sparse)}."
     for check in (_controls, _agreement, _layout, _scale):
         sentences += check(results, form)
-    return Conclusion(form, text, tone, sentences, _disagreements(tests, pairs), means)
+    gaps = list(gap_sentences(results, form))
+    return Conclusion(form, text, tone, sentences, _disagreements(tests, pairs), means, gaps)
 
 
 def _means(means: ShownMeans) -> list[str]:
@@ -185,7 +192,7 @@ def _layout(results: Results, form: str) -> list[str]:
 
 def _scale(results: Results, form: str) -> list[str]:
     """Scores from 1 to 5 pass as scores from 0 to 4 if nobody gave a 5."""
-    assumed = results.settings["scale"] == [0, 4] and not results.settings.get("from_foveal")
+    assumed = results.settings["scale"] == [0, 4] and not results.settings.get("scale_is_known")
     if not assumed or results.table(DISTRIBUTION).query("rating == 0").n.any():
         return []
     return [

@@ -8,6 +8,7 @@ import pandas as pd
 from foveal.rating.analysis.descriptive import COUNTS
 from foveal.rating.analysis.differences import CONTROLS, OMNIBUS, PAIRWISE
 from foveal.rating.analysis.raters import AGREEMENT
+from foveal.rating.report.gaps import gap_sentences
 from foveal.rating.report.means import shown_means
 from foveal.report.submission import Captioned, noted, write_submission
 from foveal.report.wording import decimal, listed, p_value, percent, with_interval
@@ -31,6 +32,7 @@ def _design(results: Results) -> Iterator[str]:
             f"{row.n} scores, {row.n_cannot_assess} answers 'cannot assess' and {row.n_missing} "
             "missing answers."
         )
+        yield from gap_sentences(results, row.form)
         if len(controls := results.table(CONTROLS, form=row.form).method_b.unique()):
             yield f"The maps included {listed(controls)} as a control."
     if results.settings["synthetic"]:

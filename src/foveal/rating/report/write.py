@@ -5,13 +5,13 @@ from pathlib import Path
 import pandas as pd
 
 from foveal import __version__
-from foveal.digests import file_hash
 from foveal.rating.analysis.analyze import TABLES, analyze
 from foveal.rating.analysis.long_table import read_ratings
 from foveal.rating.analysis.settings import Settings
 from foveal.rating.power import POWER, Assumptions, smallest_design
 from foveal.rating.report.conclusions import conclusions
 from foveal.rating.report.figures import power_figures, rating_figures
+from foveal.rating.report.folder import analysis_folder
 from foveal.rating.report.submission import write_for_submission
 from foveal.report.figures import PageFigures, save_figures
 from foveal.report.html import package_text, render
@@ -26,9 +26,10 @@ def write_analysis(source: Path, out: Path, settings: Settings) -> Results:
     ratings = read_ratings(source, settings.scale)
     tables = analyze(ratings, settings)
     described = settings.model_dump(mode="json") | {"synthetic": bool(ratings.synthetic.any())}
-    described["from_foveal"] = source.is_dir()  # a reader study, whose scale is known
+    described["from_foveal"] = bool(ratings.from_foveal.all())
+    described["scale_is_known"] = described["from_foveal"] or "scale" in settings.model_fields_set
     results = Results(out, described, _VERSIONS)
-    with claim(out, "analysis") as folder:
+    with analysis_folder(results, source) as folder:
         with folder.stage("tables", "") as draft:
             for table, rows in tables.items():
                 table.write(rows, draft)
@@ -39,9 +40,6 @@ def write_analysis(source: Path, out: Path, settings: Settings) -> Results:
         with folder.stage("submission", "") as draft:
             write_for_submission(results, draft)
         folder.write_text("report.html", _page(results))
-        hashes = {str(source.resolve()): file_hash(source) if source.is_file() else None}
-        run = {"settings": described, "versions": _VERSIONS, "input_hashes": hashes}
-        folder.write_run({"complete": True} | run)
     return results
 
 

@@ -14,7 +14,9 @@ from foveal.report.figures import Figures
 from foveal.report.style import BLUE, GRAY, SERIES
 from foveal.store.tables import Tables
 
-READERS_CAPTION = "Each gray line is one reader. Blue is their mean, with its 95% interval."
+READERS_CAPTION = (
+    "Each gray line is one reader. Blue is the mean of those compared, with its 95% interval."
+)
 
 
 def decision_figures(found: Tables) -> Figures:

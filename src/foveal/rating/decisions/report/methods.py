@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from foveal.rating.decisions import tables
+from foveal.rating.decisions.comparisons import FEW, STRICT_ALPHA
 from foveal.rating.decisions.measures import FOLLOWS, NAMES, STRICT
 from foveal.rating.decisions.report.shown import main_measure
 from foveal.rating.decisions.wording import counted, size_of
@@ -22,7 +23,13 @@ def design_sentences(found: Tables) -> Iterator[str]:
         f"'{row.arm}' ({_SHOWS[row.role] + '; ' if row.role else ''}{size_of(row)})"
         for row in arms.itertuples()
     ]
-    yield f"The decision study had {size_of(study)}."
+    if left_out := study.get("left_out"):  # which the first release did not store
+        yield f"The analysis of the decision study had {size_of(study)}."
+        yield left_out
+    else:
+        yield f"The decision study had {size_of(study)}."
+    if _has_shared_patients(found):
+        yield f"The cases were of {counted(int(study.n_patients), 'patient')}."
     yield f"The {'arms were' if len(each) > 1 else 'only arm was'} {listed(each)}."
     pairs = found.table(tables.COMPARISONS, measure=main_measure(found))
     if shared := set(pairs.shared_cases) - {""}:
@@ -46,6 +53,11 @@ def design_sentences(found: Tables) -> Iterator[str]:
         yield "The decisions were synthetic."
 
 
+def _has_shared_patients(found: Tables) -> bool:
+    study = found.table(tables.DECISION_STUDY).iloc[0]
+    return bool(study.get("n_patients", study.n_cases) < study.n_cases)
+
+
 def statistics_sentences(found: Tables) -> Iterator[str]:
     pairs, measures = found.table(tables.COMPARISONS), set(found.table(tables.PERFORMANCE).measure)
     yield (
@@ -67,10 +79,13 @@ def statistics_sentences(found: Tables) -> Iterator[str]:
     yield (
         "Each pair of arms was compared on its own data by the Obuchowski-Rockette test "
         "(Obuchowski and Rockette, 1995), with readers and cases as random effects, jackknife "
-        "covariances over cases, and Hillis's degrees of freedom (Hillis, 2007). Cases were taken "
-        "as independent."
+        "covariances, and Hillis's degrees of freedom (Hillis, 2007)."
     )
-    if (pairs.shared_cases == "none").any():
+    if _has_shared_patients(found):
+        yield "The jackknife left out all cases of one patient at a time."
+    else:
+        yield "The jackknife left out one case at a time, and cases were taken as independent."
+    if (pairs.shared_cases == "none").any() and not _has_shared_patients(found):
         yield "Arms with their own cases had no covariance with each other (Hillis, 2014)."
     if (pairs.shared_raters == "none").any():
         yield (
@@ -78,7 +93,15 @@ def statistics_sentences(found: Tables) -> Iterator[str]:
             "(Hillis, 2014), with a separate variance among readers for each arm."
         )
     if (pairs.shared_raters == "some").any():
-        yield "A comparison used only the readers who had a value in both of its arms."
+        yield (
+            "Means and tests used the readers who had a value in every arm or, where most had "
+            "not, in both arms of a pair."
+        )
+    if pairs.note.str.contains(FEW, regex=False).any():
+        yield (
+            "With two readers, or at most ten patients in an arm, a difference counted as shown "
+            f"only if p was under {STRICT_ALPHA}."
+        )
     if pairs.dropna(subset="p").measure.duplicated().any():
         yield (
             "Within each measure, p-values were corrected over the pairs of arms (Holm, 1979). "

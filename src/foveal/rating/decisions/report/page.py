@@ -60,9 +60,16 @@ def cards(found: Tables) -> Iterator[Card]:
 
 
 def question_bars(found: Tables, question: str) -> Bars | None:
-    """Each arm's mean. The arms that the question compares are in color."""
+    """Draw each arm's mean, with the arms that the question compares in color.
+
+    Where each pair has its own readers, an arm has several means, and there are no bars.
+    """
     measure = FOLLOWS if question == "wrong-advice" else shown.main_measure(found)
     arms, means = found.table(tables.ARMS), found.table(tables.PERFORMANCE, measure=measure)
+    pairs, values = found.table(tables.COMPARISONS, measure=measure), means.set_index("arm").value
+    for side in "ab":
+        if ((pairs[f"arm_{side}"].map(values) - pairs[f"value_{side}"]).abs() > 1e-9).any():
+            return None
     roles = set(_ROLES.get(question, arms.role))
     main = set(arms.arm[arms.role.isin(roles)] if roles <= set(arms.role) else arms.arm)
     rows = [

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from foveal import __version__
-from foveal.digests import file_hash
 from foveal.rating.decisions.analyze import analyze
 from foveal.rating.decisions.report.figures import decision_figures
 from foveal.rating.decisions.report.methods import design_sentences, statistics_sentences
@@ -12,9 +11,9 @@ from foveal.rating.decisions.report.shown import for_journal
 from foveal.rating.decisions.settings import DecisionSettings
 from foveal.rating.decisions.study import DecisionStudy
 from foveal.rating.decisions.tables import TABLES
+from foveal.rating.report.folder import analysis_folder
 from foveal.report.figures import save_figures
 from foveal.report.submission import write_submission
-from foveal.store.folder import claim
 from foveal.store.results import Results
 
 
@@ -24,7 +23,7 @@ def write_analysis(source: Path, out: Path, settings: DecisionSettings) -> Resul
     found, synthetic = analyze(study), study.is_synthetic
     described = settings.model_dump(mode="json") | {"kind": "decisions", "synthetic": synthetic}
     results = Results(out, described, {"foveal": __version__})
-    with claim(out, "analysis") as folder:
+    with analysis_folder(results, source) as folder:
         with folder.stage("tables", "") as draft:
             found.write(TABLES, draft)
         with folder.stage("figures", "") as draft:
@@ -35,7 +34,4 @@ def write_analysis(source: Path, out: Path, settings: DecisionSettings) -> Resul
             paragraphs = [" ".join(part) for part in parts]
             write_submission(draft, paragraphs, for_journal(results), synthetic=synthetic)
         folder.write_text("report.html", report_page(results))
-        hashes = {str(source.resolve()): file_hash(source) if source.is_file() else None}
-        run = {"settings": described, "versions": results.versions, "input_hashes": hashes}
-        folder.write_run({"complete": True} | run)
     return results
