@@ -104,13 +104,13 @@ def test_sites_that_number_their_patients_alike_and_columns_that_nearly_fit(data
 
     _, said = check(change)
     assert "12 patient ids are in several data sets" in said
-    assert "name it 'eye'" in said and "name it 'mask_disc'" in said
+    assert "'laterality' is the eye" in said and "name it 'mask_disc'" in said
     for own, patients in (("true", 12), ("'per-site'", 24)):
         entry = f"source = 'manifest.csv', own_patient_ids = {own}"
         (data / "s.toml").write_text(f"datasets = [{{{entry}}}]")
         assert f"24 images of {patients} patients" in check(source="s.toml")[1]
     status, said = check(lambda table: table.rename(columns={"patient": "MRN"}))
-    assert status == 2 and "has a column 'mrn' but none named 'patient'" in said
+    assert status == 0 and "24 images of 12 patients" in said
 
 
 def test_gray_areas_in_masks_are_queried_and_smoothed_edges_are_not(data, check):

@@ -13,6 +13,7 @@ from foveal.data.formats import content_id
 from foveal.data.images import Code, drawing_id
 from foveal.data.label_columns import UnknownLabel
 from foveal.data.labeling import Labeling, read_labels
+from foveal.data.layouts.path_ids import in_one_series
 from foveal.data.left_out import kept_records
 from foveal.data.patient_ids import patient_key
 from foveal.data.pixels import PixelSettings
@@ -123,7 +124,8 @@ def gather(
         raise_all(problems or ["No image is left. Remove at least one class from leave_out."])
     # Sorted, so that the order of a manifest's rows changes no split and no result.
     found.sort(key=lambda pair: (pair[0].dataset, pair[0].image))
-    records, sources = [record for record, _ in found], [source for _, source in found]
+    records, sources = in_one_series([r for r, _ in found]), [source for _, source in found]
+    found = list(zip(records, sources, strict=True))
     listed = ((r.path, r.valid_area, *r.masks.values(), *r.maps.values()) for r in records)
     paths = list({path for own in listed for path in own if path})
     with ThreadPoolExecutor() as pool:

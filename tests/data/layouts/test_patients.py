@@ -157,6 +157,16 @@ def test_the_headers_of_a_manifests_files_name_its_patients(tmp_path):
     assert patients == ["d-patient-0001"] * 2 + ["own"] * 2
 
 
+@pytest.mark.parametrize(("others", "patients"), [("2_R 3_L 3_R", 3), ("1_L 1_R 2_L", 4)])
+def test_a_patients_eyes_in_two_data_sets_are_one_patient(tmp_path, others, patients):
+    for folder, names in (("a", "1_L 1_R 2_L"), ("b", others)):
+        (tmp_path / folder).mkdir()
+        for name in names.split():
+            (tmp_path / folder / f"{name}.png").write_text(folder + name)
+    sources = [DatasetSettings(source=tmp_path / name, name=name) for name in "ab"]
+    assert gather(sources, None).images.group.nunique() == patients
+
+
 def test_different_ids_stay_apart():
     ids = ["1-11", "11-1", "111", "1", "-1", "10", "100", "a1", "1a", "1.1", "1.10", "0"]
     assert len(set(map(patient_key, ids))) == len(ids)

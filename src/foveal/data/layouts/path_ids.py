@@ -1,11 +1,12 @@
 """Patient ids in the paths of images, as in `patient_07/1.png` and `CNV-1016042-1.jpeg`.
 
-Each function gives an id for every record, or an empty text where its path has none.
+A list of ids has one for every record, or an empty text where its path has none.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 from pathlib import PurePosixPath
 
@@ -63,6 +64,26 @@ def ids_with_eyes(records: Sequence[Record]) -> list[tuple[str, str]]:
         told.append((patient, eye))
         eyes[patient].add(eye)
     return told if any(len(sides) == 2 for sides in eyes.values()) else [("", "")] * len(records)
+
+
+def in_one_series(records: Sequence[Record]) -> list[Record]:
+    """Join `7_left.jpg` of one data set and `7_right.jpg` of another into one patient.
+
+    Two clinics that each count from 1 have the same file names, and stay apart.
+    """
+    by_number = defaultdict(list)
+    for place, record in enumerate(records):
+        said = patient_and_eye(record.path.name)
+        if said and record.patient in ("", f"{record.dataset}-{said[0]}"):
+            by_number[said[0]].append(place)
+    shared = [own for own in by_number.values() if len({records[p].dataset for p in own}) > 1]
+    repeated = sum(len({folded(records[p].path.name) for p in own}) < len(own) for own in shared)
+    joined = list(records)
+    for own in shared if 2 * repeated < len(shared) else ():
+        patient = max(records[place].patient for place in own)
+        for place in own:
+            joined[place] = replace(records[place], patient=patient)
+    return joined
 
 
 def _restarts(records: list[Record], part: str) -> bool:
