@@ -26,9 +26,18 @@ def test_numbers_are_never_silently_classes(tmp_path):
     assert cohort.task.kind == "classes"
     assert "--task ordinal" in notes
     assert not read(tmp_path, "label", rows, kind="classes")[2]
-    cohort, _, notes = read(tmp_path, "label", rows, kind="ordinal")
-    assert cohort.task.grades == ("0", "1", "2", "10")
-    assert "The grades 2 and 10 count as neighbors" in notes
+    grades = read(tmp_path, "label", ["8", "10", "9"], kind="ordinal")[0].task.grades
+    assert grades == ("8", "9", "10")
+
+
+def test_a_gap_among_grades_stops_until_the_scale_is_known(tmp_path):
+    rows = ["0", "1", "2", "4"]
+    with pytest.raises(FovealError, match=r"between the grades 2 and 4.*grades = \[0, 1, 2, 4\]"):
+        read(tmp_path, "label", rows, kind="ordinal")
+    for grades, places in (([0, 1, 2, 4], [0, 1, 2, 3]), ([0, 1, 2, 3, 4], [0, 1, 2, 4])):
+        cohort, labels, _ = read(tmp_path, "label", rows, kind="ordinal", grades=grades)
+        assert cohort.task.encode(labels).tolist() == places
+    assert read(tmp_path, "label", rows, kind="ordinal", classes=list("01234"))[1] == rows
 
 
 def test_ungradable_stops_until_it_is_left_out(tmp_path):

@@ -132,7 +132,7 @@ def gather(
         hashes = dict(zip(paths, pool.map(_digest, paths), strict=True))
     ids = {path: content_id(path, digest) for path, digest in hashes.items()}
     ids |= {path: drawing_id(path, ids[path]) for path in ids.keys() - {r.path for r in records}}
-    labeling = read_labels(records, task, finding)
+    labeling = read_labels(records, task, finding, classes)
     images = _table(found, hashes, ids, labeling)
     notes += [("labels", note) for note in labeling.warnings]
     problems += [

@@ -8,7 +8,7 @@ import pandas as pd
 from foveal.data.records import Record
 from foveal.errors import FovealError
 from foveal.spelling import spelling_key
-from foveal.tasks import DEFAULT_TASK, Multilabel, Task
+from foveal.tasks import DEFAULT_TASK, Multilabel, Ordinal, Task
 from foveal.tasks.multilabel import FLAGS, findings_label
 from foveal.tasks.numbers import is_number, number_in
 
@@ -21,8 +21,13 @@ class Labeling:
     warnings: list[str]
 
 
-def read_labels(records: Sequence[Record], chosen: Task | None, finding: str = "") -> Labeling:
-    """`chosen` is None where the user named no kind. `finding` names labels that are flags."""
+def read_labels(
+    records: Sequence[Record], chosen: Task | None, finding: str = "", classes: Sequence[str] = ()
+) -> Labeling:
+    """`chosen` is None where the user named no kind. `finding` names labels that are flags.
+
+    `classes` are those of the models, which then know the whole scale of grades.
+    """
     task, cells = chosen or DEFAULT_TASK, [record.label for record in records]
     if findings := tuple(dict.fromkeys(name for record in records for name in record.findings)):
         _require_findings(records, chosen, findings)
@@ -34,6 +39,8 @@ def read_labels(records: Sequence[Record], chosen: Task | None, finding: str = "
         cells = [cell and (finding if FLAGS[spelling_key(cell)] else "negative") for cell in cells]
     given = list(filter(None, cells))
     task = task.for_data(given)
+    if isinstance(task, Ordinal) and task != chosen and not classes:
+        task.check_steps()
     known = pd.Series(task.read_labels(given), dtype=str)
     warnings = task.label_warnings(known) if given else []
     if not (chosen or findings) and known.nunique() > 2:

@@ -170,7 +170,7 @@ def frame_number(text: str) -> int | None:
 
 
 def choice(text: str, column: str, meanings: dict[str, str]) -> str:
-    if (key := spelling_key(text)) not in meanings and not is_unknown(text):
+    if (key := spelling_key(text).removesuffix(".")) not in meanings and not is_unknown(text):
         raise FovealError(f"{column} is '{text}'. Use {', '.join(meanings)}, or leave it empty.")
     return meanings.get(key, "")
 

@@ -76,7 +76,8 @@ def gather_and_plan(
     study: Study, reporter: Reporter, *, to_run: bool = False, given: FromPython = FROM_FILES
 ) -> tuple[Cohort, Planned]:
     """Only plans that are `to_run` look into the networks, which takes torch."""
-    cohort = gather(study.datasets, study.task.task, study.task.label, given.listing)
+    classes = [name for model in study.models for name in model.classes]
+    cohort = gather(study.datasets, study.task.task, study.task.label, given.listing, classes)
     for _, guess in cohort.guesses:
         reporter.say(guess)
     return cohort, make_plans(study, cohort, to_run=to_run, given=given)

@@ -94,17 +94,16 @@ class Ordinal(Task):
     def diagnoses(self) -> tuple[str, ...]:
         return self.grades
 
-    def label_warnings(self, labels: pd.Series) -> list[str]:
-        if not all(map(is_number, self.grades)):
-            return []
+    def check_steps(self) -> None:
+        """Refuse uneven numbers, since the metrics count neighboring grades as one step apart."""
         steps = [(number_in(b) - number_in(a), a, b) for a, b in pairwise(self.grades)]
-        gaps = [
-            f"The grades {a} and {b} count as neighbors, one step apart. If grades lie between "
-            f"them, {_IN_ORDER}."
-            for step, a, b in steps
-            if step > 1.5 * min(steps)[0]
-        ]
-        return gaps[:1]
+        for step, first, second in steps:
+            if step > 1.5 * min(steps)[0]:
+                raise FovealError(
+                    f"No label lies between the grades {first} and {second}, which would count as "
+                    "one step apart. List the whole scale, with any grades that no image has, as "
+                    f"in grades = [{', '.join(self.grades)}] in [task]."
+                )
 
     def describe(self, labels: pd.Series) -> str:
         return f"The labels are grades, from the mildest to the worst: {', '.join(self.grades)}."
