@@ -80,6 +80,7 @@ def load_model(path: str | Path) -> nn.Module:
         assumptions.NORMALIZATION: assumptions.normalization_sentence(card, (), assumptions.STORED),
     }
     assumptions.add_assumptions(model, known | read_assumptions(file))
+    vars(model)["foveal_file"] = file.absolute()  # so that an audit finds its training images
     return model.eval()
 
 

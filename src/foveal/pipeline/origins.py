@@ -30,9 +30,13 @@ class Origin:
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
 
+    def stored_at(self) -> Path | None:
+        """Return the file or folder from which the trained model was loaded, if that is known."""
+        return self.settings.checkpoint
+
     def with_own_splits(self, images: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
         """Return the images with their splits. Those that the model learned from are not tested."""
-        images = with_known_splits(images, self.settings.name, self.settings.checkpoint)
+        images = with_known_splits(images, self.settings.name, self.stored_at())
         if images.split[~images.external].isin(LEARNED).any():
             splits = self.settings.splits.model_copy(update={"scheme": "manifest"})
             self.settings = self.settings.model_copy(update={"splits": splits})
@@ -136,11 +140,17 @@ class InMemory(TrainedElsewhere):
         super().__init__(settings)
         self.model = model
 
+    def stored_at(self) -> Path | None:
+        return vars(self.model.network).get("foveal_file")
+
     def network(self, task: Task, *, synthetic: bool) -> "nn.Module":
         from foveal.models.build import attach_card
         from foveal.models.checkpoint import name_outputs
 
-        attach_card(self.model.network, self._described(task, synthetic=synthetic))
+        card = self._described(task, synthetic=synthetic)
+        if own := self.model.card:  # Foveal trained it, and knows what its maps were rewarded for
+            card = card.model_copy(update={"guided": own.guided})
+        attach_card(self.model.network, card)
         name_outputs(self.model.network, self.model.name, self.model.width)
         return self.model.network
 
