@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 #: Soft hyphens, spaces without width, marks of direction, byte order marks, and NUL.
 INVISIBLE = "\x00\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u2060\ufeff"
@@ -13,6 +14,7 @@ _AS_TYPED = str.maketrans("\u2010\u2013\u2014\u2212\u2018\u2019", "----''", INVI
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,](?:0|00|0{4,})")
 
 
+@lru_cache(maxsize=4096)  # most columns repeat a few values
 def spelling_key(text: str) -> str:
     """What is left without letter case, Unicode form, extra spaces, and the ".0" of "1.0"."""
     plain = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", text).casefold())
