@@ -43,7 +43,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from planted_cues import MARKS, carriers, simulated_row, with_cue
 
 FOR_THE_REPORT = (
-    *("run.report_page", "stages.results.ReportStage.write"),
+    *("run.write_report", "stages.results.ReportStage.write"),
     *("stages.results.write_gallery", "stages.results.ExplainedCases"),
     *("stages.results.save_typical_cases", "stages.results.store_for_report"),
 )

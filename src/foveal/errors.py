@@ -6,12 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+from foveal.private import private, with_names
+
 KEPT = "Finished work is kept, and the same command goes on from it."
 _SINGULAR = {"are": "is", "have": "has", "name no": "names no", "say": "says", "take": "takes"}
 
 
 class FovealError(ValueError):
     """The input cannot be used. The message names the cause and the remedy."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(with_names(message))
 
 
 class _Several(FovealError):
@@ -83,5 +88,5 @@ def counted(things: Sequence[object], text: str) -> list[str]:
     if len(things) == 1:
         text = re.sub(r"^((?:patient )?\w+)s\b", r"\1", text)
         text = re.sub(rf"\b({'|'.join(_SINGULAR)})\b", lambda verb: _SINGULAR[verb[0]], text)
-    first = ", ".join(map(str, things[:3])) + (", ..." if len(things) > 3 else ".")
+    first = ", ".join(map(private, things[:3])) + (", ..." if len(things) > 3 else ".")
     return [f"{len(things)} {text}: {first}"] if things else []

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from foveal.private import with_names
+
 
 class Reporter:
     """Prints messages and progress bars."""
@@ -17,7 +19,7 @@ class Reporter:
 
     def say(self, text: str) -> None:
         if self.console:
-            self.console.print(text, markup=False, highlight=False, soft_wrap=True)
+            self.console.print(with_names(text), markup=False, highlight=False, soft_wrap=True)
 
     @contextmanager
     def task(self, title: str, total: float = 1) -> Iterator[Callable[[float], None]]:

@@ -28,6 +28,7 @@ from foveal.models.checkpoint import declared_classes
 from foveal.models.in_memory import ModelInMemory
 from foveal.pipeline.plan import FromPython
 from foveal.pipeline.run import run_study
+from foveal.private import private
 from foveal.progress import Reporter
 from foveal.store.folder import read_run
 from foveal.tasks import DEFAULT_TASK, Ordinal, Regression, task_named
@@ -69,6 +70,7 @@ def audit(
     output: str | int | None = None,
     device: str | None = None,
     progress: bool = True,
+    show_names: bool = False,
 ) -> Audit:
     """Test a trained model and its heatmaps, and write the report. The model is not changed.
 
@@ -93,8 +95,9 @@ def audit(
         output: Where the model returns several tensors, the position or key of the logits.
         device: By default the one that the model is on.
         progress: False prints nothing.
+        show_names: True names files and patients in the report, which is then not for mailing.
     """
-    reporter = reporter_for_python() if progress else Reporter()
+    reporter = reporter_for_python(show_names=show_names) if progress else Reporter()
     try:
         # The caller's random numbers go on as if nothing had happened.
         with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
@@ -145,15 +148,15 @@ def audit(
             if grades := written["task"].get("grades") if study.task.kind == Ordinal.kind else ():
                 read.notes += [_order_note(grades)] * ("grades" not in extra.get("task", {}))
             listing = _listing(feeding.records, read, feeding.notes)
-            study = study.model_copy(update={"models": (fed,)})
+            study = study.model_copy(update={"models": (fed,), "show_names": show_names})
             run_study(study, folder, reporter, given=FromPython(listing, own))
     except FovealError as error:
         for advice, own_words in _IN_PYTHON.items():
             error.args = (re.sub(advice, own_words, str(error)),)
         raise
     saved.keep_only(listing.records)
-    result = open_results(folder)
-    reporter.say(f"Report: {result.report}")
+    result = open_results(folder, show_names=show_names)
+    reporter.say(f"Report: {private(result.report)}")
     return result
 
 

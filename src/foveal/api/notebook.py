@@ -7,28 +7,34 @@ from contextlib import contextmanager
 from markupsafe import Markup
 from rich.console import Console
 
+from foveal.private import parts_of, with_names, without_names
 from foveal.progress import Reporter
 
 _SECONDS_BETWEEN = 0.2
 
 
-def reporter_for_python() -> Reporter:
+def reporter_for_python(*, show_names: bool = False) -> Reporter:
     console = Console()
-    return NotebookReporter() if console.is_jupyter else Reporter(console)
+    return NotebookReporter(show_names=show_names) if console.is_jupyter else Reporter(console)
 
 
 class NotebookReporter(Reporter):
-    """Messages stay. Finished steps are folded away above the running step's bar."""
+    """Messages stay. Finished steps are folded away above the running step's bar.
 
-    def __init__(self) -> None:
+    The output is saved with the notebook, so its messages have no names unless these are asked for.
+    """
+
+    def __init__(self, *, show_names: bool = False) -> None:
         from IPython.display import display
 
         super().__init__()
+        self._show_names = show_names
         self._messages, self._finished, self._drawn = list[str](), list[str](), 0.0
         self._output = display({"text/plain": "Starting"}, raw=True, display_id=True)
 
     def say(self, text: str) -> None:
-        self._messages.append(text)
+        shown = with_names(text) if self._show_names else without_names(parts_of(text))
+        self._messages.append(shown)
         self._draw()
 
     @contextmanager

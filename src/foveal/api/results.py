@@ -2,7 +2,10 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +15,7 @@ from foveal.evidence.kinds import KINDS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.decide import FINDINGS
 from foveal.findings.explorer.cases import ExplainedCases
+from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.summary import findings_text, summary_for_notebook
 from foveal.findings.tabulate import OWN_TABLES, complete_older_folder
 from foveal.heatmaps.result import Heatmaps
@@ -54,8 +58,8 @@ class StoredTables(Mapping[str, pd.DataFrame]):
 class Audit:
     """What `foveal.audit` and `foveal.open_results` return."""
 
-    def __init__(self, study: StoredStudy) -> None:
-        self._study = study
+    def __init__(self, study: StoredStudy, *, show_names: bool = False) -> None:
+        self._study, self._show_names = study, show_names
         #: The results folder, and the report in it.
         self.folder, self.report = study.root, study.root / "report.html"
         self.tables = StoredTables(study)
@@ -75,13 +79,13 @@ class Audit:
         return next(iter(names), None)
 
     def maps(
-        self, images: Iterable[str] | str | None = None, *, model: str | None = None
+        self, images: Iterable[str | int] | str | int | None = None, *, model: str | None = None
     ) -> Heatmaps:
         """The stored maps of the named images, as the model saw them.
 
         Args:
-            images: Names from the tables' column `image`, with or without their folders. By
-                default 8, the worst mistakes first.
+            images: The report's case numbers, or names from the tables' column `image`, with or
+                without their folders. By default 8, the worst mistakes first.
             model: By default the study's first.
         """
         cases = ExplainedCases(self._study, read_run(self.folder))
@@ -91,10 +95,35 @@ class Audit:
         rows = rows[rows.model == (model or known[0])].drop_duplicates(["dataset", "image"])
         if images is None:
             return self._heatmaps(cases, rows.head(_SHOWN))
-        if not (names := [images] if isinstance(images, str) else list(images)):
+        if not (names := [images] if isinstance(images, str | int) else list(images)):
             raise FovealError("images is empty. Name at least one, or leave it out.")
-        rows = pd.concat(_named(rows, str(name)) for name in names)
+        rows = pd.concat(
+            self._numbered(rows, int(one)) if isinstance(one, Integral) else _named(rows, str(one))
+            for one in names
+        )
         return self._heatmaps(cases, rows)
+
+    def _numbered(self, rows: pd.DataFrame, number: int) -> pd.DataFrame:
+        numbers = [self._mailed.cases[key] for key in zip(rows.dataset, rows.image, strict=True)]
+        if number not in numbers:
+            raise FovealError(f"No map was drawn for case {number}. Choose one from the report.")
+        return rows.iloc[[numbers.index(number)]]
+
+    def _caption(self, case: Any) -> str:
+        name = f"Case {self._mailed.cases[case.dataset, case.image]}"
+        if self._show_names:
+            name = case.image.rpartition("/")[2]
+        if self._study.settings["synthetic"]:
+            name += " (synthetic)"
+        target = case.target if case.target != case.predicted else ""
+        facts = {"label": case.label, "predicted": case.predicted, "maps explain": target}
+        said = ", ".join(f"{word} {value}" for word, value in facts.items() if value)
+        return f"{name}: {said}" if said else name
+
+    @cached_property
+    def _mailed(self) -> MailedStudy:
+        """A notebook saves what it shows, and people share notebooks."""
+        return MailedStudy(self._study, show_names=self._show_names)
 
     def _heatmaps(self, cases: ExplainedCases, rows: pd.DataFrame) -> Heatmaps:
         each = [cases.maps(case) for case in rows.itertuples()]
@@ -120,22 +149,25 @@ class Audit:
             probabilities=rows.reindex(columns=task.columns).to_numpy(float),
             pictures=np.stack(seen),
             explains=list(rows.target),
-            captions=[cases.caption(case) for case in rows.itertuples()],
+            captions=[self._caption(case) for case in rows.itertuples()],
             controls=frozenset(cases.methods(rows.model.iloc[0]).query("kind == 'control'").index),
         )
 
     def __repr__(self) -> str:
-        return findings_text(self._study)
+        return findings_text(self._mailed, with_path=self._show_names)
 
     def _repr_html_(self) -> str:
-        return summary_for_notebook(self._study)
+        return summary_for_notebook(self._mailed)
 
 
-def open_results(folder: str | Path) -> Audit:
-    """Open the results folder of `foveal.audit`, `foveal run` or `foveal demo`."""
+def open_results(folder: str | Path, *, show_names: bool = False) -> Audit:
+    """Open the results folder of `foveal.audit`, `foveal run` or `foveal demo`.
+
+    With `show_names`, the summary and the maps' captions name files. The tables always do.
+    """
     study = StoredStudy.open(Path(folder).expanduser().absolute())
     complete_older_folder(study)
-    return Audit(study)
+    return Audit(study, show_names=show_names)
 
 
 def _named(rows: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from foveal.cli.console import (
     LabelColumn,
     Plugins,
     Preset,
+    ShowNames,
     Source,
     Subgroup,
     TaskKind,
@@ -89,6 +90,7 @@ def run(
     decisions: Annotated[
         Path | None, typer.Option(help="A decision study with this model's advice, or its table.")
     ] = None,
+    show_names: ShowNames = False,
     crop: CropShares = None,
     pixel_range: PixelRange = None,
     allow_text: AllowText = False,
@@ -110,7 +112,8 @@ def run(
     from foveal.pipeline.run import run_study
 
     import_plugins(plugin or [])
-    study = study.model_copy(update={"device": device or study.device})
+    options = {"device": device or study.device, "show_names": show_names or study.show_names}
+    study = study.model_copy(update=options)
     results = run_study(
         study, out, reporter(), scheduler=scheduler, threads=threads, wait_minutes=wait_minutes
     )
@@ -138,6 +141,7 @@ def demo(
 @app.command()
 def report(
     results: Annotated[Path, typer.Argument(help="A results folder.")],
+    show_names: ShowNames = False,
     allow_text: AllowText = False,
 ) -> None:
     """Rebuild the report, the figures and the files for submission from the stored tables."""
@@ -146,13 +150,14 @@ def report(
 
     if not allow_text:
         refuse_burned_in_text(results)
-    _conclude(rebuild_report(results))
+    _conclude(rebuild_report(results, show_names=show_names))
 
 
 @app.command()
 def explore(
     results: Annotated[Path, typer.Argument(help="A results folder.")],
     out: Annotated[Path, typer.Option(help="A folder: new, empty, or from this command.")],
+    show_names: ShowNames = False,
     allow_text: AllowText = False,
 ) -> None:
     """Write the case explorer for all cases, also for those that the report has no room for."""
@@ -161,8 +166,11 @@ def explore(
 
     if not allow_text:
         refuse_burned_in_text(results)
-    count = write_explorer(results, out, reporter())
-    typer.echo(f"{count:,} cases: {out / 'index.html'}\nTo pass it on, copy the whole folder.")
+    count = write_explorer(results, out, reporter(), show_names=show_names)
+    advice = (
+        "It names files, so keep it." if show_names else "To pass it on, copy the whole folder."
+    )
+    typer.echo(f"{count:,} cases: {out / 'index.html'}\n{advice}")
 
 
 app.command()(explain)

@@ -34,6 +34,12 @@ Plugins = Annotated[
         help="A Python file that registers your own methods or families. May be repeated."
     ),
 ]
+ShowNames = Annotated[
+    bool,
+    typer.Option(
+        "--show-names", help="Name files, patients and readers. The report is then not for mailing."
+    ),
+]
 CropShares = Annotated[
     list[str] | None, typer.Option(help="Shares to cut off, as top=0.08,left=0.05.")
 ]

@@ -18,6 +18,7 @@ from foveal.cli.console import (
     reporter,
 )
 from foveal.errors import FovealError, all_of, suggest
+from foveal.private import with_names
 
 if TYPE_CHECKING:
     from foveal.data.records import Record
@@ -55,7 +56,7 @@ def init(
         raise FovealError(f"--column has no role '{unknown[0]}'. {suggest(unknown[0], _ROLES)}")
     settings = validated(TaskSettings, {"kind": task or "", "label": label or ""})
     listing = initialize(folder, out, Hints(sheet, columns), settings)
-    records, say = listing.records, typer.echo
+    records, say = listing.records, reporter().say
     patients = {record.patient for record in records} - {""}
     say(listing.guesses(folder))
     say(f"{len(records)} images" + f" of {len(patients)} patients" * bool(patients))
@@ -106,7 +107,7 @@ def check(
     typer.echo(f"\n{counts.to_string(index=False)}\nIn all, {total}.")
     typer.echo(f"{checked.cohort.labels_sentence}\n")
     for about, note in checked.notes:
-        typer.echo(f"Warning, {about}: {note}")
+        typer.echo(f"Warning, {about}: {with_names(note)}")
     try:
         command.write_check(checked, study, out)
         typer.echo(f"\nLook at the images and their masks: {out / command.SHEET}")

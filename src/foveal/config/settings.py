@@ -106,6 +106,8 @@ class Study(Options):
     title: str = ""
     seed: int = Field(0, ge=0, lt=2**31)
     synthetic: bool = False
+    #: Whether the report names files and patients. It changes no result, so it is not stored.
+    show_names: bool = Field(False, exclude=True)
     device: str = "auto"
     #: "jet" is the papers' look. Its bands suggest edges that are not in the map.
     colormap: Literal["inferno", "viridis", "jet"] = "inferno"

@@ -11,6 +11,7 @@ from foveal.data.records import Record
 from foveal.data.tables import column_name
 from foveal.errors import FovealError, suggest
 from foveal.options import Options
+from foveal.private import private
 from foveal.spelling import spelling_key, usual_spellings
 from foveal.tasks.labels import is_missing
 from foveal.tasks.numbers import check_commas, is_number, number_in
@@ -54,7 +55,7 @@ def subgroups(
         except FovealError as error:
             if name in named:
                 raise FovealError(f"Subgroups by {name}: {error}") from None
-            notes.append(f"No subgroups by {name} are formed: {error}")
+            notes.append(f"No subgroups by {name} are formed: {private(error)}")
     return groups, notes
 
 

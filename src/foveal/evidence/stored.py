@@ -59,6 +59,10 @@ class StoredStudy(Results):
         """A model's settings."""
         return next(model for model in self.settings["models"] if model["name"] == name)
 
+    def stored_names(self, model: str, dataset: str = "") -> tuple[str, str]:
+        """What the files in `gallery/` call them, where a report calls them otherwise."""
+        return model, dataset
+
     def trained_for(self, model: str) -> str:
         """A warning that goes wherever a guided model's maps are scored. Else empty."""
         if not (guided := self.model(model).get("guided")):

@@ -20,6 +20,7 @@ from foveal.findings.decide import FINDINGS
 from foveal.findings.explorer import write as explorer
 from foveal.findings.facts import Facts
 from foveal.findings.gallery import GALLERY
+from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.ranking import RANKING
 from foveal.findings.scorecard import SCORECARD
 from foveal.findings.submission import write_for_submission
@@ -27,7 +28,7 @@ from foveal.findings.summary import CHAPTERS, MOST_SHOWN
 from foveal.findings.tabulate import complete_older_folder
 from foveal.report.figures import PageFigures, save_figures
 from foveal.report.html import embedded, package_text, render
-from foveal.store.folder import claim, read_run
+from foveal.store.folder import ResultsFolder, claim, read_run
 from foveal.store.tables import Table
 
 _TABLES = ASSUMPTIONS, DATASETS, LEFT_OUT, NOTES, RANKING, SCORECARD
@@ -56,7 +57,7 @@ def write_figures(study: StoredStudy, folder: Path) -> None:
 REPORT_FOLDERS = {"figures": write_figures, "submission": write_for_submission}
 
 
-def rebuild_report(root: Path) -> StoredStudy:
+def rebuild_report(root: Path, *, show_names: bool = False) -> StoredStudy:
     """From the folders `tables` and `gallery`, without the images or a model."""
     study = StoredStudy.open(root)
     with claim(root) as folder:
@@ -64,15 +65,24 @@ def rebuild_report(root: Path) -> StoredStudy:
         if not folder.is_current("tables", run["stages"]["tables"]):
             raise FovealError(f"{root / 'tables'} lacks a table. Run the study's command again.")
         complete_older_folder(study)
+        mailed = MailedStudy(study, show_names=show_names)
+        # A later run must not take figures with names for its own, or the other way round.
+        stamps = run["stages"] if show_names == run.get("show_names", False) else {}
         for name, write in REPORT_FOLDERS.items():
-            with folder.stage(name, run["stages"].get(name, "")) as draft:
-                write(study, draft)
-        folder.write_text("report.html", report_page(study))
+            with folder.stage(name, stamps.get(name, "")) as draft:
+                write(mailed, draft)
+        write_report(mailed, folder)
         folder.write_run(run)
     return study
 
 
-def report_page(study: StoredStudy) -> str:
+def write_report(study: MailedStudy, folder: ResultsFolder) -> None:
+    page = report_page(study)
+    study.save_key()
+    folder.write_text("report.html", page)
+
+
+def report_page(study: MailedStudy) -> str:
     figure, answers = PageFigures(study.root / "figures"), summary.all_answers(study)
     guessing = study.table(FINDINGS, question="anatomy", rule="at-chance")
     usual = {"results": study, "table": study.table, "settings": study.settings, "figure": figure}
@@ -142,7 +152,7 @@ def _evidence(study: StoredStudy, kind: Evidence, usual: dict[str, Any]) -> Mark
     return Markup(render(kind.template(), kind.tables, **values | kind.template_values(study)))
 
 
-def _stored_tiles(study: StoredStudy, usual: dict[str, Any]) -> Markup:
+def _stored_tiles(study: MailedStudy, usual: dict[str, Any]) -> Markup:
     folder = study.root / "gallery"
-    tiles = GALLERY.read(folder)
+    tiles = study.shown(GALLERY.read(folder))
     return _own("gallery.html", usual, gallery=tiles, tile=lambda file: embedded(folder / file))

@@ -2,7 +2,6 @@
 
 import textwrap
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
@@ -17,6 +16,7 @@ from foveal.evidence.stored import EVALUATIONS, StoredStudy
 from foveal.findings.assumptions import outdated_warning
 from foveal.findings.decide import FINDINGS, QUESTIONS
 from foveal.findings.facts import Facts
+from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.typical import TYPICAL
 from foveal.report.html import embedded, package_text, render
 
@@ -50,7 +50,7 @@ CHAPTERS = (
 class Answers:
     """Those of one model on one data set, with what the first screen shows beside them."""
 
-    def __init__(self, study: StoredStudy, model: str, dataset: str) -> None:
+    def __init__(self, study: MailedStudy, model: str, dataset: str) -> None:
         self.model, self.dataset, self._facts = model, dataset, Facts(study, model, dataset)
         self.rows = {row.question: row for row in _worded(self._facts.table(FINDINGS)).itertuples()}
         tested = self._facts.table(EVALUATIONS).iloc[0]
@@ -58,7 +58,7 @@ class Answers:
         self.is_external = tested.role == "external"
         self.anchor = f"shortcut-{fingerprint(model, dataset)[:8]}"
         self.remedy = _remedy(study, model, dataset)
-        self.typical = next(_typical(study.root, model, dataset).itertuples(), None)
+        self.typical = next(_typical(study, model, dataset).itertuples(), None)
 
     def bars(self, question: str) -> Any:
         return _KINDS[question](self._facts).bars()
@@ -76,7 +76,7 @@ class Answers:
         return f"#cases?{urlencode(own | state)}"
 
 
-def all_answers(study: StoredStudy) -> list[Answers]:
+def all_answers(study: MailedStudy) -> list[Answers]:
     pairs = study.table(FINDINGS)[["model", "dataset"]].drop_duplicates().head(MOST_SHOWN)
     return [Answers(study, *pair) for pair in pairs.itertuples(index=False)]
 
@@ -87,14 +87,14 @@ def summary_html(study: StoredStudy, answers: list[Answers], *, with_links: bool
     return Markup(render(template, (), with_links=with_links, **values))
 
 
-def summary_for_notebook(study: StoredStudy) -> str:
+def summary_for_notebook(study: MailedStudy) -> str:
     summary = summary_html(study, all_answers(study), with_links=False)
     values = {"style": STYLE, "summary": summary, "notes": study.table(NOTES)}
-    values |= {"report": study.root / "report.html", "outdated": outdated_warning(study)}
+    values |= {"results": study, "outdated": outdated_warning(study)}
     return render(package_text("foveal.findings", "notebook.html"), (), **values)
 
 
-def findings_text(study: StoredStudy) -> str:
+def findings_text(study: StoredStudy, *, with_path: bool = True) -> str:
     synthetic, lines = " (synthetic data)" * study.settings["synthetic"], []
     for (model, dataset), rows in _worded(study.table(FINDINGS)).groupby(
         ["model", "dataset"], sort=False
@@ -109,7 +109,8 @@ def findings_text(study: StoredStudy) -> str:
         lines.append("")
     if warning := outdated_warning(study):
         lines += [f"Warning: {warning}", ""]
-    return "\n".join([*lines, f"Report: {study.root / 'report.html'}"])
+    where = study.root / "report.html" if with_path else "report.html, whose path is in .report"
+    return "\n".join([*lines, f"Report: {where}"])
 
 
 def _remedy(study: StoredStudy, model: str, dataset: str) -> str:
@@ -130,7 +131,8 @@ def _worded(rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _typical(root: Path, model: str, dataset: str) -> pd.DataFrame:
-    stored = (root / "gallery" / str(TYPICAL)).exists()
-    rows = TYPICAL.read(root / "gallery") if stored else TYPICAL.empty()
+def _typical(study: MailedStudy, model: str, dataset: str) -> pd.DataFrame:
+    folder = study.root / "gallery"
+    rows = TYPICAL.read(folder) if (folder / str(TYPICAL)).exists() else TYPICAL.empty()
+    rows = study.shown(rows).assign(case=rows.case.map(study.shown_id))
     return rows[(rows.model == model) & (rows.dataset == dataset)]

@@ -38,7 +38,7 @@ def write_tables(
         facts = Facts(stored, **keys)
         stored.add(RANKING, ranking(facts))
         stored.add(SCORECARD, scorecard(facts.table, recommended(facts)), **keys)
-    _add_findings(stored)
+    add_findings(stored)
     stored.write([*OWN_TABLES, *(t for kind in KINDS for t in kind.tables)], folder)
 
 
@@ -54,9 +54,9 @@ def complete_older_folder(stored: StoredStudy) -> None:
         for kind in (kind for kind in KINDS if not kind.ran_for(stored, model["name"])):
             row = {"evidence": kind.name, "reason": _FIRST_RELEASE}
             stored.add(LEFT_OUT, [row], model=model["name"])
-    _add_findings(stored)
+    add_findings(stored)
 
 
-def _add_findings(stored: StoredStudy) -> None:
+def add_findings(stored: StoredStudy) -> None:
     for model, dataset in stored.tested(FOCUS):
         stored.add(FINDINGS, findings(Facts(stored, model, dataset)), model=model, dataset=dataset)

@@ -19,6 +19,7 @@ from foveal.errors import FovealError
 from foveal.evidence.design.tables import NOTE_COLUMNS
 from foveal.pipeline.final_splits import with_final_splits
 from foveal.pipeline.plan import gather_and_plan
+from foveal.private import with_names
 from foveal.progress import Reporter
 from foveal.render.overlay import outline_color, outlined
 from foveal.render.sheet import TILE, contact_sheet
@@ -86,8 +87,8 @@ def check(study: Study, reporter: Reporter) -> DataCheck:
 
 
 def write_check(checked: DataCheck, study: Study, out: Path) -> None:
-    listed = [("problem", "", text) for text in checked.problems]
-    listed += [("warning", *note) for note in checked.notes]
+    listed = [("problem", "", with_names(text)) for text in checked.problems]
+    listed += [("warning", about, with_names(note)) for about, note in checked.notes]
     with claim(out, "check") as folder:
         with folder.stage("tables", "") as draft:
             COUNTS.write(checked.counts, draft)

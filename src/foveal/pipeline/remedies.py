@@ -11,6 +11,7 @@ from foveal.data.subgroups import subgroups
 from foveal.errors import FovealError, raise_all, suggest
 from foveal.evidence.anatomy.settings import AnatomySettings
 from foveal.evidence.inputs import Remedy, StudiedModel
+from foveal.private import private
 
 _REMEDIES = (
     *(f"preprocessing.{key}" for key in ("crop", "crop_to_field", "remove_white_borders")),
@@ -113,6 +114,7 @@ def remedy_notes(
             {n for table in tables for n in table.index[(table == 0).any(axis=1)]}
         ):
             yield (
-                f"training.balance_within cannot fully balance {', '.join(lacking)}, because a "
-                f"class has no training image there. The {column} still predicts the label."
+                f"training.balance_within cannot fully balance {', '.join(map(private, lacking))}, "
+                f"because a class has no training image there. The {column} still predicts the "
+                "label."
             )

@@ -11,12 +11,11 @@ import torch
 
 from foveal.config.settings import Study
 from foveal.data.checks.survey import take_survey
-from foveal.data.cohort import Cohort
 from foveal.errors import collecting, raise_all
 from foveal.evidence.probe_batch import probed_methods
 from foveal.evidence.probe_sample import IMAGE_CONTROLS
 from foveal.evidence.stored import StoredStudy
-from foveal.findings.page import report_page
+from foveal.findings.page import write_report
 from foveal.heatmaps.selection import chosen_methods
 from foveal.pipeline.check import DUPLICATES
 from foveal.pipeline.cluster import connected, make_on_cluster
@@ -30,6 +29,7 @@ from foveal.pipeline.plugins import PLUGINS
 from foveal.pipeline.stage import Stage
 from foveal.pipeline.stages.images import CheckStage, ImageStages
 from foveal.pipeline.stages.models import TrainedModel, loaded, training_seed
+from foveal.private import private
 from foveal.progress import Reporter
 from foveal.store.folder import UNFINISHED, ResultsFolder, claim
 
@@ -65,7 +65,7 @@ def run_study(
         planned = with_final_splits(planned, cohort, DUPLICATES.read(images.check.path), out)
         graph = Graph(study, planned, images)
         for subject, note in graph.tables.notes():
-            reporter.say(f"Warning, {subject}: {note}")
+            reporter.say(f"Warning, {private(subject)}: {note}")
         forecast = dry_run(graph, reporter, here=client is None)
         if client:
             for plugin in PLUGINS:
@@ -75,8 +75,8 @@ def run_study(
             _make_here(graph, reporter, made, forecast)
         digests = {name: digest for stage in graph.stages for name, digest in stage.digests.items()}
         _prune(folder, digests, planned.plans)
-        folder.write_text("report.html", report_page(graph.report.stored))
-        folder.write_run(_described(graph, cohort, study.seed) | {"stages": digests})
+        write_report(graph.report.mailed, folder)
+        folder.write_run(_described(graph, study.seed) | {"stages": digests})
     return graph.report.stored
 
 
@@ -107,7 +107,7 @@ def _prune(folder: ResultsFolder, current: dict[str, str], plans: list[Plan]) ->
     shutil.rmtree(folder.root / UNFINISHED, ignore_errors=True)
 
 
-def _described(graph: Graph, cohort: Cohort, seed: int) -> dict[str, Any]:
+def _described(graph: Graph, seed: int) -> dict[str, Any]:
     models = [fold.model for folds in graph.models for fold in folds]
     folds = sorted({model.fold.name for model in models})
     return {
@@ -115,6 +115,6 @@ def _described(graph: Graph, cohort: Cohort, seed: int) -> dict[str, Any]:
         "settings": graph.report.stored.settings,
         "seeds": {"study": seed, "folds": {fold: training_seed(seed, fold) for fold in folds}},
         "versions": graph.report.stored.versions,
-        "input_hashes": {str(path.resolve()): h for path, h in sorted(cohort.hashes.items())},
-        "pictures": graph.tables.pictures,
+        "show_names": graph.tables.study.show_names,
+        **graph.report.stored.run,
     }

@@ -13,9 +13,19 @@ from foveal.store.tables import Table, Tables
 class Results(Tables):
     """The tables of the folder's `tables/`, each read when it is first asked for."""
 
-    def __init__(self, root: Path, settings: dict[str, Any], versions: dict[str, str]) -> None:
+    #: Whether a page that is made from these results must say that it is not for mailing.
+    shows_names = False
+
+    def __init__(
+        self,
+        root: Path,
+        settings: dict[str, Any],
+        versions: dict[str, str],
+        run: dict[str, Any] | None = None,
+    ) -> None:
+        """`run` is what is known of `run.json`, such as the paths of the input files."""
         super().__init__()
-        self.root, self.settings, self.versions = root, settings, versions
+        self.root, self.settings, self.versions, self.run = root, settings, versions, run or {}
 
     @classmethod
     def open(cls, root: Path) -> Self:
@@ -23,7 +33,7 @@ class Results(Tables):
         if not run.get("complete"):
             state = "is unfinished. Run its command again" if run else "is not a results folder"
             raise FovealError(f"{root} {state}.")
-        return cls(root, run["settings"], run["versions"])
+        return cls(root, run["settings"], run["versions"], run)
 
     def _whole(self, table: Table) -> pd.DataFrame:
         if table not in self.frames and (self.root / "tables" / str(table)).exists():

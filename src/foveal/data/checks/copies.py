@@ -7,6 +7,7 @@ import pandas as pd
 from foveal.data.checks.survey import Survey
 from foveal.data.cohort import Cohort, Note
 from foveal.errors import counted
+from foveal.private import private
 from foveal.spelling import spelling_key
 
 _ACROSS = {"label": "labels", "side": "splits", "patient": "patients"}
@@ -61,7 +62,7 @@ def copy_notes(copies: pd.DataFrame) -> Iterator[Note]:
         "If they show one eye, remove one or give both one patient id.",
     }
     for (kind, across), pairs in copies.groupby(["kind", "across"]):
-        names = [f"{pair.image_b} (of {pair.image_a})" for pair in pairs.itertuples()]
+        names = [f"{private(p.image_b)} (of {private(p.image_a)})" for p in pairs.itertuples()]
         where = f" across {across.replace(';', ' and ')}" if across else ""
         about = ", ".join(sorted({*pairs.dataset_a, *pairs.dataset_b}))
         for text in counted(names, f"images are {kind} duplicates{where}"):
@@ -119,6 +120,6 @@ def _with_side(images: pd.DataFrame) -> pd.DataFrame:
 
 
 def _torn(images: pd.DataFrame, column: str, by: str = "patient") -> list[str]:
-    """An image of each such patient. Their ids stay out, since warnings go into the report."""
+    """An image of each such patient. The report can give its case's number."""
     groups = images.groupby(by)
     return list(groups.image.first()[groups[column].nunique() > 1])

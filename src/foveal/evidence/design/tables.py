@@ -1,10 +1,15 @@
 """The tables that describe the data, the splits, the training and the predictions."""
 
+import json
+from collections.abc import Iterable
+
 import pandas as pd
 
+from foveal.data.cohort import Note
 from foveal.data.folds import PARTS
 from foveal.evidence.inputs import ModelResults, StudyResults
 from foveal.evidence.stored import DATASETS, EVALUATIONS
+from foveal.private import from_parts, parts_of, with_names
 from foveal.store.columns import integer, number, optional, text
 from foveal.store.common_columns import (
     DATASET,
@@ -46,13 +51,15 @@ IMAGE_GROUPS = Table(
     *(DATASET, IMAGE, text("column", "The manifest's column")),
     text("group", "The image's value in that column, or its band of values"),
 )
-NOTES = Table("notes", "warning", *NOTE_COLUMNS)
+_PARTS = optional(text("parts", "The same as a JSON list, in which every second part is a name"))
+NOTES = Table("notes", "warning", *NOTE_COLUMNS, *_PARTS)
 ASSUMPTIONS = Table(
     "assumptions",
     "assumption that can change a number",
     NOTE_COLUMNS[0],
     text("topic", "Such as `patients`, `normalization`, `positive class` or `threshold`"),
     text("sentence", "What was given, guessed or used"),
+    *_PARTS,
 )
 PROBABILITIES = number(
     "p_<class>", "probability", "The model's output for this class, cut or finding"
@@ -67,6 +74,20 @@ PREDICTIONS = Table(
         text("predicted_refit", "The prediction with that threshold"),
     ),
 )
+
+
+def message_cells(column: str, message: str) -> dict[str, str]:
+    """A warning or an assumption to read, and with its names apart for the report."""
+    return {column: with_names(message), "parts": json.dumps(parts_of(message), ensure_ascii=False)}
+
+
+def note_rows(notes: Iterable[Note]) -> list[dict[str, str]]:
+    return [{"about": about} | message_cells("note", note) for about, note in notes]
+
+
+def notes_in(rows: pd.DataFrame) -> list[Note]:
+    """The reverse of `note_rows`."""
+    return [(row.about, from_parts(json.loads(row.parts))) for row in rows.itertuples()]
 
 
 def add_model(results: ModelResults, tables: Tables) -> None:
@@ -119,7 +140,7 @@ def add_data(study: StudyResults, tables: Tables) -> None:
             notes.append(
                 (dataset, f"After mask_threshold, {len(own)} {structure} masks are empty.")
             )
-    tables.add(NOTES, pd.DataFrame(notes, columns=list(NOTES.columns)))
+    tables.add(NOTES, note_rows(notes))
 
 
 def _counts(images: pd.DataFrame, by: list[str], *, sort: bool) -> pd.DataFrame:

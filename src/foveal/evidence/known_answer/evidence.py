@@ -84,7 +84,8 @@ class KnownAnswer(Experiment):
 
     def figures(self, study: StoredStudy) -> Figures:
         for model in study.table(TWINS).model.unique():
-            if (path := study.root / "gallery" / f"{model}-{EXAMPLE}").exists():
+            stored_model, _ = study.stored_names(model)
+            if (path := study.root / "gallery" / f"{stored_model}-{EXAMPLE}").exists():
                 tested = study.table(KNOWN_ANSWER, model=model).method
                 same_as = copies_among(tested, study.table(FOCUS, model=model))
                 yield (self.name, model), example_figure(path, study.settings["colormap"], same_as)

@@ -114,7 +114,9 @@ class Shortcuts(AcrossFolds):
 
     def figures(self, study: StoredStudy) -> Figures:
         for model, dataset in study.tested(SHORTCUTS):
-            if not (path := study.root / "gallery" / f"{model}-{examples_file(dataset)}").exists():
+            stored_model, stored_dataset = study.stored_names(model, dataset)
+            path = study.root / "gallery" / f"{stored_model}-{examples_file(stored_dataset)}"
+            if not path.exists():
                 continue
             rows = study.table(SHORTCUTS, model=model, dataset=dataset, test=SWAP)
             verdicts = dict(zip(rows.cue, rows.verdict, strict=True))

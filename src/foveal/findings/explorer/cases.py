@@ -106,13 +106,6 @@ class ExplainedCases:
     def geometry(self, case: Any) -> Geometry:
         return self._pictures[case.model].geometry(case.row)
 
-    def caption(self, case: Any) -> str:
-        said = [f"label {case.label}"] * bool(case.label)
-        said += [f"predicted {case.predicted}"] * bool(case.predicted)
-        said += [f"maps explain {case.target}"] * (case.target not in ("", case.predicted))
-        name = case.image.rpartition("/")[2] + " (synthetic)" * self.study.settings["synthetic"]
-        return f"{name}: {', '.join(said)}".removesuffix(": ")
-
     def _judged(self, model: str, rows: pd.DataFrame) -> pd.DataFrame:
         task = self.study.task(model)
         return rows.assign(

@@ -3,6 +3,7 @@ const PER_PAGE = 24, THUMBNAIL = 220, ORIGINAL = ":original", MOST_CHOICES = 30;
 const ADVICE = { use: "recommended", "as-good": "as good as the best", avoid: "avoid" };
 const byId = (id) => document.getElementById(id);
 const percent = (share) => `${Math.round(100 * share)}%`;
+const titleOf = (one, file) => `Case ${one.number}${file && `: ${file}`}${DATA.synthetic ? " (synthetic)" : ""}`;
 let listed = [], listedFor = null;
 
 function make(tag, properties, ...children) {
@@ -86,7 +87,7 @@ function showList(state, total) {
       const numbers = [one.confidence !== null && `${percent(one.confidence)} sure`, stray(one) === null ? "no map" : `strays ${percent(stray(one))}`];
       return make("li", {}, make("a", {}, canvas,
         line("", one.label ? `Label: ${one.label}` : "No label"), one.predicted && line("", "Model: ", outcomeOf(one)),
-        line("faint", numbers.filter(Boolean).join(", ")), line("faint", one.image.split("/").pop(), DATA.synthetic ? " (synthetic)" : "")));
+        line("faint", numbers.filter(Boolean).join(", ")), line("faint", titleOf(one, one.file.split("/").pop()))));
     }));
   }
   listedFor = signature;
@@ -144,7 +145,7 @@ async function showCase(state) {
   }
   const drawing = await drawingOf(one), { picture } = drawing;
   if (address !== location.hash) return;
-  byId("case-name").textContent = one.image + (DATA.synthetic ? " (synthetic)" : "");
+  byId("case-name").textContent = titleOf(one, one.file);
   byId("case-facts").replaceChildren(...factsOf(one, state, drawing).flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)]));
   const outlined = showOutlineChoices(state, drawing), opacity = state.opacity ? Math.min(1, Math.max(0, state.opacity / 100)) : DATA.look.opacity;
   const methods = [state.original ? null : methodOf(state), modelOf(state).methods.find(({ method }) => method === state.beside)];

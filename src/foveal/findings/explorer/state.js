@@ -37,13 +37,15 @@ function orders(state) {
     ["unsure", ["Lowest confidence", by((one) => one.confidence, 1)]],
     ["strays", ["Map strays most", by(strayOf(state), -1)]],
     ["label", ["Label", text((one) => one.label)]],
-    ["name", ["File name", text((one) => one.image)]],
+    ["number", ["Case number", by((one) => one.number, 1)]],
+    ...(DATA.cases[0].file ? [["name", ["File name", text((one) => one.file)]]] : []),
     ...DATA.columns.map((name, i) => [columnKey(name), [`Subgroup: ${name}`, text((one) => one.columns[i])]]),
   ]);
 }
 
 function casesOf(state) {
   const model = modelOf(state).name, stray = strayOf(state), name = state.name?.toLowerCase();
+  const numbers = /^(cases?|[\d\s,])+$/.test(name ?? "") ? (name.match(/\d+/g) ?? []).map(Number) : [];
   const [low, high] = (state.confidence ?? "").split("-").map(Number);
   const tests = {
     dataset: (one) => one.dataset === state.dataset,
@@ -52,7 +54,7 @@ function casesOf(state) {
     predicted: (one) => one.predicted === state.predicted,
     confidence: (one) => one.confidence !== null && low <= one.confidence && one.confidence < high,
     strays: (one) => stray(one) >= Number(state.strays),
-    name: (one) => one.image.toLowerCase().includes(name),
+    name: (one) => numbers.includes(one.number) || one.file.toLowerCase().includes(name),
   };
   DATA.columns.forEach((column, i) => (tests[columnKey(column)] = (one) => one.columns[i] === state[columnKey(column)]));
   const used = Object.keys(tests).filter((key) => state[key]).map((key) => tests[key]);

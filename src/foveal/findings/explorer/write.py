@@ -12,9 +12,11 @@ from foveal.errors import FovealError
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.explorer.cases import ExplainedCases
 from foveal.findings.explorer.pack import described, packed
+from foveal.findings.explorer.shown import shown_case, shown_description
+from foveal.findings.mailing.study import MailedStudy
 from foveal.progress import Reporter
 from foveal.report.html import package_text, render
-from foveal.store.folder import claim, read_run
+from foveal.store.folder import claim
 
 #: A report stays under this many bytes.
 REPORT_BYTES = 14_900_000
@@ -28,18 +30,19 @@ def store_for_report(cases: ExplainedCases, folder: Path) -> None:
     (folder / _STORED).write_text(json.dumps(_first_cases(cases)), encoding="utf-8")
 
 
-def explorer_section(study: StoredStudy, room: int) -> Markup:
+def explorer_section(study: MailedStudy, room: int) -> Markup:
     """With as many cases as fit into `room` bytes. Empty if the folder has no maps left."""
     if (path := study.root / "gallery" / _STORED).exists():
         stored = json.loads(path.read_bytes())
     else:  # an earlier release wrote the folder
         try:
-            stored = _first_cases(ExplainedCases(study, read_run(study.root)))
+            stored = _first_cases(ExplainedCases(study.stored, study.run))
         except FovealError:
             return Markup()
-    data = stored["described"] | {"cases": [], "blobs": {}}
+    data = shown_description(study, stored["described"]) | {"cases": [], "blobs": {}}
     room -= len(_section(study, data))
-    for entry, blobs in stored["packed"]:
+    for one in stored["packed"]:
+        entry, blobs = shown_case(study, data["columns"], one)
         if (room := room - len(_as_json([entry, blobs]))) < 1000:
             break
         data["cases"].append(entry)
@@ -47,13 +50,17 @@ def explorer_section(study: StoredStudy, room: int) -> Markup:
     return _section(study, data)
 
 
-def write_explorer(root: Path, out: Path, reporter: Reporter) -> int:
+def write_explorer(root: Path, out: Path, reporter: Reporter, *, show_names: bool = False) -> int:
     """A page that loads each case's files when it shows them. Returns the number of cases."""
-    cases = ExplainedCases(study := StoredStudy.open(root), read_run(root))
-    data: dict[str, Any] = described(cases) | {"cases": [], "folder": "cases/"}
+    study = MailedStudy(StoredStudy.open(root), show_names=show_names)
+    cases = ExplainedCases(study.stored, study.run)
+    data = shown_description(study, described(cases)) | {"cases": [], "folder": "cases/"}
+    if not study.key.path.exists():  # an earlier release wrote the folder
+        study.save_key()
     with claim(out, "explorer") as folder:
         with folder.stage("cases", "") as draft, reporter.task("Writing", len(cases.table)) as show:
-            for entry, blobs in packed(cases):
+            for one in packed(cases):
+                entry, blobs = shown_case(study, data["columns"], one)
                 data["cases"].append(entry)
                 show(len(data["cases"]))
                 # Scripts, because a browser lets a page on the disk read no other kind of file.

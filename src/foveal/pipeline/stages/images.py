@@ -19,7 +19,7 @@ from foveal.data.preprocessing import Preprocessing
 from foveal.digests import fingerprint
 from foveal.errors import raise_all
 from foveal.evidence.anatomy.settings import AnatomySettings
-from foveal.evidence.design.tables import NOTES
+from foveal.evidence.design.tables import NOTES, note_rows, notes_in
 from foveal.pipeline.check import DUPLICATES
 from foveal.pipeline.plan import Planned
 from foveal.pipeline.stage import FIRST_STAMP
@@ -63,11 +63,11 @@ class CheckStage(FromFiles):
         survey = survey_of(self.cohort, looks)
         found = examine(self.cohort, survey, keeps_borders=self.keeps_borders)
         raise_all(found.survey.problems)
-        NOTES.write(pd.DataFrame(found.notes, columns=list(NOTES.columns)), draft)
+        NOTES.write(note_rows(found.notes), draft)
         DUPLICATES.write(found.copies, draft)
 
     def notes(self) -> list[Note]:
-        return list(NOTES.read(self.path).itertuples(index=False, name=None))
+        return notes_in(NOTES.read(self.path))
 
 
 class PicturesStage(FromFiles):

@@ -12,13 +12,14 @@ from typing import Any
 from foveal import __version__
 from foveal.config.settings import Study
 from foveal.data.cohort import Note
-from foveal.evidence.design.tables import ASSUMPTIONS
+from foveal.evidence.design.tables import ASSUMPTIONS, message_cells
 from foveal.evidence.inputs import FoldResults, ModelResults, StudyResults
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.explorer.cases import ExplainedCases
 from foveal.findings.explorer.write import store_for_report
 from foveal.findings.gallery import write_gallery
+from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.page import REPORT_FOLDERS
 from foveal.findings.tabulate import write_tables
 from foveal.findings.typical import save_typical_cases
@@ -122,7 +123,18 @@ class TablesStage(Stage):
         versions = {"foveal": __version__, "python": platform.python_version()}
         versions |= {name: installed[name] for name in _LIBRARIES if name in installed}
         models = [_as_used(folds[0].model) for folds in self.models]
-        return StoredStudy(root, self.study.model_dump(mode="json") | {"models": models}, versions)
+        settings = self.study.model_dump(mode="json") | {"models": models}
+        return StoredStudy(root, settings, versions, self._files)
+
+    @cached_property
+    def _files(self) -> dict[str, Any]:
+        """What `run.json` says of the inputs and the pictures."""
+        hashes = sorted(self.check.cohort.hashes.items())
+        return {
+            "input_hashes": {str(path.resolve()): digest for path, digest in hashes},
+            "sources": [str(dataset.source.resolve()) for dataset in self.study.datasets],
+            "pictures": self.pictures,
+        }
 
     @cached_property
     def _assumed(self) -> list[dict[str, str]]:
@@ -131,7 +143,10 @@ class TablesStage(Stage):
         for folds, results in zip(self.models, self._results, strict=True):
             stages = [fold.model for fold in folds]
             found += model_assumptions(stages, results, _as_used(stages[0]))
-        return [dict(zip(ASSUMPTIONS.columns, row, strict=True)) for row in found]
+        return [
+            {"about": about, "topic": topic} | message_cells("sentence", sentence)
+            for about, topic, sentence in found
+        ]
 
     @cached_property
     def _results(self) -> list[ModelResults]:
@@ -149,6 +164,8 @@ class TablesStage(Stage):
 class ReportStage(Stage):
     """Writes the figures and the files for submission, from the stored tables alone."""
 
+    version = 2
+
     def __init__(self, tables: TablesStage) -> None:
         super().__init__(tables.folder, "report", tables)
         self.tables = tables
@@ -157,11 +174,15 @@ class ReportStage(Stage):
     def stored(self) -> StoredStudy:
         return self.tables.stored(self.folder.root)
 
+    @cached_property
+    def mailed(self) -> MailedStudy:
+        return MailedStudy(self.stored, show_names=self.tables.study.show_names)
+
     def inputs(self) -> Mapping[str, Sequence[object]]:
-        return dict.fromkeys(REPORT_FOLDERS, (self.tables.digests,))
+        return dict.fromkeys(REPORT_FOLDERS, (self.tables.digests, self.tables.study.show_names))
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
-        REPORT_FOLDERS[name](self.stored, draft)
+        REPORT_FOLDERS[name](self.mailed, draft)
 
 
 def _as_used(model: ModelStage) -> dict[str, Any]:
