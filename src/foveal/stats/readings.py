@@ -59,7 +59,7 @@ class Readings:
         It is exact, but for the AUROC of a patient with both classes, where it is of first order.
         """
         moves = self.moves if self.patients is None else sum(map(self._patients_moves, self.kinds))
-        read = np.count_nonzero(self._by_patient(self.cases_read.any(axis=0)))
+        read = np.count_nonzero(self._by_patient(self.cases_read.sum(axis=0)))
         return np.asarray(moves * np.sqrt(1 - 1 / read))
 
     def _patients_moves(self, kind: Array) -> Array:

@@ -30,6 +30,11 @@ def test_a_spreadsheets_spellings_are_read(tmp_path):
     assert holds_decisions(tmp_path / "d.csv")
 
 
+def test_thousands_full_width_digits_and_tiny_scores_are_read(tmp_path):
+    text = TWO + 'b,1,x,1,1,"1,234.5"\nb,2,x,0,0,−１２\nc,1,x,1,1,1e-120'  # noqa: RUF001
+    assert read(text, tmp_path).score.tolist() == [0.9, 0.2, 1234.5, -12, 1e-120]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -39,8 +44,8 @@ def test_a_spreadsheets_spellings_are_read(tmp_path):
         (TWO + "b,1,x,NA,1,0.1", "row 4: truth is 'NA'"),
         (TWO + "b,1,x,1,1,high", "row 4: score is 'high'"),
         (TWO + "b,1,x,1,1,inf", "row 4: score is 'inf'"),
-        (TWO + 'b,1,x,1,1,"1,234"', "row 4: score is '1,234'. The column has both"),
-        (HEAD + 'a,1,x,1,1,987\na,2,x,0,0,"1,234"', "row 3: score is '1,234'. It may be"),
+        (TWO + 'b,1,x,1,1,"1,234"', "score '1,234' could be 1.234 or 1234"),
+        (HEAD + 'a,1,x,1,1,987\na,2,x,0,0,"1,234"', "score '1,234' could be 1.234 or 1234"),
         (TWO + "b,1,x,1,cannot assess,1", "row 4: score is '1'. The row also says"),
         (TWO + "Mean,1,x,1,1,1", "looks like a row of totals"),
         (HEAD + "a,1,x,1,,", "no decision and no score"),

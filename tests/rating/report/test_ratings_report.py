@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 from bs4 import BeautifulSoup
 from builders import command_without_torch
 from reader_studies import MARKUP
@@ -13,7 +14,10 @@ def test_the_report_says_when_the_tests_disagree_and_needs_no_torch(tmp_path):
     cube = np.full((2, 12, 6), 2.0)
     cube[0] += [2, 2, 1, -2, -1, 0]
     cube[0, :6, 5] += 1
-    long(cube, [MARKUP, "=b"]).to_csv(tmp_path / "ratings.csv", index=False)
+    frame = long(cube, [MARKUP, "=b"], form="main")
+    pd.concat([frame, frame[:2].assign(form="extra", rating=np.nan)]).to_csv(
+        tmp_path / "ratings.csv", index=False
+    )
     command_without_torch(tmp_path, "analyze", "ratings.csv", "--out", "out")
     page = (tmp_path / "out/report.html").read_text()
     assert "The tests disagree" in page and "do not show that the methods differ" in page
@@ -23,6 +27,7 @@ def test_the_report_says_when_the_tests_disagree_and_needs_no_torch(tmp_path):
         (tmp_path / "out/submission" / name).read_text() for name in ("methods.txt", "tables.tex")
     )
     assert "12 rater(s)" in methods and "synthetic" in methods and "Wilcoxon F (1945)" in methods
+    assert "'extra' had no score" in methods and "had no score" in page
     assert f"{cube[0].mean():.2f}" in latex and "submission/tables.docx" in page
     assert list((tmp_path / "out/figures").glob("means*.pdf"))
     headings = BeautifulSoup(page, "html.parser").select("thead th")

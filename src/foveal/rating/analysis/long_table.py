@@ -22,6 +22,7 @@ from foveal.rating.analysis.patients import patients_of
 from foveal.rating.analysis.unanswered import with_unanswered
 from foveal.rating.database import Database
 from foveal.tasks.labels import SPREADSHEET_ERRORS
+from foveal.tasks.numbers import is_number, number_in
 
 POOLED = "pooled"
 #: The phase whose answers are diagnoses, and not ratings.
@@ -117,8 +118,8 @@ def _checked(rows: list[Row], scale: Scale, origin: str) -> pd.DataFrame:
         refuse(flags.isna(), column, "Use 0 or 1.")
         table[column] = flags.astype(bool)
     for column in ("rating", "position", "order"):
-        numbers = pd.to_numeric(text[column].str.replace(",", "."), errors="coerce")
-        table[column] = numbers.astype(float)
+        numbers = {cell: number_in(cell) for cell in text[column].unique() if is_number(cell)}
+        table[column] = text[column].map(numbers).astype(float)
     declined = text.rating.str.fullmatch(r"(cannot|can't)[ _-]assess", flags=re.IGNORECASE)
     table["cannot_assess"] |= declined
     valid = table.rating.isin(np.arange(scale[0], scale[1] + 1))

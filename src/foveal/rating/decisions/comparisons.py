@@ -29,7 +29,7 @@ def compared_readers(readings: Readings) -> Array:
     arms were meant to have their own, and all count.
     """
     has_value = readings.has_value[readings.has_value.any(axis=1)]
-    in_all = has_value.all(axis=0)
+    in_all = np.asarray(has_value.all(axis=0))
     return in_all if 2 * in_all.sum() >= has_value.sum(axis=1).max(initial=0) else in_all | True
 
 
@@ -95,7 +95,7 @@ def overall_test(study: DecisionStudy, measure: str, readings: Readings) -> Row:
     except Undefined as reason:
         return row | {"note": str(reason)}
     row |= {"statistic": found.f, "df": found.df, "df_error": found.df_error, "p": found.p}
-    notes = _left_out(study, readings.has_value.any(axis=0) & ~in_all)
+    notes = _left_out(study, np.asarray(readings.has_value.any(axis=0) & ~in_all))
     notes += _few(readings.of(range(len(study.arms)), in_all))
     return row | {"note": " ".join(notes)}
 

@@ -31,7 +31,7 @@ _NOT_PROOF = "This does not show that there is no effect."
 #: Why a difference with a small p may still not count, and the sentence that explains it.
 _DOUBTS = {
     "few": (
-        "too few readers or cases",
+        "very few readers or cases",
         f"In so small a study, Foveal asks for a p under {STRICT_ALPHA}.",
     ),
     "declined": (
@@ -173,6 +173,8 @@ class Judge:
 
     def _larger_study(self, row: Any) -> str:
         gain = wording.amount(row.measure, WORTH_FINDING) + wording.unit(row.measure)
+        if level(self._readings(row)) < ALPHA:  # its interval and variances are too rough
+            return "Add readers and cases."
         if row.high < WORTH_FINDING:
             return f"Say in your paper that a gain of {gain} or more is unlikely."
         try:

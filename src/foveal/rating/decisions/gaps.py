@@ -55,7 +55,7 @@ def missing_answers(study: DecisionStudy) -> Array:
 
 def _in_all_other_arms(pages: Array, arm: int) -> Array:
     """The pages that every other arm has, or none where this arm has pages of its own."""
-    own, others = pages[arm], np.delete(pages, arm, axis=0).all(axis=0)
+    own, others = pages[arm], np.asarray(np.delete(pages, arm, axis=0).all(axis=0))
     is_nested = (own & others).sum() >= _NESTED * min(own.sum(), others.sum())
     return others if is_nested and len(pages) > 1 else np.zeros_like(own)
 

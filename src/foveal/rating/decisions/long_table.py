@@ -19,6 +19,7 @@ from foveal.rating.decisions.other_tools import MRMCAOV_COLUMNS, from_mrmcaov, i
 from foveal.rating.phases.deciding import MOST_CLASSES
 from foveal.spelling import spelled_like, usual_spellings
 from foveal.tasks.labels import SPREADSHEET_ERRORS, is_missing
+from foveal.tasks.numbers import is_number, read_numbers
 
 _KEYS = ["rater", "case", "arm"]
 _REQUIRED = (*_KEYS, "truth")
@@ -30,7 +31,6 @@ _USED = [*_KEYS, *_CLASSES, *_NUMBERS, *_FLAGS, *_ABOUT]
 #: Only Foveal's own export has all of these. Its readers chose from a list, and made no typo.
 _OF_FOVEAL = {"design", "sitting", "saved_at", "positive"}
 _DECLINED = re.compile(r"(cannot|can't)[ _-]assess", re.IGNORECASE)
-_THOUSANDS = r"-?[1-9]\d{0,2},\d{3}"
 _MOST_PROBLEMS = 1000
 
 
@@ -158,17 +158,14 @@ class _Checker:
         return cells.apply(lambda column: column.map(usual))
 
     def _numbers(self, column: str) -> pd.Series:
-        cells = self.text[column].str.replace("−", "-")
-        cells = cells.mask(_missing(cells), "")
-        numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").astype(float)
+        cells = self.text[column].mask(_missing(self.text[column]), "")
+        written = [cell for cell in cells.unique() if is_number(cell)]
+        try:
+            known = read_numbers(written, column)
+        except FovealError as error:
+            raise FovealError(f"{self.origin}: {error}") from None
+        numbers = cells.map(known).astype(float).fillna(pd.to_numeric(cells, errors="coerce"))
         self._refuse((cells != "") & ~np.isfinite(numbers), column, "Use a plain number.")
-        marks = [np.isfinite(numbers) & cells.str.contains(mark, regex=False) for mark in ",."]
-        if all(mark.any() for mark in marks):  # then 1,234 may be over a thousand
-            remedy = "The column has both commas and points. Use one decimal mark, and no other."
-            self._refuse(min(marks, key=sum), column, remedy)
-        elif cells[marks[0]].str.fullmatch(_THOUSANDS).all() and cells.str.isdecimal().any():
-            remedy = "It may be a decimal, or over a thousand. Use a decimal point, or no comma."
-            self._refuse(marks[0], column, remedy)
         return numbers
 
     def _check_repeats(self, table: pd.DataFrame) -> None:

@@ -28,8 +28,11 @@ def analysis_folder(results: Results, source: Path) -> Iterator[ResultsFolder]:
         (path, digest), *_ = earlier["input_hashes"].items()
         if "study" in earlier:
             is_same = earlier["study"] == run.get("study")
+        elif digest is None:  # The first release kept only a study's path, which may have moved.
+            has_moved = not Path(path).exists() and Path(path).name == source.resolve().name
+            is_same = path in hashes or has_moved
         else:
-            is_same = path in hashes or (digest is not None and digest in hashes.values())
+            is_same = path in hashes or digest in hashes.values()
         if not is_same or earlier["settings"].get("kind") != results.settings.get("kind"):
             raise FovealError(
                 f"{results.root} holds the analysis of other answers, from {path}. Choose another "

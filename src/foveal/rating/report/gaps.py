@@ -33,6 +33,9 @@ def gap_sentences(results: Results, form: str) -> Iterator[str]:
         yield f"Friedman's test left out {lacking} rater(s) who did not score every method."
     if repeats := results.table(REPEATS, form=form, rater="").n.sum():
         yield f"Another {repeats} scores were hidden repeats, and only measured consistency."
+    empty = results.settings.get("forms_without_scores")
+    if empty and form == results.table(COUNTS).form.iloc[-1]:  # said once
+        yield f"The form(s) {listed(map(repr, empty))} had no score, and were left out."
     if counts.n_patients < counts.n_cases:
         yield (
             f"The cases were of {counts.n_patients} patients. The reader-and-case test and its "

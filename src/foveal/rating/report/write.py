@@ -28,6 +28,8 @@ def write_analysis(source: Path, out: Path, settings: Settings) -> Results:
     described = settings.model_dump(mode="json") | {"synthetic": bool(ratings.synthetic.any())}
     described["from_foveal"] = bool(ratings.from_foveal.all())
     described["scale_is_known"] = described["from_foveal"] or "scale" in settings.model_fields_set
+    scored = ratings.form[ratings.rating.notna() & ~ratings.repeat]
+    described["forms_without_scores"] = sorted(set(ratings.form) - set(scored))
     results = Results(out, described, _VERSIONS)
     with analysis_folder(results, source) as folder:
         with folder.stage("tables", "") as draft:
