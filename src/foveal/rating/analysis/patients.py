@@ -13,7 +13,7 @@ from foveal.errors import FovealError
 from foveal.stats.arrays import Array
 
 #: The further columns of Foveal's exports, and those that may be about the rater.
-_NO_PATIENTS = ["group", "experience", "label", "comment", "saved_at", "order", "sitting"]
+_NO_PATIENTS = ["group", "experience", "label", "comment", "saved_at", "order", "map_sketch"]
 
 
 def patients_of(
