@@ -18,7 +18,7 @@ from foveal.api.labels import Labels, kind_of, read_labels, task_section
 from foveal.api.notebook import reporter_for_python
 from foveal.api.results import Audit, open_results
 from foveal.config.study_file import merged, resolve
-from foveal.data.layouts.patients import with_named_patients
+from foveal.data.layouts.patients import IN_A_COLUMN, with_named_patients
 from foveal.data.records import Listing, Record
 from foveal.errors import FovealError, counted
 from foveal.heatmaps.method import Method
@@ -43,6 +43,10 @@ _IN_PYTHON = {
         "Give the labels' names as classes=[...], in the order of the model's outputs"
     ),
     r"add (it|them) to (the data set's )?leave_out": "give those images the label None",
+    re.escape(IN_A_COLUMN): (
+        "If so, give the ids as patients. If not, give patients=[None] * len(images)."
+    ),
+    r"grades = (\[.*\]) in \[task\]": r'settings={"task": {"grades": \1}}',
 }
 _OF_MODEL = "name", "positive_class", "threshold", "label_mean", "label_std", "ratings_scale"
 
@@ -138,16 +142,14 @@ def audit(
             written: dict[str, Any] = {
                 "datasets": [{"source": root, "name": records[0].dataset}],
                 "device": own.device,
-                "task": task_section(kind, read),
+                "task": task_section(kind, read, own.width, _known_grades(own, read, extra)),
                 "heatmaps": {"layer": layer} | ({"methods": entries} if entries else {}),
                 "model": _model_section(own, read, ratings) | vars(feeding.normalization),
             }
             written["model"] |= {"decisions": str(decisions)} if decisions else {}
             study = resolve(merged(written, extra), Path())
             fed = study.models[0].model_copy(update={"preprocessing": feeding.steps})
-            if grades := written["task"].get("grades") if study.task.kind == Ordinal.kind else ():
-                read.notes += [_order_note(grades)] * ("grades" not in extra.get("task", {}))
-            listing = _listing(feeding.records, read, feeding.notes)
+            listing = _listing(feeding.records, read, feeding.notes, patients is not None)
             study = study.model_copy(update={"models": (fed,), "show_names": show_names})
             run_study(study, folder, reporter, given=FromPython(listing, own))
     except FovealError as error:
@@ -216,17 +218,19 @@ def _model_section(model: ModelInMemory, labels: Labels, ratings: Any) -> dict[s
     return section | ({"ratings": str(ratings)} if ratings else {})
 
 
-def _order_note(grades: Sequence[str]) -> str:
-    return (
-        f"The grades are taken in the order of classes, from the mildest on: {', '.join(grades)}. "
-        'If that is wrong, give their order as settings={"task": {"grades": [...]}}.'
-    )
+def _known_grades(model: ModelInMemory, labels: Labels, extra: dict[str, Any]) -> Sequence[str]:
+    """The grades in the order that the settings give, or that a Foveal model has learned."""
+    trained = model.card.own_task if model.card else None
+    learned = trained.grades if isinstance(trained, Ordinal) else ()
+    given = extra.get("task", {}).get("grades")
+    return given or (learned if set(learned) == set(labels.classes) else ())
 
 
-def _listing(records: list[Record], labels: Labels, notes: list[str]) -> Listing:
+def _listing(records: list[Record], labels: Labels, notes: list[str], has_ids: bool) -> Listing:
     findings = labels.findings or [{}] * len(records)
     rows = zip(records, labels.cells, findings, strict=True)
     listing = Listing("the images that were given", notes=[*notes, *labels.notes])
+    listing.patients_declared = has_ids
     listing.records = [replace(one, label=label, findings=own) for one, label, own in rows]
     if any(labels.cells):
         lacking = [record.origin for record in listing.records if not record.label]

@@ -12,8 +12,10 @@ from foveal.data.label_columns import FINDING
 from foveal.errors import FovealError
 from foveal.spelling import spelled_like, spelling_key
 from foveal.tasks import Classes, Multilabel, Ordinal, Regression
+from foveal.tasks.grade_order import looks_ordered, order_of
+from foveal.tasks.labels import is_no_label
 from foveal.tasks.multilabel import FLAGS, NO_FINDING, findings_label
-from foveal.tasks.numbers import is_number
+from foveal.tasks.numbers import is_number, number_in
 
 
 @dataclass
@@ -25,6 +27,8 @@ class Labels:
     classes: tuple[str, ...]
     findings: list[dict[str, bool | None]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    #: Whether the user gave numbers, which were taken as positions in `classes`.
+    are_positions: bool = False
 
 
 def kind_of(labels: Any, task: str | None, count: int) -> str:
@@ -38,7 +42,7 @@ def kind_of(labels: Any, task: str | None, count: int) -> str:
                 'each other, or task="multilabel" if they are separate findings.'
             )
         return Multilabel.kind
-    if fractions := [c for c in _texts(labels, count) if is_number(c) and "." in c]:
+    if fractions := [c for c in _texts(labels, count) if is_number(c) and number_in(c) % 1]:
         raise FovealError(
             f"The label {fractions[0]} is not a whole number. For a measured value, add "
             'task="regression". If such numbers name classes, add task="classes".'
@@ -64,6 +68,11 @@ def read_labels(labels: Any, kind: str, classes: Sequence[str], count: int, widt
         raise FovealError(f"labels has {table.shape[1]} columns, for {len(names)} outputs.")
     if kind == Multilabel.kind:
         rows = [dict(zip(names, map(_flag, row), strict=True)) for row in table.to_numpy()]
+        for name in (name for name in names if {row[name] for row in rows} == {True, None}):
+            raise FovealError(
+                f"The labels of '{name}' have missing values, but no 0. Foveal reads those as "
+                "unknown. Give 0 where the finding is absent."
+            )
         return Labels([findings_label(row) for row in rows], tuple(classes or names), rows, notes)
     if kind == Regression.kind or not _is_one_hot(table):
         raise FovealError(
@@ -75,7 +84,15 @@ def read_labels(labels: Any, kind: str, classes: Sequence[str], count: int, widt
 
 
 def _of_texts(texts: list[str], kind: str, classes: tuple[str, ...], width: int) -> Labels:
-    distinct = sorted(set(texts) - {""})
+    named = set(map(spelling_key, classes))
+    distinct = sorted(t for t in set(texts) if not is_no_label(t) or spelling_key(t) in named)
+    if "" in texts and distinct and not any(map(is_number, distinct)):
+        for lost in sorted(named & {"none", "na"} - set(map(spelling_key, distinct))):
+            raise FovealError(
+                f"Some labels are missing, and none is the class '{lost}', which pandas reads as "
+                "a missing value. Read the table with keep_default_na=False. If those labels are "
+                "really missing, leave their images out."
+            )
     if kind == Regression.kind or not distinct:
         return Labels(texts, classes)
     if not classes:
@@ -86,7 +103,7 @@ def _of_texts(texts: list[str], kind: str, classes: tuple[str, ...], width: int)
             )
         # One output, or one for each cut, does not tell how many grades there are.
         from_labels = kind == Ordinal.kind and width in (1, len(distinct) - 1)
-        return Labels(texts, tuple(sorted(distinct, key=float)) if from_labels else ())
+        return Labels(texts, tuple(sorted(distinct, key=number_in)) if from_labels else ())
     are_names = set(spelled_like(distinct, classes)) <= set(classes)
     if are_names or kind == Multilabel.kind or not all(text.isdecimal() for text in distinct):
         return Labels(texts, classes)
@@ -95,7 +112,8 @@ def _of_texts(texts: list[str], kind: str, classes: tuple[str, ...], width: int)
             f"A label is {largest}. Numbers must be positions in classes, from 0 to "
             f"{len(classes) - 1}. Count from 0, or give the labels as names."
         )
-    return Labels([text and classes[int(text)] for text in texts], classes)
+    names = {text: classes[int(text)] for text in distinct}
+    return Labels([names.get(text, text) for text in texts], classes, are_positions=True)
 
 
 def _texts(labels: Any, count: int) -> list[str]:
@@ -128,15 +146,31 @@ def _is_one_hot(table: pd.DataFrame) -> bool:
 
 
 def _flag(text: str) -> bool | None:
-    if text and spelling_key(text) not in FLAGS:
+    if spelling_key(text) not in FLAGS and not is_no_label(text):
         raise FovealError(f"A finding's label is '{text}'. Use 1 or 0, or NaN if it is unknown.")
     return FLAGS.get(spelling_key(text))
 
 
-def task_section(kind: str, labels: Labels) -> dict[str, Any]:
-    """The study file's `[task]`. Grades that are words take the order of the classes."""
+def task_section(
+    kind: str, labels: Labels, width: int, grades: Sequence[str] = ()
+) -> dict[str, Any]:
+    """The study file's `[task]`. `grades` are those of the user's settings or the model's card."""
     if kind == Regression.kind and labels.classes:
         return {"kind": kind, "label": labels.classes[0]}
     if kind == Ordinal.kind and not all(map(is_number, labels.classes)):
-        return {"kind": kind, "grades": list(labels.classes)}
-    return {"kind": kind or Classes.kind * bool(labels.classes)}
+        return {"kind": kind, "grades": list(grades or _grades(labels, width))}
+    return {"kind": kind or (Classes.kind if labels.classes else "")}
+
+
+def _grades(labels: Labels, width: int) -> Sequence[str]:
+    """The classes from the mildest on. Their own order is that of the outputs, often by name."""
+    classes, is_scale = list(labels.classes), width != len(labels.classes)
+    order = order_of(classes) or (classes if looks_ordered(classes, is_scale=is_scale) else [])
+    if order == classes or (order and not is_scale and not labels.are_positions):
+        return order
+    example = ", ".join(f'"{name}"' for name in order or ["none", "mild", "severe"])
+    numbers = " Labels that are numbers stay positions in classes." if labels.are_positions else ""
+    raise FovealError(
+        f"The classes {', '.join(classes)} may not be in the order of the grades. Give that order, "
+        f'from the mildest on, as in settings={{"task": {{"grades": [{example}]}}}}.{numbers}'
+    )

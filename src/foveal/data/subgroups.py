@@ -12,9 +12,9 @@ from foveal.data.tables import column_name
 from foveal.errors import FovealError, suggest
 from foveal.options import Options
 from foveal.private import private
-from foveal.spelling import spelling_key, usual_spellings
-from foveal.tasks.labels import is_missing
-from foveal.tasks.numbers import check_commas, is_number, number_in
+from foveal.spelling import usual_spellings
+from foveal.tasks.labels import is_no_label
+from foveal.tasks.numbers import is_number, number_in, read_numbers
 
 #: The columns that are used without being named.
 USUAL_COLUMNS = ("sex", "gender", "age", "camera", "device", "site", "ethnicity", "race")
@@ -60,7 +60,7 @@ def subgroups(
 
 
 def _grouped(cells: pd.Series, edges: Sequence[float] | None) -> pd.Series:
-    known = cells[[not is_missing(cell) and spelling_key(cell) != UNKNOWN for cell in cells]]
+    known = cells[[not is_no_label(cell) for cell in cells]]
     if known.empty:
         raise FovealError("every cell is empty. Fill the column in.")
     known = known.map(usual_spellings(known))
@@ -81,8 +81,7 @@ def _banded(cells: pd.Series, edges: Sequence[float] | None) -> tuple[pd.Series,
     """Without `edges`, three bands of about equally many images."""
     if words := [cell for cell in cells.unique() if not is_number(cell)]:
         raise FovealError(f"'{words[0]}' is not a number. Write a number, or empty the cell.")
-    check_commas(cells.unique(), "value")
-    values = cells.map(number_in)
+    values = cells.map(read_numbers(cells.unique(), "value"))
     starts = np.unique(edges or values.quantile([1 / 3, 2 / 3], interpolation="higher"))
     names = [f"under {starts[0]:.12g}"]
     names += [f"{low:.12g} to under {high:.12g}" for low, high in pairwise(starts)]

@@ -58,8 +58,3 @@ def read_numbers(texts: Collection[str], noun: str = "label") -> dict[str, float
                 "point and a fourth decimal."
             )
     return numbers
-
-
-def check_commas(texts: Collection[str], noun: str = "label") -> None:
-    """Refuse numbers whose commas may group thousands."""
-    read_numbers(texts, noun)
