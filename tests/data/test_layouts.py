@@ -13,6 +13,7 @@ from PIL import Image
 
 from foveal.config.study_file import load_study
 from foveal.data.sources import list_source, read_source
+from foveal.private import with_names
 
 
 def described(records):
@@ -253,7 +254,7 @@ def test_a_row_about_one_eye_does_not_label_the_other(read, tmp_path):
     assert labels == {"P1/OD.png": "well", "P1/OS.png": "sick"} | {
         f"P2/{n}.png": "sick" for n in "ab"
     }
-    assert "images whose eye is unknown: row 4." in " ".join(listing.notes)
+    assert "images whose eye is unknown: row 4." in with_names(" ".join(listing.notes))
 
 
 def test_what_is_disputed_stays_empty_in_the_manifest(read, tmp_path):

@@ -14,6 +14,7 @@ from foveal import FovealError
 from foveal.data import grids
 from foveal.data.sources import list_source, read_source
 from foveal.data.tables import read_table
+from foveal.private import with_names
 from foveal.rating.analysis.long_table import read_ratings
 from foveal.rating.raters import read_raters
 from foveal.rating.surveys.survey import read_survey
@@ -295,6 +296,6 @@ def test_a_workbook_is_read_under_any_name_and_is_named_beside_its_csv(images):
     one_sheet(images / "manifest.xlsx", LABELS)
     one_sheet(images / "manifest.csv", LABELS[:2])
     listing = list_source(images, dataset="d")
-    assert len(listing.records) == 1 and "manifest.xlsx is not" in listing.notes[0]
+    assert len(listing.records) == 1 and "manifest.xlsx is not" in with_names(listing.notes[0])
     listing = list_source(images / "manifest.xlsx", dataset="d")
     assert len(listing.records) == 2 and not listing.notes

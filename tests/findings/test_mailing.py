@@ -59,7 +59,7 @@ def write_clinic(folder):
     (folder / f"images/{NAME}.heic").write_bytes(b"")
     rows += [[f"{NAME} copy.jpg", *rows[-1][1:]], [f"{NAME} lost.jpg", *rows[-1][1:]]]
     sheet = pd.DataFrame(rows, columns=["image", "label", "patient", "device", "sex"])
-    sheet.to_csv(folder / f"{NAME} labels.csv", index=False)
+    sheet.to_csv(folder / f"labels_{NAME}.csv", index=False)
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +77,7 @@ def results(tmp_path_factory):
 
 def test_the_surname_is_in_the_key_and_the_tables_and_nowhere_in_the_mail(results):
     assert mailed_files_with(NAME, results) == []
+    assert mailed_files_with("labels_", results) == []
     assert mailed_files_with(results.parents[1].name, results) == []
     notes = pd.read_csv(results / "tables/notes.csv").note
     assert notes.str.contains(NAME).sum() >= 6 and notes.str.isascii().all()

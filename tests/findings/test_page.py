@@ -19,6 +19,7 @@ from reader_studies import MARKUP
 
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.explorer.cases import ExplainedCases
+from foveal.findings.mailing.study import MailedStudy
 from foveal.render.overlay import on_original
 from foveal.report.explained import heading_of
 from foveal.report.terms import is_known
@@ -76,6 +77,15 @@ def shown(page):
     return page.locator("#case-name").inner_text().removesuffix(" (synthetic)")
 
 
+def titles(results, images):
+    numbers = pd.read_csv(results.root / "report-key.csv").set_index("name").number
+    return [f"Case {numbers[image]}" for image in images]
+
+
+def address(cases, case):
+    return f"case={MailedStudy(cases.study).shown_id(case.id)}"
+
+
 def go(page, query):
     page.goto(f"{page.url.partition('#')[0]}#cases?{query}")
 
@@ -89,7 +99,7 @@ def test_the_first_screen_holds_four_answers_each_with_a_picture_and_a_next_step
         assert (box := card.bounding_box())["y"] + box["height"] < 720
 
 
-def test_every_mistake_opens_large_by_key_and_names_stay_text(results, page):
+def test_every_mistake_opens_large_by_key_and_names_stay_text(results, page, tmp_path):
     wrong = results.table("predictions").query("label != predicted")
     page.get_by_text("Open the mistakes").click()
     page.locator("#case-list a").first.click()
@@ -100,13 +110,14 @@ def test_every_mistake_opens_large_by_key_and_names_stay_text(results, page):
         assert picture.bounding_box()["width"] >= 600 and picture.evaluate("c => c.width") >= 600
         page.keyboard.press("ArrowRight")
     sureness = wrong.set_index("image").filter(like="p_").max(axis=1)
-    assert len(seen) > 3 and seen == list(sureness.sort_values(ascending=False).index)
+    assert len(seen) > 3 and seen == titles(results, sureness.sort_values(ascending=False).index)
     assert MARKUP in page.locator("#case-facts").inner_text()
     page.set_viewport_size(PHONE)
     assert picture.bounding_box()["width"] == PHONE["width"]
-    go(page, "name=onerror")
+    assert command("explore", results.root, "--out", tmp_path / "named", "--show-names") == 0
+    page.goto(f"{(tmp_path / 'named/index.html').as_uri()}#cases?name=onerror")
     page.locator("#case-list a").click()
-    assert shown(page) == NAME
+    assert shown(page) == f"{titles(results, [NAME])[0]}: {NAME}"
 
 
 def test_filters_follow_the_tables_and_the_address_holds_them(results, page):
@@ -122,9 +133,8 @@ def test_filters_follow_the_tables_and_the_address_holds_them(results, page):
     expect(page.locator("[data-key=strays]")).to_have_value("")
     page.locator("[data-key=sort]").select_option("strays")
     page.locator("#case-list a").first.click()
-    assert (
-        own.set_index("image").outside_share[name := shown(page)] > own.outside_share.max() - 1e-3
-    )
+    strays = own.outside_share.set_axis(titles(results, own.image))
+    assert strays[name := shown(page)] > strays.max() - 1e-3
     page.locator("[data-key=beside]").select_option("layer-cam")
     page.reload()
     assert shown(page) == name and page.locator("#case figure:visible").count() == 2
@@ -147,10 +157,10 @@ def test_controls_and_identical_maps_are_hidden_until_asked_for(page):
 @pytest.mark.parametrize("method", ["layer-cam", "trast-layered", "again", "brightness"])
 def test_the_browsers_overlay_is_pythons_on_a_letterboxed_image(method, cases, page):
     for case in cases.table.head(2).itertuples():
-        go(page, f"case={case.id}&map={method}")
+        go(page, f"{address(cases, case)}&map={method}")
         shown(page)
-        address = page.locator("#case canvas.picture").first.evaluate("c => c.toDataURL()")
-        drawn = Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))).convert("RGB")
+        picture = page.locator("#case canvas.picture").first.evaluate("c => c.toDataURL()")
+        drawn = Image.open(io.BytesIO(base64.b64decode(picture.partition(",")[2]))).convert("RGB")
         original = cases.originals.full(case.row).resize(drawn.size, Image.Resampling.LANCZOS)
         layers, geometry = cases.maps(case)[method].layers(32), cases.geometry(case)
         assert geometry.top > 0 and layers.any()
@@ -173,8 +183,9 @@ def test_a_full_report_keeps_the_mistakes_and_a_command_writes_all(
     assert mistakes <= kept < 30 and f"leaves out {30 - kept}" in said and f"all {mistakes}" in said
     command_without_torch(tmp_path, "explore", "out", "--out", "cases")
     last = cases.table.iloc[-1]
-    page.goto(f"{(tmp_path / 'cases/index.html').as_uri()}#cases?case={last.id}")
-    assert shown(page) == last.image and "30 of 30" in page.locator("#case-count").inner_text()
+    page.goto(f"{(tmp_path / 'cases/index.html').as_uri()}#cases?{address(cases, last)}")
+    assert [shown(page)] == titles(results, [last.image])
+    assert "30 of 30" in page.locator("#case-count").inner_text()
 
 
 def test_on_a_phone_only_tables_scroll_sideways_and_keep_their_row_names(page):

@@ -11,6 +11,7 @@ from foveal.data.patient_ids import PATIENT_HEADING, is_unknown, patient_id
 from foveal.data.records import EYE_NAMES, HEADINGS, SPLIT_NAMES, Listing, Record
 from foveal.data.tables import Row, column_name, header_has, read_table, unguarded, unify_spelling
 from foveal.errors import FovealError, collecting, counted
+from foveal.private import private
 from foveal.spelling import spelling_key
 from foveal.tasks.labels import is_missing
 
@@ -27,7 +28,7 @@ def read_manifest(path: Path, *, dataset: str, label: str = "") -> Listing:
     rows = read_table(path, required=required, used=used)
     if not rows:
         raise FovealError(f"{path} has a header but no rows. Add a row for each image.")
-    listing, locate = Listing(f"the manifest {path.name}"), Locator(path.parent)
+    listing, locate = Listing(f"the manifest {private(path.name)}"), Locator(path.parent)
     listing.patients_declared = "patient" in rows[0].cells
     with collecting(listing.problems):
         listing.notes = _saved_again(path, rows)
@@ -90,7 +91,7 @@ def _near_misses(path: Path, columns: list[str]) -> list[str]:
     meant |= {c: "mask_<structure>" for c in columns if c == "mask"}
     meant |= {column: role for role in ("eye", "split") for column in _headed(columns, role)}
     return [
-        f"The column '{column}' of {path.name} is not used. To use it, name it '{name}'."
+        f"The column '{column}' of {private(path.name)} is not used. To use it, name it '{name}'."
         for column, name in meant.items()
         if name not in columns and not column.startswith(("mask_", "map_"))
     ]
@@ -108,7 +109,8 @@ def _saved_again(path: Path, rows: list[Row]) -> list[str]:
                 f"{other} is newer than {path.name}, and differs from it. To use it, give it as "
                 f"the source. To use {path.name}, move the other file away."
             )
-    return [f"{path.name} is read, and {other.name} is not. To use that, give it as the source."]
+    read, unread = private(path.name), private(other.name)
+    return [f"{read} is read, and {unread} is not. To use that, give it as the source."]
 
 
 def _headed(columns: list[str], role: str) -> list[str]:

@@ -9,6 +9,7 @@ from foveal.data.crop import Crop
 from foveal.data.formats.base import PixelRange
 from foveal.data.images import read_image
 from foveal.data.patient_ids import PATIENT_HEADING, is_unknown
+from foveal.private import private
 
 SPLIT_NAMES = {
     "train": "train",
@@ -130,4 +131,4 @@ class Listing:
     accounted_for: set[Path] = field(default_factory=set)
 
     def guesses(self, source: Path) -> str:
-        return "\n  ".join([f"Read {source} as {self.layout}.", *self.matched])
+        return "\n  ".join([f"Read {private(source)} as {self.layout}.", *self.matched])

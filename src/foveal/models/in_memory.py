@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -59,8 +60,8 @@ class ModelInMemory:
 
     @property
     def name(self) -> str:
-        if self.card:
-            return assumptions.public_name(self.card.architecture.backbone)
+        if self.card and not Path(self.card.architecture.backbone).is_absolute():
+            return self.card.architecture.backbone  # a folder's name must not reach the report
         declared = getattr(self.network, "pretrained_cfg", {})
         return declared.get("architecture") or type(self.network).__name__
 

@@ -29,6 +29,7 @@ from foveal.data.leaks import (
 from foveal.errors import FovealError, counted
 from foveal.evidence.design.tables import SPLITS
 from foveal.pipeline.plan import Plan, Planned, check_threshold
+from foveal.private import private
 from foveal.stats.arrays import Array
 from foveal.store.folder import read_run
 
@@ -89,8 +90,8 @@ def _settled(
             warnings.append(
                 f"The splits of this folder's earlier run are drawn anew, because they divided "
                 f"{len(leaked)} patient(s) or set(s) of duplicates, such as that of "
-                f"{images.image[leaked[0]]}. Its results may have been too optimistic, and all "
-                "that depends on the splits is done again."
+                f"{private(images.image[leaked[0]])}. Its results may have been too optimistic, "
+                "and all that depends on the splits is done again."
             )
         else:
             plan = replace(plan, folds=mended)
@@ -146,9 +147,9 @@ def _header_links(images: pd.DataFrame, headers: pd.Series) -> Array:
 def _header_warning(images: pd.DataFrame, apart: Array) -> str:
     return (
         "Images with the same patient id in their headers lie in two parts of a split, such as "
-        f"{' and '.join(images.image[apart[0]])}. Foveal takes the id for an anonymizer's, "
-        "because too many patients share the id. If some images are one person's, give them one "
-        "patient id."
+        f"{' and '.join(map(private, images.image[apart[0]]))}. Foveal takes the id for an "
+        "anonymizer's, because too many patients share the id. If some images are one person's, "
+        "give them one patient id."
     )
 
 
@@ -164,9 +165,9 @@ def _near_copy_sentences(pairs: int, apart: int) -> Iterator[str]:
 def _apart_warning(images: pd.DataFrame, apart: Array) -> str:
     return (
         f"{len(apart)} pair(s) of near duplicates lie in two parts of a split, such as "
-        f"{' and '.join(images.image[apart[0]])}. Foveal takes them for different eyes, because "
-        "too many images look alike. If a pair in duplicates.csv shows one eye, give both images "
-        "one patient id."
+        f"{' and '.join(map(private, images.image[apart[0]]))}. Foveal takes them for "
+        "different eyes, because too many images look alike. If a pair in duplicates.csv shows one "
+        "eye, give both images one patient id."
     )
 
 

@@ -25,6 +25,7 @@ from foveal.pipeline.remedies import (
     remedy_of,
     training_classes,
 )
+from foveal.private import private
 from foveal.progress import Reporter
 from foveal.stats.arrays import Array
 from foveal.tasks import Classes, Task
@@ -263,7 +264,8 @@ def _warnings(plan: Plan, cohort: Cohort) -> list[str]:
     own += plan.task.model_warnings()
     own += remedy_notes(plan, model, plan.levels, cohort) if plan.origin.trains else []
     own += [
-        f"{cohort.unlabeled[source]} So the model's accuracy on them is not measured."
+        f"The model's accuracy is not measured on {private(source)}, which has no labels: "
+        f"{private(cohort.unlabeled[source])}"
         for source in plan.tested.source[plan.tested.label == ""].unique()
     ]
     if not plan.has_network and any(plan.images.label):

@@ -10,6 +10,7 @@ from foveal.data.layouts.folder import Folder
 from foveal.data.records import EYE_NAMES, Listing
 from foveal.data.tables import column_name, header_has, read_table, whole_table
 from foveal.errors import FovealError, counted
+from foveal.private import private
 from foveal.spelling import spelling_key
 from foveal.tasks.labels import is_missing
 
@@ -31,7 +32,7 @@ def refuge(folder: Folder) -> Listing | None:
     listing.matched = ["Labels: the folders Glaucoma and Non-Glaucoma"] if training else []
     for sheet in folder.tables_named(r".*fovea.*\.(xlsx|csv)") if others else ():
         for heading in (h for h in _REFUGE_HEADINGS if header_has(sheet, ["imgname", h])):
-            listing.matched.append(f"Labels: {sheet.name}")
+            listing.matched.append(f"Labels: {private(sheet.name)}")
             for row in read_table(sheet, required=["imgname", heading]):
                 name, origin = Path(folded(row.cells["imgname"])).stem, f"{sheet}, row {row.number}"
                 label = _label(row.cells[heading], _REFUGE_LABELS, origin)
@@ -73,8 +74,8 @@ def papila(folder: Folder) -> Listing | None:
                 about = {name: cells[name] for name in ("age", "gender") if name in cells}
                 record = folder.record(image, label, masks, None, **known, columns=about)
                 listing.records.append(record)
-        listing.notes += counted(missing, f"rows of {sheet.name} name no image")
-        listing.matched.append(f"{sheet.name} describes the {EYE_NAMES[eye]} eyes")
+        listing.notes += counted(missing, f"rows of {private(sheet.name)} name no image")
+        listing.matched.append(f"{private(sheet.name)} describes the {EYE_NAMES[eye]} eyes")
     if any(record.masks for record in listing.records):
         listing.matched.append("Masks: the first expert's outlines")
     if any(record.label == "suspect" for record in listing.records):

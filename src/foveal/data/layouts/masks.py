@@ -12,6 +12,7 @@ from foveal.data.layouts.folder import Folder
 from foveal.data.looks import looks_drawn
 from foveal.data.records import SPLIT_NAMES, UNNAMED
 from foveal.errors import FovealError, counted
+from foveal.private import private
 
 VALID_AREA = "valid area"
 _MASK = re.compile(
@@ -43,7 +44,7 @@ class Pairs:
         """For the user to confirm: a pair of each structure."""
         pairs = {s: (mask, image) for image, own in self.masks.items() for s, mask in own.items()}
         return [
-            f"Masks of '{structure}': paired by name, as {mask} with {image}"
+            f"Masks of '{structure}': paired by name, as {private(mask)} with {private(image)}"
             for structure, (mask, image) in sorted(pairs.items())
         ]
 

@@ -10,6 +10,7 @@ from foveal.data.layouts.masks import VALID_AREA, pair_masks
 from foveal.data.layouts.sheet import Entry, Hints, Sheet, read_sheet
 from foveal.data.records import Listing, Record
 from foveal.errors import FovealError, collecting, counted
+from foveal.private import private
 from foveal.spelling import spelling_key, usual_spellings
 
 _MOST_CLASSES = 8
@@ -43,7 +44,7 @@ def paired(folder: Folder, hints: Hints) -> Listing:
         listing.records += [_described(record, row) for row in rows] or [record]
     if sheet:
         listing.notes += counted(
-            unlisted, f"images have no label in {sheet.path.name}, and are left out"
+            unlisted, f"images have no label in {private(sheet.path.name)}, and are left out"
         )
     listing.matched += pairs.examples()
     for field in ("label", "patient", "dataset"):
@@ -70,7 +71,7 @@ def _sheet(folder: Folder, images: list[Path], hints: Hints, notes: list[str]) -
     sheets = [sheet for sheet in sheets if sheet.has_labels] or sheets
     if unreadable and not any(sheet.has_labels for sheet in sheets):
         raise FovealError(f"{unreadable[0]} If it is not a label sheet, move it out of the folder.")
-    notes += [f"A table is not used. {cause}" for cause in unreadable]
+    notes += [f"A table is not used: {private(cause)}" for cause in unreadable]
     if not sheets and (hints.sheet or any(hints.columns.values())):
         raise FovealError(
             f"No column of {hints.sheet or f'a table in {folder.root}'} names the images. "
@@ -107,7 +108,7 @@ def _add_patients(sheet: Sheet, other: Sheet | None) -> None:
             rows[:] = [replace(r, patient=known.patient, eye=r.eye or known.eye) for r in rows]
             added += 1
     if other and added:
-        sheet.matched.append(f"{other.path.name} gives the patients of {added} images")
+        sheet.matched.append(f"{private(other.path.name)} gives the patients of {added} images")
     has_patients = any(row.patient for rows in sheet.rows.values() for row in rows)
     if other and other.patient_question and not (has_patients or sheet.patient_question):
         sheet.patient_question = (
@@ -140,8 +141,9 @@ def _against_folders(images: list[Path], sheet: Sheet, listing: Listing) -> set[
     }
     if 1 < len(names) <= min(_MOST_CLASSES, len(folders) - 1) and not names & explained:
         listing.notes.append(
-            f"The labels come from {sheet.path.name}, not from the folders. If the folders are "
-            "the classes, run `foveal init` with --column label= (and nothing after it)."
+            f"The labels come from {private(sheet.path.name)}, not from the folders. If the "
+            "folders are the classes, run `foveal init` with --column label= (and nothing after "
+            "it)."
         )
     return {image for image, _ in wrong}
 

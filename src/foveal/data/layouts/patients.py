@@ -8,6 +8,7 @@ from foveal.data.layouts.path_ids import ids_with_eyes, kermany_ids, named_ids, 
 from foveal.data.patient_ids import joined_rows, patient_column, patient_id, patient_key
 from foveal.data.records import Listing, Record, known_patient
 from foveal.errors import collecting
+from foveal.private import private
 
 #: After `--column patient=`, it accepts the ids that Foveal suspects in the paths.
 IN_PATHS = "paths"
@@ -132,7 +133,7 @@ def _settle_doubtful_paths(
         if accepted:
             for place, record, own in zip(lacking, records, ids, strict=True):
                 listing.records[place] = replace(record, patient=own or record.patient)
-            listing.matched.append(f"Patients: images that share {shared}")
+            listing.matched.append(f"Patients: images that share {private(shared)}")
         else:
             first, second = (records[row].image for row in pair)
             listing.patient_question = (

@@ -10,6 +10,7 @@ from foveal.data.patient_ids import is_unknown, patient_id
 from foveal.data.records import EYE_NAMES, Listing
 from foveal.data.tables import read_table
 from foveal.errors import FovealError, counted
+from foveal.private import private
 from foveal.spelling import spelling_key
 
 _RETINOPATHY = "diabetic-retinopathy"
@@ -21,7 +22,7 @@ def drishti(folder: Folder) -> Listing | None:
     if not (sheet := folder.table(r".*diagnosis.*\.(xlsx|csv)")):
         return None
     discs, cups = (folder.find(rf"(drishtigs_\d+)_{part}segsoftmap") for part in ("od", "cup"))
-    listing = Listing("Drishti-GS", matched=[f"Labels and patients: {sheet.name}"])
+    listing = Listing("Drishti-GS", matched=[f"Labels and patients: {private(sheet.name)}"])
     used = "drishti_gs_file|patient_id"  # Total may lack its value
     for row in read_table(sheet, required=["drishti_gs_file", "total"], used=used):
         if (key := (folded(row.cells["drishti_gs_file"]).strip("'"),)) in images:
@@ -95,7 +96,10 @@ def origa(folder: Folder) -> Listing | None:
         return None
     images, coded = folder.find(r"images/(\d+)"), folder.find(r"masks/(\d+)")
     listing = Listing("ORIGA", mask_codes={"disc": [1, 2], "cup": [2]})
-    listing.matched = [f"Labels and eyes: {sheet.name}", "Masks: 1 is the rim, and 2 the cup"]
+    listing.matched = [
+        f"Labels and eyes: {private(sheet.name)}",
+        "Masks: 1 is the rim, and 2 the cup",
+    ]
     for row in read_table(sheet, required=["filename", "glaucoma"]):
         if (key := (Path(row.cells["filename"]).stem.zfill(3),)) in images:
             label = _coded(row.cells["glaucoma"], f"{sheet}, row {row.number}: Glaucoma")
@@ -118,7 +122,7 @@ def smdg(folder: Folder) -> Listing | None:
             absent.append(cell)
         return found
 
-    listing = Listing("SMDG-19", matched=[f"Labels, sources and masks: {sheet.name}"])
+    listing = Listing("SMDG-19", matched=[f"Labels, sources and masks: {private(sheet.name)}"])
     for row in read_table(sheet, required=["names", "types", "fundus"]):
         if image := file((cells := row.cells)["fundus"]):
             label = _coded(cells["types"], f"{sheet}, row {row.number}: types")
@@ -127,7 +131,7 @@ def smdg(folder: Folder) -> Listing | None:
     if any(record.patient for record in listing.records):
         listing.matched.append("Patients: patient_id, or an original_name such as 1029_right.jpg")
     listing.leave_out = ["suspect"] * any(r.label == "suspect" for r in listing.records)
-    listing.notes = counted(absent, f"files that {sheet.name} names are missing")
+    listing.notes = counted(absent, f"files that {private(sheet.name)} names are missing")
     return listing
 
 

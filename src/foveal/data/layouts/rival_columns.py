@@ -5,6 +5,7 @@ from pathlib import Path
 
 from foveal.data.tables import column_name
 from foveal.errors import FovealError
+from foveal.private import private
 
 _FINDING = re.compile(
     r"glaucoma|cataract|retinopath|myopia|macular|o?edema|drusen|occlusion"
@@ -27,8 +28,8 @@ def label_doubts(path: Path, header: list[str], own: str) -> list[str]:
         )
     other = others[0]
     return [
-        f"The labels are the column '{own}' of {path.name}, and '{other}' is not used. To use "
-        f'that instead, run `foveal init` with --column label="{other}".'
+        f"The labels are the column '{own}' of {private(path.name)}, and '{other}' is not used. "
+        f'To use that instead, run `foveal init` with --column label="{other}".'
     ]
 
 

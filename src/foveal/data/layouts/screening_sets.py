@@ -9,6 +9,7 @@ from foveal.data.layouts.folder import Folder, mentioned_split, split_of
 from foveal.data.records import Choice, Listing
 from foveal.data.tables import column_name, header_has, read_table
 from foveal.errors import FovealError, counted
+from foveal.private import private
 from foveal.tasks.numbers import is_number, number_in
 
 #: ODIR's flags hold for a patient. Its keywords say what each eye has.
@@ -50,7 +51,7 @@ def odir(folder: Folder) -> Listing | None:
                 raise FovealError(
                     f"{origin}: {image} has different values in an earlier row. Keep only one row."
                 )
-    listing.matched = [f"Patients, ages and sexes: {sheet.name}"]
+    listing.matched = [f"Patients, ages and sexes: {private(sheet.name)}"]
     listing.matched += [
         f"An eye has {name} if its keywords hold '{_OR.join(words.split('|'))}'"
         for name, words in _KEYWORDS.items()
@@ -100,8 +101,8 @@ def rfmid(folder: Folder) -> Listing | None:
             columns = {"disease_risk": row.cells["disease_risk"]}
             columns |= {FINDING + name: cell for name, cell in own.items()}
             listing.records.append(folder.record(image, "", {}, origin=origin, columns=columns))
-        listing.notes += counted(missing, f"rows of {sheet.name} name no image")
-        listing.matched.append(f"{sheet.name} describes the images of the split '{split}'")
+        listing.notes += counted(missing, f"rows of {private(sheet.name)} name no image")
+        listing.matched.append(f"{private(sheet.name)} describes the images of the split '{split}'")
     listing.choices = [
         Choice(FINDINGS, "multilabel", f"all findings. Or name one: {', '.join(findings)}"),
         Choice("disease_risk", "classes", "whether the eye has any disease"),
@@ -120,12 +121,12 @@ def aptos(folder: Folder) -> Listing | None:
     if any(header_has(table, required) for table in others):
         return None  # a copy with labeled parts of its own
     listing = Listing("APTOS 2019", usual_kind="ordinal", is_fundus=True)
-    listing.matched, missing = [f"Grades: {sheet.name}"], []
+    listing.matched, missing = [f"Grades: {private(sheet.name)}"], []
     for row in read_table(sheet, required=required):
         image, origin = images.get((folded(row.cells["id_code"]),)), f"{sheet}, row {row.number}"
         if not image:
             missing.append(f"row {row.number}")
         elif grade := row.cells["diagnosis"]:
             listing.records.append(folder.record(image, grade, {}, origin=origin))
-    listing.notes = counted(missing, f"rows of {sheet.name} name no image")
+    listing.notes = counted(missing, f"rows of {private(sheet.name)} name no image")
     return listing

@@ -20,6 +20,7 @@ from foveal.data.records import EYE_NAMES, HEADINGS, SPLIT_NAMES
 from foveal.data.subgroups import USUAL_COLUMNS
 from foveal.data.tables import column_name, whole_table
 from foveal.errors import FovealError, collecting, counted, suggest
+from foveal.private import private
 
 #: As in "Quality grade", "Age category" and "Predicted label".
 _NO_DIAGNOSIS = re.compile(r"(^|_)(quality|age|sex|gender|camera|device|pred|predicted|model)_")
@@ -83,8 +84,9 @@ def read_sheet(path: Path, folder: Folder, images: Sequence[Path], hints: Hints)
         _find_patient(sheet, key, columns, two_eyes)
     elif two_eyes and two_eyes.numbers_rows:
         columns.setdefault("patient", header.index("patient"))
-    sheet.matched = [f"{path.name}: '{header[key.position]}' names the images"] + [
-        f"{path.name}: '{header[position]}' is the {role}" for role, position in columns.items()
+    sheet.matched = [f"{private(path.name)}: '{header[key.position]}' names the images"] + [
+        f"{private(path.name)}: '{header[position]}' is the {role}"
+        for role, position in columns.items()
     ]
     _add_guesses(sheet, columns, hints, two_eyes)
     lines, labeled = [], [k for k in keys if k.fits and _has_labels(k.header)]
@@ -109,7 +111,7 @@ def read_sheet(path: Path, folder: Folder, images: Sequence[Path], hints: Hints)
             doubts[doubt].append(f"row {number}")  # not the cell, which may name a patient
             _add(sheet, [(image, e) for image in own for e in _of_eye(entry, image, folder)])
     for doubt in filter(None, doubts):
-        sheet.notes += counted(doubts[doubt], f"rows of {path.name} {doubt}")
+        sheet.notes += counted(doubts[doubt], f"rows of {private(path.name)} {doubt}")
     return sheet
 
 
@@ -153,12 +155,13 @@ def _add_guesses(
     if two_eyes:
         left, right = two_eyes.headings
         sheet.matched = [
-            f"{path.name}: a row is one patient, whose images are in '{left}' and '{right}'",
+            f"{private(path.name)}: a row is one patient, whose images are in '{left}' and "
+            f"'{right}'",
             *(line for line in sheet.matched[1:] if not line.endswith(("the eye", "the patient"))),
         ]
         sheet.notes += [
-            f"Both eyes of a patient take the label in '{label}' of {path.name}, though only one "
-            "eye may show it."
+            f"Both eyes of a patient take the label in '{label}' of {private(path.name)}, "
+            "though only one eye may show it."
         ] * (label in two_eyes.shared)
 
 
