@@ -18,6 +18,7 @@ from foveal.api.labels import Labels, kind_of, read_labels, task_section
 from foveal.api.notebook import reporter_for_python
 from foveal.api.results import Audit, open_results
 from foveal.config.study_file import merged, resolve
+from foveal.data.cohort import DatasetSettings
 from foveal.data.layouts.patients import IN_A_COLUMN, with_named_patients
 from foveal.data.records import Listing, Record
 from foveal.errors import FovealError, counted
@@ -26,6 +27,7 @@ from foveal.heatmaps.registry import METHODS, as_method
 from foveal.models.card import IN_MEMORY
 from foveal.models.checkpoint import declared_classes
 from foveal.models.in_memory import ModelInMemory
+from foveal.options import validated
 from foveal.pipeline.plan import FromPython
 from foveal.pipeline.run import run_study
 from foveal.private import private
@@ -34,7 +36,7 @@ from foveal.store.folder import read_run
 from foveal.tasks import DEFAULT_TASK, Ordinal, Regression, task_named
 
 #: The keys of a study file that `settings` may hold.
-_SECTIONS = "task", "preprocessing", "heatmaps", "trust", "anatomy", "subgroups", "model"
+_SECTIONS = "dataset", "task", "preprocessing", "heatmaps", "trust", "anatomy", "subgroups", "model"
 _SETTINGS = "title", "seed", "synthetic", "colormap", "bootstrap_draws", *_SECTIONS
 #: What messages advise a study file's author, and what stands for it here.
 _IN_PYTHON = {
@@ -49,6 +51,7 @@ _IN_PYTHON = {
     r"grades = (\[.*\]) in \[task\]": r'settings={"task": {"grades": \1}}',
 }
 _OF_MODEL = "name", "positive_class", "threshold", "label_mean", "label_std", "ratings_scale"
+_OF_DATASET = "crop", "allow_burned_in_text", "pixel_range", "mask_codes", "soft_masks"
 
 
 def audit(
@@ -95,6 +98,7 @@ def audit(
         ratings: A reader study of these maps.
         decisions: A study of decisions with this model's advice, or its long table.
         settings: Other settings of a study file, such as {"trust": {"known_answer": False}}.
+            "dataset" has those of the images, such as {"dataset": {"crop": {"top": 0.08}}}.
         layer: The dotted name of the module that CAMs read. By default the architecture's own.
         output: Where the model returns several tensors, the position or key of the logits.
         device: By default the one that the model is on.
@@ -119,7 +123,11 @@ def audit(
             folder = Path(out).expanduser() if out else Path(tempfile.mkdtemp(prefix="foveal-"))
             _check_folder(folder, own, reporter)
             saved = SavedInputs(folder)
-            root, records = list_images(listed, masks, patients, columns, saved)
+            of_data = dict(extra.pop("dataset", {}))
+            data = validated(DatasetSettings, of_data | {"source": folder})
+            coded = data.mask_codes or {}
+            root, records = list_images(listed, masks, patients, columns, saved, coded)
+            records = [data.applied_to(record) for record in records]
 
             given = {
                 k: v for k, v in {"size": size, "mean": mean, "std": std}.items() if v is not None
@@ -132,7 +140,10 @@ def audit(
                     "preprocess replaces the settings under 'preprocessing'. Give one."
                 )
             else:
-                feeding = by_function(own, records, given, preprocess, saved, reporter)
+                # Checked now, because the function's results may take the place of the files.
+                feeding = by_function(
+                    own, data.checked(records), given, preprocess, saved, reporter
+                )
             named = {entry["name"].partition("@")[0] for entry in entries}
             own.examine(
                 feeding.first_inputs(), expected, [METHODS[n] for n in METHODS if n in named]
@@ -140,7 +151,7 @@ def audit(
 
             read = read_labels(labels, kind, _classes(own, classes, kind), len(listed), own.width)
             written: dict[str, Any] = {
-                "datasets": [{"source": root, "name": records[0].dataset}],
+                "datasets": [{"source": root, "name": records[0].dataset} | of_data],
                 "device": own.device,
                 "task": task_section(kind, read, own.width, _known_grades(own, read, extra)),
                 "heatmaps": {"layer": layer} | ({"methods": entries} if entries else {}),
@@ -176,7 +187,8 @@ def _check_folder(folder: Path, model: ModelInMemory, reporter: Reporter) -> Non
 def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:
     for key in (key for key in _SECTIONS if not isinstance(settings.get(key, {}), Mapping)):
         raise FovealError(f'settings["{key}"] must be a dictionary of the keys in [{key}].')
-    for keys, known in ((settings, _SETTINGS), (settings.get("model", ()), _OF_MODEL)):
+    model, dataset = settings.get("model", ()), settings.get("dataset", ())
+    for keys, known in ((settings, _SETTINGS), (model, _OF_MODEL), (dataset, _OF_DATASET)):
         if wrong := [key for key in keys if key not in known]:
             raise FovealError(f"settings cannot hold '{wrong[0]}' there. Use {', '.join(known)}.")
     return dict(settings)

@@ -8,7 +8,6 @@ import typer
 from foveal.errors import FovealError
 
 if TYPE_CHECKING:
-    from foveal.data.crop import Crop
     from foveal.progress import Reporter
 
 Source = Annotated[Path, typer.Argument(help="A study file, a manifest or a data folder.")]
@@ -40,9 +39,6 @@ ShowNames = Annotated[
         "--show-names", help="Name files, patients and readers. The report is then not for mailing."
     ),
 ]
-CropShares = Annotated[
-    list[str] | None, typer.Option(help="Shares to cut off, as top=0.08,left=0.05.")
-]
 
 
 def reporter() -> "Reporter":
@@ -64,13 +60,6 @@ def pairs(given: list[str], example: str) -> dict[str, str]:
     return {
         key.strip().lower(): value.strip() for key, _, value in (t.partition("=") for t in given)
     }
-
-
-def crop_from(given: list[str] | None) -> "Crop":
-    from foveal.data.crop import Crop
-    from foveal.options import validated
-
-    return validated(Crop, pairs(names(given), "--crop top=0.08"))
 
 
 def quoted(path: Path) -> str:

@@ -17,6 +17,7 @@ from foveal.cli.console import (
     quoted,
     reporter,
 )
+from foveal.cli.pixels import AllowText, CropShares, PixelRange, pixel_settings, with_pixels
 from foveal.errors import FovealError, all_of, suggest
 from foveal.private import with_names
 
@@ -91,6 +92,9 @@ def check(
     task: TaskKind = None,
     label: LabelColumn = None,
     subgroup: Subgroup = None,
+    crop: CropShares = None,
+    pixel_range: PixelRange = None,
+    allow_text: AllowText = False,
 ) -> None:
     """Count the images and list all problems in the data, without training."""
     from foveal.config.study_file import load_study
@@ -99,6 +103,7 @@ def check(
 
     study = load_study(source, preset=preset, external=external or []).with_task(task, label)
     study = study.with_subgroups(subgroup)
+    study = with_pixels(study, pixel_settings(crop, pixel_range, allow_text))
     checked = command.check(study, reporter())
     images = checked.cohort.images
     unnamed = (~images.has_patient).mean()

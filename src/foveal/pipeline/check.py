@@ -107,6 +107,8 @@ def _sheet(checked: DataCheck, study: Study) -> Image.Image:
     ):
         chosen = spread_order(images, ["label_group"], study.seed).head(_PER_CLASS)
         title = f"{dataset}: {label}, {len(images)} images" + " (synthetic)" * study.synthetic
+        if images.withheld.any():
+            title += ". Those with burned-in text are black"
         rows[title] = [(name, _tile(cohort, row)) for row, name in chosen.image.items()]
         if len(rows) == _MOST_ROWS:
             break
@@ -115,6 +117,8 @@ def _sheet(checked: DataCheck, study: Study) -> Image.Image:
 
 def _tile(cohort: Cohort, row: int) -> Image.Image:
     files, masks = Decoded(cohort.records[row], cohort.sources[row].mask_codes), {}
+    if cohort.sources[row].withholds(files.file):
+        return Image.new("RGB", (TILE, TILE))
     picture, geometry = files.prepared(Preprocessing(size=TILE, resize="letterbox"))
     for structure in files.record.masks:
         try:
