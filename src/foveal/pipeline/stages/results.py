@@ -15,6 +15,7 @@ from foveal.data.cohort import Note
 from foveal.evidence.design.tables import ASSUMPTIONS, message_cells
 from foveal.evidence.inputs import FoldResults, ModelResults, StudyResults
 from foveal.evidence.kinds import KINDS
+from foveal.evidence.shown_maps import check_shown_maps
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.explorer.cases import ExplainedCases
 from foveal.findings.explorer.write import store_for_report
@@ -107,6 +108,10 @@ class TablesStage(Stage):
                 for path in (path for stage in fold.probes for path in stage.path.glob("*.npz")):
                     shutil.copyfile(path, draft / f"{fold.model.plan.name}-{path.name}")
             return
+        for plan, results in zip(self.planned.plans, self._results, strict=True):
+            for setting in ("ratings", "decisions"):
+                if source := getattr(plan.settings, setting):
+                    check_shown_maps(source, setting, results)
         with reporter.task("Testing", len(self.models)) as show:
             study = StudyResults(self._results, cohort.images, self.notes())
             stored = self.stored(draft)
