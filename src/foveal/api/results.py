@@ -1,6 +1,5 @@
 """`foveal.open_results`: a finished results folder as a Python object. It needs no torch."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from numbers import Integral
@@ -16,6 +15,7 @@ from foveal.evidence.stored import StoredStudy
 from foveal.findings.decide import FINDINGS
 from foveal.findings.explorer.cases import ExplainedCases
 from foveal.findings.mailing.study import MailedStudy
+from foveal.findings.ranking import RANKING
 from foveal.findings.summary import findings_text, summary_for_notebook
 from foveal.findings.tabulate import OWN_TABLES, complete_older_folder
 from foveal.heatmaps.result import Heatmaps
@@ -66,17 +66,24 @@ class Audit:
 
     @property
     def recommended(self) -> str | None:
-        """The heatmap method to use, or None. Of several models or data sets, the first one's."""
-        rows = self._study.table(FINDINGS, question="method")
-        names = [row.answer if row.rule == "recommended" else None for row in rows.itertuples()]
-        if len(set(names)) > 1:
-            first = rows.iloc[0]
-            warnings.warn(
-                "The advice differs between models or data sets. This is the one for "
-                f"{first.model} on {first.dataset}. The table 'findings' has all.",
-                stacklevel=2,
-            )
-        return next(iter(names), None)
+        """The heatmap method to use, or None. Of several models or data sets, the first one's.
+
+        It raises a FovealError if that method fails for another of them.
+        """
+        rows = list(self._study.table(FINDINGS, question="method").itertuples())
+        if not rows or rows[0].rule != "recommended":
+            return None
+        method = str(rows[0].answer)
+        for row in rows[1:]:
+            own = self._study.table(RANKING, model=row.model, dataset=row.dataset, method=method)
+            is_passed_over = own.empty and row.rule == "recommended"
+            if is_passed_over or own.advice.isin(["avoid", "no-gain"]).any():
+                raise FovealError(
+                    f"No one method is recommended: {method} suits {rows[0].model} on "
+                    f"{rows[0].dataset}, but not {row.model} on {row.dataset}. For each one's, "
+                    """read tables["ranking"].query("advice == 'use'")."""
+                )
+        return method
 
     def maps(
         self, images: Iterable[str | int] | str | int | None = None, *, model: str | None = None

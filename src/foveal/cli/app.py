@@ -129,11 +129,13 @@ def demo(
     """Run the whole job offline, on generated phantoms."""
     from foveal.pipeline.demo import run_demo
 
-    _conclude(run_demo(kind.value, out, reporter(), device=device))
+    _conclude(found := run_demo(kind.value, out, reporter(), device=device))
+    model = found.settings["models"][0]["name"]
     results, raters, study = map(quoted, (out, out / "phantoms/raters.csv", out / "reader-study"))
     typer.echo(
         "\nTo rate these maps yourself, and then open the link in links.csv:\n"
-        f"  foveal rate create {results} --phase compare --raters {raters} --out {study}\n"
+        f"  foveal rate create {results} --model {model} --phase compare --raters {raters} "
+        f"--out {study}\n"
         f"  foveal rate serve {study}"
     )
 

@@ -15,6 +15,7 @@ from foveal.findings.originals import Originals
 from foveal.findings.ranking import RANKING
 from foveal.findings.scorecard import SCORECARD
 from foveal.rating.cases import Case, Pool
+from foveal.report.wording import listed
 from foveal.stats.arrays import Array
 from foveal.store.file_names import stage_path
 from foveal.store.folder import read_run
@@ -24,7 +25,7 @@ from foveal.store.pictures import StoredPictures
 
 def pool_from_results(root: Path, model: str | None) -> Pool:
     results, run = StoredStudy.open(root), read_run(root)
-    model, warnings = _chosen_model(results, model)
+    model, warnings = _chosen_model(results, model), []
     pictures = StoredPictures(root / run["pictures"][model])
     rows = {
         key: row for row, key in enumerate(pictures.index[["dataset", "image"]].itertuples(False))
@@ -69,6 +70,7 @@ def pool_from_results(root: Path, model: str | None) -> Pool:
         target=results.model(model)["heatmaps"]["target"],
         classes=task.diagnoses,
         positive=task.positive,
+        has_moved=moved,
     )
 
 
@@ -82,13 +84,16 @@ def _trusted_methods(results: StoredStudy, model: str) -> set[str]:
     return set(card.method[card.faithful & card.sane & (card.verdict != "undetermined")])
 
 
-def _chosen_model(results: StoredStudy, name: str | None) -> tuple[str, list[str]]:
+def _chosen_model(results: StoredStudy, name: str | None) -> str:
     known = list(dict.fromkeys(model for model, _ in results.tested(FOCUS)))
     if name is not None and name not in known:
         raise FovealError(f"{results.root} has no maps of a model '{name}'. {suggest(name, known)}")
     if name is None and len(known) > 1:
-        return known[0], [f"Took the model '{known[0]}'. --model chooses from {', '.join(known)}."]
-    return name or known[0], []
+        raise FovealError(
+            f"{results.root} has the maps of several models. Name the one to rate with --model: "
+            f"{listed(known, 'or')}."
+        )
+    return name or known[0]
 
 
 def _layers(maps: StoredMaps, position: int, pictures: StoredPictures, row: int) -> Array:
