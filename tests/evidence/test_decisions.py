@@ -1,10 +1,13 @@
 """Decisions that are attached to a run. They are synthetic."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from builders import command
+from mailed import mailed_files_with
 from PIL import Image
 from simulated_readers import decisions
 
@@ -74,3 +77,19 @@ def test_decisions_with_other_advice_do_not_answer_for_this_model(frame):
 def test_a_study_of_another_model_or_with_unknown_arms_is_refused(change, message, frame, capsys):
     frame.query("arm == 'advice'").assign(**change).to_csv("d.csv", index=False)
     assert command(*RUN) == 2 and message in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("without_figures")
+def test_the_report_gives_readers_numbers_also_where_an_earlier_release_named_them(frame, tmp_path):
+    frame = frame[(frame.rater != "r0") | (frame.case == "0.png")]  # this reader is left out
+    frame = frame[(frame.rater != "r1") | (frame.arm != "advice")]
+    frame.assign(rater="Quillfeather-" + frame.rater).to_csv("d.csv", index=False)
+    out = tmp_path / "out"
+    assert command(*RUN) == 0 and mailed_files_with("Quillfeather", out) == []
+    assert "in each arm: reader " in (out / "report.html").read_text()
+    assert "Quillfeather-r0" in (out / "tables/decision_remarks.csv").read_text()
+
+    (out / "tables/decision_named_readers.csv").write_text("model,sentence,parts\n")
+    run = json.loads((out / "run.json").read_text())
+    (out / "run.json").write_text(json.dumps({k: v for k, v in run.items() if k != "sources"}))
+    assert command("report", out) == 0 and mailed_files_with("Quillfeather", out) == []

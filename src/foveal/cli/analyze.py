@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from foveal.cli import decisions
-from foveal.cli.console import names
+from foveal.cli.console import ShowNames, names
 from foveal.errors import FovealError
 
 Folder = Annotated[Path, typer.Option(help="A folder: new, empty, or from this command.")]
@@ -48,6 +48,7 @@ def analyze(
     map_arm: Annotated[str | None, _of_decisions("The arm with advice and map.")] = None,
     measure: Measure = None,
     classes: Classes = None,
+    show_names: ShowNames = False,
 ) -> None:
     """Statistics, figures and a report from readers' ratings, or from their decisions."""
     from foveal.options import validated
@@ -63,10 +64,10 @@ def analyze(
     options |= {"map_arm": map_arm, "measure": measure}
     if holds_decisions(ratings):
         _refuse("decisions", **{k: v != getattr(Settings(), k) for k, v in given.items()})
-        decisions.analyze(ratings, out, {**options, "classes": names(classes) or ()})
+        decisions.analyze(ratings, out, {**options, "classes": names(classes) or ()}, show_names)
         return
     _refuse("ratings", **options, classes=classes)
-    results = write_analysis(ratings, out, validated(Settings, given))
+    results = write_analysis(ratings, out, validated(Settings, given), show_names=show_names)
     synthetic = " (synthetic data)" if results.settings["synthetic"] else ""
     for one in conclusions(results):
         typer.echo(

@@ -6,14 +6,15 @@ from pathlib import Path
 import typer
 
 
-def analyze(source: Path, out: Path, options: Mapping[str, object]) -> None:
+def analyze(source: Path, out: Path, options: Mapping[str, object], show_names: bool) -> None:
     from foveal.options import validated
     from foveal.rating.decisions.report.page import cards
     from foveal.rating.decisions.report.write import write_analysis
     from foveal.rating.decisions.settings import DecisionSettings
     from foveal.rating.decisions.tables import DECISION_STUDY, REMARKS
 
-    results = write_analysis(source, out, validated(DecisionSettings, options))
+    settings = validated(DecisionSettings, options)
+    results = write_analysis(source, out, settings, show_names=show_names)
     synthetic = " (synthetic data)" * results.settings["synthetic"]
     for card in cards(results):
         said = filter(None, [card.row.headline, card.row.certainty, card.row.next_step])

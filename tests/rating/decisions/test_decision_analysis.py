@@ -207,7 +207,7 @@ def test_what_would_quietly_change_a_number_gets_a_warning():
     frame.loc[0, "score"], frame.loc[[1, 2], "decision"] = np.nan, ""
     frame.loc[frame.arm == "unaided", "advice"] = "normal"  # meant as "no advice"
     tables = analyzed(frame)
-    assert "r1 answered only 1 in" in said(tables, "uneven work")
+    assert "r1 answered only 1." in said(tables, "uneven work")
     assert "no decision in 2 rows" in said(tables, "half answers")
     assert "no score in 1 row." in said(tables, "half answers")
     assert "On 5 cases, the advice differs between the arms" in said(tables, "advice")

@@ -15,6 +15,7 @@ from foveal.rating.decisions.measures import RIGHT_ADVICE, WRONG_ADVICE
 from foveal.rating.decisions.report import methods, page, shown
 from foveal.rating.decisions.report.figures import READERS_CAPTION, readers_figure
 from foveal.rating.decisions.wording import size_of
+from foveal.rating.report.numbered import NAMED_READERS
 from foveal.report.figures import Figures
 from foveal.report.submission import Captioned
 from foveal.store.common_columns import MODEL
@@ -39,6 +40,7 @@ DECISION_ARMS = _of_model("decision_arms", analysis.ARMS)
 DECISION_SWITCHES = _of_model("decision_switches", analysis.SWITCHES)
 DECISION_CONFIDENCE = _of_model("decision_confidence", analysis.CONFIDENCE)
 DECISION_REMARKS = _of_model("decision_remarks", analysis.REMARKS)
+DECISION_NAMED_READERS = _of_model("decision_named_readers", NAMED_READERS)
 #: Each stored table, and the table of `foveal analyze` that it holds for each model.
 _HOLDS = {
     DECISION_STUDIES: analysis.DECISION_STUDY,
@@ -50,6 +52,7 @@ _HOLDS = {
     DECISION_SWITCHES: analysis.SWITCHES,
     DECISION_CONFIDENCE: analysis.CONFIDENCE,
     DECISION_REMARKS: analysis.REMARKS,
+    DECISION_NAMED_READERS: NAMED_READERS,
 }
 
 
@@ -80,7 +83,7 @@ def _of_another_model(conclusions: pd.DataFrame) -> pd.DataFrame:
 class Decisions(Evidence):
     name, title, needs = "decisions", "Decisions", (DECIDED,)
     question, purpose = "clinicians", "Did readers diagnose better with the advice and the map?"
-    version = 2  # all gaps are counted, and a patient's cases are one sample
+    version = 3  # the readers that sentences name are stored apart
     tables = tuple(_HOLDS)
 
     def tabulate(self, results: ModelResults, tables: Tables) -> None:

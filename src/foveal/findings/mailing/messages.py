@@ -20,6 +20,8 @@ _SAFE_START = re.compile(
     r"|(Class is confounded with|The labels are numbers|The data's own splits are not used).*"
     r"|(Every frame of a volume|The attached \w+ are|After mask_threshold).*"
 )
+#: Their sentences that name readers. Whatever follows in the same cell is left out too.
+_OLDER_READERS = r"(Left out, for (?:giving|lack of) [^:]*|cases that reader answered)[:.] .*"
 _STARTING_FILE = re.compile(r"(?<= in )(.+)(?=, with a new head)")
 
 
@@ -61,6 +63,11 @@ def _assumption(row: dict[str, str]) -> list[str]:
     if row["topic"] == "layout":  # the only other topic on which an earlier release named files
         return ["Foveal guessed how the folder is laid out. See tables/assumptions.csv."]
     return [row["sentence"]]
+
+
+def without_older_readers(rows: pd.DataFrame) -> pd.DataFrame:
+    """For the tables of a decision study that an earlier release attached."""
+    return rows.replace(_OLDER_READERS, r"\1. The folder tables says who.", regex=True)
 
 
 def _older_warning(note: str) -> str:

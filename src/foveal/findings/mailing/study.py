@@ -9,14 +9,20 @@ from typing import Any
 import pandas as pd
 
 from foveal.digests import fingerprint
-from foveal.evidence.decisions.evidence import DECISION_RATERS
+from foveal.evidence.decisions.evidence import DECISION_NAMED_READERS, DECISION_RATERS, Decisions
 from foveal.evidence.design.tables import ASSUMPTIONS, NOTES, SPLITS
 from foveal.evidence.stored import DATASETS, StoredStudy
 from foveal.findings.decide import FINDINGS
 from foveal.findings.mailing.identifying import Identifying, is_local
-from foveal.findings.mailing.messages import Messages, assumptions_in_parts, warnings_in_parts
+from foveal.findings.mailing.messages import (
+    Messages,
+    assumptions_in_parts,
+    warnings_in_parts,
+    without_older_readers,
+)
 from foveal.findings.tabulate import add_findings
 from foveal.private import HIDDEN
+from foveal.rating.report.numbered import with_numbers
 from foveal.report.key import Key
 from foveal.store.pictures import StoredPictures
 from foveal.store.tables import Table
@@ -86,8 +92,6 @@ class MailedStudy(StoredStudy):
                 new[name] = [f"case {self.cases.get(image, '')}" for image in images]
             elif name in _IDS:
                 new[name] = cells.map({cell: self.shown_id(cell) for cell in cells.unique()})
-            elif name == "rater":
-                new[name] = cells.map(self._readers)
             elif name in _GROUPS and (column := rows.get("column", rows.get("by"))) is not None:
                 new[name] = list(map(self.shown_group, column, cells))
             elif name in _SENTENCES:
@@ -107,13 +111,18 @@ class MailedStudy(StoredStudy):
         rows = self.stored.table(table)
         if self.shows_names:
             return rows
-        if table is FINDINGS and (self._models or self._datasets or self._groups):
+        has_readers = len(self.stored.table(DECISION_RATERS))
+        if table is FINDINGS and (self._models or self._datasets or self._groups or has_readers):
             add_findings(self)  # their sentences name them
             return self.frames.setdefault(FINDINGS, FINDINGS.empty())
         if table is NOTES:
             rows = self._worded(rows, "note", warnings_in_parts(rows))
         elif table is ASSUMPTIONS:
             rows = self._worded(rows, "sentence", assumptions_in_parts(rows))
+        elif table in Decisions.tables:
+            rows = rows if "sources" in self.run else without_older_readers(rows)
+            named = self.stored.table(DECISION_NAMED_READERS)
+            rows = self.shown(with_numbers(rows, named, self.key))
         else:
             rows = self.shown(rows)
         return self.frames.setdefault(table, rows)
@@ -173,12 +182,7 @@ class MailedStudy(StoredStudy):
                         names[name] = shown
         for (_, image), number in self.cases.items():
             names[image] = HIDDEN if image in names else f"case {number}"
-        return Messages(names | self._readers | self._datasets | self._models)
-
-    @cached_property
-    def _readers(self) -> dict[str, str]:
-        names = self.stored.table(DECISION_RATERS).rater.unique()
-        return {name: self.key.stand_in("reader", name) for name in names}
+        return Messages(names | self._datasets | self._models)
 
     @cached_property
     def _salt(self) -> str:

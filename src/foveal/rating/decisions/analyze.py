@@ -17,6 +17,7 @@ from foveal.rating.decisions.remarks import remarks
 from foveal.rating.decisions.scores import with_checked_scores
 from foveal.rating.decisions.settings import DecisionSettings
 from foveal.rating.decisions.study import DecisionStudy
+from foveal.rating.report.numbered import set_readers_apart
 from foveal.store.tables import Rows, Table, Tables
 
 
@@ -91,4 +92,5 @@ def analyze(whole: DecisionStudy) -> Tables:
     add(tables.CONFIDENCE, descriptive.confidence(study))
     add(tables.REMARKS, remarks(study, found.table(tables.ARMS), dropouts, of_scores))
     add(tables.CONCLUSIONS, map(asdict, Judge(study, readings, found).conclusions()))
+    set_readers_apart(found)
     return found

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from foveal.private import private
 from foveal.rating.decisions.study import DecisionStudy
 from foveal.report.wording import listed
 from foveal.stats import obuchowski_rockette as test
@@ -134,7 +135,7 @@ def _left_out(study: DecisionStudy, partial: Array) -> list[str]:
     if not partial.any():
         return []
     names = np.array(study.raters)[partial]
-    who = listed(names) if len(names) <= _MOST_NAMED else f"{len(names)} readers"
+    who = listed(map(private, names)) if len(names) <= _MOST_NAMED else f"{len(names)} readers"
     return [f"Left out, for lack of a value in one of the arms: {who}."]
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from foveal.private import private
 from foveal.rating.decisions.comparisons import compared_readers
 from foveal.rating.decisions.measures import all_readings
 from foveal.rating.decisions.study import DecisionStudy
@@ -33,7 +34,8 @@ def without_dropouts(study: DecisionStudy) -> tuple[DecisionStudy, list[str]]:
 
 
 def dropouts_sentence(names: list[str]) -> str:
-    return f"Left out, for giving under {FEWEST_ANSWERS} answers in each arm: {listed(names)}."
+    who = listed(map(private, names))
+    return f"Left out, for giving under {FEWEST_ANSWERS} answers in each arm: {who}."
 
 
 def missing_answers(study: DecisionStudy) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from foveal.private import private
 from foveal.rating.decisions.descriptive import share_of_wrong_advice
 from foveal.rating.decisions.gaps import dropouts_sentence
 from foveal.rating.decisions.long_table import all_classes
@@ -52,8 +53,8 @@ def _of_gaps(study: DecisionStudy, arms: pd.DataFrame) -> Iterator[Remark]:
         text += "many cases that reader answered."
         if len(few):
             arm, rater = few.idxmin()
-            text += f" {rater} answered only {few.min()} in '{arm}'. To leave a reader out, "
-            text += "delete that reader's rows from the table."
+            text += f" In '{arm}', {private(rater)} answered only {few.min()}. To leave a reader "
+            text += "out, delete that reader's rows from the table."
         yield "uneven work", text
     if decided.any() and scored.any():
         for lacking, has, lacks, measures in (

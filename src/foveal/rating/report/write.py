@@ -12,6 +12,7 @@ from foveal.rating.power import POWER, Assumptions, smallest_design
 from foveal.rating.report.conclusions import conclusions
 from foveal.rating.report.figures import power_figures, rating_figures
 from foveal.rating.report.folder import analysis_folder
+from foveal.rating.report.numbered import MailedAnalysis
 from foveal.rating.report.submission import write_for_submission
 from foveal.report.figures import PageFigures, save_figures
 from foveal.report.html import package_text, render
@@ -21,7 +22,9 @@ from foveal.store.results import Results
 _VERSIONS = {"foveal": __version__}
 
 
-def write_analysis(source: Path, out: Path, settings: Settings) -> Results:
+def write_analysis(
+    source: Path, out: Path, settings: Settings, *, show_names: bool = False
+) -> Results:
     """Write the tables, and then the figures and the report from the tables as stored."""
     ratings = read_ratings(source, settings.scale)
     tables = analyze(ratings, settings)
@@ -35,13 +38,15 @@ def write_analysis(source: Path, out: Path, settings: Settings) -> Results:
         with folder.stage("tables", "") as draft:
             for table, rows in tables.items():
                 table.write(rows, draft)
+        mailed = MailedAnalysis(results, show_names=show_names)
         with folder.stage("figures", "") as draft:
             save_figures(
-                rating_figures(results), draft, synthetic=described["synthetic"], for_print=True
+                rating_figures(mailed), draft, synthetic=described["synthetic"], for_print=True
             )
         with folder.stage("submission", "") as draft:
-            write_for_submission(results, draft)
-        folder.write_text("report.html", _page(results))
+            write_for_submission(mailed, draft)
+        folder.write_text("report.html", _page(mailed))
+        mailed.key.save()
     return results
 
 

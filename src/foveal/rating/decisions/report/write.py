@@ -12,12 +12,15 @@ from foveal.rating.decisions.settings import DecisionSettings
 from foveal.rating.decisions.study import DecisionStudy
 from foveal.rating.decisions.tables import TABLES
 from foveal.rating.report.folder import analysis_folder
+from foveal.rating.report.numbered import NAMED_READERS, MailedAnalysis
 from foveal.report.figures import save_figures
 from foveal.report.submission import write_submission
 from foveal.store.results import Results
 
 
-def write_analysis(source: Path, out: Path, settings: DecisionSettings) -> Results:
+def write_analysis(
+    source: Path, out: Path, settings: DecisionSettings, *, show_names: bool = False
+) -> Results:
     """Write the tables, and then the figures and the report from the tables as stored."""
     study = DecisionStudy.read(source, settings)
     found, synthetic = analyze(study), study.is_synthetic
@@ -25,13 +28,15 @@ def write_analysis(source: Path, out: Path, settings: DecisionSettings) -> Resul
     results = Results(out, described, {"foveal": __version__})
     with analysis_folder(results, source) as folder:
         with folder.stage("tables", "") as draft:
-            found.write(TABLES, draft)
+            found.write([*TABLES, NAMED_READERS], draft)
+        mailed = MailedAnalysis(results, show_names=show_names)
         with folder.stage("figures", "") as draft:
-            save_figures(decision_figures(results), draft, synthetic=synthetic, for_print=True)
+            save_figures(decision_figures(mailed), draft, synthetic=synthetic, for_print=True)
         with folder.stage("submission", "") as draft:
             last = f"The decisions were analyzed with Foveal {__version__}."
-            parts = design_sentences(results), [*statistics_sentences(results), last]
+            parts = design_sentences(mailed), [*statistics_sentences(mailed), last]
             paragraphs = [" ".join(part) for part in parts]
-            write_submission(draft, paragraphs, for_journal(results), synthetic=synthetic)
-        folder.write_text("report.html", report_page(results))
+            write_submission(draft, paragraphs, for_journal(mailed), synthetic=synthetic)
+        folder.write_text("report.html", report_page(mailed))
+        mailed.key.save()
     return results
