@@ -75,6 +75,16 @@ def test_a_sketch_tells_a_map_from_a_similar_one_but_not_from_its_rounding(shape
     assert not shows(sketch, 0.75 * layers + 0.25 * slope)
 
 
+def test_an_export_gives_its_sketches_under_the_cases_own_names(tmp_path):
+    (export := tmp_path / "export.csv").write_text(f"case,method,map_sketch\n'-1.png,a,s{0:0144}\n")
+    assert sketches_in(export).case.tolist() == ["-1.png"]
+    export.write_text("case,method,map_sketch\n1.png,a,s00\n")
+    with pytest.raises(FovealError, match="Export it again"):
+        sketches_in(export)
+    export.write_text("case,method,rating\n1.png,a,3\n")
+    assert sketches_in(export).empty
+
+
 def test_the_pictures_of_the_first_release_are_recognized(tmp_path):
     shutil.unpack_archive(Path(__file__).parents[1] / "stored/v1.zip", tmp_path)
     cases = {case.image: case for case in pool_from_results(tmp_path / "results", None).cases}

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from foveal.data.tables import read_table
+from foveal.data.tables import read_table, unguarded
 from foveal.errors import FovealError
 from foveal.rating.columns import SKETCH
 from foveal.rating.database import Database
@@ -21,7 +21,7 @@ from foveal.render.overlay import overlay
 from foveal.stats.arrays import Array
 
 _CELLS = 6
-#: In levels of color. JPEG moves a cell's mean by up to 2.
+#: In levels of color. JPEG and the sketch's own rounding take less than half of it.
 _TOLERANCE = 6
 #: It keeps a spreadsheet from reading a sketch as a number.
 _PREFIX = "s"
@@ -39,7 +39,7 @@ def sketches_in(source: Path) -> pd.DataFrame:
     columns = ["case", "method", SKETCH.name]
     rows = read_table(source, required=["case"], used="|".join(columns))
     found = pd.DataFrame([row.cells for row in rows]).reindex(columns=columns, fill_value="")
-    found = found[found[SKETCH.name] != ""].drop_duplicates()
+    found = found[found[SKETCH.name] != ""].drop_duplicates().map(unguarded)
     if not found[SKETCH.name].str.fullmatch(_SKETCH).all():
         raise FovealError(f"{source}: the column {SKETCH.name} was changed. Export it again.")
     return found
