@@ -58,7 +58,8 @@ def test_the_order_of_a_graders_outputs_is_not_taken_for_that_of_its_grades(find
         (["1,0,2"], "grade 1 or worse"),
     ):
         assert command(*line, *options) == 0
-        (row,) = pd.read_csv(next(tmp_path.glob("maps/**/index.csv"))).to_dict("records")
+        (index,) = (p for p in tmp_path.glob("maps/**/index.csv") if "earlier" not in p.parts)
+        (row,) = pd.read_csv(index).to_dict("records")
         assert (row["target"], row[f"p_{target}"]) == (target, pytest.approx(0.2, abs=1e-4))
 
 
