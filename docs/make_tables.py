@@ -14,6 +14,7 @@ CHAPTERS = {
     "foveal.findings.gallery": "The files of a run's stages",
     "foveal.findings.typical": "The files of a run's stages",
     "foveal.findings": "Findings",
+    "foveal.report.key": "Findings",
     "foveal.evidence.base": "Findings",
     "foveal.evidence": "Evidence",
     "foveal.rating": "Reader studies",

@@ -87,6 +87,8 @@ def counted(things: Sequence[object], text: str) -> list[str]:
     """A sentence that counts the things and names the first three, or none if there are none."""
     if len(things) == 1:
         text = re.sub(r"^((?:patient )?\w+)s\b", r"\1", text)
-        text = re.sub(rf"\b({'|'.join(_SINGULAR)})\b", lambda verb: _SINGULAR[verb[0]], text)
+        text = re.sub(
+            rf"(?<!not )\b({'|'.join(_SINGULAR)})\b", lambda verb: _SINGULAR[verb[0]], text
+        )
     first = ", ".join(map(private, things[:3])) + (", ..." if len(things) > 3 else ".")
     return [f"{len(things)} {text}: {first}"] if things else []

@@ -6,6 +6,7 @@ import pandas as pd
 from scipy.stats import mannwhitneyu
 
 from foveal.data.cohort import Note
+from foveal.private import private
 
 _TELLING, _ALPHA = 0.75, 0.01
 _COMMON_SIZES = 10
@@ -31,7 +32,7 @@ def confound_notes(images: pd.DataFrame) -> Iterator[Note]:
 def _traits(images: pd.DataFrame) -> dict[str, dict[str, pd.Series]]:
     sizes = images.width.astype(str) + " x " + images.height.astype(str)
     return {
-        "source": {f"come from {name}": images.dataset == name for name in images.dataset.unique()},
+        "source": {f"come from {private(n)}": images.dataset == n for n in images.dataset.unique()},
         "image size": {
             **{f"are {size}": sizes == size for size in sizes.value_counts().index[:_COMMON_SIZES]},
             "the number of pixels": images.width * images.height,

@@ -8,6 +8,7 @@ import pandas as pd
 
 from foveal.private import HIDDEN, without_names
 
+LOCAL_FILE = "a local file"
 #: Earlier releases did not keep names apart. Of their warnings, these starts hold none.
 _SAFE_START = re.compile(
     r"\d+ of \d+ images? [^:]*"
@@ -22,7 +23,7 @@ _SAFE_START = re.compile(
 )
 #: Their sentences that name readers. Whatever follows in the same cell is left out too.
 _OLDER_READERS = r"(Left out, for (?:giving|lack of) [^:]*|cases that reader answered)[:.] .*"
-_STARTING_FILE = re.compile(r"(?<= in )(.+)(?=, with a new head)")
+_STARTING_FILE = re.compile(r"(?<= in ).+(?=, with a new head)")
 
 
 class Messages:
@@ -57,7 +58,7 @@ def assumptions_in_parts(rows: pd.DataFrame) -> list[list[str]]:
 
 def _assumption(row: dict[str, str]) -> list[str]:
     if row["topic"] == "weights":  # a stored model brings this sentence along, as plain text
-        return _STARTING_FILE.split(row["sentence"])
+        return [_STARTING_FILE.sub(LOCAL_FILE, row["sentence"])]
     if "parts" in row:
         return list(json.loads(row["parts"]))
     if row["topic"] == "layout":  # the only other topic on which an earlier release named files

@@ -15,6 +15,7 @@ from foveal.evidence.stored import DATASETS, StoredStudy
 from foveal.findings.decide import FINDINGS
 from foveal.findings.mailing.identifying import Identifying, is_local
 from foveal.findings.mailing.messages import (
+    LOCAL_FILE,
     Messages,
     assumptions_in_parts,
     warnings_in_parts,
@@ -34,6 +35,7 @@ _SENTENCES = "note", "sentence", "reason", "remedy"
 _IDS = "patient", "same_patient", "other_patient", "case"
 _PATHS = "source", "checkpoint", "weights", "backbone", "ratings", "decisions"
 _NETWORK = "a local network"
+_IN_A_SENTENCE = {"backbone": _NETWORK, "weights": LOCAL_FILE, "checkpoint": LOCAL_FILE}
 
 
 class MailedStudy(StoredStudy):
@@ -129,11 +131,9 @@ class MailedStudy(StoredStudy):
 
     def _choose_stand_ins(self) -> None:
         settings, key, identifying = self.stored.settings, self.key, self._identifying
-        sources = [dataset["name"] for dataset in settings["datasets"]]
-        datasets = list(dict.fromkeys([*self.stored.table(DATASETS).dataset, *sources]))
-        for name in datasets:
+        for name in self._all_datasets:
             if key.has("dataset", name) or identifying.names_a_file(name):
-                self._datasets[name] = key.stand_in("dataset", name, taken=datasets)
+                self._datasets[name] = key.stand_in("dataset", name, taken=self._all_datasets)
         models = [model["name"] for model in settings["models"]]
         for name in filter(identifying.names_a_models_file, models):
             self._models[name] = key.stand_in("model", name, taken=models)
@@ -176,13 +176,18 @@ class MailedStudy(StoredStudy):
         settings, names = self.stored.settings, dict[str, str]()
         for part in (*settings["datasets"], *settings["models"]):
             for key in (key for key in _PATHS if _is_path(key, part.get(key))):
-                shown = _NETWORK if key == "backbone" else HIDDEN
                 for name in (part[key], PureWindowsPath(part[key]).name):
                     if PureWindowsPath(name).suffix or not self._identifying.is_harmless(name):
-                        names[name] = shown
+                        names[name] = _IN_A_SENTENCE.get(key, HIDDEN)
         for (_, image), number in self.cases.items():
             names[image] = HIDDEN if image in names else f"case {number}"
+        names |= {name: name for name in self._all_datasets}
         return Messages(names | self._datasets | self._models)
+
+    @cached_property
+    def _all_datasets(self) -> list[str]:
+        sources = [dataset["name"] for dataset in self.stored.settings["datasets"]]
+        return list(dict.fromkeys([*self.stored.table(DATASETS).dataset, *sources]))
 
     @cached_property
     def _salt(self) -> str:
