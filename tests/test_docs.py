@@ -19,6 +19,7 @@ from foveal.config.study_file import load_study
 from foveal.evidence.kinds import KINDS
 from foveal.heatmaps.registry import METHODS
 from foveal.models import families
+from foveal.pipeline.batch_cluster import read_cluster_file
 
 EACH_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -102,10 +103,12 @@ def test_the_table_reference_is_current():
     )
 
 
-def test_the_slurm_options_give_one_task_and_one_gpu_a_worker():
+def test_the_slurm_options_give_one_task_and_one_gpu_a_worker(tmp_path):
     from dask_jobqueue.slurm import SLURMJob
 
-    options = executed(ROOT / "docs/cluster.md")["options"]
+    (tmp_path / "cluster.toml").write_text(snippets(ROOT / "docs/cluster.md", "toml")[0])
+    options = read_cluster_file(tmp_path / "cluster.toml").for_jobqueue()
+    del options["scheduler_options"]
     script = SLURMJob("tcp://127.0.0.1:8786", **options).job_script()
     assert "--gres=gpu:1" in script and "--nthreads 1 " in script and "--cpus-per-task=8" in script
 
@@ -147,7 +150,7 @@ def test_every_command_parses_every_study_loads_and_every_link_leads_somewhere(p
         while hasattr(parser, "commands"):
             parser, line = parser.commands[line[0]], line[1:]
         assert parser.make_context("foveal", line).params, shlex.join(line)
-    for snippet in snippets(page, "toml"):
+    for snippet in snippets(page, "toml") if page.name != "cluster.md" else ():
         (tmp_path / "study.toml").write_text(snippet)
         assert load_study(tmp_path / "study.toml").models
     for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):

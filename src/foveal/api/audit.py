@@ -21,25 +21,39 @@ from foveal.config.study_file import merged, resolve
 from foveal.data.cohort import DatasetSettings
 from foveal.data.layouts.patients import IN_A_COLUMN, with_named_patients
 from foveal.data.records import Listing, Record
-from foveal.errors import FovealError, counted
+from foveal.errors import FovealError, counted, explaining_disk_errors
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.registry import METHODS, as_method
 from foveal.models.card import IN_MEMORY
 from foveal.models.checkpoint import declared_classes
 from foveal.models.in_memory import ModelInMemory
 from foveal.options import validated
+from foveal.pipeline.earlier_work import check_folder_for_audit
 from foveal.pipeline.plan import FromPython
 from foveal.pipeline.run import run_study
 from foveal.private import private
 from foveal.progress import Reporter
-from foveal.store.folder import read_run
 from foveal.tasks import DEFAULT_TASK, Ordinal, Regression, task_named
 
 #: The keys of a study file that `settings` may hold.
-_SECTIONS = "dataset", "task", "preprocessing", "heatmaps", "trust", "anatomy", "subgroups", "model"
+_SECTIONS = (
+    "dataset",
+    "task",
+    "preprocessing",
+    "heatmaps",
+    "trust",
+    "anatomy",
+    "subgroups",
+    "model",
+    "splits",
+)
 _SETTINGS = "title", "seed", "synthetic", "colormap", "bootstrap_draws", *_SECTIONS
 #: What messages advise a study file's author, and what stands for it here.
 _IN_PYTHON = {
+    r'set role = "external" under \[\[datasets\]\]': (
+        'give columns={"split": ["test"] * len(images)}'
+    ),
+    r"leave .* out of splits\.links, as in links = \[\]": 'give settings={"splits": {"links": []}}',
     r"--task (\w+)": r'task="\1"',
     "Relabel those images, or add that label to leave_out": (
         "Give the labels' names as classes=[...], in the order of the model's outputs"
@@ -75,7 +89,7 @@ def audit(
     settings: Mapping[str, Any] | None = None,
     layer: str | None = None,
     output: str | int | None = None,
-    device: str | None = None,
+    device: str | torch.device | None = None,
     progress: bool = True,
     show_names: bool = False,
 ) -> Audit:
@@ -91,10 +105,12 @@ def audit(
         patients: An id for each image.
         methods: Names or method objects. By default those of `foveal run`.
         size, mean, std: The model's input. By default the model's own, where it says.
-        out: The results folder. The same call resumes in it. By default a new temporary folder.
+        out: The results folder. The same call resumes in it, and other weights are refused. By
+            default a new temporary folder.
         preprocess: Your own function from a PIL image to the model's input, in place of `size`,
             `mean` and `std`.
-        columns: Further facts on each image, such as "sex", "age", "site" or "eye".
+        columns: Further facts on each image, such as "sex", "age", "site" or "eye". With a
+            "split", only the test images are tested.
         ratings: A reader study of these maps.
         decisions: A study of decisions with this model's advice, or its long table.
         settings: Other settings of a study file, such as {"trust": {"known_answer": False}}.
@@ -108,7 +124,11 @@ def audit(
     reporter = reporter_for_python(show_names=show_names) if progress else Reporter()
     try:
         # The caller's random numbers go on as if nothing had happened.
-        with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+        with (
+            torch.random.fork_rng(devices=[]),
+            torch.inference_mode(False),
+            explaining_disk_errors(),
+        ):
             extra = _checked(settings or {})
             if not (listed := one_for_each("images", images)):
                 raise FovealError("images is empty. Give paths, PIL images or arrays.")
@@ -121,7 +141,7 @@ def audit(
             expected = task_named(kind) if kind else DEFAULT_TASK
             entries = _method_entries(methods)
             folder = Path(out).expanduser() if out else Path(tempfile.mkdtemp(prefix="foveal-"))
-            _check_folder(folder, own, reporter)
+            check_folder_for_audit(folder, own)
             saved = SavedInputs(folder)
             of_data = dict(extra.pop("dataset", {}))
             data = validated(DatasetSettings, of_data | {"source": folder})
@@ -171,17 +191,6 @@ def audit(
     result = open_results(folder, show_names=show_names)
     reporter.say(f"Report: {private(result.report)}")
     return result
-
-
-def _check_folder(folder: Path, model: ModelInMemory, reporter: Reporter) -> None:
-    for earlier in read_run(folder).get("settings", {}).get("models", ()):
-        if not earlier["backbone"].startswith(IN_MEMORY):
-            raise FovealError(
-                f"{folder} holds a study of `foveal run`, and an audit would replace its report "
-                "and tables. Give another folder as out."
-            )
-        if earlier["backbone"] != IN_MEMORY + model.name:
-            reporter.say(f"Warning: this replaces the audit of {earlier['name']} in {folder}.")
 
 
 def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:

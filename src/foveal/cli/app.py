@@ -76,6 +76,9 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(help="A Dask scheduler, whose workers share the results folder.")
     ] = None,
+    cluster: Annotated[
+        Path | None, typer.Option(help="A file that describes workers to start by SLURM or PBS.")
+    ] = None,
     threads: Annotated[
         int | None, typer.Option(min=1, help="Processor threads, here or on each worker.")
     ] = None,
@@ -108,14 +111,23 @@ def run(
     study = study.with_ratings_scale(scale) if scale else study
     study = study.with_decisions(decisions) if decisions else study
 
+    from foveal.pipeline.batch_cluster import read_cluster_file
     from foveal.pipeline.plugins import import_plugins
     from foveal.pipeline.run import run_study
 
+    if cluster and scheduler:
+        raise FovealError("--cluster starts a scheduler of its own. Remove --scheduler.")
     import_plugins(plugin or [])
     options = {"device": device or study.device, "show_names": show_names or study.show_names}
     study = study.model_copy(update=options)
     results = run_study(
-        study, out, reporter(), scheduler=scheduler, threads=threads, wait_minutes=wait_minutes
+        study,
+        out,
+        reporter(),
+        scheduler=scheduler,
+        cluster=read_cluster_file(cluster) if cluster else None,
+        threads=threads,
+        wait_minutes=wait_minutes,
     )
     _conclude(results)
 

@@ -9,14 +9,16 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from graphlib import TopologicalSorter
+from ipaddress import ip_address
 from queue import Empty, Queue
 from threading import Lock
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import torch
 
 from foveal import __version__
-from foveal.errors import FovealError, missing_extra
+from foveal.errors import KEPT, FovealError, missing_extra
 from foveal.pipeline.stage import Stage
 from foveal.progress import Reporter
 from foveal.store.folder import ResultsFolder
@@ -24,26 +26,45 @@ from foveal.store.folder import ResultsFolder
 if TYPE_CHECKING:
     from distributed import Client, Future
 
-_KEPT = "Finished work is kept, and the same command goes on from it."
 # Seeds, the number of threads and the GPU belong to the whole process.
 _ONE_AT_A_TIME = Lock()
 
 
 @contextmanager
 def connected(address: str) -> Iterator["Client"]:
+    """Connect to the user's own scheduler, with the certificates of Dask's configuration."""
+    _require_safe(address)
     try:
         from distributed import Client
     except ImportError:
         raise missing_extra("--scheduler", "cluster") from None
     try:
         client = Client(address, timeout=15, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, TypeError) as error:  # the last, if TLS lacks its certificates
         raise FovealError(
             f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`, "
-            "or leave out --scheduler."
+            "or leave out --scheduler. For tls://, name the certificates in Dask's configuration."
         ) from None
     with client:
+        # One that answers on loopback may listen on the network too.
+        _require_safe(client.scheduler_info()["address"])
         yield client
+
+
+def _require_safe(address: str) -> None:
+    """Refuse a scheduler that is reached over a network without TLS."""
+    try:
+        parts = urlsplit(address if "://" in address else f"tcp://{address}")
+        host = "127.0.0.1" if parts.hostname == "localhost" else parts.hostname or ""
+        is_safe = parts.scheme in ("tls", "wss") or ip_address(host).is_loopback
+    except ValueError:  # a computer's name
+        is_safe = False
+    if not is_safe:
+        raise FovealError(
+            f"The scheduler at {address} has no TLS, so anyone on its network could read your "
+            "patient ids and run code as you. For SLURM or PBS, use --cluster, which sets up TLS. "
+            "On one computer, start the scheduler with --host 127.0.0.1. Or give a tls:// address."
+        )
 
 
 def make_on_cluster(
@@ -87,7 +108,7 @@ def make_on_cluster(
                 "the same command again. Finished work is kept."
             ) from None
         except CancelledError:
-            raise FovealError(f"The cluster is gone. {_KEPT}") from None
+            raise FovealError(f"The cluster is gone. {KEPT}") from None
         left[stage] -= 1
         reporter.say(f"{stage.name}: a job is done on the cluster, {len(owners)} jobs open")
         if not left[stage]:
@@ -119,7 +140,7 @@ class _WorkerWatch:
         try:
             self._has_workers = bool(self._client.nthreads())
         except (OSError, RuntimeError):
-            raise FovealError(f"The cluster is gone. {_KEPT}") from None
+            raise FovealError(f"The cluster is gone. {KEPT}") from None
         if self._has_workers:
             self._last_seen = time.monotonic()
         elif self._last_seen is None:
@@ -131,7 +152,7 @@ class _WorkerWatch:
         elif time.monotonic() - self._last_seen > 60 * self._minutes:
             raise FovealError(
                 f"The cluster has had no worker for {self._minutes:g} minutes. Start workers "
-                f"again, or raise --wait-minutes if they wait in a queue. {_KEPT}"
+                f"again, or raise --wait-minutes if they wait in a queue. {KEPT}"
             )
 
 

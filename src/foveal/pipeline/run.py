@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,11 @@ from foveal.evidence.probe_sample import IMAGE_CONTROLS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.page import write_report
 from foveal.heatmaps.selection import chosen_methods
+from foveal.pipeline.batch_cluster import ClusterFile, started
 from foveal.pipeline.check import DUPLICATES
 from foveal.pipeline.cluster import connected, make_on_cluster
 from foveal.pipeline.dry_run import dry_run
+from foveal.pipeline.earlier_work import check_folder_for_run, keep_replaced
 from foveal.pipeline.final_splits import with_final_splits
 from foveal.pipeline.forecast import Forecast
 from foveal.pipeline.graph import Graph
@@ -40,6 +42,7 @@ def run_study(
     reporter: Reporter,
     *,
     scheduler: str | None = None,
+    cluster: ClusterFile | None = None,
     threads: int | None = None,
     wait_minutes: float = 5,
     given: FromPython = FROM_FILES,
@@ -57,9 +60,15 @@ def run_study(
     if cohort.problems or planned.problems:
         unreadable = take_survey(cohort, reporter).problems
         raise_all([*cohort.problems, *unreadable, *dict.fromkeys(planned.problems)])
+    if not given.model:  # an audit checks its folder before it saves any image there
+        check_folder_for_run(out, cohort)
     if threads:
         torch.set_num_threads(threads)
-    with connected(scheduler) if scheduler else nullcontext() as client, claim(out) as folder:
+    with ExitStack() as stack:
+        client = stack.enter_context(connected(scheduler)) if scheduler else None
+        folder = stack.enter_context(claim(out))
+        if cluster:
+            client = stack.enter_context(started(cluster, folder.scratch))
         images = ImageStages(study, planned, folder, cohort)
         made = images.make(reporter)
         planned = with_final_splits(planned, cohort, DUPLICATES.read(images.check.path), out)
@@ -67,6 +76,7 @@ def run_study(
         for subject, note in graph.tables.notes():
             reporter.say(f"Warning, {private(subject)}: {note}")
         forecast = dry_run(graph, reporter, here=client is None)
+        keep_replaced(folder, graph, cohort, reporter)
         if client:
             for plugin in PLUGINS:
                 client.upload_file(str(plugin))

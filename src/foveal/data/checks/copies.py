@@ -21,7 +21,7 @@ _NO_EYE = (
     "the other-patients test. Add an 'eye' column."
 )
 _SEVERAL_IDS = (
-    "Foveal keeps them together in the folds that it draws, and warns where it cannot. But they "
+    "Foveal keeps them together in the folds that it draws, or else does not test them. But they "
     "count as several patients, so intervals are too narrow. Give each person one id in the "
     "manifests, or set own_patient_ids = true for a data set whose ids mean other people."
 )
@@ -58,8 +58,8 @@ def copies_table(cohort: Cohort, survey: Survey) -> pd.DataFrame:
 def copy_notes(copies: pd.DataFrame) -> Iterator[Note]:
     remedies = {
         "exact": "Exact copies stay together in the folds that Foveal draws, but each is counted.",
-        "near": "Foveal keeps them together in the folds that it draws, and warns where it cannot. "
-        "If they show one eye, remove one or give both one patient id.",
+        "near": "Foveal keeps them together in the folds that it draws, or else does not "
+        "test them. If they show one eye, remove one or give both one patient id.",
     }
     for (kind, across), pairs in copies.groupby(["kind", "across"]):
         names = [f"{private(p.image_b)} (of {private(p.image_a)})" for p in pairs.itertuples()]
@@ -80,7 +80,7 @@ def patient_notes(cohort: Cohort) -> Iterator[Note]:
             yield dataset, f"{text} When Foveal draws folds, each patient stays in one fold."
         listed = images[images.split != ""]
         for text in counted(_torn(listed, "split"), "patients are in several splits" + _SEE):
-            yield dataset, f"{text} Those splits cannot be used until each patient is in one."
+            yield dataset, f"{text} Foveal cannot train on such splits."
     spread = cohort.images.groupby("patient").dataset.transform("nunique") > 1
     about = ", ".join(cohort.images.dataset[spread].unique())
     for text in counted(

@@ -50,7 +50,7 @@ def model_sentences(study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         study, name, "head" if model["training"].get("head_only") else "training precision"
     )
     yield from _split_sentences(study, model, splits)
-    yield from stored_sentences(study, name, "near duplicates")
+    yield from stored_sentences(study, name, "near duplicates", "left out")
     if not model["given_maps"] and len(tested := study.table(PREDICTIONS, model=name)):
         if model["positive_class"]:
             yield f"The positive class was {model['positive_class']}."
