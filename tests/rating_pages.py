@@ -54,7 +54,13 @@ def saved(page):
 def catch_up(page):
     asked = page.evaluate("window.asked")
     page.evaluate("dispatchEvent(new Event('online'))")
-    page.wait_for_function(f"() => window.caughtUp > {asked} || conflict.open", polling=10)
+    page.wait_for_function(f"() => window.caughtUp > {asked} || unkept.open", polling=10)
+
+
+def notice(page):
+    """The words about answers that were not kept."""
+    expect(page.locator("#unkept")).to_be_visible()
+    return " ".join(page.locator("#notices").inner_text().split())
 
 
 def marked(page, where="#dock"):

@@ -1,6 +1,7 @@
 """Screening and comparison in a real Chromium: no answer is lost, and none is made up."""
 
 import json
+import re
 
 import pytest
 from builders import command
@@ -14,12 +15,13 @@ from rating_pages import (
     catch_up,
     look,
     marked,
+    notice,
     press,
     rate_item,
     saved,
     start,
 )
-from reader_studies import MARKUP, METHODS, create, exported, served
+from reader_studies import MARKUP, METHODS, create, exported, queried, served
 
 WAYS = pytest.mark.parametrize(("device", "keys"), [(DESKTOP, True), (TABLET, False)])
 
@@ -160,7 +162,7 @@ def test_no_score_for_a_picture_that_nobody_saw(screening, visit):
 def test_a_score_goes_to_the_map_that_the_rater_chose(comparison, visit, device):
     study, link = comparison
     start(page := visit(link, device))
-    page.locator("#tabs button" if device is PHONE else ".frame").nth(3).click()
+    page.locator("#tabs button" if device is PHONE else ".title").nth(3).click()
     press(page, "3", "2")  # the last map stays marked, so this is a correction
     saved(page)
     assert exported(study)[["position", "rating"]].to_numpy().tolist() == [[3, 2]]
@@ -190,10 +192,10 @@ def test_a_lost_reply_saves_once(screening, visit):
     page.route("**/answers", lambda route: (route.fetch(), route.abort()), times=1)
     press(page, "3", "Backspace", "2")
     assert ratings(page, study) == [2]
-    expect(page.locator("#conflict")).to_be_hidden()
+    expect(page.locator("#unkept")).to_be_hidden()
 
 
-@pytest.mark.parametrize(("choice", "kept", "undone"), [("#mine", 1, 3), ("#theirs", 3, 3)])
+@pytest.mark.parametrize(("choice", "kept", "undone"), [(".repeat", 1, 3), ("#understood", 3, 3)])
 def test_a_conflict_waits_for_the_typing_and_keeps_the_comment(
     screening, visit, choice, kept, undone
 ):
@@ -206,14 +208,16 @@ def test_a_conflict_waits_for_the_typing_and_keeps_the_comment(
     press(second, "1", "Backspace")
     second.locator("#comment").fill("half a")
     second.unroute_all()
-    expect(second.locator("#alert")).to_contain_text("also changed")
+    expect(second.locator("#status")).to_contain_text("not kept")
     second.keyboard.type(" sentence\n")
-    expect(second.locator("#conflict")).to_be_visible()
+    said = notice(second)
+    assert said.startswith("Page 1 This answer was also changed in another tab")
+    assert "Not kept: Poor: major faults What counts: Good: minor faults" in said
     assert exported(study).rating.tolist() == [3]
     second.locator(choice).click()
-    assert ratings(second, study) == [kept]
+    assert ratings(second, study) == [kept] and exported(study).comment[0] == "half a sentence"
     press(second, "u")
-    assert ratings(second, study) == [undone] and exported(study).comment[0] == "half a sentence"
+    assert ratings(second, study) == [undone]
 
 
 def test_a_lock_and_a_revoked_link_stop_the_page_and_say_so(screening, visit):
@@ -222,16 +226,129 @@ def test_a_lock_and_a_revoked_link_stop_the_page_and_say_so(screening, visit):
     page.route("**/changes*", lambda route: route.abort())
     command("rate", "lock", study)
     press(page, "1")
-    expect(page.locator("#alert")).to_contain_text("closed")
+    assert notice(page).startswith("Page 1 This study is closed")
+    page.locator("#understood").click()
+    page.unroute_all()
+    catch_up(page)
     press(page, *"234", *["Enter"] * 7)
-    expect(page.locator("#alert")).to_contain_text("not saved: 1")
     expect(page.locator("#thanks")).to_contain_text("closed")
     assert page.locator("#count").inner_text() == "0 / 8" and exported(study).empty
     command("rate", "lock", study, "--undo")
-    page.unroute_all()
     catch_up(page)
     assert ratings(page, study) == [1]
     command("rate", "links", study, "--revoke", "Ada")
     for _ in range(4):
         page.keyboard.press("Backspace")
     expect(page.locator("#alert")).to_contain_text("not valid")
+
+
+def test_a_press_on_a_map_pans_it_and_moves_no_mark(comparison, visit):
+    study, link = comparison
+    start(page := visit(link))
+    press(page, "4", "+")
+    page.locator(".overlay").first.click()
+    page.locator(".overlay").first.drag_to(page.locator(".overlay").last)
+    press(page, "1")
+    assert ratings(page, study) == [4, 1]
+
+
+@pytest.mark.parametrize(("choice", "order"), [("#last-map", 1), ("#this-map", 2)])
+def test_a_comment_after_a_score_goes_to_the_map_that_it_is_about(screening, visit, choice, order):
+    study, link = screening
+    start(page := visit(link))
+    press(page, "3")
+    page.locator("#comment").click()
+    page.keyboard.type("2 \n")  # keys that were meant for the comment choose and score nothing
+    page.locator(choice).click()
+    page.keyboard.type("on the rim\n")
+    saved(page)
+    table = exported(study)
+    assert table.rating.dropna().tolist() == [3]
+    assert table.dropna(subset="comment")[["order", "comment"]].to_numpy().tolist() == [
+        [order, "on the rim"]
+    ]
+
+
+def test_undo_keeps_the_saved_part_of_a_comment(comparison, visit):
+    study, link = comparison
+    start(page := visit(link))
+    for words in "misses the rim", ", and the cup":
+        page.locator("#comment").click()
+        page.keyboard.press("End")
+        page.keyboard.type(f"{words}\n")
+        saved(page)
+    press(page, "u")
+    saved(page)
+    assert set(exported(study).comment) == {"misses the rim"}
+
+
+TYPE_AT_ONCE = "(field, count) => { field.value = '眼'.repeat(count); field.oninput() }"
+
+
+def test_a_comment_past_the_fields_length_is_stored(screening, visit):
+    study, link = screening
+    start(page := visit(link))
+    page.locator("#comment").evaluate(TYPE_AT_ONCE, 2500)  # as an input method can
+    press(page, "3", "1")
+    assert ratings(page, study) == [3, 1] and len(exported(study).comment[0]) == 2500
+
+
+def test_a_refused_save_is_logged_and_told_and_holds_up_no_other(screening, visit):
+    study, link = screening
+    start(page := visit(link))
+    page.locator("#comment").evaluate(TYPE_AT_ONCE, 90_000)
+    press(page, "Enter")
+    assert notice(page).startswith("Page 1 The server could not read it. Not kept: 眼眼")
+    page.locator("#understood").click()
+    press(page, "2")
+    assert ratings(page, study) == [2]
+    assert (
+        "眼" * 80_000 in queried(study, "SELECT * FROM audit WHERE event LIKE 'unread%'").detail[0]
+    )
+
+
+def test_a_save_that_a_proxy_blocks_holds_up_no_other_page(screening, visit):
+    study, link = screening
+    start(page := visit(link))
+
+    def proxy(route):
+        is_blocked = "select" in route.request.post_data
+        route.fulfill(status=403, body="Blocked") if is_blocked else route.continue_()
+
+    page.route("**/answers", proxy)
+    page.locator("#comment").fill("select another")
+    press(page, "Enter", "3", "1", "2")
+    expect(page.locator("#alert")).to_contain_text("Waiting: Page 1.")
+    assert exported(study).order.tolist() == [2, 3]
+    page.unroute_all()
+    assert ratings(page, study) == [3, 1, 2]
+
+
+def test_pictures_that_never_arrive_leave_connections_for_saving(tmp_path, visit):
+    options = "--cases", 6, "--methods", ",".join(METHODS[:3])
+    with served(study := create(tmp_path, "compare", *options)) as links:
+        first, hanging = queried(study, "SELECT id FROM items WHERE place = 0").id[0], []
+        page = visit("about:blank")
+        page.route(
+            "**/images/**",
+            lambda route: route.continue_() if first in route.request.url else hanging.append(1),
+        )
+        page.goto(links[0])
+        start(page)
+        press(page, *"123")
+        assert ratings(page, study) == [1, 2, 3] and 0 < len(hanging) < 6
+
+
+def test_a_missing_map_leaves_the_others_to_rate(comparison, visit):
+    study, link = comparison
+    method = json.loads(queried(study, "SELECT methods FROM items").methods[0])[0]
+    for file in queried(study, "SELECT detail FROM images WHERE method = ?", method).detail:
+        (study / "images" / file).unlink()
+    (page := visit(link)).keyboard.press("Enter")
+    expect(page.locator(".empty")).to_have_count(1)
+    expect(page.locator(".empty")).to_have_attribute("data-why", re.compile("has not arrived"))
+    page.evaluate("window.time += 1000")
+    for key in "4x12":
+        page.keyboard.press(key)
+    saved(page)
+    assert exported(study).rating.fillna(-1).tolist() == [-1, 1, 2]

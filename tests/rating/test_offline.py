@@ -1,10 +1,12 @@
 import json
+from itertools import permutations
 
 import pytest
 from builders import command
 from reader_studies import answer, create, exported
 
 from foveal.rating.database import Database
+from foveal.rating.keeping import unkept_answers
 from foveal.rating.records import Answer
 
 
@@ -50,9 +52,39 @@ def test_a_file_overrules_another_answer_only_when_told(study, capsys):
         database.save(0, Answer(**answer(database.items_of(0)[1], [4])))
     file = answers_file(study, [1, 2])
     assert command("rate", "merge", study, file) == 2
-    assert "--replace" in capsys.readouterr().err and exported(study).rating.tolist() == [4]
-    assert command("rate", "merge", study, file, "--replace") == 0
-    assert exported(study).rating.tolist() == [1, 2]
+    said = capsys.readouterr().err
+    assert "page 2 is only in the log" in said and "--replace" in said
+    assert exported(study).rating.tolist() == [1, 4]
+    for _ in range(2):
+        assert command("rate", "merge", study, file, "--replace") == 0
+        assert exported(study).rating.tolist() == [1, 2]
+    with Database(study) as database:
+        (ousted,) = unkept_answers(database, 0)
+    assert (ousted.reason, ousted.answer.scores) == ("replaced", [4])
+
+
+def test_a_locked_study_takes_a_file_once_it_is_open(study, capsys):
+    command("rate", "lock", study)
+    assert command("rate", "merge", study, file := answers_file(study, [1])) == 2
+    assert "rate lock --undo" in capsys.readouterr().err and exported(study).empty
+    command("rate", "lock", study, "--undo")
+    assert command("rate", "merge", study, file) == 0 and exported(study).rating.tolist() == [1]
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_files_from_two_computers_add_up_in_any_order(tmp_path, order):
+    study = create(tmp_path, "compare", "--cases", 1)
+    with Database(study) as database:
+        (item,) = database.items_of(0)
+    office = answer(item, [0, None, None], comment="on the vessels")
+    laptop = answer(item, [None, None, 3], comment="sharp")
+    evening = answer(item, [None, 1, 3], laptop["id"], comment="sharp edges")
+    files = [office], [laptop], [laptop, evening]
+    for place in order:
+        assert command("rate", "merge", study, answers_file(study, [], answers=files[place])) == 0
+    table = exported(study)
+    assert table.rating.tolist() == [0, 1, 3]
+    assert set(table.comment[0].split(" / ")) == {"on the vessels", "sharp edges"}
 
 
 def test_merge_names_every_refused_file_and_counts_no_practice(tmp_path, capsys):

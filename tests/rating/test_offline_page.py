@@ -12,6 +12,7 @@ from rating_pages import (
     assert_true_to_the_pictures,
     download,
     marked,
+    notice,
     press,
     rate_item,
     saved,
@@ -64,16 +65,18 @@ def test_a_new_page_shows_an_answer_that_was_corrected_online(tmp_path, visit, m
     study = create(tmp_path, "screen", "--cases", 1)
     start(page := visit(page_file(study).as_uri()))
     press(page, "2")
+    first = download(page, tmp_path / "first.json")
     if merged:
-        assert command("rate", "merge", study, download(page, tmp_path / "first.json")) == 0
+        assert command("rate", "merge", study, first) == 0
     with Database(study) as database:
         item = database.items_of(0)[0]
         database.save(0, Answer(**answer(item, [4], item.answer and item.answer.id)))
+    assert command("rate", "merge", study, first) == (0 if merged else 2)
     page.goto(page_file(study).as_uri())
-    if merged:
-        press(page, "Enter", "Backspace")
-    else:
-        page.locator("#theirs").click()
+    if not merged:
+        assert "Not kept: Fair" in notice(page)
+        page.locator("#understood").click()
+    press(page, "Enter", "Backspace")
     assert marked(page) == ["4"]
     press(page, "1")
     assert command("rate", "merge", study, download(page, tmp_path / "second.json")) == 0
@@ -81,12 +84,12 @@ def test_a_new_page_shows_an_answer_that_was_corrected_online(tmp_path, visit, m
 
 
 def test_a_crossed_sitting(tmp_path, visit, capsys):
-    options = "--design", "crossed", "--washout-days", 7, "--positive", "CNV", "--cases", 3
+    options = "--design", "crossed", "--washout-days", 1, "--positive", "CNV", "--cases", 3
     file = page_file(study := create(tmp_path, "decide", *options))
     assert file.name == "01-Ada-sitting-1.html"
     start(page := visit(file.as_uri()))
     press(page, *["b", "2", "Enter"] * 3)
-    expect(page.locator("#later")).to_contain_text("7 days")
+    expect(page.locator("#later")).to_contain_text("at least 1 day after")
     assert command("rate", "merge", study, download(page, tmp_path / "answers.json")) == 0
     table = exported(study)
     assert table.arm.nunique() == 3 and set(table.sitting) == {1} and set(table.score) == {-1.5}

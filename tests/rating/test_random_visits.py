@@ -1,4 +1,4 @@
-"""Random sequences of what raters do, in two tabs, against a model of what they should get.
+"""Random sequences of what raters do, on two devices, against a model of what they should get.
 
 FOVEAL_TEST_VISITS=50 runs more of them.
 """
@@ -33,19 +33,17 @@ class Tab:
 
     def __init__(self, page, stored):
         self.page, self.online, self.locked, self.place, self.undo = page, True, False, 0, []
-        #: The pages as this tab last heard of them, and those that it has changed since.
+        #: The pages as this tab last heard of them, and each step of its changes since.
         self.heard, self.unsent = deepcopy(stored), {}
 
     def shows(self, place):
-        return (
-            self.unsent[place][1] if place in self.unsent and not self.locked else self.heard[place]
-        )
+        return self.unsent[place][-1] if place in self.unsent else self.heard[place]
 
     def set(self, place, field, value):
         fields = list(self.shows(place))
-        base = self.unsent.get(place, [list(fields)])[0]
+        steps = self.unsent.setdefault(place, [list(fields)])
         fields[field] = value
-        self.unsent[place] = base, fields
+        steps.append(fields)
 
     def forget(self, place):
         self.undo = [step for step in self.undo if step[0] != place]
@@ -55,9 +53,7 @@ class Reading:
     def __init__(self, study, link, visit, phase, seed):
         self.study, self.rng, self.turns = study, random.Random(seed), phase == "screen"
         self.stored = [[""] * (2 if self.turns else 4) for _ in range(4 if self.turns else 3)]
-        first = visit(link)
-        pages = first, visit(link, context=first.context if seed % 4 in (1, 2) else None)
-        self.tab, self.other = self.tabs = [Tab(page, self.stored) for page in pages]
+        self.tab, self.other = self.tabs = [Tab(visit(link), self.stored) for _ in range(2)]
         self.locked, self.words, self.stale = False, 0, {tab: set() for tab in self.tabs}
         for tab in self.tabs:
             self.open(tab, 0)
@@ -72,8 +68,7 @@ class Reading:
     def change(self, field, value):
         tab = self.tab
         if (before := tab.shows(tab.place)[field]) != value:
-            if not (field == -1 and tab.undo and tab.undo[-1][:2] == (tab.place, -1)):
-                tab.undo.append((tab.place, field, before))
+            tab.undo.append((tab.place, field, before))
             tab.set(tab.place, field, value)
 
     def rate(self, twice=False):
@@ -86,7 +81,8 @@ class Reading:
         if twice:
             tab.page.locator(".scale").nth(panel).locator("button").nth(score).dblclick()
         else:
-            tab.page.locator(".overlay").nth(panel).click()
+            if not self.turns:
+                tab.page.locator("button.title").nth(panel).click()
             tab.page.keyboard.press(str(score))
         self.change(panel, str(score))
         if self.turns:
@@ -117,21 +113,24 @@ class Reading:
     def comment(self):
         if not self.tab.locked:
             self.words += 1
+            self.tab.page.locator("#comment").click()
+            if self.tab.page.locator("#which").is_visible():
+                self.tab.page.locator("#this-map").click()
             self.tab.page.locator("#comment").fill(text := f"note {self.words}.")
             self.tab.page.keyboard.press("Enter")
             self.change(-1, text)
 
     def reload(self):
-        """In one browser, a reloaded tab would take over what the other has not sent."""
-        if not self.other.unsent:
-            (tab := self.tab).page.reload()
-            tab.heard, tab.locked, tab.undo = deepcopy(self.stored), self.locked, []
-            self.open(tab, tab.place)
+        (tab := self.tab).page.reload()
+        tab.heard, tab.locked, tab.undo = deepcopy(self.stored), self.locked, []
+        self.open(tab, tab.place)
 
     def other_tab(self):
         self.tab, self.other = self.other, self.tab
 
     def network(self):
+        if self.locked:
+            return
         self.tab.online ^= True
         if self.tab.online:
             self.tab.page.unroute_all(behavior="wait")
@@ -139,8 +138,8 @@ class Reading:
             self.tab.page.route("**/{answers,changes*}", lambda route: route.abort())
 
     def lock(self):
-        """Only while one tab at most has answers to send, so that their order is known."""
-        if not (self.locked and all(tab.unsent and tab.online for tab in self.tabs)):
+        """Only while no answer is on its way. The histories have the other cases."""
+        if all(tab.online for tab in self.tabs):
             self.locked ^= True
             assert command("rate", "lock", self.study, *["--undo"] * (not self.locked)) == 0
 
@@ -148,39 +147,52 @@ class Reading:
         """What an online tab sends and hears."""
         catch_up(tab.page)
         tab.locked = self.locked
-        while tab.unsent and not self.locked:
-            self.store(tab, place := next(iter(tab.unsent)))
-            del tab.unsent[place]
+        lost = {place: self.store(tab, place) for place in tab.unsent}
+        tab.unsent, tab.heard = {}, deepcopy(self.stored)
+        for place in self.stale[tab]:
+            tab.forget(place)
+        self.stale[tab] = set()
+        if lost := {place: scores for place, scores in lost.items() if scores}:
+            self.answer_notices(tab, lost)
         if not self.locked:
             expect(tab.page.locator("#alert")).to_be_hidden()
             expect(tab.page.locator("#status")).not_to_have_class("saving")
-        for place in self.stale[tab]:
-            tab.forget(place)
-        tab.heard, self.stale[tab] = deepcopy(self.stored), self.stale[tab] & set(tab.unsent)
+
+    def answer_notices(self, tab, lost):
+        """The rater is told of exactly these pages, and insists on some."""
+        rows = tab.page.locator("#notices li")
+        expect(tab.page.locator("#unkept")).to_be_visible()
+        expect(rows).to_have_count(len(lost))
+        for place, scores in lost.items():
+            if self.rng.random() < 0.5:
+                rows.filter(has_text=f"Page {place + 1}").locator(".repeat").click()
+                tab.place = place
+                tab.undo.append((place, slice(-1), self.stored[place][:-1]))
+                self.stored[place] = [scores.get(n, v) for n, v in enumerate(self.stored[place])]
+                self.stale[self.other if tab is self.tab else self.tab].add(place)
+        if tab.page.locator("#unkept").is_visible():
+            tab.page.locator("#understood").click()
+        tab.heard = deepcopy(self.stored)
 
     def store(self, tab, place):
-        (base, mine), theirs = tab.unsent[place], self.stored[place]
-        both = [n for n, was in enumerate(base) if len({was, mine[n], theirs[n]}) == 3]
-        merged = [t if m == was else m for was, m, t in zip(base, mine, theirs, strict=True)]
-        if len(base) - 1 in both:
-            own, other = mine[-1], theirs[-1]
-            merged[-1] = own if other in own else other if own in other else f"{other} / {own}"
-        if asked := [n for n in both if n < len(base) - 1]:
-            choice, tab.place = self.rng.choice(["#mine", "#theirs"]), place
-            item = tab.page.evaluate("JSON.parse(session.textContent).items")[place]["id"]
-            expect(tab.page.locator("#panels")).to_have_attribute("data-item", item)
-            tab.page.locator(choice).click()
-            for n in asked if choice == "#theirs" else []:
-                merged[n] = theirs[n]
-        clashed = place in self.stale[tab]
-        if clashed:
-            self.stale[tab].remove(place)
-            tab.forget(place)
-            if merged[:-1] != theirs[:-1]:
-                tab.undo.append((place, slice(-1), theirs[:-1]))
-        if merged != theirs or not clashed:
-            self.stale[next(one for one in self.tabs if one is not tab)].add(place)
-        self.stored[place] = merged
+        """Returns the scores that were not kept."""
+        (base, *steps), stored = deepcopy(tab.unsent[place]), list(self.stored[place])
+        for *scores, comment in steps:
+            for n, score in enumerate(scores):
+                if stored[n] in (base[n], score) or (not stored[n] and score != base[n]):
+                    stored[n] = score
+                if stored[n] == score or not score:
+                    base[n] = score
+            notes = [note for note in stored[-1].split(" / ") if note]
+            if comment != base[-1]:
+                old, new = base[-1].split(" / "), comment.split(" / ")
+                notes = [note for note in notes if note in new or note not in old]
+                notes += [note for note in new if note and note not in old + notes]
+            stored[-1], base[-1] = " / ".join(notes), comment
+        if stored != self.stored[place] or place not in self.stale[tab]:
+            self.stale[self.other if tab is self.tab else self.tab].add(place)
+        self.stored[place] = stored
+        return {n: score for n, score in enumerate(scores) if score != base[n]}
 
     def check(self):
         for tab in [*sorted(self.tabs, key=lambda one: not one.unsent), self.tab, self.other]:

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from builders import command
 from fastapi.testclient import TestClient
-from reader_studies import answer, create, exported, items_on, links, serving
+from reader_studies import answer, create, exported, items_on, links, queried, serving
 
 from foveal.rating.database import Database
 from foveal.rating.server import make_app
@@ -51,7 +51,7 @@ def test_bad_requests_are_refused_and_store_nothing(study, client, ada):
     for scores in ([5, 1, 1], [-1, 1, 1], [1.5, 1, 1], [True, 1, 1], ["1", 1, 1], [1, 1]):
         assert client.post(link + "/answers", json=answer(item, scores)).status_code == 422
     assert client.post(link + "/answers", content=b"{").status_code == 422
-    assert client.post(link + "/answers", content=b" " * 20_000).status_code == 413
+    assert client.post(link + "/answers", content=b" " * 300_000).status_code == 413
     for path in (
         f"{item['id']}/4",
         f"{item['id']}/-1",
@@ -62,6 +62,7 @@ def test_bad_requests_are_refused_and_store_nothing(study, client, ada):
     for path in ("/scripts/..%2Fschema.sql", "/study.sqlite", "/docs"):
         assert client.get(path).status_code == 404
     assert exported(study).empty
+    assert len(queried(study, "SELECT * FROM audit WHERE event = 'unreadable answer'")) == 9
 
 
 def test_a_retry_is_harmless_and_a_stale_tab_is_told(study, client, ada):
@@ -95,7 +96,7 @@ def test_revoking_renewing_and_locking_work_while_serving(study, client, ada, ca
     assert command("rate", "links", study, "--renew", "=Ada()") == 0
     items = items_on(client.get(links(study)[0]).text)
     assert items[0]["answer"]["scores"] == [3, 3, 3] and client.get(link).status_code == 403
-    for options, status in (([], 423), (["--undo"], 200)):
+    for options, status in (([], 409), (["--undo"], 200)):
         command("rate", "lock", study, *options)
         sent = client.post(links(study)[0] + "/answers", json=answer(items[1], [0, 0, 0]))
         assert sent.status_code == status

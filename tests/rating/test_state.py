@@ -8,9 +8,10 @@ SETUP = """async ([source, rules, items, steps]) => {
     const address = URL.createObjectURL(new Blob([source], { type: "text/javascript" }));
     const { Answers, Visit } = await import(address);
     let [time, ids] = [0, 0];
-    const session = { ...rules, items: items.map((item, n) => ({ id: `p${n}`, ...item })) };
-    const answers = new Answers(session, { newId: () => `a${ids++}` });
-    const visit = new Visit(session, answers, () => time);
+    const pages = items.map((item, n) => ({ id: `p${n}`, ...item }));
+    const session = { ...rules, unkept: [], items: pages };
+    const answers = new Answers(session, { newId: () => `a${ids++}`, told: new Map() });
+    const visit = new Visit(session, answers, { now: () => time, drafts: new Map() });
     const look = (wait = 1000) => (visit.see([0, 1, 2, 3]), (time += wait));
     const score = (slot, value) => (look(), visit.score(slot, value));
     visit.resume();
@@ -49,6 +50,13 @@ def after(browser):
         (SCREEN, "visit.see([]); time += 999; visit.score(0, 1)", [[None]] * 2, 0, "too_soon"),
         (SCREEN, "look(); visit.hidden = true; visit.score(0, 1)", [[None]] * 2, 0, "hidden"),
         (SCREEN, "score(0, 3); answers.closed = 'locked'; score(0, 1)", [[None]] * 2, 1, ""),
+        (SCREEN, "visit.see([0], {missing: [1]}); visit.score(0, 1)", [[None]] * 2, 0, "missing"),
+        (
+            SCREEN,
+            "visit.see([0], {missing: [1]}); visit.score(0, 'cannot-assess')",
+            *([["cannot-assess"], [None]], 1, ""),
+        ),
+        (DECIDE, "visit.see([], {missing: [0]}); visit.next()", [NONE, NONE], -1, ""),
         (COMPARE, "score(visit.chosen, 1); score(visit.chosen, 2)", [[1, 2]], 0, ""),
         (COMPARE, "visit.choose(1); score(visit.chosen, 1); score(1, 2)", [[None, 2]], 0, ""),
         (
@@ -75,11 +83,17 @@ def test_what_follows_from_a_raters_steps(after, study, steps, scores, page, hin
     assert after(study, steps) == {"scores": scores, "page": page, "hint": hint}
 
 
-@pytest.mark.parametrize(("winner", "scores"), [("mine", [1, 2]), ("theirs", [4, 2])])
-def test_a_conflict_keeps_what_only_one_side_changed(after, winner, scores):
-    theirs = "{ id: 'b', scores: [4, null], comment: '', seconds: 1 }"
-    steps = f"score(0, 1); score(1, 2); answers.clash(answers.outbox[0], {theirs}, false);"
-    assert after(COMPARE, f"{steps} answers.settle('{winner}')")["scores"] == [scores]
+@pytest.mark.parametrize(
+    ("steps", "comment"),
+    [
+        ("visit.comment('r'); visit.comment('rim')", ""),
+        ("visit.comment('rim'); answers.endTyping(); visit.comment('rim, too wide')", "rim"),
+        ("visit.comment('rim'); visit.go(); visit.resume(); visit.comment('rim too')", "rim"),
+    ],
+)
+def test_undo_takes_back_only_the_last_typing(after, steps, comment):
+    steps += "; visit.undo(); visit.hint = answers.of(visit.item).comment"
+    assert after(COMPARE, steps)["hint"] == comment
 
 
 def test_the_time_on_a_page_outlasts_a_look_at_another(after):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from rating_pages import DESKTOP, PHONE, SIDEWAYS, TABLET, pixels_of, press, start
-from reader_studies import METHODS, create, queried, served
+from rating_pages import DESKTOP, PHONE, SIDEWAYS, TABLET, look, pixels_of, press, start
+from reader_studies import METHODS, create, exported, queried, served
 
 #: The words of every button stay whole and inside it, and the page does not scroll.
 MISFITS = """() => [document.documentElement, ...document.querySelectorAll(
@@ -17,6 +17,11 @@ MISFITS = """() => [document.documentElement, ...document.querySelectorAll(
 def study_of(folder, phase, picture, *options):
     options += ("--positive", "CNV") * (phase == "decide")
     return create(folder, phase, "--cases", 1, *options, patients=2, picture=picture)
+
+
+def resize(page, viewport):
+    page.set_viewport_size(viewport)
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
 
 def extent(frame):
@@ -32,10 +37,7 @@ def test_the_retina_is_large_enough_to_judge(tmp_path, visit, phase, laptop, sha
         start(page := visit(links[0]))
         sizes = (DESKTOP, laptop, 0), (TABLET, 340, 0), (PHONE, 340, 0), (SIDEWAYS, 0, 0.8 * 390)
         for device, wide, high in sizes:
-            page.set_viewport_size(device["viewport"])
-            page.evaluate(
-                "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
-            )
+            resize(page, device["viewport"])
             frames = page.locator(".frame:visible").all()
             assert all(w >= wide and h >= high for w, h in map(extent, frames)), device
             assert frames and (
@@ -107,3 +109,60 @@ def test_the_map_is_pythons_overlay_and_the_sliders_change_it(tmp_path, visit):
         page.locator("#contrast").fill("50")
         press(page, "h")
         assert pixels_of(frame)[hot] == pytest.approx([(200 + 127.5) / 2] * 3, abs=3)
+
+
+#: The controls that a press at their middle would not reach, without any scrolling.
+OUT_OF_REACH = """() => [...document.querySelectorAll("header button, #room button, #comment")]
+    .filter((control) => control.offsetParent && !control.closest("[inert]"))
+    .filter((control) => {
+        const { x, y, width, height } = control.getBoundingClientRect();
+        const whole = x >= 0 && y >= 0 && x + width <= innerWidth && y + height <= innerHeight;
+        const hit = document.elementFromPoint(x + width / 2, y + height / 2);
+        return !whole || Math.min(width, height) < 24 || !control.contains(hit);
+    }).map((control) => control.outerHTML.slice(0, 80))"""
+EIGHT = "AMD", "CNV", "CSR", "DME", "DR", "Drusen", "Macular hole", "Normal"
+
+
+@pytest.mark.parametrize(
+    ("phase", "labels", "sizes"),
+    [
+        ("screen", EIGHT[:2], [(780, 280), (320, 454)]),
+        ("compare", EIGHT[:2], [(780, 280), (320, 454)]),
+        ("decide", EIGHT[:2], [(780, 280), (320, 454)]),
+        ("decide", EIGHT, [(360, 560), (780, 280)]),
+    ],
+)
+def test_a_small_screen_has_every_control_and_a_retina(tmp_path, visit, phase, labels, sizes):
+    options = ("--positive", "CNV") if (phase, len(labels)) == ("decide", 2) else ()
+    picture = Image.new("RGB", (900, 600), (220, 130, 90))
+    study = create(tmp_path, phase, "--cases", 1, *options, labels=labels, picture=picture)
+    with served(study) as links:
+        start(page := visit(links[0]))
+        if phase == "decide":  # on to the page with advice and map, by the last class's key
+            press(page, *["j" if len(labels) == 8 else "b", "3", "Enter"] * 2)
+            look(page)
+            assert set(exported(study).decision) == {labels[-1]}
+        for width, height in sizes:
+            resize(page, {"width": width, "height": height})
+            assert extent(page.locator(".frame:visible"))[1] >= 200
+            assert not page.evaluate(OUT_OF_REACH) and not page.evaluate(MISFITS)
+
+
+def test_two_fingers_on_two_panels_zoom_in_as_they_part(tmp_path, visit):
+    with served(study_of(tmp_path, "screen", Image.new("L", (800, 800), 99))) as links:
+        start(page := visit(links[0], DESKTOP | {"has_touch": True}))
+        whole = page.locator(".frame").first.bounding_box()["width"] / 8
+        touch = page.context.new_cdp_session(page)
+        for kind, apart in ("touchStart", 100), ("touchMove", 150), ("touchMove", 200):
+            fingers = [{"x": 640 + side * apart, "y": 250} for side in (-1, 1)]
+            touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+        expect(page.locator(".zoom").first).to_have_text(f"{2 * whole:.0f}%")
+
+
+@pytest.mark.parametrize("key", ["f", "Escape"])
+def test_the_maps_return_after_the_enlarged_original(tmp_path, visit, key):
+    with served(study_of(tmp_path, "compare", Image.new("L", (800, 800), 99))) as links:
+        start(page := visit(links[0]))
+        page.locator(".enlarge").first.click()
+        press(page, key)
+        expect(page.locator(".overlay:visible")).to_have_count(3)

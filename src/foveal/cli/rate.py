@@ -133,18 +133,22 @@ def status(study: ReaderStudy) -> None:
     from rich.text import Text
 
     from foveal.rating.export import progress_table
+    from foveal.rating.keeping import unkept_answers
 
     with _open(study) as database:
         progress, locked = progress_table(database), database.locked
+        unkept = sum(len(unkept_answers(database, rater.id)) for rater in database.raters())
     table = Table("Rater", "Group", "Done", "Optional", "Last answer (UTC)", "", box=None)
     for row in progress.itertuples():
         optional = f"{row.optional_done} / {row.optional_total}" if row.optional_total else ""
         cells = row.rater, row.group, f"{row.done} / {row.total}", optional, row.last_answer
-        waiting = row.next_sitting and f"next sitting from {row.next_sitting}"
+        waiting = row.next_sitting and f"next sitting from {row.next_sitting} UTC"
         table.add_row(*map(Text, cells), "link revoked" if row.revoked else waiting)
     Console().print(table)
     finished = (progress.done == progress.total).sum()
     typer.echo(f"{finished} of {len(progress)} raters have finished.{' Locked.' if locked else ''}")
+    if unkept:
+        typer.echo(f"Answers that were not kept: {unkept}. `foveal rate audit` says why.")
 
 
 @rate.command()
@@ -191,8 +195,13 @@ def lock(
     study: ReaderStudy, undo: Annotated[bool, typer.Option(help="Open it again.")] = False
 ) -> None:
     """Take no more answers."""
+    from foveal.rating.keeping import unlock
+
     with _open(study) as database:
-        database.set_locked(not undo)
+        if undo:
+            unlock(database)
+        else:
+            database.set_locked(True)
     typer.echo("The study is open." if undo else "The study is locked.")
 
 
@@ -252,8 +261,11 @@ def merge(
     with _open(study) as database:
         for file in files:
             with collecting(refused):
-                name, count = merge_answers(database, file, replace=replace)
-                typer.echo(f"{file}: {count} new or changed items of {name}")
+                merged = merge_answers(database, file, replace=replace)
+                typer.echo(f"{file}: {merged.changed} new or changed items of {merged.rater}")
+                refused += [f"{file}: {line}" for line in merged.unkept]
+                if merged.unkept:
+                    typer.echo(f"Tell {merged.rater} what was not kept. Their next page does too.")
     if refused:
         raise all_of(refused, most=len(refused))
 

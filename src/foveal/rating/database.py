@@ -15,19 +15,12 @@ from foveal.errors import FovealError
 from foveal.rating.cases import Case
 from foveal.rating.phases import PHASES
 from foveal.rating.pictures import CasePictures
-from foveal.rating.records import (
-    Access,
-    Answer,
-    Design,
-    Item,
-    Rater,
-    Refusal,
-    StoredItem,
-    StoredRater,
-)
+from foveal.rating.records import Access, Answer, Design, Item, Rater, StoredItem, StoredRater
 
 DATABASE_FILE = "study.sqlite"
 FORMAT_VERSION = 2
+#: The event of an answer of which a part is only in the log.
+NOT_KEPT = "answer not kept"
 #: The disk is full or the file is busy, so a later try may succeed.
 StorageError = sqlite3.OperationalError
 _ITEMS = """
@@ -98,7 +91,9 @@ class Database:
         return next((json.loads(row[0]) for row in self._rows(query, event)), None)
 
     def audit_log(self) -> list[dict[str, Any]]:
-        query = "SELECT number, time, event, name AS rater, detail FROM audit LEFT JOIN raters"
+        query = (
+            "SELECT number, time, event, name AS rater, detail, answer FROM audit LEFT JOIN raters"
+        )
         return [dict(row) for row in self._rows(f"{query} ON rater = id ORDER BY number")]
 
     @property
@@ -186,34 +181,27 @@ class Database:
         """It grows with every change."""
         return int(self._rows("SELECT max(number) FROM audit")[0][0])
 
-    def answered_since(self, rater: int, revision: int) -> dict[str, str]:
-        """The id of each answer that was saved after that revision, and its item."""
-        query = "SELECT answer, detail FROM audit WHERE number > ? AND rater = ? AND answer NOTNULL"
-        return {row[0]: json.loads(row[1])["item"] for row in self._rows(query, revision, rater)}
+    def answered_since(self, rater: int, revision: int) -> list[tuple[str, dict[str, Any]]]:
+        """Return the event and the detail of each answer that was logged after that revision."""
+        query = "SELECT event, detail FROM audit WHERE number > ? AND rater = ? AND answer NOTNULL"
+        rows = self._rows(f"{query} ORDER BY number", revision, rater)
+        return [(row[0], json.loads(row[1])) for row in rows]
 
-    def has_seen(self, answer: Answer) -> bool:
-        return bool(self._rows("SELECT 1 FROM audit WHERE answer = ?", answer.id))
+    def answers_since_first_unkept(self, rater: int) -> list[tuple[str, dict[str, Any]]]:
+        query = "SELECT min(number) FROM audit WHERE rater = ? AND event = ?"
+        first = self._rows(query, rater, NOT_KEPT)[0][0]
+        return self.answered_since(rater, first - 1) if first else []
 
-    def save(self, rater: int, answer: Answer, *, event: str = "answer") -> Answer:
-        """Returns the item's answer now. Sending one twice is harmless, so a page may retry."""
+    def logged_answer(self, name: str) -> dict[str, Any] | None:
+        rows = self._rows("SELECT detail FROM audit WHERE answer = ?", name)
+        return json.loads(rows[0][0]) if rows else None
+
+    def save(self, rater: int, answer: Answer, *, event: str = "answer") -> None:
+        """Make this the item's answer. `keeping.receive` decides whether it may be."""
         with self.transaction():
-            item = self.item(answer.item)
-            if not item or item.rater != rater:
-                raise Refusal(404, "The item is not one of this rater's.")
-            self.phase.check_answer(item, answer)
-            current = item.answer
-            if current and self.has_seen(answer):
-                return current
-            if self.locked:
-                raise Refusal(423, "The study is locked.")
-            if self.phase.has_gates:
-                self.phase.check_turn(self.design, self.access(rater), item, answer)
-            if answer.previous != (current.id if current else None):
-                raise Refusal(409, "The answer was changed elsewhere.", current)
             values = answer.item, answer.model_dump_json(), _stamp()
             self._rows("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", *values)
             self.log(event, answer.model_dump(), rater=rater, answer=answer.id)
-            return answer
 
 
 def _new_token() -> str:

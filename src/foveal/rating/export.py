@@ -44,7 +44,7 @@ def answers_table(database: Database) -> pd.DataFrame:
     rows: list[Cells] = []
     for rater in database.raters():
         for item in database.items_of(rater.id):
-            if item.answer and item.kind != "practice":
+            if item.answer and not item.is_practice:
                 rows += database.phase.export_rows(database.design, rater, item, item.answer)
     return export_frame(database.phase.export_table, rows)
 
@@ -55,10 +55,10 @@ def audit_table(database: Database) -> pd.DataFrame:
     rows: list[Cells] = []
     for event in database.audit_log():
         about: Cells = dict.fromkeys(["order", "case", "method", "arm", "practice"])
-        if event["event"].endswith("answer"):
+        if event.pop("answer"):
             item = items[json.loads(event["detail"])["item"]]
             about = {"order": item.place + 1, "case": item.case, "method": ",".join(item.methods)}
-            about |= {"arm": item.arm, "practice": int(item.kind == "practice")}
+            about |= {"arm": item.arm, "practice": int(item.is_practice)}
         rows.append(event | about)
     return export_frame(AUDIT, rows)
 
@@ -70,11 +70,11 @@ def progress_table(database: Database) -> pd.DataFrame:
         items = database.items_of(rater.id)
         row: Cells = {"rater": rater.name, "group": rater.group}
         for prefix, extra in (("", False), ("optional_", True)):
-            own = [i for i in items if i.kind != "practice" and i.optional == extra]
+            own = [i for i in items if not i.is_practice and i.optional == extra]
             row[f"{prefix}done"] = sum(item.done for item in own)
             row[f"{prefix}total"] = len(own)
         last = max(item.saved_at for item in items)[:16].replace("T", " ")
-        opens = database.access(rater.id).opens
+        opens = None if database.locked else database.access(rater.id).opens
         row["next_sitting"] = f"{opens:%Y-%m-%d %H:%M}" if opens else ""
         rows.append(row | {"last_answer": last, "revoked": not rater.token})
     return PROGRESS.checked(rows)

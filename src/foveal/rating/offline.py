@@ -3,7 +3,8 @@
 import base64
 import re
 import secrets
-from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
@@ -11,12 +12,19 @@ from pydantic import BaseModel, ValidationError
 
 from foveal.errors import FovealError
 from foveal.rating.database import Database
+from foveal.rating.keeping import Unkept, overrule, receive, unkept_answers
 from foveal.rating.page import MODULES, WEB, current_texts, render_page, session
 from foveal.rating.pictures import OPENING_SIDE, media_type
 from foveal.rating.records import Answer, Refusal, StoredRater
 
 MAX_ANSWERS_BYTES, MAX_PICTURE_BYTES = 50_000_000, 250_000_000
 A = TypeVar("A", bound=Answer)
+_EVENT = "offline answer"
+_WHY = {
+    "conflict": "it was answered differently elsewhere, and --replace lets the file win",
+    "sitting_over": "its sitting is over",
+    "too_early": "its sitting is not open yet",
+}
 
 
 class AnswersFile(BaseModel, Generic[A]):
@@ -33,10 +41,17 @@ class Washout(FovealError):
     """The rater has no open sitting."""
 
 
-def write_offline_page(
-    database: Database, rater: StoredRater, folder: Path, *, reduced: bool = False
-) -> Path:
-    """With `reduced`, originals have only the size at which a page opens."""
+@dataclass(frozen=True)
+class Merged:
+    rater: str
+    #: How many counted pages have other scores or another comment now.
+    changed: int
+    #: A sentence for each of the file's answers that is only in the log.
+    unkept: list[str]
+
+
+def offline_session(database: Database, rater: StoredRater) -> dict[str, Any]:
+    """Return the data of the rater's offline page, without its pictures."""
     if problem := database.phase.offline_problem(database.design):
         raise FovealError(problem)
     if rater.token is None:
@@ -44,9 +59,22 @@ def write_offline_page(
     if database.locked:
         raise FovealError("The study is locked. Open it first: foveal rate lock --undo.")
     data = session(database, rater, current_texts(database))
+    if not data["items"] and not data["opens"]:
+        raise Washout(f"No page for {rater.name}: all is answered.")
     if not data["items"]:
-        why = f"the next sitting opens on {data['opens']}" if data["opens"] else "all is answered"
-        raise Washout(f"No page for {rater.name}: {why}.")
+        opens = datetime.fromisoformat(data["opens"]).astimezone() + timedelta(seconds=59)
+        raise Washout(
+            f"No page for {rater.name}: the next sitting opens on {opens:%Y-%m-%d %H:%M %Z}."
+        )
+    merged = [answer["id"] for _, answer in database.answered_since(rater.id, 0)]
+    return data | {"key": rater.offline_key, "merged": merged}
+
+
+def write_offline_page(
+    database: Database, rater: StoredRater, folder: Path, *, reduced: bool = False
+) -> Path:
+    """With `reduced`, originals have only the size at which a page opens."""
+    data = offline_session(database, rater)
     # Numbered as they first appear, so that a number tells nothing about its method.
     numbers: dict[Path, int] = {}
     stored = {item.id: item for item in database.items_of(rater.id)}
@@ -55,6 +83,8 @@ def write_offline_page(
         paths = [database.picture(own, n, detail=n > 0) for n in range(item["panels"] + 1)]
         paths.append(database.picture(own, 0, detail=not reduced))
         *item["images"], item["whole"] = (numbers.setdefault(p, len(numbers)) for p in paths)
+    if missing := [path for path in numbers if not path.is_file()]:
+        raise FovealError(f"{missing[0]} is missing. Restore it from a copy of the study.")
     if (size := sum(path.stat().st_size for path in numbers)) > MAX_PICTURE_BYTES:
         remedy = (
             "Serve the study instead"
@@ -65,9 +95,7 @@ def write_offline_page(
             f"The pictures of {rater.name} have {size // 10**6} MB, and one page can hold "
             f"{MAX_PICTURE_BYTES // 10**6} MB. {remedy}."
         )
-    images = [_embedded(media_type(path), path.read_bytes()) for path in numbers]
-    merged = list(database.answered_since(rater.id, 0))
-    data |= {"key": rater.offline_key, "images": images, "merged": merged}
+    data["images"] = [_embedded(media_type(path), path.read_bytes()) for path in numbers]
     modules = {m: _embedded("text/javascript", (WEB / f"{m}.js").read_bytes()) for m in MODULES}
     nonce = secrets.token_hex(16)
     policy = (
@@ -81,8 +109,8 @@ def write_offline_page(
     return path
 
 
-def merge_answers(database: Database, path: Path, *, replace: bool = False) -> tuple[str, int]:
-    """Take in a whole file or nothing. Returns the rater, and how many counted pages changed."""
+def merge_answers(database: Database, path: Path, *, replace: bool = False) -> Merged:
+    """Store or log each of the file's answers. A file that cannot be taken changes nothing."""
     if problem := database.phase.offline_problem(database.design):
         raise FovealError(f"{path} was not merged. {problem}")
     given = _read(path, database.phase.answer_type)
@@ -93,42 +121,38 @@ def merge_answers(database: Database, path: Path, *, replace: bool = False) -> t
         raise FovealError(f"{path} is from none of this study's raters.")
     if rater.token is None:
         raise FovealError(f"{path} is from {rater.name}, who is revoked. Renew the link first.")
-    histories = defaultdict(list)
-    for answer in given.answers:
-        histories[answer.item].append(answer)
+    if database.locked:
+        raise FovealError(f"{path} was not merged. Open the study first: foveal rate lock --undo.")
+    in_file = {answer.id: answer for answer in given.answers}
+
+    def only_logged() -> list[Unkept]:
+        return [one for one in unkept_answers(database, rater.id) if one.answer.id in in_file]
+
     try:
         with database.transaction():
-            changed = [
-                i for i, own in histories.items() if _merge(database, rater.id, own, replace)
-            ]
-        counted = {item.id for item in database.items_of(rater.id) if item.kind != "practice"}
-        return rater.name, len(counted.intersection(changed))
+            before = database.items_of(rater.id)
+            for answer in given.answers:
+                previous = in_file.get(answer.previous or "")
+                if previous and previous.item != answer.item:
+                    raise Refusal(422, f"The answer {answer.id} follows one of another page.")
+                receive(database, rater.id, answer, event=_EVENT, previous=previous)
+            if replace:
+                for unkept in only_logged():
+                    if unkept.reason == "conflict":
+                        overrule(database, unkept, event=_EVENT)
+            pairs = zip(before, database.items_of(rater.id), strict=True)
+            changed = sum(old.answer != new.answer and not new.is_practice for old, new in pairs)
+            return Merged(rater.name, changed, [_told(one) for one in only_logged()])
     except Refusal as refusal:
         raise FovealError(f"{path} was not merged: {refusal}") from None
 
 
-def _merge(database: Database, rater: int, history: list[Answer], replace: bool) -> bool:
-    if database.has_seen(history[-1]):
-        return False
-    if item := database.item(history[0].item):
-        database.phase.check_answer(item, history[-1])
-    current = item.answer if item else None
-    known, last = {name for one in history for name in (one.id, one.previous)}, history[-1]
-    if item and current and current.id not in known:  # answered elsewhere too: a gap keeps that
-        pairs = list(zip(current.scores, last.scores, strict=False))
-        if not replace and any(None not in pair and pair[0] != pair[1] for pair in pairs):
-            raise Refusal(
-                409,
-                f"it answers page {item.place + 1} with {last.scores}, and the study has "
-                f"{current.scores}. --replace lets the file win, there and on any other page.",
-            )
-        scores = [theirs if ours is None else ours for theirs, ours in pairs]
-        comment = " / ".join(dict.fromkeys(filter(None, [current.comment, last.comment])))[:2000]
-        history = [*history[:-1], last.model_copy(update={"scores": scores, "comment": comment})]
-    for answer in (answer for answer in history if not database.has_seen(answer)):
-        current = answer.model_copy(update={"previous": current.id if current else None})
-        database.save(rater, current, event="offline answer")
-    return True
+def _told(unkept: Unkept) -> str:
+    """Name the page as its reader knows it. The scores stay out, so that nobody is unblinded."""
+    page = f"{'practice page' if unkept.item.is_practice else 'page'} {unkept.page}"
+    if unkept.item.arm:
+        page += f" of sitting {unkept.item.sitting}"
+    return f"the answer to {page} is only in the log: {_WHY[unkept.reason]}."
 
 
 def _read(path: Path, kind: Any) -> AnswersFile[Answer]:

@@ -1,19 +1,19 @@
 """A rater's page. All that it knows of the study comes from `session`, which names no method."""
 
-from datetime import timedelta
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from foveal.rating.database import Database
+from foveal.rating.database import NOT_KEPT, Database
+from foveal.rating.keeping import receive, unkept_answers
 from foveal.rating.phases import PHASES
-from foveal.rating.records import Access, StoredRater
+from foveal.rating.records import Access, Answer, StoredRater
 from foveal.rating.texts import TEXTS_FILE, Texts, read_texts
 
 WEB = files("foveal.rating") / "web"
-MODULES = ("app", "controls", "elements", "panels", "pictures", "saving", "state", "viewer")
+MODULES = sorted(file.name[:-3] for file in WEB.iterdir() if file.name.endswith(".js"))
 _TEMPLATES = Environment(
     loader=PackageLoader("foveal.rating", "web"), autoescape=True, undefined=StrictUndefined
 )
@@ -32,6 +32,7 @@ def session(database: Database, rater: StoredRater, texts: Texts) -> dict[str, A
     """The data that the page's template and scripts are given."""
     design, phase = database.design, database.phase
     revision, access = database.revision, database.access(rater.id)
+    first_pages = {item.sitting: item.id for item in reversed(database.items_of(rater.id))}
     return {
         "study": design.id,
         "rater": rater.name,
@@ -43,20 +44,26 @@ def session(database: Database, rater: StoredRater, texts: Texts) -> dict[str, A
         "synthetic": design.synthetic,
         "locked": database.locked,
         "revision": revision,
-        "sitting": access.sitting,
+        **_schedule(access),
         "sittings": access.sittings,
-        "opens": access.opens and f"{access.opens + timedelta(seconds=59):%Y-%m-%d %H:%M} UTC",
         "washout": design.decisions and design.decisions.washout_days,
+        "introduction": phase.introduction(design),
+        # The names under which a browser keeps this rater's answers, in any of the sittings.
+        "shelves": [first_pages[sitting] for sitting in sorted(first_pages)],
         "language": texts["language"],
         "texts": texts[phase.name] | texts["words"],
         "items": _described(database, access, texts),
+        "unkept": _unkept(database, rater.id),
     }
 
 
 def changes(database: Database, rater: int, revision: int, texts: Texts) -> dict[str, Any]:
     """What an open page lacks, if it knows the study as it was at that revision."""
     news: dict[str, Any] = {"revision": database.revision, "locked": database.locked, "items": []}
-    changed = set(database.answered_since(rater, revision).values())
+    logged = database.answered_since(rater, revision)
+    if any(event == NOT_KEPT for event, _ in logged):
+        news["unkept"] = _unkept(database, rater)
+    changed = {answer["item"] for _, answer in logged}
     if not (changed or database.phase.has_gates):
         return news
     access = database.access(rater)
@@ -64,7 +71,41 @@ def changes(database: Database, rater: int, revision: int, texts: Texts) -> dict
         cases = {item.case for item in access.items if item.id in changed}
         changed = {item.id for item in access.items if item.case in cases}
     items = [item for item in _described(database, access, texts) if item["id"] in changed]
-    return news | {"sitting": access.sitting, "items": items}
+    return news | _schedule(access) | {"items": items}
+
+
+def reply_to(database: Database, rater: int, answer: Answer) -> dict[str, Any]:
+    """Take a page's answer, and say what became of it."""
+    receipt = receive(database, rater, answer)
+    current = receipt.current and receipt.current.model_dump()
+    if not receipt.reason:
+        return {"saved": True, "current": current}
+    return {"saved": False, "current": current, "unkept": _unkept(database, rater)}
+
+
+def _schedule(access: Access) -> dict[str, Any]:
+    return {
+        "sitting": access.sitting,
+        "firstPage": access.items[0].id if access.items else None,
+        "closes": access.closes and access.closes.isoformat(timespec="milliseconds"),
+        "opens": access.opens and access.opens.isoformat(timespec="milliseconds"),
+    }
+
+
+def _unkept(database: Database, rater: int) -> list[dict[str, Any]]:
+    return [
+        {
+            "answer": unkept.answer.model_dump(),
+            "reason": unkept.reason,
+            "slots": unkept.slots,
+            "hasComment": unkept.has_comment,
+            "current": unkept.item.answer and unkept.item.answer.model_dump(),
+            "page": unkept.page,
+            "practice": unkept.item.is_practice,
+            "sitting": unkept.item.sitting,
+        }
+        for unkept in unkept_answers(database, rater)
+    ]
 
 
 def _described(database: Database, access: Access, texts: Texts) -> list[dict[str, Any]]:
@@ -76,7 +117,7 @@ def _described(database: Database, access: Access, texts: Texts) -> list[dict[st
             "panels": len(item.methods),
             "aspect": item.aspect,
             "pixels": item.pixels,
-            "practice": item.kind == "practice",
+            "practice": item.is_practice,
             "optional": item.optional,
             "answer": item.answer and item.answer.model_dump(),
             "withheld": item.id in access.withheld,
@@ -95,9 +136,6 @@ def render_page(data: dict[str, Any], *, modules: dict[str, str], policy: str, n
     return page.render(data=data, texts=data["texts"], imports=imports, policy=policy, nonce=nonce)
 
 
-def render_notice(texts: Texts, word: str = "revoked", **values: object) -> str:
-    """A page with nothing but one of the texts' words."""
-    text = texts["words"][word]
-    for name, value in values.items():
-        text = text.replace(f"{{{name}}}", str(value))
-    return _TEMPLATES.get_template("notice.html").render(text=text, language=texts["language"])
+def render_invalid_link(texts: Texts) -> str:
+    page = _TEMPLATES.get_template("notice.html")
+    return page.render(text=texts["words"]["revoked"], language=texts["language"])

@@ -13,6 +13,8 @@ CANNOT_ASSESS = "cannot-assess"
 PRACTICE, SUPPLEMENTARY = "practice", "supplementary"  # the forms that every phase can have
 #: A practice item is not counted, and a repeat shows an earlier item again.
 Kind = Literal["practice", "rated", "repeat"]
+#: Why an answer was not kept. Each is also the name of the words that tell the reader.
+Reason = Literal["conflict", "replaced", "final", "sitting_over", "too_early", "locked"]
 Identifier = Annotated[str, Field(pattern=r"^[0-9a-f]{16,32}$")]
 
 
@@ -74,7 +76,7 @@ class Item:
 
 
 class Answer(BaseModel):
-    """One change to an item. It replaces the answer `previous`, and no other."""
+    """An item's scores and comment after one change to the answer `previous`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
@@ -83,7 +85,7 @@ class Answer(BaseModel):
     previous: Identifier | None
     #: For each panel: 0 to 4, CANNOT_ASSESS, or None while it is unanswered.
     scores: list[Annotated[int, Field(ge=0, le=4)] | Literal["cannot-assess"] | None]
-    comment: str = Field("", max_length=2000)
+    comment: str = ""
     seconds: float = Field(ge=0, le=10**7)
 
 
@@ -114,6 +116,10 @@ class StoredItem:
         return self.answer is not None and None not in self.answer.scores
 
     @property
+    def is_practice(self) -> bool:
+        return self.kind == "practice"
+
+    @property
     def optional(self) -> bool:
         return self.form == SUPPLEMENTARY
 
@@ -128,13 +134,14 @@ class Access:
     #: The sitting that is open, or else the next one. After the last, it is `sittings` + 1.
     sitting: int = 1
     sittings: int = 1
-    #: Between two sittings, when the next one opens.
+    #: Once a sitting is finished: until when it takes corrections, and when the next one opens.
+    closes: datetime | None = None
     opens: datetime | None = None
 
 
 class Refusal(FovealError):
-    """An answer that cannot be taken, with the HTTP status that says why."""
+    """A request that no page of Foveal's would make, with the HTTP status that says why."""
 
-    def __init__(self, status: int, message: str, current: Answer | None = None) -> None:
+    def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
-        self.status, self.current = status, current
+        self.status = status

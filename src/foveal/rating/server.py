@@ -21,14 +21,15 @@ from foveal.rating.page import (
     WEB,
     changes,
     current_texts,
-    render_notice,
+    render_invalid_link,
     render_page,
+    reply_to,
     session,
 )
 from foveal.rating.pictures import media_type
 from foveal.rating.records import Answer, Refusal
 
-MAX_BODY = 16_384
+MAX_BODY = 250_000
 _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",  # the address holds the token
@@ -49,8 +50,7 @@ def make_app(database: Database) -> FastAPI:
 
     @app.exception_handler(Refusal)
     def refused(_: Request, refusal: Refusal) -> Response:
-        current = refusal.current and refusal.current.model_dump()
-        return JSONResponse({"error": str(refusal), "current": current}, refusal.status, _HEADERS)
+        return JSONResponse({"refused": str(refusal)}, refusal.status, _HEADERS)
 
     @app.exception_handler(StorageError)
     def unwritable(_: Request, error: Exception) -> Response:  # the page tries again
@@ -60,14 +60,12 @@ def make_app(database: Database) -> FastAPI:
     @app.get("/r/{token}")
     def page(token: str = "") -> Response:
         if (own := database.rater_with(token)) is None:
-            return HTMLResponse(render_notice(texts), 403, _HEADERS)
+            return HTMLResponse(render_invalid_link(texts), 403, _HEADERS)
         nonce = secrets.token_hex(16)
         policy = f"{_POLICY}; script-src 'self' 'nonce-{nonce}'"
         # Relative addresses, so that a proxy may put the study under a path of its own.
         modules = {name: f"../scripts/{name}.js" for name in MODULES}
-        if not (data := session(database, own, texts))["items"]:
-            word = "washout" if data["opens"] else "done"
-            return HTMLResponse(render_notice(texts, word, time=data["opens"]), headers=_HEADERS)
+        data = session(database, own, texts)
         html = render_page(data, modules=modules, policy=policy, nonce=nonce)
         return HTMLResponse(html, headers=_HEADERS)
 
@@ -87,28 +85,35 @@ def make_app(database: Database) -> FastAPI:
 
     @app.get("/r/{token}/images/{item}/{panel}")
     def image(token: str, item: str, panel: int, detail: bool = False) -> Response:
-        if (path := database.image(rater(token), item, panel, detail=detail)) is None:
+        path = database.image(rater(token), item, panel, detail=detail)
+        if path is None or not path.is_file():
             raise Refusal(404, "There is no such image.")
         return Response(path.read_bytes(), headers=_HEADERS, media_type=media_type(path))
 
+    def take(token: str, body: bytes) -> Response:
+        sender = rater(token)
+        try:
+            reply = reply_to(database, sender, _parsed(body, database.phase.answer_type))
+        except Refusal as refusal:
+            sent = body[:MAX_BODY].decode(errors="replace")
+            database.log("unreadable answer", {"why": str(refusal), "sent": sent}, rater=sender)
+            raise
+        return JSONResponse(reply, 200 if reply["saved"] else 409, _HEADERS)
+
     @app.post("/r/{token}/answers")
     async def answer(token: str, request: Request) -> Response:
-        body, kind = await _limited_body(request), database.phase.answer_type
-        current = await run_in_threadpool(lambda: database.save(rater(token), _parsed(body, kind)))
-        return JSONResponse({"saved": True, "current": current.model_dump()}, headers=_HEADERS)
+        body = b""
+        async for chunk in request.stream():
+            if len(body := body + chunk) > MAX_BODY:
+                break
+        return await run_in_threadpool(take, token, body)
 
     return app
 
 
-async def _limited_body(request: Request) -> bytes:
-    body = b""
-    async for chunk in request.stream():
-        if len(body := body + chunk) > MAX_BODY:
-            raise Refusal(413, f"An answer may have {MAX_BODY} bytes.")
-    return body
-
-
 def _parsed(body: bytes, kind: type[Answer]) -> Answer:
+    if len(body) > MAX_BODY:
+        raise Refusal(413, f"An answer may have {MAX_BODY:,} bytes.")
     try:
         return kind.model_validate_json(body)
     except ValidationError as error:

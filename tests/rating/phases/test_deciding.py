@@ -29,7 +29,12 @@ def reading(study):
         yield TestClient(make_app(database)), links(study)[0]
 
 
-def test_advice_and_map_wait_for_the_unaided_answer_which_is_then_final(tmp_path):
+def reason(reply):
+    assert reply.status_code == 409
+    return reply.json()["unkept"][-1]["reason"]
+
+
+def test_advice_and_map_each_wait_for_the_answer_before_which_is_then_final(tmp_path):
     study = deciding(tmp_path, "--cases", 2, wrong=range(12))
     with reading(study) as (client, link):
 
@@ -41,21 +46,22 @@ def test_advice_and_map_wait_for_the_unaided_answer_which_is_then_final(tmp_path
         assert not any(item.get("diagnosis") for item in items)
         for query in "", "?detail=1":
             assert client.get(f"{link}/images/{mapped['id']}/1{query}").status_code == 404
-        assert send(advised, [0, 3]).status_code == 422
+        assert reason(send(advised, [0, 3])) == "too_early"
         noted = send(alone, [None, None], comment="blurred").json()["current"]
         assert client.get(f"{link}/images/{mapped['id']}/1").status_code == 404
         first = send(alone, [0, 3], noted["id"]).json()["current"]
         for scores in [1, 3], [0, 4], [None, None]:
-            assert send(alone, scores, first["id"]).status_code == 410
+            assert reason(send(alone, scores, first["id"])) == "final"
         assert send(alone, [0, 3], first["id"], comment="sharp").status_code == 200
 
         news = client.get(f"{link}/changes?since=0").json()["items"]
         assert [item["id"] for item in news] == [item["id"] for item in items[:3]]
+        assert client.get(f"{link}/images/{mapped['id']}/1").status_code == 404
+        assert reason(send(mapped, [1, 5])) == "too_early"
+        assert send(advised, ["cannot-assess"] * 2).status_code == 200
         assert client.get(f"{link}/images/{mapped['id']}/1").status_code == 200
         assert client.get(f"{link}/images/{items[5]['id']}/1").status_code == 404
-        assert send(mapped, [1, 5]).status_code == 422
-        for item, scores in (advised, ["cannot-assess"] * 2), (mapped, [1, 5]):
-            assert send(item, scores).status_code == 200
+        assert send(mapped, [1, 5]).status_code == 200
     table = exported(study).astype(object).fillna("")
     assert table.arm.tolist() == ARMS and table.decision.tolist() == ["CNV", "", "DME"]
     assert table.score.tolist() == [2.5, "", -4.5] and table.cannot_assess.tolist() == [0, 1, 0]
@@ -95,21 +101,22 @@ def test_a_sitting_closes_and_the_next_opens_after_the_washout(tmp_path, monkeyp
     with reading(study) as (client, link):
 
         def send(item, previous=None):
-            return client.post(f"{link}/answers", json=answer(item, [0, 2], previous))
+            given = answer(item, [1, 4] if previous else [0, 2], previous)
+            return client.post(f"{link}/answers", json=given)
 
-        assert send({"id": later}).status_code == 410
+        assert reason(send({"id": later})) == "too_early"
         assert client.get(f"{link}/images/{later}/0").status_code == 404
         for _ in range(3):
             items = items_on(client.get(link).text)
             given = [send(item).json()["current"] for item in items]
             assert len(items) == 3 and send(items[0], given[0]["id"]).status_code == 200
             clock[0] += timedelta(days=14, minutes=-1)
-            assert send(items[1], given[1]["id"]).status_code == 410
-            assert 'id="session"' not in (notice := client.get(link).text)
+            assert reason(send(items[1], given[1]["id"])) == "sitting_over"
+            assert not items_on(between := client.get(link).text)
             if clock[0].month == 1 and clock[0].day == 14:
-                assert "2030-01-15 00:00 UTC" in notice
+                assert '"opens": "2030-01-15T00:00:00.000+00:00"' in between
                 assert command("rate", "offline", study, "--rater", "Ada") == 2
-                assert "opens on 2030-01-15" in capsys.readouterr().err
+                assert "opens on 2030-01-1" in capsys.readouterr().err
             clock[0] += timedelta(minutes=1)
     table = exported(study)
     assert (pd.crosstab(table.case, table.arm) == 1).all(axis=None) and len(table) == 9

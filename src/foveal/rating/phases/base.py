@@ -20,6 +20,7 @@ from foveal.rating.records import (
     Design,
     Item,
     Rater,
+    Reason,
     Refusal,
     StoredItem,
 )
@@ -151,10 +152,15 @@ class Phase:
         """Why a page without a server cannot keep the design's rules, and what to do."""
         return ""
 
-    def check_turn(self, design: Design, access: Access, item: StoredItem, answer: Answer) -> None:
-        """With `has_gates`: raise a Refusal if the rater may not give this answer now."""
+    def introduction(self, design: Design) -> str:
+        """Return the name of the words that explain the design's rules on the welcome page."""
+        return ""
 
-    def check_answer(self, item: StoredItem, answer: Answer) -> None:
+    def obstacle(self, design: Design, access: Access, item: StoredItem) -> Reason | None:
+        """Return why the item's answer cannot change now. Only a phase with gates is asked."""
+        return None
+
+    def check_answer(self, design: Design, item: StoredItem, answer: Answer) -> None:
         """Raise a Refusal if the answer does not fit the item."""
         if len(answer.scores) != len(item.methods):
             raise Refusal(422, "An answer needs one score for each heatmap.")

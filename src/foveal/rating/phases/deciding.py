@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
-from itertools import zip_longest
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -21,6 +20,7 @@ from foveal.rating.records import (
     Design,
     Item,
     Rater,
+    Reason,
     Refusal,
     StoredItem,
 )
@@ -31,7 +31,9 @@ from foveal.spelling import spelled_like
 from foveal.store.columns import integer, number, optional, text
 from foveal.store.tables import Table
 
-MOST_CLASSES, _SUREST = 12, 5
+#: A key for each class. The missing letters do other things on the page.
+_CLASS_KEYS = "ABCDEGIJKLMN"
+MOST_CLASSES, _SUREST = len(_CLASS_KEYS), 5
 DECISIONS = Table(
     "decisions",
     "reader, case and arm of a study of decisions, in `foveal rate export`",
@@ -166,8 +168,7 @@ class Deciding(Phase):
     def scales(self, design: Design, texts: Mapping[str, Any]) -> list[dict[str, Any]]:
         assert design.decisions
         own, names = texts[self.name], design.decisions.classes
-        keyed = zip_longest(names, "ABCDE"[: len(names)], fillvalue="")
-        classes = [[n, key, in_own_words(name, texts)] for n, (name, key) in enumerate(keyed)]
+        classes = [[n, _CLASS_KEYS[n], in_own_words(name, texts)] for n, name in enumerate(names)]
         cannot = [CANNOT_ASSESS, "X", texts["words"]["cannot_assess"]]
         levels = [[n, str(n), words] for n, words in enumerate(own["anchors"], start=1)]
         return [
@@ -178,19 +179,23 @@ class Deciding(Phase):
     def shown(self, item: StoredItem, texts: Mapping[str, Any]) -> dict[str, Any]:
         return {"diagnosis": "" if item.arm == UNAIDED else in_own_words(item.diagnosis, texts)}
 
-    def check_answer(self, item: StoredItem, answer: Answer) -> None:
+    def introduction(self, design: Design) -> str:
+        return reading_design(design.decisions).introduction
+
+    def obstacle(self, design: Design, access: Access, item: StoredItem) -> Reason | None:
+        return reading_design(design.decisions).obstacle(access, item)
+
+    def check_answer(self, design: Design, item: StoredItem, answer: Answer) -> None:
+        assert design.decisions
+        count = len(design.decisions.classes)
         match answer.scores:
             case [None, None] | ["cannot-assess", "cannot-assess"]:
                 return
-            case [int(), int(confidence)] if 1 <= confidence <= _SUREST:
+            case [int(place), int(confidence)] if place < count and 1 <= confidence <= _SUREST:
                 return
-        raise Refusal(422, f"An answer needs a diagnosis and a confidence from 1 to {_SUREST}.")
-
-    def check_turn(self, design: Design, access: Access, item: StoredItem, answer: Answer) -> None:
-        assert design.decisions
-        if isinstance(place := answer.scores[0], int) and place >= len(design.decisions.classes):
-            raise Refusal(422, "The diagnosis is none of the study's classes.")
-        reading_design(design.decisions).check_turn(access, item, answer)
+        raise Refusal(
+            422, f"An answer needs one of the classes, and a confidence from 1 to {_SUREST}."
+        )
 
     def export_rows(
         self, design: Design, rater: Rater, item: StoredItem, answer: Answer

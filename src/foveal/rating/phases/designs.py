@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from foveal.rating.records import Access, Answer, Decisions, Item, Refusal, StoredItem
+from foveal.rating.records import Access, Decisions, Item, Reason, StoredItem
 
 UNAIDED, ADVICE, WITH_MAP = ARMS = "unaided", "advice", "advice-and-map"
 #: How long a finished sitting stays open for corrections.
@@ -17,6 +17,8 @@ _TIME_TO_CORRECT = timedelta(hours=1)
 
 
 class ReadingDesign(ABC):
+    #: The name of the words that explain its rules to a reader.
+    introduction: str
     offline_problem = ""
 
     def __init__(self, decisions: Decisions) -> None:
@@ -30,7 +32,7 @@ class ReadingDesign(ABC):
     def access(self, items: list[StoredItem], now: datetime) -> Access: ...
 
     @abstractmethod
-    def check_turn(self, access: Access, item: StoredItem, answer: Answer) -> None: ...
+    def obstacle(self, access: Access, item: StoredItem) -> Reason | None: ...
 
     def rules(self, items: list[StoredItem]) -> dict[str, dict[str, Any]]:
         return {}
@@ -39,6 +41,7 @@ class ReadingDesign(ABC):
 class Sequential(ReadingDesign):
     """A case's three arms follow each other. An answer is final before more help is shown."""
 
+    introduction = "about_sequential"
     offline_problem = (
         "The sequential design cannot run offline. The file would hold the advice, so a reader "
         "could see it before the unaided answer, or change that answer later. Use `foveal rate "
@@ -49,24 +52,25 @@ class Sequential(ReadingDesign):
         return [_in(arm, item) for item in practice + _shuffled(cases, rater, seed) for arm in ARMS]
 
     def access(self, items: list[StoredItem], now: datetime) -> Access:
-        read = {item.case for item in items if item.arm == UNAIDED and item.done}
-        withheld = (item.id for item in items if item.arm != UNAIDED and item.case not in read)
+        """The advice waits for the unaided answer, and the map for the answer to the advice."""
+        pairs = pairwise(items)
+        withheld = (item.id for before, item in pairs if item.arm != UNAIDED and not before.done)
         return Access(items, frozenset(withheld))
 
     def rules(self, items: list[StoredItem]) -> dict[str, dict[str, Any]]:
         after = {item.id: before.id for before, item in pairwise(items) if item.arm != UNAIDED}
         return {i.id: {"final": i.arm != WITH_MAP, "after": after.get(i.id)} for i in items}
 
-    def check_turn(self, access: Access, item: StoredItem, answer: Answer) -> None:
-        if item.arm != UNAIDED and not access.items[item.place - 1].done:
-            raise Refusal(422, "The page before this one has no answer yet.")
-        given = item.answer if item.arm != WITH_MAP and item.done else None
-        if given and (answer.scores, answer.seconds) != (given.scores, given.seconds):
-            raise Refusal(410, "This answer is final. Only its comment can change.", given)
+    def obstacle(self, access: Access, item: StoredItem) -> Reason | None:
+        if item.id in access.withheld:
+            return "too_early"
+        return "final" if item.done and item.arm != WITH_MAP else None
 
 
 class Crossed(ReadingDesign):
     """Each of three sittings shows every case once, in another arm each time."""
+
+    introduction = "about_crossed"
 
     def pages(self, rater: int, practice: list[Item], cases: list[Item], seed: int) -> list[Item]:
         """A Latin square, over any three readers in a row and any three like cases.
@@ -84,20 +88,22 @@ class Crossed(ReadingDesign):
 
     def access(self, items: list[StoredItem], now: datetime) -> Access:
         sittings = [list(own) for _, own in groupby(items, lambda item: item.sitting)]
+        count = len(sittings)
         for number, own in enumerate(sittings, start=1):
-            if not all(item.done for item in own if item.kind != "practice"):
-                return Access(own, sitting=number, sittings=len(sittings))
-            if now < (end := _last_saved(own)) + min(_TIME_TO_CORRECT, self.washout):
-                return Access(own, sitting=number, sittings=len(sittings))
-            if now < end + self.washout and number < len(sittings):
-                opens = end + self.washout
-                return Access([], sitting=number + 1, sittings=len(sittings), opens=opens)
-        return Access([], sitting=len(sittings) + 1, sittings=len(sittings))
+            if not all(item.done or item.is_practice for item in own):
+                return Access(own, sitting=number, sittings=count)
+            closes = _last_saved(own) + min(_TIME_TO_CORRECT, self.washout)
+            opens = _last_saved(own) + self.washout if number < count else None
+            if now < closes:
+                return Access(own, sitting=number, sittings=count, closes=closes, opens=opens)
+            if opens and now < opens:
+                return Access([], sitting=number + 1, sittings=count, opens=opens)
+        return Access([], sitting=count + 1, sittings=count)
 
-    def check_turn(self, access: Access, item: StoredItem, answer: Answer) -> None:
-        if item not in access.items:
-            state = "over" if item.sitting < access.sitting else "not open yet"
-            raise Refusal(410, f"Sitting {item.sitting} is {state}.", item.answer)
+    def obstacle(self, access: Access, item: StoredItem) -> Reason | None:
+        if item in access.items:
+            return None
+        return "sitting_over" if item.sitting < access.sitting else "too_early"
 
 
 def reading_design(decisions: Decisions | None) -> ReadingDesign:

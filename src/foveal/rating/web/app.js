@@ -1,25 +1,29 @@
 // Connect the state, the store and the drawing to the rater's keys and clicks.
 
-import { drawConflict, drawOverview, drawProgress, drawRoom, scale } from "rating/controls";
+import { drawOverview, drawRoom, scale } from "rating/controls";
 import { $, make, onClick, session, typed } from "rating/elements";
+import { drawIntroduction, drawNotices, drawProgress } from "rating/messages";
 import { Panels } from "rating/panels";
 import { Pictures } from "rating/pictures";
 import { InBrowser, OnServer, Saver, Shelf, newId } from "rating/saving";
 import { Answers, Visit } from "rating/state";
 
 const AHEAD = 3;
+// In milliseconds.
+const [TYPING_PAUSE, RETRY_EVERY, CATCH_UP_EVERY] = [1000, 1000, 4000];
 const offline = "key" in session;
-const unsent = new Shelf("unsent");
-const store = offline ? new InBrowser(unsent) : new OnServer();
-const answers = new Answers(session, { newId, unsent: unsent.all() });
-const visit = new Visit(session, answers, () => performance.now());
-const saver = new Saver(answers, store, unsent, draw);
-const pictures = new Pictures(store, (item) => item === visit.item && draw(), () => saver.catchUp());
+const storage = () => localStorage;
+const shelf = (name) => new Shelf(session, name, storage);
+const store = offline ? new InBrowser(session, storage) : new OnServer(session, location.pathname, (...request) => fetch(...request));
+const answers = new Answers(session, { newId, told: shelf("told") });
+const visit = new Visit(session, answers, { now: () => performance.now(), drafts: shelf("drafts") });
+const saver = new Saver(answers, store, shelf("unsent"), draw);
+const pictures = new Pictures(store, (item) => item === visit.item && draw());
 
 // Every action of the rater goes through here.
 const act = (action) => (...values) => {
   action(...values);
-  saver.keep();
+  saver.run();
   draw();
 };
 const score = act((slot, value) => visit.score(slot, value));
@@ -29,42 +33,67 @@ const showPanel = act((panel) => {
 });
 const panels = new Panels(pictures, {
   choose: act((map) => visit.choose(map)),
-  enlarge: (panel) => {
-    panels.large = !panels.large;
-    showPanel(panels.large ? panel : visit.chosen + 1);
-  },
+  enlarge: act((panel) => (panels.large ? shrink() : ((panels.large = true), showPanel(panel)))),
   scaleFor: (map) => scale(() => map, (slot, value) => (visit.choose(map, true), score(slot, value))),
   redraw: draw,
 });
 const openDialog = () => document.querySelector("dialog[open]");
 
+// The maps come back, which an enlarged original had hidden.
+function shrink() {
+  if (panels.large) [panels.large, visit.hidden] = [false, false];
+}
+
 function draw() {
-  askAboutAnyConflict();
-  if (saver.refused) [visit.hint, saver.refused] = ["final", false];
+  showNotices();
+  if (answers.outdated && !answers.outbox.length && !answers.notices.length) location.reload();
   drawProgress(visit, saver.status, offline);
   const { item, offered, open } = visit;
   const place = offered.indexOf(item ?? open[0]);
   const later = open.filter((other) => offered.indexOf(other) > place).slice(0, 1);
-  pictures.keep([...offered.slice(Math.max(0, place), place + AHEAD + 1), offered.at(place - 1), ...later]);
+  pictures.keep([...offered.slice(Math.max(0, place), place + AHEAD + 1), ...later, offered.at(place - 1)]);
   if (visit.view !== "room") return document.body.classList.remove("rail");
-  const shown = panels.draw(item, visit.chosen, visit.hidden);
-  visit.see(document.hidden || openDialog() ? [] : shown);
-  drawRoom(visit, panels.mode, shown.length > 0, showPanel);
+  const cutOff = item.withheld && saver.failing.has(item.after);
+  const { shown, missing } = panels.draw(item, visit.chosen, visit.hidden, cutOff);
+  visit.see(document.hidden || openDialog() ? [] : shown, { missing, cutOff });
+  drawRoom(visit, panels.mode, shown, showPanel);
 }
 
 // A rater who is typing finishes first, so that no letter is lost.
-function askAboutAnyConflict() {
-  if (!answers.conflict || $("conflict").open || document.activeElement === $("comment")) return;
+function showNotices() {
+  const { notices } = answers;
+  const isWriting = document.activeElement === $("comment") && !answers.closed;
+  if (!notices.length || $("unkept").open || isWriting) return;
   openDialog()?.close();
-  if (visit.item !== answers.conflict.item) visit.go(answers.conflict.item);
-  drawConflict(answers);
-  $("conflict").showModal();
+  const repeat = act((notice) => {
+    visit.go(answers.byId.get(notice.answer.item));
+    answers.repeat(notice);
+  });
+  drawNotices(answers, repeat);
+  $("understood").onclick = act(() => (notices.forEach((notice) => answers.acknowledge(notice)), $("unkept").close()));
+  ask($("unkept"));
+}
+
+function ask(dialog) {
+  dialog.showModal();
   document.activeElement.blur(); // a rater in full flow must not choose by accident
 }
 
-function settle(winner) {
-  answers.settle(winner);
-  $("conflict").close();
+function commentOn(item) {
+  visit.commentOn(item);
+  $("which").close();
+  draw();
+  $("comment").focus();
+}
+
+async function download() {
+  answers.release();
+  await saver.run();
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([store.file()], { type: "application/json" }));
+  link.download = `answers-${session.key.slice(0, 6)}${session.sittings > 1 ? `-sitting-${session.sitting}` : ""}.json`;
+  link.click();
+  saver.catchUp();
 }
 
 function overview() {
@@ -93,7 +122,7 @@ const BUTTONS = {
   undo: () => visit.undo(),
   "undo-last": () => visit.undo(),
   toggle: () => (visit.hidden = !visit.hidden && visit.item.panels > 0),
-  large: () => (panels.large = !panels.large),
+  large: () => (panels.large ? shrink() : (panels.large = true)),
   larger: () => panels.viewer.zoom(1.4),
   smaller: () => panels.viewer.zoom(1 / 1.4),
   real: () => panels.viewer.realSize(),
@@ -101,10 +130,10 @@ const BUTTONS = {
   reset: () => ($("sliders").querySelectorAll("input").forEach((input) => (input.value = 100)), adjust()),
   help: () => $("rubric").showModal(),
   all: overview,
-  mine: () => settle("mine"),
-  theirs: () => settle("theirs"),
-  download: async () => (answers.release(), await saver.run(), store.download(), saver.catchUp()),
-  file: () => BUTTONS.download(),
+  "last-map": () => commentOn(visit.justScored),
+  "this-map": () => commentOn(visit.item),
+  download,
+  file: download,
 };
 const ANYWHERE = { r: BUTTONS.help, "?": BUTTONS.help, o: overview };
 const GOING_BACK = { u: BUTTONS.undo, backspace: BUTTONS.back, pageup: BUTTONS.back };
@@ -124,7 +153,7 @@ const KEYS = {
     "+": BUTTONS.larger,
     "=": BUTTONS.larger,
     "-": BUTTONS.smaller,
-    escape: () => ($("sliders").hidden ? (panels.large = false) : BUTTONS.adjust()),
+    escape: () => ($("sliders").hidden ? shrink() : BUTTONS.adjust()),
   },
 };
 session.scales.forEach(({ choices }, place) => {
@@ -140,7 +169,7 @@ function onKey(event) {
   const placed = /^(?:Digit|Key)(.)$/.exec(event.code)?.[1].toLowerCase();
   const key = pressed in KEYS.room || /^[a-z]$/.test(pressed) ? pressed : placed;
   if (event.target === $("comment")) return ["enter", "escape"].includes(pressed) && !event.isComposing && event.target.blur();
-  if (event.repeat || event.altKey || $("conflict").open) return;
+  if (event.repeat || event.altKey || openDialog()?.matches(".question-box")) return;
   if (openDialog()) return key in ANYWHERE && !event.ctrlKey && !event.metaKey && openDialog().close();
   if (key === "enter" && event.target.matches("button:enabled") && event.target.offsetParent) return;
   if (event.target.type === "range" && /^(arrow|page)/.test(pressed)) return;
@@ -157,18 +186,29 @@ for (const dialog of document.querySelectorAll("dialog")) {
   dialog.querySelector(".close")?.addEventListener("click", () => dialog.close());
 }
 $("sliders").oninput = adjust;
-$("comment").oninput = act(() => visit.comment(typed()));
-$("comment").onfocus = draw;
+let typingTimer;
+$("comment").oninput = act(() => {
+  visit.comment(typed());
+  clearTimeout(typingTimer);
+  typingTimer = setTimeout(act(() => answers.release()), TYPING_PAUSE);
+});
+$("comment").onfocus = () => {
+  if (visit.commentIsAmbiguous) ($("comment").blur(), ask($("which")));
+  draw();
+};
 // Later, so that the click which ends the typing finds the page as it was.
-$("comment").onblur = () => setTimeout(act(() => answers.release()));
+$("comment").onblur = () => setTimeout(act(() => answers.endTyping()));
 document.addEventListener("keydown", onKey);
 document.addEventListener("visibilitychange", () => (draw(), document.hidden || saver.catchUp()));
 addEventListener("online", () => saver.catchUp());
 addEventListener("storage", () => offline && saver.catchUp());
 addEventListener("beforeunload", (event) => {
-  const waiting = answers.outbox.length && !answers.closed;
-  if (waiting || ["not_in_file", "failed_here"].includes(store.resting)) event.preventDefault();
+  const waiting = answers.outbox.length && answers.closed !== "revoked";
+  if (waiting || visit.drafts.unshelved.size || ["not_in_file", "failed_here"].includes(store.resting)) event.preventDefault();
 });
+setInterval(() => document.hidden || saver.catchUp(), CATCH_UP_EVERY);
+setInterval(() => saver.failing.size && !saver.running && saver.catchUp(), RETRY_EVERY);
 
+drawIntroduction();
 draw();
 saver.run();

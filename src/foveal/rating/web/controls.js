@@ -1,12 +1,9 @@
-// Draw everything but the pictures from the state: scales, tabs, progress, messages and dialogs.
+// Draw the controls from the state: scales, tabs and the overview.
 
-import { $, letter, make, onClick, session, texts, titleOf, typed, worded } from "rating/elements";
+import { $, choice, choicesOf, letter, make, onClick, session, texts, titleOf, typed } from "rating/elements";
 import { CANNOT } from "rating/state";
 
-const TROUBLE = ["failed", "failed_here", "locked", "revoked", "conflict"];
-const choicesOf = (slot) => session.scales[session.oneAnswer ? slot : 0].choices;
-const choice = (slot, score) => choicesOf(slot).find(([value]) => value === score);
-const keysOf = (scores) => scores.map((score, slot) => choice(slot, score)?.[1] || (score === null ? "–" : "•")).join(" ");
+const keysOf = (scores) => scores.map((score, slot) => choice(slot, score)?.[1] ?? "–").join(" ");
 
 // `slot` gives the place among the page's scores that the scale sets now.
 export function scale(slot, score) {
@@ -20,7 +17,7 @@ export function scale(slot, score) {
   return Object.assign(group, { slotNow: slot });
 }
 
-export function drawRoom(visit, mode, ready, showPanel) {
+export function drawRoom(visit, mode, shown, showPanel) {
   const { item, answers, scores } = visit;
   const stopped = Boolean(answers.closed) || answers.isFinal(item);
   // With a scale under every map, the large one only explains the scores.
@@ -30,7 +27,9 @@ export function drawRoom(visit, mode, ready, showPanel) {
   for (const group of document.querySelectorAll(".scale")) {
     const slot = group.slotNow();
     group.ariaLabel = session.oneAnswer ? session.scales[slot].label : titleOf(slot + 1);
+    const panel = session.oneAnswer ? item.panels : slot + 1;
     for (const button of group.children) {
+      const ready = shown.includes(panel) || (button.value === CANNOT && visit.missing.includes(panel));
       button.ariaPressed = button.value === String(scores[slot]) && !(legend && $("dock").contains(group));
       button.disabled = stopped || !ready;
     }
@@ -40,7 +39,7 @@ export function drawRoom(visit, mode, ready, showPanel) {
   document.body.classList.toggle("diagnosed", item.diagnosis !== "");
   const { comment } = answers.of(item);
   if (typed() !== comment) $("comment").value = comment;
-  $("comment").disabled = Boolean(answers.closed);
+  $("comment").disabled = Boolean(answers.closed || item.withheld);
   $("back").disabled = !visit.neighbor(-1);
   $("undo").disabled = Boolean(answers.closed) || !(answers.undoable.length || (visit.draft && !stopped));
   $("toggle").disabled = !item.panels;
@@ -68,40 +67,6 @@ function drawTabs({ item, scores, hidden, chosen }, mode, showPanel) {
   });
 }
 
-export function drawProgress(visit, status, offline) {
-  const { item, answers, offered, view } = visit;
-  for (const id of ["welcome", "room", "end"]) $(id).hidden = id !== view;
-  document.body.dataset.view = view;
-  const practice = view === "room" && item.practice;
-  const part = offered.filter((other) => other.practice === practice);
-  const done = part.filter((other) => answers.isDone(other)).length;
-  $("practice").hidden = !practice;
-  Object.assign($("progress"), { max: part.length, value: done });
-  $("count").textContent = `${view === "room" ? part.indexOf(item) + 1 : done} / ${part.length}`;
-  const begun = offered.some((other) => answers.of(other).id);
-  $("start").firstChild.textContent = begun ? texts.resume : texts.start;
-
-  const trouble = TROUBLE.includes(status);
-  const unsaved = new Set(answers.outbox.map(({ answer }) => answer.item)).size;
-  const lost = answers.closed && unsaved ? ` ${worded("not_saved", { count: unsaved })}` : "";
-  $("alert").textContent = trouble ? texts[status] + lost : "";
-  $("alert").hidden = !trouble;
-  const shown = trouble ? "" : view === "room" && visit.scores === visit.draft ? "not_confirmed" : begun || unsaved ? status : "";
-  $("status").textContent = $("status").title = texts[shown] ?? "";
-  $("status").className = shown.startsWith("saved") ? "saved" : shown;
-  for (const id of ["download", "file"]) $(id).classList.toggle("primary", status !== "saved_here");
-
-  const [open, more] = [part.length - done, offered.length < visit.items.length];
-  const finished = more ? "main_done" : session.sitting < session.sittings ? "sitting_done" : "done";
-  const stillOpen = open ? worded("open_pages", { count: open }) : "";
-  $("thanks").textContent = answers.closed ? texts[answers.closed] : stillOpen || texts[unsaved ? "saving" : finished];
-  $("rest").hidden = !open || Boolean(answers.closed);
-  $("offer").hidden = $("more").hidden = !more || Boolean(open || answers.closed);
-  $("later").textContent = !open && finished === "sitting_done" ? worded(offline ? "next_file" : "come_back", { days: session.washout }) : "";
-  $("undo-last").hidden = !answers.undoable.length || Boolean(answers.closed);
-  for (const id of ["download", "file", "send"]) $(id).hidden = !offline;
-}
-
 export function drawOverview(visit, go) {
   const counts = { true: 0, false: 0 };
   const pages = visit.offered.map((item) => {
@@ -114,11 +79,4 @@ export function drawOverview(visit, go) {
     return onClick(button, () => go(item), { single: true });
   });
   $("pages").replaceChildren(...pages);
-}
-
-export function drawConflict(answers) {
-  for (const side of ["mine", "theirs"]) {
-    const words = answers.merged(side).scores.map((score, slot) => choice(slot, score)?.[2] ?? "–");
-    $(side).lastChild.textContent = words.join(" · ");
-  }
 }

@@ -13,6 +13,8 @@ export function make(tag, className, ...children) {
 }
 
 export const worded = (word, values) => texts[word].replace(/\{(\w+)\}/g, (whole, name) => values[name] ?? whole);
+export const choicesOf = (slot) => session.scales[session.oneAnswer ? slot : 0].choices;
+export const choice = (slot, score) => choicesOf(slot).find(([value]) => value === score);
 export const letter = (map) => String.fromCharCode(65 + map);
 export const titleOf = (panel) =>
   !panel ? texts.original : session.scaleInPanel ? `${texts.heatmap} ${letter(panel - 1)}` : texts.heatmap;

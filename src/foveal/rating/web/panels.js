@@ -3,8 +3,8 @@
 import { $, make, onClick, session, texts, titleOf } from "rating/elements";
 import { Viewer } from "rating/viewer";
 
-// In pixels, as in the style sheet: between panels, a panel's own scale, and the row of tabs.
-const [GAP, SCALE, TABS] = [8, 44, 44];
+// In pixels, as in the style sheet: between panels, and a panel's own scale.
+const [GAP, SCALE] = [8, 44];
 // Pictures stand side by side only if each has at least this size. On a phone, only at almost no cost.
 const SMALLEST = 280;
 const PHONE = matchMedia("(max-width: 499px), (max-height: 499px)");
@@ -28,27 +28,32 @@ export class Panels {
   }
 
   get pixels() {
-    return this.item.pixels || (this.pictures.of(this.item)?.[0].width ?? 1);
+    return this.item.pixels || (this.pictures.of(this.item, 0)?.width ?? 1);
   }
 
-  // Returns the panels that are on screen.
-  draw(item, chosen, hidden) {
+  // Returns the panels that are on screen, and those that should be but fail to arrive.
+  draw(item, chosen, hidden, cutOff) {
     if (item !== this.item) this.build(item);
     this.fit();
     const map = item.panels ? chosen + 1 : 0;
-    const shown = { all: [...this.frames.keys()], pair: [0, map], one: [map] }[this.mode];
-    const loaded = this.pictures.of(item);
-    this.stage.classList.toggle("loading", !loaded);
+    const placed = { all: [...this.frames.keys()], pair: [0, map], one: [map] }[this.mode];
+    // A map is drawn over the original, so it needs both. Those that do arrive appear together.
+    const loaded = placed.filter((panel) => this.pictures.of(item, 0) && this.pictures.of(item, panel));
+    const missing = placed.filter((panel) => this.pictures.failed(item, 0) || this.pictures.failed(item, panel));
+    const shown = loaded.length + missing.length === placed.length ? loaded : [];
+    this.stage.classList.toggle("loading", shown.length < placed.length);
     this.stage.classList.toggle("plain", hidden);
     this.stage.classList.toggle("zoomed", this.viewer.scale > 1);
     this.frames.forEach((frame, panel) => {
-      frame.parentNode.hidden = !shown.includes(panel);
+      frame.parentNode.hidden = !placed.includes(panel);
+      frame.classList.toggle("empty", !shown.includes(panel));
+      frame.dataset.why = texts[cutOff ? "withheld" : missing.includes(panel) ? "missing" : "loading"];
       frame.parentNode.classList.toggle("active", session.scaleInPanel && panel === map);
-      frame.querySelector("figcaption").textContent = titleOf(hidden ? 0 : panel);
-      frame.querySelector("button").title = this.large ? texts.shrink : texts.enlarge;
-      if (loaded && shown.includes(panel)) this.paint(frame, panel && loaded[panel]);
+      frame.querySelector(".title").textContent = titleOf(hidden ? 0 : panel);
+      frame.querySelector(".enlarge").title = this.large ? texts.shrink : texts.enlarge;
+      if (shown.includes(panel)) this.paint(frame, panel && this.pictures.of(item, panel));
     });
-    return loaded ? shown : [];
+    return { shown, missing };
   }
 
   build(item) {
@@ -57,9 +62,10 @@ export class Panels {
     this.frames = Array.from({ length: item.panels + 1 }, (_, panel) => {
       const corner = onClick(make("button", "enlarge", $("large").firstChild.cloneNode(true)), () => this.enlarge(panel));
       const layers = [make("canvas", panel ? "under" : ""), ...(panel ? [make("canvas", "overlay")] : [])];
-      const frame = make("figure", "frame", ...layers, make("figcaption", ""), make("small", "zoom"), corner);
-      frame.dataset.loading = texts.loading;
-      if (panel) frame.addEventListener("pointerdown", () => this.choose(panel - 1));
+      // Only its title marks a map. A press on the picture is the start of a pan or a zoom.
+      const marks = panel && session.scaleInPanel;
+      const title = marks ? onClick(make("button", "title"), () => this.choose(panel - 1)) : make("span", "title");
+      const frame = make("figure", "frame", ...layers, make("figcaption", "", title), make("small", "zoom"), corner);
       return frame;
     });
     const scale = (panel) => (panel && session.scaleInPanel ? [this.scaleFor(panel - 1)] : []);
@@ -75,11 +81,12 @@ export class Panels {
     const { aspect, panels } = this.item;
     const { width, height } = this.stage.getBoundingClientRect();
     const room = height + (rail ? 0 : $("tabs").offsetHeight);
+    const tabsHeight = parseFloat(getComputedStyle(document.body).getPropertyValue("--tabs"));
     const grid = (mode, count, tabs, scale) => {
       const tries = Array.from({ length: count }, (_, less) => {
         const columns = count - less;
         const across = (width - GAP) / columns - GAP;
-        const down = (room - (tabs && !rail ? TABS : 0) - GAP) / Math.ceil(count / columns) - GAP - scale;
+        const down = (room - (tabs && !rail ? tabsHeight : 0) - GAP) / Math.ceil(count / columns) - GAP - scale;
         return { mode, columns, tabs, across, down, wide: Math.min(across, down * aspect) };
       });
       return tries.reduce((best, other) => (other.wide > best.wide ? other : best));

@@ -1,13 +1,12 @@
 // Two stores for answers, the server and this browser, and the loop that empties the outbox into one.
+// Neither decides whether an answer is kept: keeping.py does, when the answer reaches the study.
+// This file imports nothing, so a test can run it with another storage and another network.
 //
-// A store's post(answer) gives { outcome, current }. The outcome is "saved", "conflict", "final",
-// "locked", "revoked" or "failed". Its changes() gives what the page lacks, or { outcome }.
+// A store's post(answer) gives { saved, current, unkept }, { refused }, { revoked }, or {} if it
+// could not be reached. Its changes() gives what the page lacks, { revoked } or {}.
 
-import { session } from "rating/elements";
-
-const TYPING_PAUSE = 1000;
-const CATCH_UP_EVERY = 4000;
-const OUTCOMES = { 403: "revoked", 409: "conflict", 410: "final", 423: "locked" };
+// An entry that has waited so long on the shelf may belong to a tab that was closed.
+const ORPHANED_AFTER = 5000;
 
 export function newId() {
   const bytes = crypto.getRandomValues(new Uint8Array(12));
@@ -15,37 +14,53 @@ export function newId() {
 }
 
 // Entries that outlast a reload. One key for each, so that two tabs never write over each other's.
+// `storage()` gives the browser's storage. What that refuses stays in `unshelved`, until the page closes.
 export class Shelf {
-  constructor(name) {
-    this.prefix = `foveal/${session.study}/${session.items[0].id}/${name}/`;
-    this.last = 0;
+  unshelved = new Map();
+  last = 0;
+
+  constructor(session, name, storage) {
+    this.prefixes = session.shelves.map((shelf) => `foveal/${session.study}/${shelf}/${name}/`);
+    this.storage = storage;
   }
 
   all() {
+    const entries = [...this.unshelved.values()];
     try {
-      const keys = Object.keys(localStorage).filter((key) => key.startsWith(this.prefix));
-      const entries = keys.map((key) => JSON.parse(localStorage.getItem(key)));
-      entries.sort((a, b) => a.order - b.order);
-      this.last = Math.max(this.last, entries.at(-1)?.order ?? 0);
-      return entries;
+      const keys = Object.keys(this.storage()).filter((key) => this.prefixes.some((prefix) => key.startsWith(prefix)));
+      entries.push(...keys.map((key) => JSON.parse(this.storage().getItem(key))));
     } catch {
-      return [];
+      // A browser without storage has only what is unshelved.
+    }
+    entries.sort((a, b) => a.order - b.order);
+    this.last = Math.max(this.last, entries.at(-1)?.order ?? 0);
+    return entries;
+  }
+
+  get(id) {
+    try {
+      const stored = this.prefixes.map((prefix) => this.storage().getItem(prefix + id)).find(Boolean);
+      return this.unshelved.get(id) ?? (stored && JSON.parse(stored));
+    } catch {
+      return this.unshelved.get(id);
     }
   }
 
-  put({ answer, base, order }) {
+  set(id, value) {
     this.last = Math.max(this.last + 1, Date.now());
+    const entry = { ...value, order: this.last };
     try {
-      localStorage.setItem(this.prefix + answer.id, JSON.stringify({ order: order ?? this.last, answer, base }));
-      return true;
+      this.storage().setItem(this.prefixes[0] + id, JSON.stringify(entry));
+      this.unshelved.delete(id);
     } catch {
-      return false;
+      this.unshelved.set(id, entry);
     }
   }
 
-  remove({ answer }) {
+  delete(id) {
+    this.unshelved.delete(id);
     try {
-      localStorage.removeItem(this.prefix + answer.id);
+      for (const prefix of this.prefixes) this.storage().removeItem(prefix + id);
     } catch {
       // A browser without storage has nothing to remove.
     }
@@ -53,17 +68,19 @@ export class Shelf {
 }
 
 export class OnServer {
-  revision = session.revision;
   resting = "saved";
 
-  address(item, panel, detail) {
-    return `${location.pathname}/images/${item.id}/${panel}${detail ? "?detail=1" : ""}`;
+  // `send` is the browser's fetch.
+  constructor(session, link, send) {
+    Object.assign(this, { revision: session.revision, link, send });
   }
 
-  async post(answer) {
-    const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(answer) };
-    const reply = await this.ask("answers", options);
-    return { outcome: reply.saved ? "saved" : (reply.outcome ?? "failed"), current: reply.current };
+  address(item, panel, detail) {
+    return `${this.link}/images/${item.id}/${panel}${detail ? "?detail=1" : ""}`;
+  }
+
+  post(answer) {
+    return this.ask("answers", { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(answer) });
   }
 
   async changes() {
@@ -75,8 +92,9 @@ export class OnServer {
   // A hospital's proxy may answer with a login page, so only the server's own word counts.
   async ask(path, options) {
     try {
-      const response = await fetch(`${location.pathname}/${path}`, { ...options, signal: AbortSignal.timeout(10000) });
-      return { ...(await response.json()), outcome: OUTCOMES[response.status] };
+      const response = await this.send(`${this.link}/${path}`, { ...options, signal: AbortSignal.timeout(10000) });
+      const reply = await response.json();
+      return reply.refused && response.status === 403 ? { revoked: true } : reply;
     } catch {
       return {};
     }
@@ -84,45 +102,29 @@ export class OnServer {
 }
 
 export class InBrowser {
-  shelf = new Shelf("answers");
-  filed = new Shelf("filed");
-  unshelved = [];
-  // The answers that the study had when this page was written.
-  merged = new Set(session.merged);
-  written = new Map(session.items.map((item) => [item.id, item.answer]));
-
-  // A change here that never reached the study, to an answer that was since changed there, goes
-  // back into the outbox. It then meets the study's answer as any conflict does.
-  constructor(unsent) {
-    const own = this.shelf.all().filter(({ answer }) => !this.merged.has(answer.id));
-    const follows = ({ answer }) => answer.previous === (this.written.get(answer.item)?.id ?? null);
-    const current = new Set(own.filter(follows).map(({ answer }) => answer.item));
-    for (const entry of own) if (!current.has(entry.answer.item) && unsent.put(entry)) this.shelf.remove(entry);
+  constructor(session, storage) {
+    Object.assign(this, { session, shelf: new Shelf(session, "answers", storage), filed: new Shelf(session, "filed", storage) });
+    // The answers that the study had when this page was written.
+    this.merged = new Set(session.merged);
   }
 
   get resting() {
     const last = this.unmerged().at(-1);
-    if (last && !this.filed.all().some(({ answer }) => answer.id === last.id) && this.lastFiled !== last.id) {
-      return this.unshelved.length ? "failed_here" : "not_in_file";
-    }
-    return "saved_here";
+    if (!last || this.filed.get(last.id)) return "saved_here";
+    return this.shelf.unshelved.size ? "failed_here" : "not_in_file";
   }
 
   address(item, panel, detail) {
-    return session.images[detail && !panel ? item.whole : item.images[panel]];
+    return this.session.images[detail && !panel ? item.whole : item.images[panel]];
   }
 
   unmerged() {
-    return [...this.shelf.all().map(({ answer }) => answer), ...this.unshelved].filter(({ id }) => !this.merged.has(id));
+    return this.shelf.all().map(({ answer }) => answer).filter(({ id }) => !this.merged.has(id));
   }
 
   post(answer) {
-    const own = this.unmerged().filter((other) => other.item === answer.item);
-    const current = own.at(-1) ?? this.written.get(answer.item);
-    if (this.merged.has(answer.id) || own.some(({ id }) => id === answer.id)) return { outcome: "saved", current };
-    if (answer.previous !== (current?.id ?? null)) return { outcome: "conflict", current };
-    if (this.unshelved.length || !this.shelf.put({ answer })) this.unshelved.push(answer);
-    return { outcome: "saved", current: answer };
+    if (!this.shelf.get(answer.id)) this.shelf.set(answer.id, { answer });
+    return { saved: true, current: answer };
   }
 
   changes() {
@@ -130,93 +132,106 @@ export class InBrowser {
     return { locked: false, items: Array.from(latest, ([id, answer]) => ({ id, answer })) };
   }
 
-  download() {
-    const { study, key } = session;
-    const file = { format: "foveal-answers", version: 1, study, key, answers: this.unmerged() };
-    const link = document.createElement("a");
-    link.href = URL.createObjectURL(new Blob([JSON.stringify(file)], { type: "application/json" }));
-    link.download = `answers-${key.slice(0, 6)}${session.sittings > 1 ? `-sitting-${session.sitting}` : ""}.json`;
-    link.click();
-    this.lastFiled = file.answers.at(-1)?.id;
-    if (this.lastFiled) this.filed.put({ answer: { id: this.lastFiled } });
+  // The text of the answers file.
+  file() {
+    const [{ study, key }, answers] = [this.session, this.unmerged()];
+    if (answers.length) this.filed.set(answers.at(-1).id, {});
+    return JSON.stringify({ format: "foveal-answers", version: 1, study, key, answers });
   }
 }
 
-// One request at a time and in order. An entry leaves the outbox only when the store has it.
+// One request at a time, and each page's answers in order. An entry leaves the outbox only when the
+// store has it. One that fails holds up its own page's later answers, and no others.
 export class Saver {
-  failures = 0;
-  busy = false;
+  running = null;
   behind = true;
-  // The store's `resting` state as of the last exchange, and whether it last refused a final answer.
+  // The store's `resting` state as of the last exchange.
   resting = "";
-  refused = false;
+  // The ids of the pages whose last save failed, and of those among them that are due another try.
+  failing = new Set();
+  due = new Set();
+  // The entries that are on the shelf.
+  shelved = new Set();
 
   constructor(answers, store, shelf, onChange) {
-    Object.assign(this, { answers, store, shelf, onChange, shelved: new Set(answers.outbox) });
-    setInterval(() => document.hidden || this.catchUp(), CATCH_UP_EVERY);
+    Object.assign(this, { answers, store, shelf, onChange });
+    this.takeOver(Infinity);
   }
 
   // One of the texts' words.
   get status() {
-    const { closed, conflict, outbox } = this.answers;
-    return closed || (conflict && "conflict") || (outbox.length ? (this.failures ? "failed" : "saving") : this.resting);
+    const { closed, outbox, notices } = this.answers;
+    if (closed) return closed;
+    if (outbox.length) return this.failing.size ? "failed" : "saving";
+    return notices.length ? "not_kept" : this.resting;
+  }
+
+  // Sends what another tab put on the shelf before that time. If both send it, it is stored once.
+  takeOver(before) {
+    const { outbox } = this.answers;
+    for (const { answer, order } of this.shelf.all()) {
+      if (order >= before || outbox.some((entry) => entry.answer.id === answer.id)) continue;
+      outbox.push({ answer, held: false });
+      this.shelved.add(outbox.at(-1));
+    }
   }
 
   catchUp() {
-    this.behind = true;
-    this.wake?.();
-    this.run();
+    this.takeOver(Date.now() - ORPHANED_AFTER);
+    [this.behind, this.due] = [true, new Set(this.failing)];
+    return this.run();
   }
 
   // Call it after every change to the answers.
   keep() {
     const { outbox } = this.answers;
-    const fresh = outbox.filter((entry) => !this.shelved.has(entry));
-    // A settled conflict goes to the front, and must come back there after a reload.
-    for (const entry of fresh) this.shelf.put({ ...entry, order: entry === outbox[0] && outbox.length > 1 ? 0 : undefined });
-    for (const entry of this.shelved) if (!outbox.includes(entry)) this.shelf.remove(entry);
+    for (const entry of outbox) if (!this.shelved.has(entry)) this.shelf.set(entry.answer.id, { answer: entry.answer });
+    for (const entry of this.shelved) if (!outbox.includes(entry)) this.shelf.delete(entry.answer.id);
     this.shelved = new Set(outbox);
-    if (fresh.at(-1)?.held) {
-      clearTimeout(this.typing);
-      this.typing = setTimeout(() => (this.answers.release(), this.run()), TYPING_PAUSE);
-    }
-    this.run();
+    for (const page of this.failing) if (!outbox.some(({ answer }) => answer.item === page)) this.failing.delete(page);
   }
 
-  async run() {
-    if (this.busy) return;
-    this.busy = true;
-    while (!this.answers.conflict) {
-      const [entry] = this.answers.outbox;
-      if (entry && !entry.held && !this.answers.closed) await this.send(entry);
-      else if (this.behind) await this.fetchChanges();
-      else break;
-      this.resting = this.store.resting;
-      this.keep();
-      this.onChange();
+  // Resolves when there is nothing more to do for now.
+  run() {
+    this.keep();
+    return (this.running ??= Promise.resolve().then(() => this.exchange()));
+  }
+
+  async exchange() {
+    try {
+      for (;;) {
+        const waiting = this.answers.closed === "revoked" ? [] : this.answers.outbox.filter(({ held }) => !held);
+        const fresh = waiting.find(({ answer }) => !this.failing.has(answer.item));
+        const again = waiting.find(({ answer }) => this.due.has(answer.item));
+        if (fresh) await this.send(fresh);
+        else if (this.behind) await this.fetchChanges();
+        else if (again) await this.send(again);
+        else break;
+        this.resting = this.store.resting;
+        this.keep();
+        this.onChange();
+      }
+    } finally {
+      this.running = null;
     }
-    this.busy = false;
   }
 
   async send(entry) {
-    const { outcome, current } = await this.store.post(entry.answer);
-    this.failures = outcome === "failed" ? this.failures + 1 : 0;
-    this.refused ||= outcome === "final";
-    if (outcome === "saved") this.answers.confirm(entry, current);
-    else if (outcome === "conflict" || outcome === "final") this.answers.clash(entry, current, outcome === "final");
-    else if (outcome !== "failed") this.answers.closed = outcome;
-    else {
-      this.onChange();
-      await new Promise((resume) => setTimeout((this.wake = resume), 250 * 2 ** Math.min(this.failures, 5)));
-    }
-    if (session.items.some((item) => item.withheld)) this.behind = true;
+    const [page, reply] = [entry.answer.item, await this.store.post(entry.answer)];
+    this.due.delete(page);
+    this.failing.delete(page);
+    if (reply.revoked) this.answers.closed = "revoked";
+    else if (reply.refused) this.answers.refuse(entry);
+    else if ("saved" in reply) this.answers.confirm(entry, reply);
+    else return this.failing.add(page);
+    // An answer can open the next page or finish a sitting, and a lock may have kept it out.
+    if (this.answers.oneAnswer || !reply.saved) this.behind = true;
   }
 
   async fetchChanges() {
     this.behind = false;
     const news = await this.store.changes();
-    if (news.outcome === "revoked") this.answers.closed = "revoked";
+    if (news.revoked) this.answers.closed = "revoked";
     else if (news.items) this.answers.catchUp(news);
-    if ((news.sitting ?? session.sitting) !== session.sitting && !this.answers.outbox.length) location.reload();
   }
 }

@@ -26,10 +26,10 @@ export class Viewer {
     stage.ondblclick = inFrame((_, at) => this.presses > 1 && this.zoom(this.scale > 1 ? 0 : 2.5, at));
     stage.onpointerdown = inFrame((event, at) => {
       event.target.setPointerCapture(event.pointerId);
-      this.pointers.set(event.pointerId, at);
+      this.pointers.set(event.pointerId, { x: event.clientX, y: event.clientY, at });
       this.presses += 1;
     });
-    stage.onpointermove = inFrame((event, at) => this.drag(event.pointerId, at));
+    stage.onpointermove = inFrame((event, at) => this.drag(event.pointerId, { x: event.clientX, y: event.clientY, at }));
     stage.onpointerup = stage.onpointercancel = (event) => this.pointers.delete(event.pointerId);
   }
 
@@ -66,13 +66,14 @@ export class Viewer {
     this.zoom(Math.abs(factor - 1) < 0.01 ? 0 : factor);
   }
 
+  // Distances are in the window, since two fingers may lie on two panels. `at` is in its own frame.
   drag(pointer, to) {
     const from = this.pointers.get(pointer);
     if (!from) return;
     this.pointers.set(pointer, to);
     const other = [...this.pointers].find(([id]) => id !== pointer)?.[1];
     const apart = (point) => Math.hypot(point.x - other.x, point.y - other.y) || 1e-3;
-    if (other) return this.zoom(apart(to) / apart(from), other);
+    if (other) return this.zoom(apart(to) / apart(from), other.at);
     const { width, height } = this.box;
     this.x -= (to.x - from.x) / width;
     this.y -= (to.y - from.y) / height;
