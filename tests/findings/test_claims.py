@@ -18,7 +18,7 @@ def results(tmp_path_factory):
     sets = []
     for name, patients, role in (("home", 20, "internal"), ("abroad", 6, "external")):
         manifest = write_dataset(root / name, patients=patients, seed=patients)
-        pd.read_csv(manifest).drop(columns="patient").to_csv(manifest, index=False)
+        pd.read_csv(manifest).assign(patient="").to_csv(manifest, index=False)
         sets.append({"source": str(manifest), "role": role})
     sets.append({"source": str(write_dataset(root / "spare", patients=2))})
     study = tiny_study(

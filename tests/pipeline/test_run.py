@@ -153,11 +153,11 @@ def test_missing_and_empty_masks_are_counted(rerun, tmp_path):
 
 
 def test_three_classes_without_masks_whose_names_stay_text(tmp_path):
-    manifest = write_dataset(tmp_path / "data", labels=("NA", "<b>$x_$</b>", "=1+1"))
+    manifest = write_dataset(tmp_path / "data", labels=("None", "<b>$x_$</b>", "=1+1"))
     table = pd.read_csv(manifest, keep_default_na=False)
-    table[["image", "label"]].to_csv(manifest, index=False)
+    table[["image", "label"]].assign(patient="").to_csv(manifest, index=False)
     results = run(tiny_study(manifest), tmp_path / "out")
-    assert set(results.table("predictions").label) == {"NA", "<b>$x_$</b>", "=1+1"}
+    assert set(results.table("predictions").label) == {"None", "<b>$x_$</b>", "=1+1"}
     assert results.table("alignment").empty
     page = (tmp_path / "out/report.html").read_text()
     assert "<b>$x_$" not in page and "&lt;b&gt;$x_$" in page
