@@ -16,7 +16,7 @@ def shown_description(study: MailedStudy, described: dict[str, Any]) -> dict[str
 def shown_case(study: MailedStudy, columns: list[str], case: Packed) -> Packed:
     """`columns` are those that form subgroups."""
     stored, blobs = case
-    entry = stored | {
+    entry: dict[str, Any] = stored | {
         "id": study.shown_id(stored["id"]),
         "number": study.cases[stored["dataset"], stored["image"]],
         "file": stored["image"] if study.shows_names else "",

@@ -39,7 +39,8 @@ def explorer_section(study: MailedStudy, room: int) -> Markup:
             stored = _first_cases(ExplainedCases(study.stored, study.run))
         except FovealError:
             return Markup()
-    data = shown_description(study, stored["described"]) | {"cases": [], "blobs": {}}
+    data = shown_description(study, stored["described"])
+    data |= {"cases": [], "blobs": {}}
     room -= len(_section(study, data))
     for one in stored["packed"]:
         entry, blobs = shown_case(study, data["columns"], one)
@@ -54,7 +55,8 @@ def write_explorer(root: Path, out: Path, reporter: Reporter, *, show_names: boo
     """A page that loads each case's files when it shows them. Returns the number of cases."""
     study = MailedStudy(StoredStudy.open(root), show_names=show_names)
     cases = ExplainedCases(study.stored, study.run)
-    data = shown_description(study, described(cases)) | {"cases": [], "folder": "cases/"}
+    data = shown_description(study, described(cases))
+    data |= {"cases": [], "folder": "cases/"}
     if not study.key.path.exists():  # an earlier release wrote the folder
         study.save_key()
     with claim(out, "explorer") as folder:

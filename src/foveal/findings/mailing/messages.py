@@ -14,6 +14,8 @@ _SAFE_START = re.compile(
     r"\d+ of \d+ images? [^:]*"
     r"|\d+ images? (are|is) \w+ duplicates[^:]*"
     r"|\d+ patients? (ids? )?(have|has|are|is) (in )?several [a-z ]+"
+    r"|\d+ patients? of the DICOM headers \w+ several ids in the study"
+    r"|\d+ files? (have|has) an extension that Foveal does not \w+ as an image"
     r"|\d+ pair\(s\) of near duplicates lie in two parts of a split"
     r"|Images with the same patient id in their headers lie in two parts of a split"
     r"|The splits of this folder's earlier run are drawn anew"

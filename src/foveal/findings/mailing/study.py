@@ -154,7 +154,7 @@ class MailedStudy(StoredStudy):
         hidden = {column for column, _ in self._groups}
         for column in hidden & set(bands := settings.get("subgroups", {}).get("bands", {})):
             bands[column] = HIDDEN
-        return settings  # type: ignore[no-any-return]
+        return settings
 
     def _worded(self, rows: pd.DataFrame, column: str, parts: list[list[str]]) -> pd.DataFrame:
         """Warnings or assumptions, each about a model or about some data sets."""
