@@ -6,7 +6,7 @@ Public names load on first use, so that `import foveal` does not import torch.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from foveal.api.audit import audit as audit

@@ -173,7 +173,7 @@ def test_serving_over_tls(study, tmp_path):
 def test_the_audit_log_joins_the_export(study, client, ada):
     link, item = ada
     client.post(link + "/answers", json=answer(item, [1, 2, 3]))
-    (log := study / "audit.csv").write_text("number,time,event,rater,detail\n")  # an older log
+    log = study / "audit.csv"
     assert command("rate", "audit", study, "--out", log) == 0
     joined = exported(study).merge(pd.read_csv(log), on=["rater", "order", "case"])
     assert joined.rating.tolist() == [1, 2, 3]

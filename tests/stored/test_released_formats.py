@@ -21,6 +21,7 @@ import foveal
 def unpacked(request, tmp_path, monkeypatch):
     shutil.unpack_archive(request.param, tmp_path)
     monkeypatch.chdir(tmp_path)
+    return request.param.stem
 
 
 def foveal_command(line):
@@ -45,11 +46,11 @@ def test_a_model_gives_its_stored_predictions_and_maps():
     assert maps.raw["layer-cam"] == pytest.approx(np.load(stored / "raw.npy"), rel=1e-2, abs=1e-6)
 
 
-def test_results_give_a_report_and_a_reader_study_and_resume_without_training():
+def test_results_give_a_report_and_a_reader_study_and_resume_without_training(unpacked):
     foveal_command("report results")
     page = Path("results/report.html").read_text()
+    assert ("An earlier Foveal wrote these tables" in page) == (unpacked == "v1")
     assert "Synthetic data" in page and "where it looks says nothing" in page
-    assert "An earlier Foveal wrote these tables" in page
     foveal_command("rate create results --phase screen --cases 2 --raters raters.csv --out new")
     before, scores = stamps(Path("results/models")), pd.read_csv("results/tables/predictions.csv")
     foveal_command("run study.toml --out results")
