@@ -7,12 +7,23 @@ from contextlib import suppress
 from unittest.mock import MagicMock
 
 import pytest
+from builders import command, write_dataset
 
 from foveal import FovealError
 from foveal.pipeline.batch_cluster import read_cluster_file, started
 from foveal.pipeline.cluster import connected
 
 distributed = pytest.importorskip("distributed")
+STUDY = """
+bootstrap_draws = 100
+datasets = [{ source = "data/manifest.csv" }]
+preprocessing.size = 64
+splits.folds = 2
+training.head_only = true
+trust.sample = 0
+heatmaps = { methods = ["grad-cam"], controls = [] }
+model = { backbone = "test_resnet", weights = "random" }
+"""
 OPTIONS = """
 [options]
 memory = "2GB"
@@ -64,7 +75,7 @@ def test_the_cluster_is_encrypted_and_takes_only_its_own_key(queue, tmp_path, ki
         pages = client.run(lambda dask_worker: dask_worker.http_server.address)
         assert {scheduler.http_server.address, *pages.values()} == {"127.0.0.1"}
         keys = [tmp_path / "keys", *(tmp_path / "keys").iterdir()]
-        assert len(keys) == 4 and not any(path.stat().st_mode & 0o077 for path in keys)
+        assert len(keys) == 3 and not any(path.stat().st_mode & 0o077 for path in keys)
         assert "PRIVATE KEY" not in (tmp_path / "job.sh").read_text()
     assert (tmp_path / "cancelled").exists()
 
@@ -99,3 +110,13 @@ def test_a_scheduler_needs_tls_or_loopback(monkeypatch, given, own, is_safe):
     else:
         with pytest.raises(FovealError, match="has no TLS"), connected(given):
             pass
+
+
+@pytest.mark.usefixtures("without_figures")
+def test_the_command_trains_on_the_cluster_and_leaves_no_key(queue, tmp_path, capsys):
+    queue("slurm")
+    write_dataset(tmp_path / "data", patients=4, per_patient=1)
+    (tmp_path / "study.toml").write_text(STUDY)
+    assert command("run", "study.toml", "--out", "out", "--cluster", "cluster.toml") == 0
+    assert "fold-2: a job is done on the cluster" in "".join(capsys.readouterr())
+    assert (tmp_path / "out/report.html").exists() and not list(tmp_path.glob("out/**/keys"))

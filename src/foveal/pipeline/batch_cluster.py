@@ -13,10 +13,10 @@ from foveal.errors import FovealError, missing_extra
 from foveal.options import Options, validated
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Security
 
 #: The options of dask-jobqueue through which the encryption could be lost.
-_OURS = "security", "protocol", "shared_temp_directory"
+_OURS = "security", "protocol"
 #: Dask's status pages ask for no key, so they must not face the network.
 _PAGES = "127.0.0.1:0"
 
@@ -57,10 +57,10 @@ def started(file: ClusterFile, shared: Path) -> Iterator["Client"]:
     try:
         import dask
         from dask_jobqueue import PBSCluster, SLURMCluster
-        from distributed import Client, Security
+        from distributed import Client
         from distributed.deploy.spec import ProcessInterface
 
-        security = Security.temporary()
+        security = _new_key(shared / "keys")
     except ImportError:
         raise missing_extra("--cluster", "cluster") from None
     kind = {"slurm": SLURMCluster, "pbs": PBSCluster}[file.kind]
@@ -68,7 +68,7 @@ def started(file: ClusterFile, shared: Path) -> Iterator["Client"]:
         raise FovealError(f"There is no `{submit}` here. Run Foveal on the cluster's login node.")
     refusals: list[str] = []
 
-    class Job(kind.job_cls):  # type: ignore[name-defined]
+    class Job(kind.job_cls):  # type: ignore[name-defined, misc]
         async def start(self) -> None:
             try:
                 await super().start()
@@ -77,8 +77,7 @@ def started(file: ClusterFile, shared: Path) -> Iterator["Client"]:
                 await ProcessInterface.start(self)
 
     with ExitStack() as stack:
-        keys = _private_folder(shared / "keys")
-        options = file.for_jobqueue() | {"security": security, "shared_temp_directory": str(keys)}
+        options = file.for_jobqueue() | {"security": security}
         try:
             with dask.config.set({"distributed.scheduler.http.routes": []}):
                 cluster = stack.enter_context(kind(job_cls=Job, protocol="tls://", **options))
@@ -90,14 +89,24 @@ def started(file: ClusterFile, shared: Path) -> Iterator["Client"]:
         yield stack.enter_context(Client(cluster, security=security, set_as_default=False))
 
 
-def _private_folder(path: Path) -> Path:
-    path.mkdir(mode=0o700)
-    if path.stat().st_mode & 0o077:
+def _new_key(folder: Path) -> "Security":
+    """Write a key and its certificate where only this user can read them."""
+    from distributed import Security
+
+    made: Any = Security.temporary()
+    folder.mkdir(mode=0o700)
+    if folder.stat().st_mode & 0o077:
         raise FovealError(
-            f"Other users could read the cluster's key in {path}, because that disk ignores "
+            f"Other users could read the cluster's key in {folder}, because that disk ignores "
             "permissions. Choose a results folder on another shared disk."
         )
-    return path
+    files = {"key": made.tls_worker_key, "cert": made.tls_worker_cert}
+    for name, text in files.items():
+        (folder / name).touch(mode=0o600)
+        (folder / name).write_text(text, "ascii")
+    roles = "client", "scheduler", "worker"
+    paths = {f"tls_{role}_{name}": str(folder / name) for role in roles for name in files}
+    return Security(require_encryption=True, tls_ca_file=str(folder / "cert"), **paths)
 
 
 async def _submit(cluster: Any, jobs: int) -> None:

@@ -77,8 +77,8 @@ def keep_replaced(folder: ResultsFolder, graph: Graph, cohort: Cohort, reporter:
         results = [file for stage in _RESULTS for file in folder.files_of(stage)]
         results += [file for name in _BESIDE if (file := folder.root / name).is_file()]
         is_whole = folder.is_current("tables", run.get("stages", {}).get("tables", ""))
-        if place := folder.keep([*models, *results], run | {"complete": is_whole}):
-            reporter.say(f"What this run replaces is kept in {private(place)}.")
+        if copy := folder.keep([*models, *results], run | {"complete": is_whole}):
+            reporter.say(f"What this run replaces is kept in {private(copy)}.")
     for name in changed:
         # The predictions go last, so that an interruption here is noticed by the next call.
         for place in (UNFINISHED, *_RESULTS, *(f"{kind}/{name}" for kind in _FROM_A_MODEL)):
