@@ -30,8 +30,8 @@ from damage import table_damaged, text_damaged
 from PIL import Image
 
 from foveal.config.study_file import load_study
-from foveal.data.sources import list_source, read_source
 from foveal.errors import FovealError, raise_all
+from foveal.ingest.sources import list_source, read_source
 from foveal.rating.create import create_reader_study
 from foveal.rating.database import Database
 from foveal.rating.offline import merge_answers

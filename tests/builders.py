@@ -82,7 +82,7 @@ class ByName:
 
 
 def cohort_of(study):
-    from foveal.data.cohort import gather
+    from foveal.ingest.gather import gather
 
     return gather(study.datasets, study.task.task, study.task.label)
 

@@ -7,7 +7,7 @@ from builders import command, command_without_torch, write_dataset
 from PIL import Image, ImageOps
 
 from foveal.data.likeness import near_copies, signature
-from foveal.data.sources import read_source
+from foveal.ingest.sources import read_source
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from foveal import FovealError
-from foveal.data.sources import read_source
+from foveal.ingest.sources import read_source
 
 CLEAN = "image,label,patient,eye,mask_disc\na.png,NA,007,OD,m.png\nsub/é b.png,NA,7,left,\n"
 

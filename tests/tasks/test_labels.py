@@ -6,8 +6,9 @@ from builders import command, tiny_study, write_dataset
 from reader_studies import write_source
 
 from foveal import FovealError
-from foveal.data.cohort import DatasetSettings, gather
+from foveal.data.cohort import DatasetSettings
 from foveal.data.pixels import PixelSettings
+from foveal.ingest.gather import gather
 from foveal.rating.own_maps import pool_from_own_maps
 from foveal.rating.screened import Screened
 from foveal.rating.selection import CreateOptions, choose_cases

@@ -3,8 +3,9 @@
 import pytest
 from PIL import Image
 
-from foveal.data.cohort import DatasetSettings, gather
+from foveal.data.cohort import DatasetSettings
 from foveal.errors import FovealError, raise_all
+from foveal.ingest.gather import gather
 from foveal.tasks.settings import TaskSettings
 
 

@@ -20,12 +20,12 @@ from foveal.data.formats.base import is_deep, reading
 from foveal.data.formats.common import WAS_JPEG, CommonFile
 from foveal.data.images import to_rgb
 from foveal.data.label_columns import has_role
-from foveal.data.layouts.folder import split_of
 from foveal.data.manifest import choice
 from foveal.data.patient_ids import patient_id
 from foveal.data.records import EYE_NAMES, SPLIT_NAMES, Record
 from foveal.data.tables import column_name
 from foveal.errors import FovealError, collecting, raise_all
+from foveal.ingest.layouts.folder import split_of
 from foveal.spelling import usual_spellings
 from foveal.store.folder import claim
 

@@ -47,8 +47,8 @@ def init(
     label: LabelColumn = None,
 ) -> None:
     """Recognize a folder's layout, and write an editable manifest and study file."""
-    from foveal.config.init import initialize
-    from foveal.data.layouts.sheet import Hints
+    from foveal.ingest.init import initialize
+    from foveal.ingest.layouts.sheet import Hints
     from foveal.options import validated
     from foveal.tasks.settings import TaskSettings
 

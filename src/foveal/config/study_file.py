@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from foveal.config.settings import Study
-from foveal.data.sources import default_name, list_source, manifest_in
 from foveal.data.toml_files import read_toml
 from foveal.errors import FovealError, raise_all, suggest
+from foveal.ingest.sources import default_name, list_source, manifest_in
 from foveal.options import Place, validated
 
 Toml = dict[str, Any]

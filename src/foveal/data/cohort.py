@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -11,20 +10,15 @@ import pandas as pd
 
 from foveal.data.formats import content_id
 from foveal.data.images import Code, drawing_id
-from foveal.data.label_columns import UnknownLabel
 from foveal.data.labeling import Labeling, read_labels
-from foveal.data.layouts.path_ids import in_one_series
-from foveal.data.left_out import kept_records
 from foveal.data.patient_ids import patient_key
 from foveal.data.pixels import PixelSettings
-from foveal.data.records import UNNAMED, Listing, Record
-from foveal.data.sources import list_source, manifest_in
+from foveal.data.records import Record
 from foveal.data.splits import linked_groups
 from foveal.digests import file_hash, fingerprint
-from foveal.errors import FovealError, collecting, raise_all, suggest
+from foveal.errors import raise_all, suggest
 from foveal.spelling import usual_spellings
-from foveal.tasks import Ordinal, Task
-from foveal.tasks.settings import TaskSettings
+from foveal.tasks import Task
 
 #: A warning, after the data set or the model that it concerns.
 Note = tuple[str, str]
@@ -58,9 +52,9 @@ class Cohort:
     problems: list[str]
     notes: list[Note]
     #: What was guessed about each folder, for the user to confirm.
-    guesses: list[Note]
+    guesses: list[Note] = field(default_factory=list)
     #: For each source without labels, that fact and its remedy.
-    unlabeled: dict[str, str]
+    unlabeled: dict[str, str] = field(default_factory=dict)
 
     @property
     def labels_sentence(self) -> str:
@@ -86,46 +80,18 @@ class Cohort:
         return self.images[chosen] if names else self.images
 
 
-def gather(
-    datasets: Sequence[DatasetSettings],
+def cohort_of(
+    found: list[tuple[Record, DatasetSettings]],
     task: Task | None,
-    label: str = "",
-    given: Listing | None = None,
+    finding: str = "",
     classes: Sequence[str] = (),
 ) -> Cohort:
-    """List every data set's images. No image is decoded. Without a `task`, the labels decide.
+    """Hash the files, read the labels and group the patients. No image is decoded.
 
-    `given` has the images of a single data set that no file lists, with its settings applied.
+    Without a `task`, the labels decide. If they are one finding's flags, `finding` is its name.
     `classes` are the names that the models give to their outputs.
     """
-    found, problems, notes, guesses = [], list[str](), list[Note](), []
-    finding, lacking = "", list[str]()
-    unlabeled, kind = dict[str, str](), task.kind if task else ""
-    grades = task.grades if isinstance(task, Ordinal) else ()
-    for source in datasets:
-        with collecting(problems):
-            listing = given or _listed(source, label, kind, lacking)
-            finding = finding or listing.finding
-            if chosen := listing.chosen:
-                task = TaskSettings(kind=kind or chosen.kind, label=chosen.name, grades=grades).task
-            codes = listing.mask_codes if source.mask_codes is None else source.mask_codes
-            used = source.model_copy(update={"mask_codes": codes})
-            kept = kept_records(listing, source.leave_out, source.name, [*classes, *grades])
-            kept = _with_coded(kept, list(codes), listing.problems)
-            found += [(r if given else source.applied_to(r), used) for r in kept]
-            if listing.matched or not (given or manifest_in(source.source)):
-                guesses.append((source.name, listing.guesses(source.source)))
-            problems += [*listing.problems, *filter(None, [listing.patient_question])]
-            unlabeled |= {source.name: listing.no_labels} if listing.no_labels else {}
-            notes += [(source.name, note) for note in listing.notes]
-    if len(lacking) == len(datasets):
-        raise_all(lacking)
-    if not found:
-        raise_all(problems or ["No image is left. Remove at least one class from leave_out."])
-    # Sorted, so that the order of a manifest's rows changes no split and no result.
-    found.sort(key=lambda pair: (pair[0].dataset, pair[0].image))
-    records, sources = in_one_series([r for r, _ in found]), [source for _, source in found]
-    found = list(zip(records, sources, strict=True))
+    records, sources = [record for record, _ in found], [source for _, source in found]
     listed = ((r.path, r.valid_area, *r.masks.values(), *r.maps.values()) for r in records)
     paths = list({path for own in listed for path in own if path})
     with ThreadPoolExecutor() as pool:
@@ -134,50 +100,13 @@ def gather(
     ids |= {path: drawing_id(path, ids[path]) for path in ids.keys() - {r.path for r in records}}
     labeling = read_labels(records, task, finding, classes)
     images = _table(found, hashes, ids, labeling)
-    notes += [("labels", note) for note in labeling.warnings]
-    problems += [
+    notes = [("labels", note) for note in labeling.warnings]
+    problems = [
         f"{records[row].origin}: the data set '{records[row].dataset}' already has an image "
         f"'{records[row].image}'. Give the data sets different names."
         for row in images.index[images.duplicated(["dataset", "image"])][:1]
     ]
-    listed_all = labeling.task, records, sources, images, hashes, ids
-    return Cohort(*listed_all, problems, notes, guesses, unlabeled)
-
-
-def _listed(source: DatasetSettings, label: str, kind: str, lacking: list[str]) -> Listing:
-    """A data set without any labels may lack the column `label`. It then joins `lacking`."""
-    try:
-        return list_source(source.source, dataset=source.name, label=label, kind=kind)
-    except UnknownLabel as error:
-        with suppress(FovealError):
-            if (bare := list_source(source.source, dataset=source.name)).no_labels:
-                lacking.append(str(error))
-                return replace(bare, no_labels=str(error))
-        raise
-
-
-def _with_coded(records: list[Record], coded: list[str], problems: list[str]) -> list[Record]:
-    """A mask that names no structure holds those of `mask_codes` that have no file."""
-    named = {name for record in records for name in record.masks}
-    if not named or not (new := [n for n in coded if n not in (*named, "valid_area")]):
-        return records
-    if UNNAMED not in named:
-        problems.append(
-            f"mask_codes names '{new[0]}', but no mask is of that structure. Name its files in a "
-            f"manifest's column mask_{new[0]}. The masks are of: {', '.join(sorted(named))}."
-        )
-        return records
-    return [
-        replace(
-            record,
-            masks={
-                name: path
-                for own, path in record.masks.items()
-                for name in (new if own == UNNAMED else [own])
-            },
-        )
-        for record in records
-    ]
+    return Cohort(labeling.task, records, sources, images, hashes, ids, problems, notes)
 
 
 def _digest(path: Path) -> str:

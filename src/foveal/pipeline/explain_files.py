@@ -15,7 +15,6 @@ from foveal import __version__
 from foveal.data.decoded import Decoded
 from foveal.data.files import check_names, image_files
 from foveal.data.geometry import Geometry
-from foveal.data.layouts.headers import with_headers
 from foveal.data.pixels import PixelSettings
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.records import Listing, Record
@@ -26,6 +25,7 @@ from foveal.heatmaps.engine import Explainer
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.result import Heatmaps
 from foveal.heatmaps.score_cam_fast import approximation
+from foveal.ingest.headers import with_headers
 from foveal.models.assumptions import with_advice
 from foveal.models.build import card_of
 from foveal.models.card import ModelCard

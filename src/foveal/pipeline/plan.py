@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from foveal.config.settings import ModelSettings, Study
-from foveal.data.cohort import Cohort, Note, gather
+from foveal.data.cohort import Cohort, Note
 from foveal.data.folds import Fold
 from foveal.data.records import Listing
 from foveal.data.subgroups import subgroups
@@ -15,6 +15,7 @@ from foveal.errors import FovealError, collecting
 from foveal.evidence.decisions.attached import attached_decisions
 from foveal.evidence.inputs import POOLED, StudiedModel
 from foveal.evidence.ratings.attached import attached_ratings
+from foveal.ingest.gather import gather
 from foveal.models.card import ModelCard
 from foveal.options import Options
 from foveal.pipeline.origins import Origin, origin_of

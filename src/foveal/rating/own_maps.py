@@ -11,8 +11,8 @@ from foveal.data.crop import Crop
 from foveal.data.images import read_heatmap
 from foveal.data.patient_ids import patient_key
 from foveal.data.pixels import PixelSettings
-from foveal.data.sources import default_name, read_source
 from foveal.errors import FovealError, collecting
+from foveal.ingest.sources import default_name, read_source
 from foveal.rating.cases import Case, Pool
 from foveal.stats.arrays import Array
 from foveal.tasks import DEFAULT_TASK

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from foveal.data.files import check_names, folded
 from foveal.data.label_columns import UnknownLabel
-from foveal.data.layouts import read_folder
-from foveal.data.layouts.patients import IN_PATHS, with_named_patients
-from foveal.data.layouts.sheet import Hints
-from foveal.data.layouts.with_maps import images_with_maps
 from foveal.data.manifest import read_manifest
 from foveal.data.records import Listing, Record
 from foveal.errors import FovealError, raise_all
+from foveal.ingest.layouts import read_folder
+from foveal.ingest.layouts.sheet import Hints
+from foveal.ingest.layouts.with_maps import images_with_maps
+from foveal.ingest.patients import IN_PATHS, with_named_patients
 
 
 def default_name(source: Path) -> str:

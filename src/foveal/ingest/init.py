@@ -7,12 +7,12 @@ from importlib.resources import files
 from pathlib import Path
 
 from foveal.data.label_columns import FINDING
-from foveal.data.layouts.sheet import Hints
 from foveal.data.manifest import manifest_rows
 from foveal.data.records import Listing
-from foveal.data.sources import default_name, list_source, manifest_in
 from foveal.data.tables import FORMULA, column_name
 from foveal.errors import FovealError, raise_all
+from foveal.ingest.layouts.sheet import Hints
+from foveal.ingest.sources import default_name, list_source, manifest_in
 from foveal.tasks import Regression
 from foveal.tasks.settings import TaskSettings
 
@@ -79,7 +79,7 @@ def _study(listing: Listing, name: str, task: TaskSettings) -> str:
         return json.dumps(value, ensure_ascii=False)  # JSON's strings and lists are TOML's too
 
     codes = ", ".join(f"{key} = {toml(values)}" for key, values in listing.mask_codes.items())
-    template = (files("foveal.config") / "new-study.toml").read_text(encoding="utf-8")
+    template = (files("foveal.ingest") / "new-study.toml").read_text(encoding="utf-8")
     return template.format(
         preset=toml("own-maps" if any(record.maps for record in listing.records) else "quick"),
         name=toml(name),

@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from foveal.data.layouts.class_folders import class_folders, why_not_classes
-from foveal.data.layouts.folder import Folder
-from foveal.data.layouts.masks import VALID_AREA, pair_masks
-from foveal.data.layouts.sheet import Entry, Hints, Sheet, read_sheet
 from foveal.data.records import Listing, Record
 from foveal.errors import FovealError, collecting, counted
+from foveal.ingest.layouts.class_folders import class_folders, why_not_classes
+from foveal.ingest.layouts.folder import Folder
+from foveal.ingest.layouts.masks import VALID_AREA, pair_masks
+from foveal.ingest.layouts.sheet import Entry, Hints, Sheet, read_sheet
 from foveal.private import private
 from foveal.spelling import spelling_key, usual_spellings
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foveal.data.grids import Grid, Line
-from foveal.data.layouts.names import Names
-from foveal.data.layouts.two_eyes import ByEye, by_eye
 from foveal.data.records import HEADINGS
 from foveal.data.tables import column_name
 from foveal.errors import FovealError
+from foveal.ingest.layouts.names import Names
+from foveal.ingest.layouts.two_eyes import ByEye, by_eye
 
 _FILE = r"(image|img|file|photo|scan|picture|fundus)_?(name|path|id|file|no|nr|number)?|name|path"
 

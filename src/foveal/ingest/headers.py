@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from foveal.data.formats import header_of
-from foveal.data.layouts.patients import filled, header_codes
 from foveal.data.records import Listing, Record, known_patient
+from foveal.ingest.patients import filled, header_codes
 
 
 def with_headers(listing: Listing) -> Listing:

@@ -8,10 +8,11 @@ from medical_files import write_dicom
 
 from foveal import FovealError
 from foveal.config.study_file import load_study
-from foveal.data.cohort import DatasetSettings, gather
+from foveal.data.cohort import DatasetSettings
 from foveal.data.patient_ids import patient_key
-from foveal.data.sources import read_source
 from foveal.errors import raise_all
+from foveal.ingest.gather import gather
+from foveal.ingest.sources import read_source
 
 NUMBERS = range(20)
 PAIRS = [[n, n + 1] for n in NUMBERS[::2]]

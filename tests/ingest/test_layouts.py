@@ -12,7 +12,7 @@ from openpyxl import Workbook
 from PIL import Image
 
 from foveal.config.study_file import load_study
-from foveal.data.sources import list_source, read_source
+from foveal.ingest.sources import list_source, read_source
 from foveal.private import with_names
 
 

@@ -8,10 +8,10 @@ from statistics import median_high
 
 from foveal.data.files import folded
 from foveal.data.images import read_image
-from foveal.data.layouts.folder import Folder
 from foveal.data.looks import looks_drawn
 from foveal.data.records import SPLIT_NAMES, UNNAMED
 from foveal.errors import FovealError, counted
+from foveal.ingest.layouts.folder import Folder
 from foveal.private import private
 
 VALID_AREA = "valid area"

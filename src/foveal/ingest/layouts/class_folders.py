@@ -6,9 +6,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from foveal.data.files import folded
-from foveal.data.layouts.folder import Folder, mentioned_split, named_split, words_of
-from foveal.data.layouts.masks import is_about_files, is_drawn
-from foveal.data.layouts.path_ids import named_patient
+from foveal.ingest.layouts.folder import Folder, mentioned_split, named_split, words_of
+from foveal.ingest.layouts.masks import is_about_files, is_drawn
+from foveal.ingest.path_ids import named_patient
 
 _GROUP = re.compile(
     r"(patient|subject|participant|person|case|visit|fold|part|batch|site|center|centre)[\W_]*\d+"

@@ -11,8 +11,8 @@ from medical_files import write_dicom, write_e2e
 from PIL import Image
 from pydicom import uid
 
-from foveal.data.layouts.sheet import Hints
-from foveal.data.sources import list_source, read_source
+from foveal.ingest.layouts.sheet import Hints
+from foveal.ingest.sources import list_source, read_source
 
 NOISE = np.random.default_rng(0).integers(0, 255, (16, 16), np.uint8)
 

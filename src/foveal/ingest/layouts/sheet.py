@@ -8,18 +8,18 @@ from pathlib import Path
 
 from foveal.data.formats import ONE_FRAME_SUFFIXES
 from foveal.data.grids import read_grids
-from foveal.data.layouts.folder import Folder
-from foveal.data.layouts.image_column import Key, chosen_key, possible_keys
-from foveal.data.layouts.names import Names
-from foveal.data.layouts.patients import by_option
-from foveal.data.layouts.rival_columns import label_doubts
-from foveal.data.layouts.two_eyes import ByEye
 from foveal.data.manifest import choice, frame_number, holds_only
 from foveal.data.patient_ids import may_name_patient, patient_column, patient_id
 from foveal.data.records import EYE_NAMES, HEADINGS, SPLIT_NAMES
 from foveal.data.subgroups import USUAL_COLUMNS
 from foveal.data.tables import column_name, whole_table
 from foveal.errors import FovealError, collecting, counted, suggest
+from foveal.ingest.layouts.folder import Folder
+from foveal.ingest.layouts.image_column import Key, chosen_key, possible_keys
+from foveal.ingest.layouts.names import Names
+from foveal.ingest.layouts.rival_columns import label_doubts
+from foveal.ingest.layouts.two_eyes import ByEye
+from foveal.ingest.patients import by_option
 from foveal.private import private
 
 #: As in "Quality grade", "Age category" and "Predicted label".

@@ -6,7 +6,8 @@ import pytest
 from builders import command
 from PIL import Image
 
-from foveal.data.cohort import DatasetSettings, gather
+from foveal.data.cohort import DatasetSettings
+from foveal.ingest.gather import gather
 
 
 def save(path, seed=0, size=32):

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from foveal.data.files import folded
-from foveal.data.layouts.folder import Folder
-from foveal.data.layouts.path_ids import patient_and_eye
-from foveal.data.layouts.sheet import Hints, read_sheet
 from foveal.data.patient_ids import is_unknown, patient_id
 from foveal.data.records import EYE_NAMES, Listing
 from foveal.data.tables import read_table
 from foveal.errors import FovealError, counted
+from foveal.ingest.layouts.folder import Folder
+from foveal.ingest.layouts.sheet import Hints, read_sheet
+from foveal.ingest.path_ids import patient_and_eye
 from foveal.private import private
 from foveal.spelling import spelling_key
 

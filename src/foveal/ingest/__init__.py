@@ -1,0 +1,1 @@
+"""Make sense of what the user points at: layouts, guesses about patients, and `foveal init`."""
