@@ -3,21 +3,24 @@
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
-from builders import command, disc
+from builders import command, disc, small_cnn
 from mailed import files_with, mailed_files_with
 from medical_files import write_dicom
 from PIL import Image
 from playwright.sync_api import expect
 
 import foveal
+from foveal.api.notebook import NotebookReporter
 from foveal.errors import FovealError, counted
 from foveal.evidence.design.tables import IMAGE_GROUPS, SPLITS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.mailing.identifying import Identifying
+from foveal.findings.mailing.messages import Messages
 from foveal.private import parts_of, private, with_names, without_names
 from foveal.report.key import Key
 
@@ -160,6 +163,35 @@ def test_a_message_keeps_its_names_apart():
     assert with_names(message) == "2 images are not in x.csv: a. b.png, c.png. Add them."
     assert str(FovealError(message)) == with_names(message)
     assert without_names(parts_of(message)) == "2 images are not in [name]. Add them."
+
+
+def test_a_known_name_is_replaced_without_a_mark_but_a_count_is_not():
+    messages = Messages({"112": "case 1", "a": "case 2", f"{NAME}.png": "case 3"})
+    said = messages.said([f"112 images lack a mask, as {NAME}.png and ", "112", " do."], {})
+    assert said == "112 images lack a mask, as case 3 and case 1 do."
+
+
+@pytest.mark.parametrize("show_names", [False, True])
+def test_an_audit_and_its_messages_in_a_notebook_follow_the_option(
+    results, tmp_path, monkeypatch, without_figures, show_names
+):
+    reporter = Mock()
+    monkeypatch.setattr("IPython.display.display", lambda *_, **__: reporter)
+    monkeypatch.setattr("foveal.api.audit.reporter_for_python", NotebookReporter)
+    images = sorted(results.parent.glob(f"*/images/{NAME} [2-7].jpg"))
+    audit = foveal.audit(
+        small_cnn(2),
+        images,
+        ["normal", "sick"] * 2 + ["sick", None],
+        classes=["normal", "sick"],
+        size=32,
+        methods="grad-cam",
+        settings={"bootstrap_draws": 100, "trust": {"sample": 0}},
+        out=tmp_path / NAME,
+        show_names=show_names,
+    )
+    for shown in (str(reporter.update.call_args), repr(audit), audit.report.read_text()):
+        assert (NAME in shown) == show_names
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,9 @@ class Messages:
 
     def replaced(self, text: str) -> str:
         """Replace the known names, such as a model's, in a sentence that does not mark them."""
-        found = sorted((name for name in self._stand_ins if name in text), key=len, reverse=True)
+        # A file may be called "12" or "a", and must not change a sentence's counts or words.
+        found = [n for n in self._stand_ins if n in text and len(n) > 2 and not n.isdecimal()]
+        found.sort(key=len, reverse=True)
         if not found:
             return text
         whole_names = rf"(?<![\w-])({'|'.join(map(re.escape, found))})(?![\w-])"
