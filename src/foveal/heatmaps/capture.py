@@ -22,10 +22,6 @@ class Capture:
     attention: list[Attention] = field(default_factory=list)
 
     @property
-    def subject(self) -> ModelRunner:
-        return self.runner  # its name in the first release, which users' methods may read
-
-    @property
     def size(self) -> tuple[int, int]:
         return self.images.shape[2], self.images.shape[3]
 

@@ -12,7 +12,6 @@ from torch.nn import functional
 
 from foveal.heatmaps.capture import Capture
 from foveal.heatmaps.method import Method
-from foveal.heatmaps.score_cam import ScoreCAM as ScoreCAM  # released under this module too
 
 Fill = Literal["mean", "black"]
 
