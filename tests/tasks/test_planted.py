@@ -8,6 +8,8 @@ from torch import nn
 import foveal
 from foveal.errors import FovealError
 from foveal.tasks import Multilabel, Ordinal, Regression
+from foveal.training.losses import losses
+from foveal.training.recipe import Recipe
 
 RED, GREEN, BLUE = np.s_[4:10, 4:10], np.s_[20:26, 6:12], np.s_[12:18, 22:28]
 METHODS = ["grad-cam", "hires-cam", "integrated-gradients"]
@@ -104,17 +106,18 @@ def test_the_three_heads_for_grades_agree_on_a_clear_case():
 
 
 def test_the_losses_are_their_formulas():
+    plain = Recipe(label_smoothing=0, focal_gamma=0)
     logits = torch.tensor([[0.5, -1.0, 2.0]])
     p = logits.softmax(1)[0]
     by_cut = -((p[1] + p[2]).log() + (p[0] + p[1]).log()) / 2
     grades = Ordinal(("0", "1", "2"), grades=("0", "1", "2"))
-    assert grades.losses(logits, torch.tensor([1]), 0, 0).item() == pytest.approx(by_cut.item())
+    assert losses(grades, logits, torch.tensor([1]), plain).item() == pytest.approx(by_cut.item())
 
     logits.requires_grad_()
-    loss = Multilabel().losses(logits, torch.tensor([[1, np.nan, 0]]), 0, 0)
+    loss = losses(Multilabel(), logits, torch.tensor([[1, np.nan, 0]]), plain)
     assert loss.item() == pytest.approx((np.log1p(np.exp(-0.5)) + np.log1p(np.exp(2))) / 3)
     assert torch.autograd.grad(loss.sum(), logits)[0][0, 1] == 0
 
     ages = Regression(offset=60, scale=10, center=60, spread=10)
-    huber = ages.losses(torch.tensor([[0.5], [3.0]]), torch.zeros(2), 0, 0)
+    huber = losses(ages, torch.tensor([[0.5], [3.0]]), torch.zeros(2), plain)
     assert huber.tolist() == pytest.approx([0.125, 2.5])

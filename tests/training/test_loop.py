@@ -12,6 +12,7 @@ from foveal.tasks import DEFAULT_TASK, Classes
 from foveal.training.augment import augment
 from foveal.training.batches import Batches, Examples
 from foveal.training.loop import Job, fit
+from foveal.training.losses import balancing_weights, losses
 from foveal.training.objective import freeze
 from foveal.training.predict import predict
 from foveal.training.recipe import Augmentation, Recipe
@@ -142,7 +143,7 @@ def test_frozen_layers_keep_their_weights(job):
 
 def test_balanced_sampling_evens_out_the_classes(job):
     skewed = replace(job.train, truth=(np.arange(24) < 3).astype(int))
-    weights = job.task.sampling_weights(skewed.truth)
+    weights = balancing_weights(skewed.truth)
     epochs = (Batches(skewed, 8, 0, weights, epoch=epoch) for epoch in range(40))
     drawn = torch.cat([classes for epoch in epochs for _, classes in epoch])
     assert drawn.float().mean() == pytest.approx(0.5, abs=0.05)
@@ -161,7 +162,9 @@ def test_the_focal_loss_is_the_smoothed_cross_entropy_times_its_factor():
     logits = torch.tensor([[1.0, -0.5, 0.2]])
     p = logits.softmax(1)[0].numpy()
     smoothed = -(0.95 * np.log(p[2]) + 0.05 * np.log(p).mean())
-    found = DEFAULT_TASK.losses(logits, torch.tensor([2]), smoothing=0.05, gamma=2)
+    found = losses(
+        DEFAULT_TASK, logits, torch.tensor([2]), Recipe(label_smoothing=0.05, focal_gamma=2)
+    )
     assert found.item() == pytest.approx((1 - p[2]) ** 2 * smoothed)
 
 

@@ -30,7 +30,6 @@ from foveal.private import private
 from foveal.progress import Reporter
 from foveal.stats.arrays import Array
 from foveal.tasks import Classes, Task
-from foveal.training.recipe import Recipe
 
 if TYPE_CHECKING:
     from foveal.models.in_memory import ModelInMemory
@@ -131,8 +130,7 @@ def _plan(
     labels = learned.label[learned.label != ""]
     card = origin.card(cohort.task.to_learn(labels), synthetic=study.synthetic)
     task = _task(card, labels, cohort.task, model, checked=origin.has_network or bool(len(labels)))
-    unused = {key: Recipe.model_fields[key].default for key in task.unused_training}
-    recipe = model.training.model_copy(update=unused)
+    recipe = model.training.for_task(task)
     origin.settings = model = model.model_copy(update={"training": recipe})
     thresholds = dict(zip(task.outputs, card.thresholds.values(), strict=False))
     card = card.with_task(task).model_copy(update={"thresholds": thresholds})

@@ -40,8 +40,6 @@ class Words:
     #: The unit of `log_odds`, and the name of what `probabilities` gives.
     unit: str = "log-odds"
     answer: str = "probability"
-    #: What the mean of `hits` is, and the image with the largest of `mistakes`.
-    hits: str = "Accuracy"
     worst: str = "the surest mistake"
     #: What `are_mistakes` and `confidence` mean.
     mistake: str = "A mistake is a prediction that differs from the label."
@@ -64,8 +62,6 @@ class Task(ABC):
     needs_every_group: ClassVar[bool] = False
     #: False if the model gives a measured value.
     has_probabilities: ClassVar[bool] = True
-    #: The switches of `[training]` that have no meaning for it.
-    unused_training: ClassVar[tuple[str, ...]] = ("balanced_sampling",)
     #: The metrics over all outputs that the report shows. The first says if a model beats chance.
     main_metrics: ClassVar[tuple[str, ...]]
     #: That first metric for guessing, and the value under which a model is of no use.
@@ -159,23 +155,9 @@ class Task(ABC):
         }
         return replace(self, **plain)
 
-    # Training
-
     @abstractmethod
     def encode(self, labels: pd.Series) -> Array:
         """The labels as the loss takes them."""
-
-    def sampling_weights(self, truth: Array) -> Array:
-        """For encoded labels, the weights that balance an epoch."""
-        return np.ones(len(truth))
-
-    @abstractmethod
-    def losses(self, logits: "Tensor", truth: "Tensor", smoothing: float, gamma: float) -> "Tensor":
-        """Each image's loss, with this label smoothing and focal gamma."""
-
-    @abstractmethod
-    def hits(self, logits: "Tensor", truth: "Tensor") -> "Tensor":
-        """Each image's part in the accuracy that training watches."""
 
     # What a map explains: its target
 

@@ -46,7 +46,7 @@ class Classes(Task):
         label="the true class",
         other="another class",
     )
-    needs_every_group, unused_training = True, ()
+    needs_every_group = True
     main_metrics = "auroc", "auprc", "accuracy", "balanced_accuracy", "brier"
 
     def read_labels(self, cells: Sequence[str]) -> list[str]:
@@ -88,22 +88,6 @@ class Classes(Task):
 
     def encode(self, labels: pd.Series) -> Array:
         return self.target_numbers(labels)
-
-    def sampling_weights(self, truth: Array) -> Array:
-        return 1 / np.bincount(truth)[truth]
-
-    def losses(self, logits: "Tensor", truth: "Tensor", smoothing: float, gamma: float) -> "Tensor":
-        """The label-smoothed cross-entropy times (1 - p_true)^gamma."""
-        from torch.nn.functional import cross_entropy
-
-        loss = cross_entropy(logits, truth, label_smoothing=smoothing, reduction="none")
-        if not gamma:
-            return loss
-        p_true = logits.softmax(dim=1).gather(1, truth[:, None])[:, 0]
-        return (1 - p_true).clamp(min=1e-12) ** gamma * loss
-
-    def hits(self, logits: "Tensor", truth: "Tensor") -> "Tensor":
-        return logits.argmax(dim=1) == truth
 
     def scores(self, logits: "Tensor") -> "Tensor":
         return logits * logits.new_tensor([-1, 1]) if logits.shape[1] == 1 else logits

@@ -21,7 +21,6 @@ from foveal.tasks.numbers import is_number
 from foveal.tasks.questions import (
     FEWEST,
     PER_QUESTION,
-    binary_losses,
     metrics_and_means,
     rare_questions,
 )
@@ -202,13 +201,6 @@ class Multilabel(Task):
             Side(self.outputs[n], n) if own.any() else Side("no finding", sign=0)
             for n, own in zip(rarest, present, strict=True)
         ]
-
-    def losses(self, logits: "Tensor", truth: "Tensor", smoothing: float, gamma: float) -> "Tensor":
-        each = binary_losses(logits, truth.nan_to_num(), smoothing, gamma)
-        return (each * ~truth.isnan()).mean(dim=1)
-
-    def hits(self, logits: "Tensor", truth: "Tensor") -> "Tensor":
-        return (((logits >= 0) == truth) | truth.isnan()).all(dim=1)
 
     def scores(self, logits: "Tensor") -> "Tensor":
         return logits

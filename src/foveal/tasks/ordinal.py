@@ -17,7 +17,6 @@ from foveal.tasks.labels import ALL_CLASSES, check_class_names
 from foveal.tasks.numbers import is_number, number_in
 from foveal.tasks.questions import (
     PER_QUESTION,
-    binary_losses,
     counted_pairs,
     metrics_and_means,
     rare_questions,
@@ -171,14 +170,6 @@ class Ordinal(Task):
         """A lesion is evidence for the image's own grade, also if that lies in the milder half."""
         places = zip(labels, self.encode(labels).tolist(), strict=True)
         return [Side(grade, max(0, n - 1), 1 if n else -1) for grade, n in places]
-
-    def losses(self, logits: "Tensor", truth: "Tensor", smoothing: float, gamma: float) -> "Tensor":
-        cuts = self.scores(logits)
-        worse = truth[:, None] > truth.new_tensor(range(cuts.shape[1]))
-        return binary_losses(cuts, worse.to(cuts.dtype), smoothing, gamma).mean(dim=1)
-
-    def hits(self, logits: "Tensor", truth: "Tensor") -> "Tensor":
-        return (self.scores(logits) >= 0).sum(dim=1) == truth
 
     @property
     def target_names(self) -> tuple[str, ...]:

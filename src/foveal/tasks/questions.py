@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Sequence
 from itertools import compress
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,9 +10,6 @@ import pandas as pd
 from foveal.stats.arrays import Array
 from foveal.stats.classification import decision_metrics, ranking_metrics
 from foveal.tasks.base import Task
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 PER_QUESTION = ("auroc", "auprc", "sensitivity", "specificity", "ppv", "npv")
 #: With fewer patients on a side, resampling cannot show the doubt, and a fold may lack them all.
@@ -75,12 +71,3 @@ def counted_pairs(predictions: pd.DataFrame, weights: pd.Series, names: Sequence
     counts = predictions.assign(n=weights).groupby(["label", "predicted"]).n.sum()
     cells = pd.MultiIndex.from_product([names] * 2, names=["label", "predicted"])
     return counts.reindex(cells, fill_value=0)
-
-
-def binary_losses(logits: "Tensor", truth: "Tensor", smoothing: float, gamma: float) -> "Tensor":
-    """Each question's label-smoothed cross-entropy, times (1 - p_true)^gamma."""
-    from torch.nn.functional import binary_cross_entropy_with_logits
-
-    smoothed = truth * (1 - smoothing) + smoothing / 2
-    loss = binary_cross_entropy_with_logits(logits, smoothed, reduction="none")
-    return (logits.sigmoid() - truth).abs().clamp(min=1e-12) ** gamma * loss if gamma else loss

@@ -57,7 +57,6 @@ class Regression(Task):
         confidence="",
     )
     has_probabilities = False
-    unused_training = "balanced_sampling", "label_smoothing", "focal_gamma"
     main_metrics = "correlation", "mae", "mae_guessing", "mae_gain", "r2", "bias"
     chance = 0, 0.2
 
@@ -133,14 +132,6 @@ class Regression(Task):
         low = Side(f"{self.outputs[0]} up to {known[last]:g}", 0, -1, between)
         high = Side(f"{self.outputs[0]} over {known[last]:g}", 0, 1, between)
         return [high if value > known[last] else low for value in values]
-
-    def losses(self, logits: "Tensor", truth: "Tensor", smoothing: float, gamma: float) -> "Tensor":
-        from torch.nn.functional import huber_loss
-
-        return huber_loss(self.scores(logits)[:, 0], truth, reduction="none")
-
-    def hits(self, logits: "Tensor", truth: "Tensor") -> "Tensor":
-        return (self.scores(logits)[:, 0] - truth).abs() <= 0.5
 
     @property
     def target_names(self) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from foveal.models.memory import ShrinkingBatch
 from foveal.stats.arrays import Array
 from foveal.store.arrays import ArrayFile
 from foveal.tasks import Task
+from foveal.training.losses import balancing_weights, losses
 from foveal.training.recipe import Recipe
 
 #: Each multiplies half the sum of the squared weights, beside the mean loss. Strongest first.
@@ -66,14 +67,14 @@ def fit_head(
     spread = values.std(axis=0, dtype=float)
     center, scale = values.mean(axis=0, dtype=float), np.where(spread > 1e-6, spread, np.inf)
     weights = np.ones(len(truth)) if weights is None else weights
-    weights = weights * (task.sampling_weights(truth) if recipe.balanced_sampling else 1)
+    weights = weights * (balancing_weights(truth) if recipe.balanced_sampling else 1)
     inputs = torch.tensor(np.column_stack([(values - center) / scale, np.ones(len(values))]))
     labels, shares = torch.as_tensor(truth), torch.tensor(weights)
     labels = labels.double() if labels.is_floating_point() else labels
 
     def loss(fitted: Tensor, part: tuple[Tensor, Tensor, Tensor]) -> Tensor:
         own, wanted, share = part
-        each = task.losses(own @ fitted, wanted, recipe.label_smoothing, recipe.focal_gamma)
+        each = losses(task, own @ fitted, wanted, recipe)
         return each @ share / share.sum()
 
     def path(rows: Array) -> Iterator[Tensor]:

@@ -30,6 +30,7 @@ from foveal.training.augment import augment
 from foveal.training.batches import Batches, Examples
 from foveal.training.guidance import Guide
 from foveal.training.history import EPOCHS
+from foveal.training.losses import balancing_weights, hits, losses
 from foveal.training.objective import freeze, make_optimizer, training_memory
 from foveal.training.recipe import Recipe
 
@@ -125,9 +126,7 @@ class _Learner(lightning.LightningModule):
         self.normalization = Normalization.of(model)
         weights = job.train.weights
         if job.recipe.balanced_sampling:
-            weights = job.task.sampling_weights(job.train.truth) * (
-                1 if weights is None else weights
-            )
+            weights = balancing_weights(job.train.truth) * (1 if weights is None else weights)
         self.batches = Batches(job.train, job.recipe.batch_size, job.seed, weights)
         self.guide, self.energies = self._guide(), list[Tensor]()
         self.history: list[dict[str, float]] = []
@@ -221,15 +220,13 @@ class _Learner(lightning.LightningModule):
         return self.family.logits(self.normalization.apply(pictures))
 
     def _loss(self, part: str, logits: Tensor, truth: Tensor) -> Tensor:
-        each = self.job.task.losses(
-            logits, truth, self.recipe.label_smoothing, self.recipe.focal_gamma
-        )
+        each = losses(self.job.task, logits, truth, self.recipe)
         if not math.isfinite(each.sum().item()):
             raise FovealError(
                 f"The {part} loss became NaN or infinite in epoch {len(self.history) + 1}. "
                 "Lower training.learning_rate, or set training.precision to 'fp32'."
             )
-        correct = self.job.task.hits(logits, truth)
+        correct = hits(self.job.task, logits, truth)
         sums = torch.stack([each.detach(), correct.float(), torch.ones_like(each)]).sum(dim=1)
         self.totals[part] = self.totals.get(part, 0) + sums
         return each.mean()

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from foveal.options import Options, Share
+from foveal.tasks import Classes, Regression, Task
 
 
 class Augmentation(Options):
@@ -75,3 +76,11 @@ class Recipe(Options):
     def needs_validation(self) -> bool:
         watches = self.schedule == "plateau" or self.early_stopping_patience > 0
         return watches and not self.head_only
+
+    def for_task(self, task: Task) -> Self:
+        """Switch off the settings that have no meaning for this kind of label."""
+        if isinstance(task, Regression):
+            unused = {"balanced_sampling": False, "label_smoothing": 0, "focal_gamma": 0}
+            return self.model_copy(update=unused)
+        balanced = self.balanced_sampling and isinstance(task, Classes)
+        return self.model_copy(update={"balanced_sampling": balanced})
