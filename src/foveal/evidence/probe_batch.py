@@ -1,15 +1,17 @@
 """What a probe is given: a network, a few images, and their maps."""
 
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from foveal.edits.edit import Picture
 from foveal.errors import FovealError, raise_all, suggest
 from foveal.evidence.inputs import MapSet, StudiedModel
 from foveal.evidence.removal import Fill, PixelOrder, filling
@@ -77,9 +79,7 @@ class AllFolds:
         runner = ModelRunner(adapt(network), Normalization.of(network), precision, self.model.task)
 
         def log_odds(pictures: Array) -> Array:
-            images = runner.normalization.apply(as_tensor(pictures, runner.device))
-            logits = _finite(runner.logits(images, fine=True))
-            return runner.task.log_odds(logits).numpy()
+            return runner.task.log_odds(_logits(runner, pictures)).numpy()
 
         with borrowed(network):
             yield log_odds
@@ -121,6 +121,21 @@ class ProbeBatch(Bench):
         """The network's logits for these normalized images, whichever library it is from."""
         with borrowed(self.network):
             return self.explainer.runner.logits(images, fine=True)
+
+    def pictures_to_edit(self) -> Iterator[tuple[Picture, Callable[[Array], Array]]]:
+        """Yield each picture, and what gives its target's probability for edited versions."""
+        stored, masks, runner = self.prepared.stored, self.prepared.masks, self.explainer.runner
+
+        def probability(target: int, pictures: Array) -> Array:
+            with borrowed(self.network):
+                logits = _logits(runner, pictures)
+            return runner.task.probabilities(logits).numpy()[:, target]
+
+        for row, image, target in zip(self.rows, self.images, self.targets, strict=True):
+            own = {name: masks.coverage[at] for name, at in masks.positions.get(row, {}).items()}
+            lot = {"seed": self.model.seed, "checksum": zlib.crc32(image.cpu().numpy().tobytes())}
+            picture = Picture(row, stored.pictures[row], stored.valid[row], own, None, **lot)
+            yield picture, partial(probability, target)
 
     def image_probe(self, i: int, fill: Fill = "mean") -> "ImageProbe":
         target = int(self.targets[i])
@@ -186,6 +201,13 @@ class ImageProbe:
         if not 0 <= self.target < count:
             raise FovealError(f"target must be {task.words.target} from 0 to {count - 1}.")
         return task.probabilities(logits).numpy()[:, self.target]
+
+
+def _logits(runner: ModelRunner, pictures: Array) -> Tensor:
+    """Return the logits for pictures with values from 0 to 255."""
+    images = runner.normalization.apply(as_tensor(pictures, runner.device))
+    parts = runner.chunks(len(images), (images.shape[2], images.shape[3]))
+    return _finite(torch.cat([runner.logits(images[part], fine=True) for part in parts]))
 
 
 def _finite(logits: Tensor) -> Tensor:

@@ -1,20 +1,17 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
-from builders import disc, noise, small_cnn
+from builders import noise, small_cnn
 from hypothesis import given
 from hypothesis import strategies as st
 from pytorch_grad_cam.metrics.road import NoisyLinearImputer, ROADCombined
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputSoftmaxTarget
 from scipy.ndimage import correlate, gaussian_filter
-from scipy.stats import spearmanr, ttest_1samp
+from scipy.stats import spearmanr
 from torch import nn
 
 import foveal
-from foveal.evidence.imputation import imputed
-from foveal.evidence.occlusion.measure import copies_elsewhere, hiding_falls
+from foveal.edits.imputation import imputed
 from foveal.evidence.removal import PixelOrder
 from foveal.evidence.sanity.measure import similarity
 
@@ -111,7 +108,7 @@ def test_a_hole_of_one_pixel_is_filled():
 def test_a_large_image_is_imputed_alike_by_the_sparse_solver(monkeypatch):
     image, missing = noise(3, 24, 32).numpy(), smooth_maps(1)[0] > 0.5
     banded = imputed(image, missing)
-    monkeypatch.setattr("foveal.evidence.imputation._LARGEST_BANDS", 0)
+    monkeypatch.setattr("foveal.edits.imputation._LARGEST_BANDS", 0)
     assert imputed(image, missing) == pytest.approx(banded, abs=1e-5)
 
 
@@ -133,42 +130,3 @@ def test_similarity_is_spearmans_and_says_nothing_of_an_empty_map():
     assert found == pytest.approx(
         [spearmanr(a.ravel(), b.ravel())[0], 0, np.nan], abs=1e-3, nan_ok=True
     )
-
-
-def test_a_hidden_shape_is_copied_whole_into_the_valid_area():
-    mask, valid = disc(64, 20, 24, 6).astype(np.float32), disc(64, 32, 32, 28)
-    copies = copies_elsewhere(mask, valid, np.random.default_rng(0))
-    assert [copy.sum() for copy in copies] == [mask.sum()] * 4
-    assert all(
-        c[valid].sum() >= 0.9 * mask.sum() and (c * mask).sum() <= 0.2 * mask.sum() for c in copies
-    )
-    assert copies_elsewhere(valid.astype(np.float32), valid, np.random.default_rng(0)) == []
-
-
-def falls(image, mask, answer):
-    """`answer` stands in for a model's probabilities."""
-    probe = SimpleNamespace(image=image, seed=0, whole=answer(image[None])[0])
-    probe.follow = lambda changed, count: answer(changed(slice(count)))
-    return hiding_falls(probe, mask, np.ones(mask.shape, bool))
-
-
-def test_a_hidden_disc_keeps_none_of_its_brightness():
-    mask = disc(64, 20, 24, 6)
-    found = falls(torch.tensor(mask[None]).float(), mask, lambda x: x.amax((1, 2, 3)).numpy())
-    assert found == pytest.approx((1, 0), abs=1e-6)
-
-
-def test_hiding_keeps_its_error_rate_where_a_model_favors_places_and_not_the_structure():
-    rng, rejected = np.random.default_rng(0), 0
-    for _ in range(100):
-        favor = gaussian_filter(rng.standard_normal((32, 32)), 4)
-        excess = []
-        for _ in range(20):
-            image = torch.tensor(rng.random((1, 32, 32)), dtype=torch.float32)
-
-            def answer(x, image=image, favor=favor):
-                return ((x != image).numpy() * favor).sum((1, 2, 3))
-
-            excess.append(np.subtract(*falls(image, disc(32, *rng.integers(3, 29, 2), 3), answer)))
-        rejected += ttest_1samp(excess, 0).pvalue < 0.05
-    assert rejected <= 10

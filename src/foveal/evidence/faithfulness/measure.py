@@ -10,9 +10,9 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from foveal.edits.imputation import imputed
 from foveal.errors import FovealError
 from foveal.evidence.faithfulness.settings import Removal
-from foveal.evidence.imputation import imputed
 from foveal.evidence.probe_batch import ImageProbe, ProbeBatch
 from foveal.heatmaps.arguments import checked_images, checked_targets
 from foveal.heatmaps.engine import task_of

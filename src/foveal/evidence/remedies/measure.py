@@ -144,9 +144,9 @@ class BeforeAndAfter:
         if not all(any(FALLS in fold.probed for fold in one.folds) for one in self._both):
             return
         falls = [self.evaluation.of(one.probed(FALLS)) for one in self._both]
-        falls = [rows.assign(excess=rows.fall - rows.fall_elsewhere) for rows in falls]
-        for structure in sorted(falls[0].structure.unique()):
-            for cells in self._paired([r[r.structure == structure] for r in falls], "excess"):
+        falls = [rows.assign(excess=rows.fall - rows.sham_fall) for rows in falls]
+        for structure in sorted(falls[0].edit.unique()):
+            for cells in self._paired([r[r.edit == structure] for r in falls], "excess"):
                 yield {"measure": "occlusion", "about": structure} | cells
 
     def _paired(self, both: list[pd.DataFrame], column: str) -> Iterator[Row]:

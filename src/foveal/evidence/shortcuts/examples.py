@@ -11,7 +11,7 @@ from matplotlib.patheffects import withStroke
 from scipy.special import expit
 
 from foveal.digests import fingerprint
-from foveal.evidence.shortcuts.cues import AtPlace, Cue
+from foveal.edits.swaps import AtPlace, Cue
 from foveal.evidence.shortcuts.donors import SwapPlan
 from foveal.evidence.shortcuts.places import ClassMeans
 from foveal.render.overlay import overlay
@@ -39,7 +39,7 @@ def save_examples(
         change = (own := swaps[swaps.cue == cue.name]).with_same - own.with_other
         typical.append(own.loc[(change - change.mean()).abs().idxmin()])
     means = sorted(means, key=lambda one: -one.count)[:_MOST_CLASSES]
-    places = {cue.name: cue.place.mask for cue in cues if isinstance(cue, AtPlace)}
+    places = {cue.name: cue.mask for cue in cues if isinstance(cue, AtPlace)}
     np.savez_compressed(
         folder / examples_file(plan.evaluation.name),
         cues=[cue.name for cue in cues],

@@ -1,15 +1,17 @@
 """Find the cues of each data set, swap them, and score the swapped images."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from foveal.edits.edit import Donors, Picture, score_edits
+from foveal.edits.swaps import AtPlace, Background, Color, Cue
 from foveal.evidence.focus.rule import FocusRule
 from foveal.evidence.inputs import MapSet
 from foveal.evidence.probe_batch import AllFolds
-from foveal.evidence.shortcuts.cues import AtPlace, Background, Color, Cue
 from foveal.evidence.shortcuts.donors import SwapPlan, swap_plans
 from foveal.evidence.shortcuts.examples import save_examples
 from foveal.evidence.shortcuts.places import class_means, find_places
@@ -17,6 +19,9 @@ from foveal.evidence.shortcuts.resized import size_cue
 from foveal.evidence.shortcuts.tables import CUES, PLACE, SWAPPED
 from foveal.evidence.shortcuts.verdict import predicts_label
 from foveal.stats.arrays import Array
+from foveal.tasks.sides import Side
+
+_NO_PLACE = {"box": "", "fixed": False, "outside": np.nan, "focus": np.nan, "structure": ""}
 
 
 def measure(folds: AllFolds, folder: Path, show: Callable[[float], None]) -> None:
@@ -28,15 +33,17 @@ def measure(folds: AllFolds, folder: Path, show: Callable[[float], None]) -> Non
         method, map_of = _first_method(folds)
         images, keys = plan.surveyed, {"dataset": plan.evaluation.name}
         means = list(class_means(images, folds.prepared, map_of, model.options(FocusRule)))
-        places = [
-            AtPlace(stored, place, PLACE + f"-{number}" * (number > 1))
+        places = {
+            PLACE if number == 1 else f"{PLACE}-{number}": place
             for number, place in enumerate(find_places(means, images, folds.prepared), start=1)
-        ]
-        cues, own = [*named, *places], list[dict[str, object]]()
+        }
+        at_places = [AtPlace(stored, n, p.mask, is_fixed=p.is_fixed) for n, p in places.items()]
+        cues, own = [*named, *at_places], list[dict[str, object]]()
         for cue in cues:
             features = np.stack([cue.features(row) for row in images.index])
             predicts = predicts_label(features, images, draws=model.draws, seed=model.seed)
-            described.append(keys | {"cue": cue.name} | predicts | cue.about())
+            where = places[cue.name].cells if cue.name in places else _NO_PLACE
+            described.append(keys | {"cue": cue.name} | predicts | where)
         for rows in _scored(plan, cues, folds):
             own += [keys | row for row in rows]
             show((done := done + 1) / total)
@@ -47,7 +54,7 @@ def measure(folds: AllFolds, folder: Path, show: Callable[[float], None]) -> Non
 
 
 def _first_method(folds: AllFolds) -> tuple[str, Callable[[int], Array | None]]:
-    """Of the methods that explain the most images, the first. And from a row to its map."""
+    """Return the first of the methods that explain the most images, and a way to its maps."""
     found: dict[str, dict[int, MapSet]] = {}
     for maps in (maps for maps in folds.maps if not maps.is_control):
         found.setdefault(maps.key, {}).update(dict.fromkeys(maps.rows.tolist(), maps))
@@ -57,19 +64,21 @@ def _first_method(folds: AllFolds) -> tuple[str, Callable[[int], Array | None]]:
 
 
 def _scored(plan: SwapPlan, cues: list[Cue], folds: AllFolds) -> Iterator[list[dict[str, object]]]:
-    """The rows of one image at a time. A swap that changes nothing costs no pass."""
+    """Yield the rows of the table `swapped`, those of one image at a time."""
+    stored = folds.prepared.stored
     for fold, pairs in plan.pairs.groupby("fold", sort=False):
         with folds.scorer(fold) as log_odds:
             for pair in pairs.to_dict("records"):
-                row, side = pair["row"], plan.sides[plan.images.side[pair["row"]]]
-                pictures = [folds.prepared.stored.pictures[row]]
-                pictures += [c.swapped(row, pair[role]) for c in cues for role in ("same", "other")]
-                distinct = {picture.tobytes(): picture for picture in pictures}
-                scores = side.log_odds(log_odds(np.stack(list(distinct.values()))))
-                own, *swapped = (scores[list(distinct).index(one.tobytes())] for one in pictures)
+                row, donors = pair["row"], Donors(pair["same"], pair["other"])
+                picture = Picture(row, stored.pictures[row], stored.valid[row], donors=donors)
+                side = plan.sides[plan.images.side[row]]
                 yield [
                     pair
-                    | {"cue": cue.name, "side": side.name, "own": own}
-                    | {"with_same": same, "with_other": other}
-                    for cue, same, other in zip(cues, swapped[::2], swapped[1::2], strict=True)
+                    | {"cue": cue.name, "side": side.name, "own": scores.own}
+                    | {"with_same": scores.sham, "with_other": scores.edited}
+                    for cue, scores in score_edits(picture, cues, partial(_of_side, side, log_odds))
                 ]
+
+
+def _of_side(side: Side, log_odds: Callable[[Array], Array], pictures: Array) -> Array:
+    return side.log_odds(log_odds(pictures))

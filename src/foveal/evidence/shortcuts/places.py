@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from foveal.edits.swaps import detail, grown
 from foveal.evidence.focus.rule import FocusRule
 from foveal.evidence.shortcuts.tables import LEAST_ON_A_SIDE
 from foveal.stats.arrays import Array
@@ -44,6 +45,12 @@ class Place:
         starts, ends = np.array([[left, top], [left + width, top + height]]) * 100 / len(self.mask)
         return [*(np.floor(starts) / 100).tolist(), *(np.ceil(ends) / 100).tolist()]
 
+    @property
+    def cells(self) -> dict[str, object]:
+        """Return its part of a row of the table `cues`."""
+        cells = {"box": " ".join(f"{side:g}" for side in self.box), "fixed": self.is_fixed}
+        return cells | {"outside": self.outside, "focus": self.focus, "structure": self.structure}
+
 
 @dataclass(frozen=True)
 class ClassMeans:
@@ -59,15 +66,6 @@ class ClassMeans:
     #: The mean map, and how often a pixel is in the focus. Zeros if no patient has a map.
     heatmap: Array
     focus: Array
-
-
-def grown(mask: Array, pixels: int) -> Array:
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1,) * 2)
-    return cv2.dilate(mask.astype(np.uint8), disc).astype(bool)
-
-
-def detail(picture: Array) -> Array:
-    return picture - cv2.GaussianBlur(picture.astype(np.float32), (0, 0), 1.5)
 
 
 def _local_square(values: Array) -> Array:
@@ -103,9 +101,8 @@ def class_means(
         agreement = (_local_square(details) - squares) / (count * (count - 1))
         means = pictures / count, valids / count, details / count, agreement
         has_maps = mapped >= LEAST_ON_A_SIDE
-        yield ClassMeans(
-            name, count, *means, *(x * has_maps / max(1, mapped) for x in (maps, focus))
-        )
+        of_maps = [total / mapped if has_maps else 0 * total for total in (maps, focus)]
+        yield ClassMeans(name, count, *means, *of_maps)
 
 
 def find_places(

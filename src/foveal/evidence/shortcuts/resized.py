@@ -12,7 +12,7 @@ from foveal.data.decoded import Decoded, reduction_of
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.reading import read_all
 from foveal.data.records import Record
-from foveal.evidence.shortcuts.cues import Size, original_size
+from foveal.edits.swaps import Size, original_size
 from foveal.evidence.shortcuts.donors import SwapPlan
 from foveal.progress import Reporter
 from foveal.stats.arrays import Array

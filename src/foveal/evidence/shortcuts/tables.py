@@ -2,6 +2,7 @@
 
 from pydantic import NonNegativeInt
 
+from foveal.edits.swaps import Background, Color, Size
 from foveal.options import Options
 from foveal.store.columns import flag, integer, number, share, text, with_interval
 from foveal.store.common_columns import (
@@ -20,7 +21,7 @@ from foveal.store.tables import Table
 LEAST_RELIANCE, LEAST_AUROC = 0.2, 0.65
 #: The patients that a class needs, and that all other classes need, for an interval.
 LEAST_ON_A_SIDE = 5
-BACKGROUND, SIZE, COLOR, PLACE = "background", "size", "color", "place"
+BACKGROUND, SIZE, COLOR, PLACE = Background.name, Size.name, Color.name, "place"
 #: The two ways to test a cue.
 SWAP, LEVELS = "swap", "levels"
 

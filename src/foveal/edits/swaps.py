@@ -1,13 +1,13 @@
-"""What each cue is in an image, and how one image is given another's."""
+"""What each cue is in an image, and how one image is given another patient's."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
+from math import ceil
 
 import cv2
 import numpy as np
 
-from foveal.evidence.shortcuts.places import Place, detail, grown
-from foveal.evidence.shortcuts.tables import BACKGROUND, COLOR, SIZE
+from foveal.edits.edit import Edit, Picture
 from foveal.stats.arrays import Array
 from foveal.store.arrays import ArrayFile
 from foveal.store.pictures import StoredPictures
@@ -17,23 +17,42 @@ _RIM = 2
 _THUMBNAIL, _MOST_FEATURES = 24, 1500
 
 
-class Cue(ABC):
-    """Images are named by their rows. Pictures are as the model sees them, in bytes."""
+class Cue(Edit):
+    """Take a cue from a patient of another class. The sham takes it from one of the same class.
 
-    name: str
+    Images are named by their rows.
+    """
 
     def __init__(self, stored: StoredPictures) -> None:
         self.stored = stored
 
     @abstractmethod
     def features(self, row: int) -> Array:
-        """The cue alone, as whole numbers. A step of 1 is about the least that could matter."""
+        """Return the cue alone, in whole steps of about the least that could matter."""
 
     @abstractmethod
-    def swapped(self, row: int, donor: int) -> Array: ...
+    def swapped(self, row: int, donor: int) -> Array:
+        """Return the picture with the donor's cue."""
 
-    def about(self) -> dict[str, object]:
-        return {"box": "", "fixed": False, "outside": np.nan, "focus": np.nan, "structure": ""}
+    def fits(self, picture: Picture) -> bool:
+        return picture.donors is not None
+
+    def apply(self, picture: Picture) -> Array:
+        assert picture.donors
+        return self.swapped(picture.row, picture.donors.other)
+
+    def shams(self, picture: Picture) -> list[Array]:
+        assert picture.donors
+        return [self.swapped(picture.row, picture.donors.same)]
+
+
+def grown(mask: Array, pixels: int) -> Array:
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1,) * 2)
+    return cv2.dilate(mask.astype(np.uint8), disc).astype(bool)
+
+
+def detail(picture: Array) -> Array:
+    return picture - cv2.GaussianBlur(picture.astype(np.float32), (0, 0), 1.5)
 
 
 def _pasted(picture: Array, where: Array, onto: Array) -> Array:
@@ -41,12 +60,12 @@ def _pasted(picture: Array, where: Array, onto: Array) -> Array:
 
 
 class Background(Cue):
-    """All outside the valid area. No retina is covered, and none is taken from the donor."""
+    """The cue is all outside the valid area. No retina is covered, and none is taken from the donor."""
 
-    name = BACKGROUND
+    name = "background"
 
     def _alone(self, row: int) -> Array:
-        """The picture with its retina painted over in the background's usual color."""
+        """Return the picture with its retina painted over in the background's usual color."""
         picture, inside = self.stored.pictures[row], grown(self.stored.valid[row], _RIM)
         usual = [0 if inside.all() else np.median(plane[~inside]) for plane in cv2.split(picture)]
         plain = cv2.merge([np.full(inside.shape, int(level), np.uint8) for level in usual])
@@ -62,9 +81,9 @@ class Background(Cue):
 
 
 class Size(Cue):
-    """The original's width and height. `places` says where in `resized` each swap lies."""
+    """The cue is the original's size. `places` says where in `resized` each swap lies."""
 
-    name = SIZE
+    name = "size"
 
     def __init__(
         self, stored: StoredPictures, resized: ArrayFile, places: Mapping[tuple[int, int], int]
@@ -73,7 +92,7 @@ class Size(Cue):
         self.resized, self.places = resized, places
 
     def features(self, row: int) -> Array:
-        """In steps of a thousandth, since two cameras' sizes may differ by a few pixels."""
+        """The steps are thousandths, since two cameras' sizes may differ by a few pixels."""
         return np.rint(1000 * np.log(original_size(self.stored, row)))
 
     def swapped(self, row: int, donor: int) -> Array:
@@ -87,9 +106,9 @@ def original_size(stored: StoredPictures, row: int) -> tuple[int, int]:
 
 
 class Color(Cue):
-    """The mean of red, green and blue within the valid area."""
+    """The cue is the mean of red, green and blue within the valid area."""
 
-    name = COLOR
+    name = "color"
 
     def _mean(self, row: int) -> Array:
         valid = self.stored.valid[row].astype(np.uint8)
@@ -99,7 +118,7 @@ class Color(Cue):
         return np.rint(self._mean(row))
 
     def swapped(self, row: int, donor: int) -> Array:
-        """A gain for each color, as with another flash. What a gain of 2 cannot reach is added."""
+        """Each color gets a gain, as from another flash. What doubling cannot reach is added."""
         picture, valid = self.stored.pictures[row], self.stored.valid[row]
         own, wanted = self._mean(row), self._mean(donor)
         gain = (wanted / own.clip(min=1)).clip(0.5, 2)
@@ -108,32 +127,23 @@ class Color(Cue):
 
 
 class AtPlace(Cue):
-    """What an image shows at one place."""
+    """The cue is what an image shows at one place. A fixed pattern stays at the same pixels."""
 
-    def __init__(self, stored: StoredPictures, place: Place, name: str) -> None:
+    def __init__(self, stored: StoredPictures, name: str, mask: Array, *, is_fixed: bool) -> None:
         super().__init__(stored)
-        self.place, self.name, self._around = place, name, grown(place.mask, 3) & ~place.mask
+        self.name, self.mask, self.is_fixed = name, mask, is_fixed
+        self._around = grown(mask, 3) & ~mask
 
     def features(self, row: int) -> Array:
-        """Of a fixed pattern only the detail, so that the retina's color under it says nothing."""
+        """A fixed pattern gives only its detail, so that the color under it says nothing."""
         picture = self.stored.pictures[row]
-        shown = detail(picture) if self.place.is_fixed else cv2.GaussianBlur(picture, (0, 0), 2)
-        pixels = shown[self.place.mask]
-        return np.rint(pixels[:: -(-pixels.size // _MOST_FEATURES)]).ravel()
+        shown = detail(picture) if self.is_fixed else cv2.GaussianBlur(picture, (0, 0), 2)
+        pixels = shown[self.mask]
+        return np.rint(pixels[:: ceil(pixels.size / _MOST_FEATURES)]).ravel()
 
     def swapped(self, row: int, donor: int) -> Array:
-        """The donor's pixels, shifted to the color that lies round the place in this image."""
+        """The donor's pixels are shifted to the color that lies round the place in this image."""
         picture, given = self.stored.pictures[np.array([row, donor])]
         shift = np.median(picture[self._around] - given[self._around].astype(float), axis=0)
-        picture[self.place.mask] = np.rint(given[self.place.mask] + shift).clip(0, 255)
+        picture[self.mask] = np.rint(given[self.mask] + shift).clip(0, 255)
         return picture
-
-    def about(self) -> dict[str, object]:
-        place = self.place
-        return {
-            "box": " ".join(f"{side:g}" for side in place.box),
-            "fixed": place.is_fixed,
-            "outside": place.outside,
-            "focus": place.focus,
-            "structure": place.structure,
-        }
