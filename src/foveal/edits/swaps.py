@@ -60,7 +60,7 @@ def _pasted(picture: Array, where: Array, onto: Array) -> Array:
 
 
 class Background(Cue):
-    """The cue is all outside the valid area. No retina is covered, and none is taken from the donor."""
+    """The cue is all outside the valid area. No retina is covered, or taken from the donor."""
 
     name = "background"
 
