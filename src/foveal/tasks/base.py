@@ -5,8 +5,8 @@ An image without a label has an empty text.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -52,8 +52,6 @@ class Task(ABC):
     outputs: tuple[str, ...] = ()
     #: Of two classes, the disease.
     positive: str = ""
-    #: The questions that means leave out. It is set for one data set, and never stored.
-    rare: tuple[str, ...] = field(default=(), kw_only=True)
 
     #: Its name after `--task`.
     kind: ClassVar[str]
@@ -146,7 +144,7 @@ class Task(ABC):
 
     def stored(self) -> dict[str, Any]:
         """What `stored_task` takes."""
-        fields = (pair for pair in asdict(self).items() if pair[0] != "rare")
+        fields = asdict(self).items()
         return {"kind": self.kind} | {k: list(v) if isinstance(v, tuple) else v for k, v in fields}
 
     def with_stored(self, fields: dict[str, Any]) -> Self:
@@ -264,8 +262,9 @@ class Task(ABC):
         """
         if not self.questions or not set(self.columns) <= set(predictions):
             return [np.nan] * len(predictions)
-        answers = (self.yes_or_no(predictions, name)[1:] for name in self.questions)
-        return list(np.min([np.where(yes, p, 1 - p) for yes, p in answers], axis=0))
+        chances = predictions[self.columns].to_numpy()
+        yes = [[self.is_claimed(q, call) for q in self.questions] for call in predictions.predicted]
+        return list(np.where(np.reshape(yes, chances.shape), chances, 1 - chances).min(axis=1))
 
     def are_mistakes(self, predictions: pd.DataFrame) -> Array:
         """Whether each row counts as a mistake where cases are listed."""
@@ -275,50 +274,14 @@ class Task(ABC):
     def mistakes(self, predictions: pd.DataFrame) -> pd.Series:
         """How bad each mistake is. Only the mistakes have a row."""
 
-    # Metrics, of rows with a label
-
     @property
     def questions(self) -> tuple[str, ...]:
         """The targets that are yes-or-no questions, each with its curves and metrics."""
-        return self.target_names
-
-    def yes_or_no(self, predictions: pd.DataFrame, question: str) -> tuple[Array, Array, Array]:
-        """The truth, the model's answer and its score."""
-        truth, called = (
-            np.array([self.is_claimed(question, text) for text in predictions[column]], bool)
-            for column in ("label", "predicted")
-        )
-        return truth, called, predictions[f"p_{question}"].to_numpy()
+        return self.target_names if self.has_probabilities else ()
 
     def is_known(self, labels: pd.Series, question: str) -> Array:
         """Whether each label answers the question."""
         return np.ones(len(labels), bool)
-
-    def without_interval(self, predictions: pd.DataFrame) -> list[str]:
-        """The questions whose answers are too rare for one."""
-        return []
-
-    def without_rare(self, predictions: pd.DataFrame) -> Self:
-        """For one data set, so that its folds and its groups all average the same questions."""
-        rare = [name for name in self.without_interval(predictions) if name in self.questions]
-        return replace(self, rare=tuple(rare)) if len(rare) < len(self.questions) else self
-
-    def confusion(self, predictions: pd.DataFrame, weights: pd.Series) -> pd.Series:
-        """The summed weights by `label` and `predicted`. Empty unless those are few."""
-        return pd.Series()
-
-    @property
-    @abstractmethod
-    def metric_names(self) -> list[tuple[str, str]]:
-        """Each metric with its question, or with "all"."""
-
-    @abstractmethod
-    def metrics(self, predictions: pd.DataFrame, everyone: pd.Series) -> Callable[[Array], Array]:
-        """From weights (draws, rows) to (draws, metrics). `everyone` has all rounds' labels."""
-
-    def compared_outputs(self, other: Self, labels: pd.Series) -> dict[str, str]:
-        """The questions whose AUROCs two models can compare, each with its name in the table."""
-        return {name: name for name in self.questions if name in other.questions}
 
 
 def unknown_label(

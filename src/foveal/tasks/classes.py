@@ -1,9 +1,8 @@
 """Each image has exactly one of several classes."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -12,22 +11,19 @@ import pandas as pd
 from foveal.errors import FovealError, suggest
 from foveal.spelling import spelled_like, spelling_key, usual_spellings
 from foveal.stats.arrays import Array
-from foveal.stats.classification import share, youden_threshold
+from foveal.stats.classification import youden_threshold
 from foveal.tasks.base import UNLABELED, Task, Words, unknown_label
 from foveal.tasks.labels import (
-    ALL_CLASSES,
     check_class_names,
     check_distinct,
     is_missing,
     label_named,
 )
-from foveal.tasks.questions import PER_QUESTION, counted_pairs, question_metrics
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 _HEALTHY = {"normal", "healthy", "control", "negative", "non-glaucoma", "no", "false", "0"}
-_OVERALL = ("auroc", "auprc", "accuracy", "balanced_accuracy", "brier")
 
 
 def is_healthy(name: str) -> bool:
@@ -157,41 +153,3 @@ class Classes(Task):
     def mistakes(self, predictions: pd.DataFrame) -> pd.Series:
         sureness = pd.Series(self.confidence(predictions), predictions.index, float)
         return sureness[self.outcomes(predictions) == "wrong"].dropna()
-
-    def confusion(self, predictions: pd.DataFrame, weights: pd.Series) -> pd.Series:
-        return counted_pairs(predictions, weights, self.outputs)
-
-    @property
-    def metric_names(self) -> list[tuple[str, str]]:
-        overall = [(ALL_CLASSES, metric) for metric in _OVERALL]
-        return overall + [(c, m) for c in self.outputs for m in PER_QUESTION]
-
-    def metrics(self, predictions: pd.DataFrame, everyone: pd.Series) -> Callable[[Array], Array]:
-        """Each class against the others. "all" has the means over the classes that occur."""
-        questions = [self.yes_or_no(predictions, name) for name in self.outputs]
-        present = [(everyone == name).any() for name in self.outputs]
-        correct = self.outcomes(predictions) == "correct"
-        each_class = question_metrics(self, predictions)
-        # On one class, a model that always gives that class would be perfect by all the others.
-        names = [metric for _, metric in self.metric_names]
-        defined = np.isin(names, ["sensitivity", "specificity"]) | (sum(present) > 1)
-        # Halved, so that two classes give the usual score.
-        brier = np.asarray(sum((score - truth) ** 2 for truth, _, score in questions)) / 2
-
-        def measure(weights: Array) -> Array:
-            each = each_class(weights)
-            auroc, auprc, balanced = (
-                np.mean([found[metric] for found in compress(each, present)], axis=0)
-                for metric in ("auroc", "auprc", "sensitivity")
-            )
-            overall = auroc, auprc, share(correct, weights), balanced, share(brier, weights)
-            values = [*overall, *(found[m] for found in each for m in PER_QUESTION)]
-            return np.where(defined, np.column_stack(values), np.nan)
-
-        return measure
-
-    def compared_outputs(self, other: Self, labels: pd.Series) -> dict[str, str]:
-        present = sorted(labels.unique()) if labels.nunique() > 1 else []
-        if len({*self.outputs, *other.outputs}) == 2:  # both classes have the same AUROC
-            return dict.fromkeys(present[:1], ALL_CLASSES)
-        return {name: name for name in present}

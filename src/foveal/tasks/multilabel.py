@@ -5,7 +5,7 @@ A label lists them, as in "cataract; myopia", or is "none". "myopia?" says that 
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -16,14 +16,8 @@ from foveal.errors import FovealError
 from foveal.spelling import spelled_like, spelling_key, usual_spellings
 from foveal.stats.arrays import Array
 from foveal.tasks.base import Task, Words
-from foveal.tasks.labels import ALL_CLASSES, check_class_names, check_distinct, is_no_label
+from foveal.tasks.labels import check_class_names, check_distinct, is_no_label
 from foveal.tasks.numbers import is_number
-from foveal.tasks.questions import (
-    FEWEST,
-    PER_QUESTION,
-    metrics_and_means,
-    rare_questions,
-)
 from foveal.tasks.sides import Side
 
 if TYPE_CHECKING:
@@ -34,6 +28,8 @@ FLAGS = dict.fromkeys(["1", "yes", "y", "true"], True)
 FLAGS |= dict.fromkeys(["0", "no", "n", "false"], False)
 _NO_FINDING = {NO_FINDING, "no finding", "no findings", "normal", "healthy"}
 _FEW = 10
+#: With fewer on a side, resampling cannot show the doubt, and a fold may lack them all.
+FEWEST_PATIENTS = 3
 
 
 def findings_label(findings: Mapping[str, bool | None]) -> str:
@@ -74,7 +70,7 @@ class Multilabel(Task):
         mistake="A mistake is an image with at least one finding missed or wrongly reported.",
         confidence="Confidence is the probability of the model's least sure answer on a finding.",
     )
-    main_metrics = PER_QUESTION
+    main_metrics = "auroc", "auprc", "sensitivity", "specificity", "ppv", "npv"
 
     def for_data(self, cells: Sequence[str]) -> Self:
         if not (findings := self.findings):
@@ -120,7 +116,7 @@ class Multilabel(Task):
             warnings.append(
                 f"Under {_FEW} images have {', '.join(few)}. A fold may lack such a finding: it "
                 "then cannot learn it, or has no AUROC for it. The means leave out a finding "
-                f"of under {FEWEST} patients."
+                f"of under {FEWEST_PATIENTS} patients."
             )
         if unknown := [f"{n} ({counts[f'{n}?']})" for n in self.findings if counts[f"{n}?"]]:
             warnings.append(
@@ -251,24 +247,6 @@ class Multilabel(Task):
             [not label or f"{question}?" in _listed(label) for label in labels], bool
         )
         return ~unknown & (question in self.findings)
-
-    def without_interval(self, predictions: pd.DataFrame) -> list[str]:
-        rare = rare_questions(self, predictions)
-        return [*rare, ALL_CLASSES] if len(rare) == len(self.outputs) else rare
-
-    @property
-    def metric_names(self) -> list[tuple[str, str]]:
-        return [(name, m) for name in (ALL_CLASSES, *self.outputs) for m in PER_QUESTION]
-
-    def metrics(self, predictions: pd.DataFrame, everyone: pd.Series) -> Callable[[Array], Array]:
-        """The class "all" has the means over the findings."""
-        each_finding = metrics_and_means(self, predictions)
-
-        def measure(weights: Array) -> Array:
-            found, means = each_finding(weights)
-            return np.column_stack([one[m] for one in (means, *found) for m in PER_QUESTION])
-
-        return measure
 
 
 def _parts(cell: str) -> list[str]:

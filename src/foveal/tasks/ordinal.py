@@ -1,6 +1,6 @@
 """Each image has one of several grades, which have an order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Self
@@ -11,16 +11,9 @@ import pandas as pd
 from foveal.errors import FovealError
 from foveal.spelling import spelled_like, usual_spellings
 from foveal.stats.arrays import Array
-from foveal.stats.classification import quadratic_kappa, share
 from foveal.tasks.base import Task, Words, unknown_label
-from foveal.tasks.labels import ALL_CLASSES, check_class_names
+from foveal.tasks.labels import check_class_names
 from foveal.tasks.numbers import is_number, number_in
-from foveal.tasks.questions import (
-    PER_QUESTION,
-    counted_pairs,
-    metrics_and_means,
-    rare_questions,
-)
 from foveal.tasks.sides import Side, most_even
 
 if TYPE_CHECKING:
@@ -221,35 +214,6 @@ class Ordinal(Task):
     def mistakes(self, predictions: pd.DataFrame) -> pd.Series:
         wrong = predictions[self.outcomes(predictions) == "wrong"]
         return pd.Series(abs(self.encode(wrong.label) - self.encode(wrong.predicted)), wrong.index)
-
-    def confusion(self, predictions: pd.DataFrame, weights: pd.Series) -> pd.Series:
-        return counted_pairs(predictions, weights, self.grades)
-
-    def without_interval(self, predictions: pd.DataFrame) -> list[str]:
-        return rare_questions(self, predictions)
-
-    @property
-    def metric_names(self) -> list[tuple[str, str]]:
-        overall = [(ALL_CLASSES, metric) for metric in self.main_metrics]
-        return overall + [(cut, metric) for cut in self.questions for metric in PER_QUESTION]
-
-    def metrics(self, predictions: pd.DataFrame, everyone: pd.Series) -> Callable[[Array], Array]:
-        """Neighboring grades are one step apart. The AUROC of "all" is the mean over the cuts."""
-        truth, called = self.encode(predictions.label), self.encode(predictions.predicted)
-        each_cut = metrics_and_means(self, predictions)
-        defined = 1 if everyone.nunique() > 1 else np.nan
-
-        def measure(weights: Array) -> Array:
-            cuts, means = each_cut(weights)
-            overall = (
-                defined * quadratic_kappa(truth, called, weights),
-                share(abs(truth - called), weights),
-                defined * share(truth == called, weights),
-                means["auroc"],
-            )
-            return np.column_stack([*overall, *(cut[m] for cut in cuts for m in PER_QUESTION)])
-
-        return measure
 
     def _gives_cuts(self, width: int) -> bool:
         return self.has_cuts or width == len(self.grades) - 1

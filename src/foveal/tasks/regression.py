@@ -1,7 +1,7 @@
 """Each image has a measured value, such as an age."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -11,9 +11,7 @@ import pandas as pd
 from foveal.errors import FovealError
 from foveal.spelling import spelling_key
 from foveal.stats.arrays import Array
-from foveal.stats.regression import METRICS, regression_metrics
 from foveal.tasks.base import Task, Words
-from foveal.tasks.labels import ALL_CLASSES
 from foveal.tasks.numbers import is_number, read_numbers
 from foveal.tasks.sides import Side, most_even
 
@@ -201,20 +199,6 @@ class Regression(Task):
     def mistakes(self, predictions: pd.DataFrame) -> pd.Series:
         both = predictions.query("label != '' and predicted != ''")
         return abs(both.predicted.astype(float) - both.label.astype(float))
-
-    @property
-    def questions(self) -> tuple[str, ...]:
-        return ()
-
-    @property
-    def metric_names(self) -> list[tuple[str, str]]:
-        return [(ALL_CLASSES, metric) for metric in METRICS]
-
-    def metrics(self, predictions: pd.DataFrame, everyone: pd.Series) -> Callable[[Array], Array]:
-        truth, called = predictions.label.to_numpy(float), predictions.predicted.to_numpy(float)
-        return lambda weights: np.column_stack(
-            [*regression_metrics(truth, called, weights).values()]
-        )
 
 
 def _check_codes(labels: list[str]) -> None:

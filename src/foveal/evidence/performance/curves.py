@@ -8,6 +8,9 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 
 from foveal.evidence.design.tables import ROUND
 from foveal.evidence.performance.metrics import CLASS
+from foveal.evidence.performance.questions import (
+    yes_or_no,
+)
 from foveal.store.columns import integer, number, share, text
 from foveal.store.common_columns import DATASET, LABEL, MODEL, PREDICTED
 from foveal.store.tables import Table
@@ -37,7 +40,7 @@ def curve_table(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
     parts = []
     for name, everyone in predictions.groupby("round"):
         for label in _drawn(task):
-            truth, _, score = task.yes_or_no(everyone[task.is_known(everyone.label, label)], label)
+            truth, _, score = yes_or_no(task, everyone[task.is_known(everyone.label, label)], label)
             if len(set(truth)) < 2:
                 continue
             precision, recall, _ = precision_recall_curve(truth, score)
@@ -53,7 +56,7 @@ def calibration_table(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
     parts = []
     for label in _drawn(task):
         rows = predictions[task.is_known(predictions.label, label)]
-        (hits, _, score), weight = task.yes_or_no(rows, label), _once_each(rows)
+        (hits, _, score), weight = yes_or_no(task, rows, label), _once_each(rows)
         sums = pd.DataFrame({"n": weight, "probability": weight * score, "observed": weight * hits})
         bins = sums.groupby((score * _BINS).astype(int).clip(max=_BINS - 1)).sum()
         bins[["probability", "observed"]] = bins[["probability", "observed"]].div(bins.n, axis=0)
@@ -63,7 +66,12 @@ def calibration_table(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
 
 
 def confusion_table(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
-    return task.confusion(predictions, _once_each(predictions)).reset_index()
+    """Count the images by label and prediction. Findings and measured values have no such table."""
+    if not task.diagnoses:
+        return pd.DataFrame()
+    counts = predictions.assign(n=_once_each(predictions)).groupby(["label", "predicted"]).n.sum()
+    cells = pd.MultiIndex.from_product([task.diagnoses] * 2, names=["label", "predicted"])
+    return counts.reindex(cells, fill_value=0).reset_index()
 
 
 def _drawn(task: Task) -> Sequence[str]:

@@ -8,13 +8,17 @@ import pandas as pd
 from scipy import stats
 
 from foveal.evidence.performance.metrics import CLASS
+from foveal.evidence.performance.questions import (
+    yes_or_no,
+)
 from foveal.stats.arrays import Array
 from foveal.stats.delong import auc_influence, auc_variance
 from foveal.stats.significance import holm
 from foveal.store.columns import number, p_values, share, text, with_interval
 from foveal.store.common_columns import DATASET, N_IMAGES
 from foveal.store.tables import Table
-from foveal.tasks import Task
+from foveal.tasks import Classes, Task
+from foveal.tasks.labels import ALL_CLASSES
 
 DELONG = Table(
     "delong",
@@ -46,14 +50,14 @@ def delong_table(predictions: Mapping[str, Tested]) -> pd.DataFrame:
 def _compared(one: Tested, other: Tested) -> Iterator[dict[str, object]]:
     task, first, second = one[0], one[1].set_index(_IMAGE), other[1].set_index(_IMAGE)
     shared = first[first.index.isin(second.index) & ~first.index.duplicated()]
-    for output, name in task.compared_outputs(other[0], shared.label).items():
+    for output, name in _shared_questions(task, other[0], shared.label).items():
         images = shared[task.is_known(shared.label, output)]
-        if len(set(task.yes_or_no(images, output)[0])) < 2:
+        if len(set(yes_or_no(task, images, output)[0])) < 2:
             continue
         (auc_a, a), (auc_b, b) = (
             _influence(task, r, images.index, output) for r in (first, second)
         )
-        truth, difference = task.yes_or_no(images, output)[0], auc_a - auc_b
+        truth, difference = yes_or_no(task, images, output)[0], auc_a - auc_b
         plain, clustered = (
             np.sqrt(max(auc_variance(a - b, truth, units), 0))
             for units in (np.arange(len(images)), images.patient.to_numpy(str))
@@ -73,13 +77,23 @@ def _compared(one: Tested, other: Tested) -> Iterator[dict[str, object]]:
         }
 
 
+def _shared_questions(task: Task, other: Task, labels: pd.Series) -> dict[str, str]:
+    """Map each question on which two models can be compared to its name in the table."""
+    if not isinstance(task, Classes):
+        return {name: name for name in task.questions if name in other.questions}
+    present = sorted(labels.unique()) if labels.nunique() > 1 else []
+    if len({*task.outputs, *other.outputs}) == 2:  # both classes have the same AUROC
+        return dict.fromkeys(present[:1], ALL_CLASSES)
+    return {name: name for name in present}
+
+
 def _influence(
     task: Task, rows: pd.DataFrame, images: pd.Index, output: str
 ) -> tuple[float, Array]:
     """Of the mean area over rounds, which is the area that the classification table gives."""
     areas, total = [], np.zeros(len(images))
     for _, own in rows[rows.index.isin(images)].groupby("round"):
-        truth, _, score = task.yes_or_no(own, output)
+        truth, _, score = yes_or_no(task, own, output)
         if len(set(truth)) == 2:
             auc, influence = auc_influence(truth, score)
             areas.append(auc)

@@ -33,6 +33,9 @@ from foveal.evidence.performance.metrics import (
     across_folds,
     metrics_table,
 )
+from foveal.evidence.performance.questions import (
+    averaged_questions,
+)
 from foveal.evidence.stored import EVALUATIONS, StoredStudy
 from foveal.report.figures import Figures
 from foveal.report.submission import Captioned, noted, values_table
@@ -149,8 +152,10 @@ def labeled(study: StoredStudy, model: str, dataset: str) -> pd.DataFrame:
 
 def _metrics(tested: pd.DataFrame, model: StudiedModel) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Over all folds, and for each."""
-    task = model.task.without_rare(tested)
-    measure = partial(metrics_table, task=task, draws=model.draws, seed=model.seed)
+    averaged = averaged_questions(model.task, tested)
+    measure = partial(
+        metrics_table, task=model.task, draws=model.draws, seed=model.seed, averaged=averaged
+    )
     folds = tested.groupby("fold", sort=False)
     by_fold = pd.concat(with_key_columns(measure(rows), fold=fold) for fold, rows in folds)
     return measure(tested).merge(across_folds(by_fold), how="left"), by_fold

@@ -1,19 +1,24 @@
 """The metrics of one model on one data set, with intervals over patients."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from foveal.evidence.performance.by_task import PER_QUESTION, Measure, measure_of, metric_names
+from foveal.evidence.performance.questions import (
+    averaged_questions,
+    rare_questions,
+)
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
 from foveal.store.columns import number, share, text, with_interval
 from foveal.store.common_columns import DATASET, FOLD, MODEL
 from foveal.store.tables import Table
-from foveal.tasks import Task
-from foveal.tasks.questions import PER_QUESTION
+from foveal.tasks import Multilabel, Task
+from foveal.tasks.labels import ALL_CLASSES
 
 METRIC_NAMES = {
     **{name: name.upper() for name in ("auroc", "auprc", "ppv", "npv", "rmse")},
@@ -57,32 +62,46 @@ CLASSIFICATION_FOLDS = Table(
 )
 
 
-def over_rounds(predictions: pd.DataFrame, task: Task) -> Callable[[Array], Array]:
-    """From the rows' weights to each metric's mean over the rounds in which it is defined."""
+def over_rounds(
+    predictions: pd.DataFrame, task: Task, averaged: Collection[str] | None = None
+) -> Measure:
+    """Prepare each metric's mean over the rounds in which it is defined.
+
+    For a part of a data set, pass the whole set's `averaged_questions` as `averaged`.
+    """
+    averaged = averaged_questions(task, predictions) if averaged is None else averaged
     rounds = [
-        (rows, task.metrics(predictions.iloc[rows], predictions.label))
+        (rows, measure_of(task, predictions.iloc[rows], predictions.label, averaged))
         for rows in predictions.groupby("round").indices.values()
     ]
 
-    def averaged(weights: Array) -> Array:
+    def mean(weights: Array) -> Array:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             return np.nanmean([measure(weights[:, rows]) for rows, measure in rounds], axis=0)
 
-    return averaged
+    return mean
 
 
-def metrics_table(predictions: pd.DataFrame, task: Task, *, draws: int, seed: int) -> pd.DataFrame:
-    """Each metric with its interval.
+def metrics_table(
+    predictions: pd.DataFrame,
+    task: Task,
+    *,
+    draws: int,
+    seed: int,
+    averaged: Collection[str] | None = None,
+) -> pd.DataFrame:
+    """Return each metric with its interval.
 
     Every round sees the same resampled patients, so testing an image with six models does not
     narrow the interval.
     """
-    averaged = over_rounds(predictions, task)
-    estimate = bootstrap(averaged, predictions.patient.to_numpy(str), draws=draws, seed=seed)
-    table = pd.DataFrame(task.metric_names, columns=["class", "metric"]).assign(**vars(estimate))
-    table.loc[table["class"].isin(task.without_interval(predictions)), ["low", "high", "se"]] = (
-        np.nan
-    )
+    measure = over_rounds(predictions, task, averaged)
+    estimate = bootstrap(measure, predictions.patient.to_numpy(str), draws=draws, seed=seed)
+    table = pd.DataFrame(metric_names(task), columns=["class", "metric"]).assign(**vars(estimate))
+    rare = rare_questions(task, predictions)
+    if isinstance(task, Multilabel) and len(rare) == len(task.questions):
+        rare.append(ALL_CLASSES)
+    table.loc[table["class"].isin(rare), ["low", "high", "se"]] = np.nan
     return table
 
 

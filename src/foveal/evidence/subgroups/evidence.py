@@ -52,12 +52,12 @@ class Subgroups(Evidence):
         for evaluation in model.evaluations:
             if (tested := evaluation.of(results.labeled)).empty:
                 continue
-            task, compared = model.task.without_rare(tested), []
+            compared = []
             for column, levels in model.subgroups.loc[tested.index].items():
                 if levels.nunique() < 2:
                     continue
                 metrics, tests = subgroup_tables(
-                    tested, levels, task, draws=model.draws, seed=model.seed
+                    tested, levels, model.task, draws=model.draws, seed=model.seed
                 )
                 tables.add(SUBGROUPS, metrics, **evaluation.keys, column=column)
                 compared += [tests.assign(column=column)] if len(tests) else []

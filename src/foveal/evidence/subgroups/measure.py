@@ -8,12 +8,16 @@ import pandas as pd
 from scipy import stats
 
 from foveal.data.subgroups import UNKNOWN
+from foveal.evidence.performance.by_task import metric_names
 from foveal.evidence.performance.metrics import over_rounds
+from foveal.evidence.performance.questions import (
+    averaged_questions,
+    smaller_side,
+)
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
 from foveal.tasks import Task
 from foveal.tasks.labels import ALL_CLASSES
-from foveal.tasks.questions import smaller_side
 
 #: A group is small under so many patients, or if no question has enough on both of its sides.
 LEAST_PATIENTS, LEAST_ON_A_SIDE = 20, 10
@@ -30,10 +34,12 @@ def shown_metrics(task: Task) -> list[tuple[str, str]]:
 class Group:
     """Some rows of the predictions."""
 
-    def __init__(self, name: str, predictions: pd.DataFrame, inside: Array, task: Task) -> None:
+    def __init__(
+        self, name: str, predictions: pd.DataFrame, inside: Array, task: Task, averaged: list[str]
+    ) -> None:
         own = predictions[inside]
         self.name, self.n, self.n_patients = name, own.index.nunique(), own.patient.nunique()
-        self._inside, self._measure = inside, over_rounds(own, task)
+        self._inside, self._measure = inside, over_rounds(own, task, averaged)
         asked = (task.positive,) if task.positive else task.questions
         sides = {question: smaller_side(task, own, question) for question in asked}
         #: The questions that it can be compared on, each with the patients on its smaller side.
@@ -51,12 +57,13 @@ def subgroup_tables(
 
     All groups see the same draws, so a patient may be in several, as with two cameras.
     """
+    averaged = averaged_questions(task, predictions)
     groups = [
-        Group(name, predictions, inside, task)
+        Group(name, predictions, inside, task, averaged)
         for name in levels.cat.categories
         if (inside := (levels == name).to_numpy()).any()
     ]
-    place = {name: number for number, name in enumerate(task.metric_names)}
+    place = {name: number for number, name in enumerate(metric_names(task))}
     shown, tests = shown_metrics(task), list(_tests(groups, task))
 
     def statistic(weights: Array) -> Array:

@@ -12,7 +12,7 @@ from foveal.evidence.subgroups.evidence import SUBGROUP_TESTS
 from foveal.findings.questions.base import INTERVAL, Question
 from foveal.report.bars import Bar, Bars
 from foveal.report.wording import listed, percent, with_interval
-from foveal.tasks.questions import FEWEST
+from foveal.tasks.multilabel import FEWEST_PATIENTS as FEWEST
 
 _VERDICTS = {
     "no-interval": "Too few patients were tested to judge the model",

@@ -6,7 +6,11 @@ import pytest
 from scipy.stats import pearsonr
 from sklearn import metrics as sk
 
+from foveal.evidence.performance.by_task import measure_of, metric_names
 from foveal.evidence.performance.metrics import metrics_table
+from foveal.evidence.performance.questions import (
+    averaged_questions,
+)
 from foveal.tasks import Classes, Multilabel, Ordinal, Regression
 from foveal.tasks.multilabel import findings_label
 
@@ -15,8 +19,8 @@ SEEDS = range(4)
 
 def measured(task, table, weights):
     table = table.assign(patient=range(len(table)))
-    values = task.metrics(table, table.label)(weights[None].astype(float))[0]
-    return dict(zip(task.metric_names, values, strict=True))
+    values = measure_of(task, table, table.label, task.questions)(weights[None].astype(float))[0]
+    return dict(zip(metric_names(task), values, strict=True))
 
 
 def weights_of(rng, seed, count):
@@ -113,9 +117,14 @@ def test_a_finding_of_one_patient_has_no_interval_and_stays_out_of_the_mean():
     table = pd.DataFrame(rng.random((40, 3)), columns=[f"p_{name}" for name in names])
     table = table.assign(label=list(map(findings_label, flags)), predicted="always", round="1")
     table = table.assign(patient=range(40))
-    task = Multilabel(names, findings=names).without_rare(table)
-    assert task.rare == ("rare", "always") and "rare" not in task.stored()
-    fold = metrics_table(table[:3], task, draws=100, seed=0).set_index(["metric", "class"]).value
+    task = Multilabel(names, findings=names)
+    averaged = averaged_questions(task, table)
+    assert averaged == ["common"]
+    fold = (
+        metrics_table(table[:3], task, draws=100, seed=0, averaged=averaged)
+        .set_index(["metric", "class"])
+        .value
+    )
     assert fold["auroc", "all"] == fold["auroc", "common"]  # rare in this fold, but not in all
     found = metrics_table(table, task, draws=100, seed=0)
     found = found.set_index(["metric", "class"])

@@ -1,0 +1,42 @@
+"""Every target of a classifier is a yes-or-no question, such as "grade 2 or worse?"."""
+
+import numpy as np
+import pandas as pd
+
+from foveal.stats.arrays import Array
+from foveal.tasks import Classes, Task
+from foveal.tasks.multilabel import FEWEST_PATIENTS
+
+
+def yes_or_no(task: Task, predictions: pd.DataFrame, question: str) -> tuple[Array, Array, Array]:
+    """Return the truth, the model's answer and its score, for each row."""
+    truth, called = (
+        np.array([task.is_claimed(question, text) for text in predictions[column]], bool)
+        for column in ("label", "predicted")
+    )
+    return truth, called, predictions[f"p_{question}"].to_numpy()
+
+
+def smaller_side(task: Task, predictions: pd.DataFrame, question: str) -> int:
+    """Count the patients who have the rarer of the question's two answers."""
+    known = task.is_known(predictions.label, question)
+    truth = yes_or_no(task, predictions, question)[0]
+    return int(min(predictions.patient[known & side].nunique() for side in (truth, ~truth)))
+
+
+def rare_questions(task: Task, predictions: pd.DataFrame) -> list[str]:
+    """Name the cuts or findings whose answers are too rare for an interval."""
+    if isinstance(task, Classes):
+        return []
+    return [
+        name for name in task.questions if smaller_side(task, predictions, name) < FEWEST_PATIENTS
+    ]
+
+
+def averaged_questions(task: Task, predictions: pd.DataFrame) -> list[str]:
+    """Name the questions that enter a data set's means: all but the rare ones, unless all are.
+
+    Its folds and its subgroups take the same list, so that their means can be compared.
+    """
+    rare = rare_questions(task, predictions)
+    return [name for name in task.questions if name not in rare] or list(task.questions)
