@@ -1,27 +1,33 @@
 """Write docs/tables.md from the tables' declarations: `python docs/make_tables.py`."""
 
-import ast
-import pkgutil
-from collections import Counter, defaultdict
-from importlib import import_module
+from collections import Counter
 from pathlib import Path
 
-import foveal
-from foveal.store.tables import Table
+from foveal.evidence.anatomy.tables import ALIGNMENT
+from foveal.evidence.design.tables import PREDICTIONS
+from foveal.evidence.performance.metrics import CLASSIFICATION
+from foveal.evidence.shortcuts.tables import SHORTCUTS
+from foveal.evidence.subgroups.evidence import SUBGROUPS
+from foveal.findings.decide import FINDINGS
+from foveal.findings.ranking import RANKING
+from foveal.rating.analysis.differences import PAIRWISE
+from foveal.rating.decisions.formats import IMRMC_KEY, MRMCAOV
+from foveal.rating.decisions.tables import COMPARISONS
+from foveal.rating.export import AUDIT, PROGRESS
+from foveal.rating.phases.base import RATINGS
+from foveal.rating.phases.deciding import DECISIONS
+from foveal.rating.raters import LINKS
+from foveal.rating.surveys.imported import IMPORTED_RATINGS
 
-#: The first prefix that fits a table's module gives its chapter.
+#: The exports have no folder, so this page must list them all.
 CHAPTERS = {
-    "foveal.findings.gallery": "The files of a run's stages",
-    "foveal.findings.typical": "The files of a run's stages",
-    "foveal.findings": "Findings",
-    "foveal.report.key": "Findings",
-    "foveal.evidence.base": "Findings",
-    "foveal.evidence": "Evidence",
-    "foveal.rating": "Reader studies",
-    "foveal.pipeline.check": "The data check",
-    "foveal": "The files of a run's stages",
+    "Results": [FINDINGS, RANKING, CLASSIFICATION, PREDICTIONS, SUBGROUPS, ALIGNMENT, SHORTCUTS],
+    "Analyses of reader studies": [PAIRWISE, COMPARISONS],
+    "Exports of reader studies": [
+        *(RATINGS, DECISIONS, PROGRESS, AUDIT),
+        *(LINKS, IMPORTED_RATINGS, MRMCAOV, IMRMC_KEY),
+    ],
 }
-ORDER = ["Findings", "Evidence", "Reader studies", "The data check", "The files of a run's stages"]
 INTRODUCTION = """# Tables
 
 ```python
@@ -30,57 +36,47 @@ import foveal
 foveal.open_results("results").tables["findings"]
 ```
 
-This page lists every table that Foveal writes, with its columns. `python docs/make_tables.py`
-generates it from the code.
+Every folder that holds tables has a file `columns.csv`, with the type, unit and meaning of each of
+their columns. This page describes the main tables, and the exports of reader studies, which have no
+folder. `python docs/make_tables.py` generates it.
 
 A share is a fraction from 0 to 1. A number that cannot be computed is an empty cell. A column
 marked "optional" is there only in some studies. A name such as `p_<class>` stands for several.
 Text that a spreadsheet would run as a formula starts with an apostrophe. A table without rows is
-usually not written. [Results](results.md) says where the files lie.
-"""
-
-
-def declared_tables():
-    """Each table, with the name of the module that declares it."""
-    for found in pkgutil.walk_packages(foveal.__path__, "foveal."):
-        if found.name.endswith("__main__"):
-            continue
-        module = import_module(found.name)
-        for node in ast.parse(Path(module.__file__).read_text(encoding="utf-8")).body:
-            for target in node.targets if isinstance(node, ast.Assign) else []:
-                if isinstance(value := getattr(module, getattr(target, "id", ""), None), Table):
-                    yield value, found.name
+usually not written. [Results](results.md) says where the files lie."""
 
 
 def columns_table(columns):
-    lines = ["| Column | Type | Unit | Meaning |", "| --- | --- | --- | --- |"]
+    lines = ["| Column | Type and unit | Meaning |", "| --- | --- | --- |"]
     for column in columns:
-        kind = column.type + ", optional" * column.optional
-        lines.append(f"| `{column.name}` | {kind} | {column.unit} | {column.meaning} |")
+        kind = [column.type, column.unit, "optional" if column.optional else ""]
+        lines.append(f"| `{column.name}` | {', '.join(filter(None, kind))} | {column.meaning} |")
     return "\n".join(lines)
 
 
-def reference():
-    from foveal.evidence.kinds import KINDS
-
-    tables, chapters = dict(declared_tables()), defaultdict(list)
-    probed = {table for kind in KINDS for table in getattr(kind, "probe_tables", ())}
+def common_columns():
+    """Return, by name, the columns that three or more of the tables declare alike."""
+    tables = (table for chapter in CHAPTERS.values() for table in chapter)
     uses = Counter(column for table in tables for column in table.columns.values())
-    usual = {}
+    common = {}
     for column, count in uses.most_common():
-        if count >= 5 and column.name not in ("low", "high"):
-            usual.setdefault(column.name, column)
-    for table, module in tables.items():
-        prefix = "foveal" if table in probed else next(p for p in CHAPTERS if module.startswith(p))
-        shared = [f"`{name}`" for name, c in table.columns.items() if usual.get(name) == c]
-        own = [c for name, c in table.columns.items() if usual.get(name) != c]
-        text = f"### {table}\n\nOne row for each {table.row_for}."
-        text += f" Common columns: {', '.join(shared)}." if shared else ""
-        chapters[CHAPTERS[prefix]].append(text + (f"\n\n{columns_table(own)}" if own else ""))
-    parts = [INTRODUCTION.strip(), "## Common columns"]
-    parts.append(columns_table(usual[name] for name in sorted(usual)))
-    for chapter in ORDER:
-        parts += [f"## {chapter}", *chapters[chapter]]
+        if count >= 3 and column.name not in ("low", "high"):
+            common.setdefault(column.name, column)
+    return common
+
+
+def reference():
+    common = common_columns()
+    parts = [INTRODUCTION, "## Common columns", columns_table(map(common.get, sorted(common)))]
+    for chapter, tables in CHAPTERS.items():
+        parts.append(f"## {chapter}")
+        for table in tables:
+            shared = [f"`{name}`" for name, c in table.columns.items() if common.get(name) == c]
+            own = [c for name, c in table.columns.items() if common.get(name) != c]
+            text = f"One row for each {table.row_for}."
+            if shared:
+                text += f" Common columns: {', '.join(shared)}."
+            parts += [f"### {table}", text, columns_table(own)]
     return "\n\n".join(parts) + "\n"
 
 

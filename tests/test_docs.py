@@ -101,6 +101,7 @@ def test_the_table_reference_is_current():
     assert (ROOT / "docs/tables.md").read_text(encoding="utf-8") == reference, (
         "run: python docs/make_tables.py"
     )
+    assert len(reference.split()) < 4000
 
 
 def test_the_slurm_options_give_one_task_and_one_gpu_a_worker(tmp_path):

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from builders import as_input, disc, run, stamps, tiny_study, write_dataset
+from described import undescribed_columns
 from PIL import Image
 
 import foveal
@@ -35,6 +36,10 @@ def rerun(finished, tmp_path):
         return set(redone) - {"check", "tables", "gallery", "figures", "submission"}
 
     return rerun
+
+
+def test_the_folder_describes_every_column_that_it_holds(finished):
+    assert undescribed_columns(finished / "out") == []
 
 
 def test_each_image_is_tested_once_by_a_model_that_never_saw_its_patient(finished):

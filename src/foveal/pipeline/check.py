@@ -25,6 +25,7 @@ from foveal.render.overlay import outline_color, outlined
 from foveal.render.sheet import TILE, contact_sheet
 from foveal.store.columns import integer, number, text
 from foveal.store.common_columns import DATASET, LABEL
+from foveal.store.described import describe_columns
 from foveal.store.folder import claim
 from foveal.store.tables import Table
 
@@ -96,6 +97,7 @@ def write_check(checked: DataCheck, study: Study, out: Path) -> None:
             DUPLICATES.write(checked.examination.copies, draft)
         with folder.replacing(SHEET) as draft:
             _sheet(checked, study).save(draft, "png")
+        describe_columns(folder.root)
         folder.write_run({"complete": True, "versions": {"foveal": __version__}})
 
 

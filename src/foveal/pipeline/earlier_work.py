@@ -18,10 +18,11 @@ from foveal.pipeline.stages.predictions import ModelPredictions
 from foveal.private import private
 from foveal.progress import Reporter
 from foveal.report.key import KEY
+from foveal.store.described import COLUMNS
 from foveal.store.folder import UNFINISHED, ResultsFolder, read_run
 
 _RESULTS = ("tables", "gallery", *REPORT_FOLDERS)
-_BESIDE = "report.html", str(KEY)
+_BESIDE = "report.html", str(KEY), str(COLUMNS)
 _FROM_A_MODEL = ("probes", "maps", "predictions")
 
 

@@ -37,6 +37,7 @@ from foveal.render.sheet import Case, sheet
 from foveal.store.arrays import ArrayFile
 from foveal.store.columns import flag, optional, text
 from foveal.store.common_columns import IMAGE, PREDICTED
+from foveal.store.described import describe_columns
 from foveal.store.file_names import file_name
 from foveal.store.folder import ResultsFolder, claim, read_run
 from foveal.store.maps import ERROR, PASSES, TARGET
@@ -123,6 +124,7 @@ def explain_files(
             for key in maps.passes
         }
         run = {"complete": True, "settings": settings, "assumptions": assumed}
+        describe_columns(folder.root)
         folder.write_run(run | {"foveal": __version__})
     for sentence in with_advice(assumed.values()):
         reporter.say(sentence)

@@ -33,6 +33,7 @@ from foveal.pipeline.stages.images import CheckStage, ImageStages
 from foveal.pipeline.stages.models import TrainedModel, loaded, training_seed
 from foveal.private import private
 from foveal.progress import Reporter
+from foveal.store.described import describe_columns
 from foveal.store.folder import UNFINISHED, ResultsFolder, claim
 
 
@@ -86,6 +87,7 @@ def run_study(
         digests = {name: digest for stage in graph.stages for name, digest in stage.digests.items()}
         _prune(folder, digests, planned.plans)
         write_report(graph.report.mailed, folder)
+        describe_columns(folder.root)
         folder.write_run(_described(graph, study.seed) | {"stages": digests})
     return graph.report.stored
 

@@ -5,7 +5,7 @@ Users' text stays text, in a spreadsheet and when read back.
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import pandas as pd
 
@@ -35,9 +35,13 @@ class Table:
     A table without rows is not written, unless it has an `empty_header` for scripts to rely on.
     """
 
+    #: Every declaration, so that a folder can describe the tables that it holds.
+    declared: ClassVar[list["Table"]] = []
+
     def __init__(self, name: str, row_for: str, *columns: Column, empty_header: str = "") -> None:
         self.name, self.row_for, self.empty_header = name, row_for, empty_header.split()
         self.columns = {column.name: column for column in columns}
+        Table.declared.append(self)
 
     def __repr__(self) -> str:
         return f"{self.name}.csv"

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 from bs4 import BeautifulSoup
 from builders import command_without_torch
+from described import undescribed_columns
 from reader_studies import MARKUP
 from simulated_raters import long
 
@@ -30,5 +31,6 @@ def test_the_report_says_when_the_tests_disagree_and_needs_no_torch(tmp_path):
     assert "'extra' had no score" in methods and "had no score" in page
     assert f"{cube[0].mean():.2f}" in latex and "submission/tables.docx" in page
     assert list((tmp_path / "out/figures").glob("means*.pdf"))
+    assert undescribed_columns(tmp_path / "out") == []
     headings = BeautifulSoup(page, "html.parser").select("thead th")
     assert {h for h in map(heading_of, headings) if not is_known(h)} == {MARKUP, "=b"}

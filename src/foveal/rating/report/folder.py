@@ -8,6 +8,7 @@ from typing import Any
 from foveal.digests import file_hash
 from foveal.errors import FovealError
 from foveal.rating.database import Database
+from foveal.store.described import describe_columns
 from foveal.store.folder import ResultsFolder, claim, read_run
 from foveal.store.results import Results
 
@@ -40,4 +41,5 @@ def analysis_folder(results: Results, source: Path) -> Iterator[ResultsFolder]:
             )
     with claim(results.root, "analysis") as folder:
         yield folder
+        describe_columns(folder.root)
         folder.write_run({"complete": True} | run)

@@ -16,6 +16,7 @@ from foveal.rating.report.numbered import MailedAnalysis
 from foveal.rating.report.submission import write_for_submission
 from foveal.report.figures import PageFigures, save_figures
 from foveal.report.html import package_text, render
+from foveal.store.described import describe_columns
 from foveal.store.folder import claim
 from foveal.store.results import Results
 
@@ -72,5 +73,6 @@ def write_power(
             POWER.write(table, draft)
         with folder.stage("figures", "") as draft:
             save_figures(power_figures(table, assumed.goal, best), draft, synthetic=synthetic)
+        describe_columns(folder.root)
         folder.write_run({"complete": True, "settings": assumed, "versions": _VERSIONS})
     return best
