@@ -40,6 +40,8 @@ class Words:
     #: The unit of `log_odds`, and the name of what `probabilities` gives.
     unit: str = "log-odds"
     answer: str = "probability"
+    #: What the accuracy that training watches is, and the image with the largest of `mistakes`.
+    hits: str = "Accuracy"
     worst: str = "the surest mistake"
     #: What `are_mistakes` and `confidence` mean.
     mistake: str = "A mistake is a prediction that differs from the label."
