@@ -12,13 +12,14 @@ from PIL import Image
 from torch import nn
 
 from foveal.api.cells import cell, one_for_each
-from foveal.api.feeding import by_foveal, by_function
+from foveal.api.feeding import by_foveal, by_function, given_input
 from foveal.api.images import SavedInputs, list_images
 from foveal.api.labels import Labels, kind_of, read_labels, task_section
 from foveal.api.notebook import reporter_for_python
 from foveal.api.results import Audit, open_results
 from foveal.config.study_file import merged, resolve
 from foveal.data.cohort import DatasetSettings
+from foveal.data.preprocessing import Preprocessing
 from foveal.data.records import Listing, Record
 from foveal.errors import FovealError, counted, explaining_disk_errors
 from foveal.heatmaps.method import Method
@@ -78,7 +79,7 @@ def audit(
     masks: Mapping[str, Iterable[Any]] | None = None,
     patients: Iterable[Any] | None = None,
     methods: Sequence[str | Method] | str | Method | None = None,
-    size: int | None = None,
+    size: int | tuple[int, int] | None = None,
     mean: Sequence[float] | float | None = None,
     std: Sequence[float] | float | None = None,
     out: str | Path | None = None,
@@ -104,7 +105,8 @@ def audit(
         masks: For each structure, such as "disc", a path, an array or None for each image.
         patients: An id for each image.
         methods: Names or method objects. By default those of `foveal run`.
-        size, mean, std: The model's input. By default the model's own, where it says.
+        size, mean, std: The model's input. By default the model's own, where it says. `size` is
+            one number, or (height, width).
         out: The results folder. The same call resumes in it, and other weights are refused. By
             default a new temporary folder.
         preprocess: Your own function from a PIL image to the model's input, in place of `size`,
@@ -149,12 +151,11 @@ def audit(
             root, records = list_images(listed, masks, patients, columns, saved, coded)
             records = [data.applied_to(record) for record in records]
 
-            given = {
-                k: v for k, v in {"size": size, "mean": mean, "std": std}.items() if v is not None
-            }
+            given = given_input(size, mean, std)
             steps = extra.pop("preprocessing", {})
             if preprocess is None:
-                feeding = by_foveal(own, records, given, steps)
+                validated(Preprocessing, steps)
+                feeding = by_foveal(own, records, steps | given)
             elif steps:
                 raise FovealError(
                     "preprocess replaces the settings under 'preprocessing'. Give one."
@@ -175,11 +176,11 @@ def audit(
                 "device": own.device,
                 "task": task_section(kind, read, own.width, _known_grades(own, read, extra)),
                 "heatmaps": {"layer": layer} | ({"methods": entries} if entries else {}),
-                "model": _model_section(own, read, ratings) | vars(feeding.normalization),
+                "model": _model_section(own, read, ratings) | vars(feeding.inputs.normalization),
             }
             written["model"] |= {"decisions": str(decisions)} if decisions else {}
             study = resolve(merged(written, extra), Path())
-            fed = study.models[0].model_copy(update={"preprocessing": feeding.steps})
+            fed = study.models[0].model_copy(update={"preprocessing": feeding.inputs.steps})
             listing = _listing(feeding.records, read, feeding.notes, patients is not None)
             study = study.model_copy(update={"models": (fed,), "show_names": show_names})
             run_study(study, folder, reporter, given=FromPython(listing, own))

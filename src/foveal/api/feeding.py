@@ -12,13 +12,15 @@ from torch import Tensor
 from foveal.api.images import SavedInputs
 from foveal.api.own_function import OwnFunction
 from foveal.data.crop import Crop
+from foveal.data.geometry import shape_of, size_in_words
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.reading import read_all
 from foveal.data.records import Record
 from foveal.errors import FovealError, counted
 from foveal.models import assumptions
+from foveal.models.declared import Source
 from foveal.models.in_memory import ModelInMemory
-from foveal.models.inputs import Normalization, as_tensor
+from foveal.models.inputs import InputSpec, Normalization
 from foveal.options import validated
 from foveal.progress import Reporter
 
@@ -30,36 +32,41 @@ _ROUNDED, _TOLERANCE = 16, 0.05
 
 @dataclass(frozen=True)
 class Feeding:
-    steps: Preprocessing
-    normalization: Normalization
+    inputs: InputSpec
     records: list[Record]
     notes: list[str] = field(default_factory=list)
 
     def first_inputs(self, count: int = _TRIED) -> Tensor:
-        """Of the first names, so that the order of the images changes nothing."""
+        """Prepare the images with the first names, so that their order changes nothing."""
         first = sorted(self.records, key=lambda record: record.image)[:count]
-        pictures = read_all(Reporter(), "", first, lambda i: self.steps.apply(first[i].read())[0])
-        return self.normalization.apply(as_tensor(np.stack(list(pictures)), torch.device("cpu")))
+        steps = self.inputs.steps
+        pictures = read_all(Reporter(), "", first, lambda i: steps.apply(first[i].read())[0])
+        return self.inputs.images(np.stack(list(pictures)), torch.device("cpu"))
 
 
-def by_foveal(
-    model: ModelInMemory, records: list[Record], given: dict[str, Any], steps: dict[str, Any]
-) -> Feeding:
-    """`given` has the user's `size`, `mean` and `std`, and `steps` their `[preprocessing]`."""
-    declared = model.declared()
-    size = _side(given.get("size", steps.get("size")))
-    own = model.card.preprocessing.model_dump() if model.card else {}
-    written = own | steps | {"size": size or declared.size or Preprocessing().size}
-    chosen = validated(Preprocessing, written)
-    model.find_channels(chosen.size)
-    source = "was given" if size else "is the model's own" if declared.size else "was assumed"
+def given_input(size: Any, mean: Any, std: Any) -> dict[str, Any]:
+    """Return those of the user's `size`, `mean` and `std` that were given, as settings."""
+    given = {} if size is None else {"size": _sides(size)}
+    given |= {k: _three(k, v) for k, v in {"mean": mean, "std": std}.items() if v is not None}
+    if min(given.get("std", [1])) <= 0 or max(given.get("mean", [0])) > 1:
+        raise FovealError(
+            "mean and std are for pixel values from 0 to 1, and std must be above 0. If yours are "
+            "for 0 to 255, divide them by 255."
+        )
+    return given
+
+
+def by_foveal(model: ModelInMemory, records: list[Record], given: dict[str, Any]) -> Feeding:
+    """Feed the model by Foveal's own steps. `given` may also have the keys of `[preprocessing]`."""
+    inputs = model.settle_input(given)
     model.assume(
         assumptions.PREPROCESSING,
-        f"The size of {chosen.size} pixels {source}. Foveal resized each image itself, in the way "
-        f"'{chosen.resize}'. If the model was trained with other steps, give them as preprocess.",
+        f"{inputs.size_sentence()} Foveal resized each image itself, in the way "
+        f"'{inputs.steps.resize}'. If the model was trained with other steps, give them as "
+        "preprocess.",
     )
-    chosen = chosen.model_copy(update={"gray": True}) if model.takes_gray else chosen
-    return Feeding(chosen, _normalization(model, given), records)
+    model.assume(assumptions.NORMALIZATION, inputs.normalization_sentence())
+    return Feeding(inputs, records)
 
 
 def by_function(
@@ -70,32 +77,31 @@ def by_function(
     saved: SavedInputs,
     reporter: Reporter,
 ) -> Feeding:
+    """Feed the model by the user's function, which replaces all of Foveal's steps."""
     own = OwnFunction(function, records, reporter)
-    if _side(given.get("size")) not in (None, own.size):
-        raise FovealError(f"preprocess returns {own.size} pixels. Leave size out.")
-    model.find_channels(own.size)
+    if shape_of(given.get("size", own.shape)) != own.shape:
+        raise FovealError(f"preprocess returns {size_in_words(own.shape)}. Leave size out.")
+    inputs = model.settle_input(given | {"size": own.shape})
     to_bytes, is_exact = own.normalization()
     if own.gives_bytes:
-        to_bytes, normalization = Normalization((0,) * 3, (1,) * 3), _normalization(model, given)
+        to_bytes = Normalization((0,) * 3, (1,) * 3)
     else:
-        normalization = to_bytes
         for key in given.keys() & {"mean", "std"}:
-            if not np.allclose(_three(key, given[key]), getattr(to_bytes, key), atol=1e-3):
+            if not np.allclose(given[key], getattr(to_bytes, key), atol=1e-3):
                 raise FovealError(
                     f"preprocess returns floats, which the model gets as they are, and they do not "
                     f"fit the {key} that you gave. Leave {key} out, and normalize in preprocess."
                 )
-        said = assumptions.normalization_sentence(
-            to_bytes, (), "found in the results of preprocess"
-        )
-        model.assume(assumptions.NORMALIZATION, said)
+        sources = dict.fromkeys(("mean", "std"), Source.FUNCTION)
+        inputs = replace(inputs, normalization=to_bytes, sources={**inputs.sources, **sources})
+    model.assume(assumptions.NORMALIZATION, inputs.normalization_sentence())
     if own.untraced:
-        feeding = _without_originals(own, records, to_bytes, saved)
+        changed, note = _without_originals(own, records, to_bytes, saved)
+        feeding = Feeding(replace(inputs, steps=Preprocessing(size=own.shape)), changed, [note])
         said = "Its results stood in for the original images."
     else:
-        feeding = Feeding(own.steps(to_bytes), to_bytes, records)
+        feeding = Feeding(replace(inputs, steps=own.steps(to_bytes)), records)
         said = "Marks that were planted in each image showed how it scales, crops and pads."
-    feeding = replace(feeding, normalization=normalization)
     if not (is_exact or own.gives_bytes):
         said += f" {_checked_rounding(model, own, records, feeding)}"
     model.assume(assumptions.PREPROCESSING, f"The function preprocess was applied. {said}")
@@ -125,7 +131,8 @@ def _checked_rounding(
 
 def _without_originals(
     own: OwnFunction, records: list[Record], to_bytes: Normalization, saved: SavedInputs
-) -> Feeding:
+) -> tuple[list[Record], str]:
+    """Return records of the function's results, and the note that says why they are needed."""
     (cause,) = counted(
         own.untraced, "images are changed by preprocess in a way that no mask can follow"
     )
@@ -142,25 +149,7 @@ def _without_originals(
     ]
     saved.save()
     note = f"{cause} So the report and any raters see its results, and not the original images."
-    return Feeding(Preprocessing(size=own.size), to_bytes, changed, [note])
-
-
-def _normalization(model: ModelInMemory, given: dict[str, Any]) -> Normalization:
-    declared = model.declared()
-    values = {
-        k: _three(k, given.get(k, getattr(declared.normalization, k))) for k in ("mean", "std")
-    }
-    if model.takes_gray:
-        values = {key: (round(float(np.mean(three)), 6),) * 3 for key, three in values.items()}
-    if min(values["std"]) <= 0 or max(values["mean"]) > 1:
-        raise FovealError(
-            "mean and std are for pixel values from 0 to 1, and std must be above 0. If yours are "
-            "for 0 to 255, divide them by 255."
-        )
-    found = Normalization(**values)
-    said = assumptions.normalization_sentence(found, given, declared.source)
-    model.assume(assumptions.NORMALIZATION, said)
-    return found
+    return changed, note
 
 
 def _three(name: str, values: float | Sequence[float]) -> tuple[float, ...]:
@@ -172,7 +161,9 @@ def _three(name: str, values: float | Sequence[float]) -> tuple[float, ...]:
         ) from None
 
 
-def _side(size: Any) -> int | None:
-    if len(sides := set(np.ravel(size).tolist())) != 1:
-        raise FovealError(f"size is {size}, and Foveal's images are square. Give one number.")
-    return sides.pop()
+def _sides(size: Any) -> Any:
+    """Turn a NumPy number, a list or a `torch.Size` into what the setting `size` takes."""
+    sides = np.ravel(size).tolist()
+    if len(sides) not in (1, 2):
+        raise FovealError(f"size is {size}. Give one number, or (height, width).")
+    return validated(Preprocessing, {"size": sides[0] if len(sides) == 1 else sides}).size

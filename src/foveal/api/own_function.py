@@ -14,7 +14,7 @@ from PIL import Image
 from pydantic import PrivateAttr
 
 from foveal.api.cells import as_array
-from foveal.data.geometry import Geometry
+from foveal.data.geometry import Geometry, Shape, size_in_words
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.reading import read_all
 from foveal.data.records import Record
@@ -49,7 +49,7 @@ class OwnFunction:
             raise FovealError("preprocess must be a function that takes a PIL image.")
         self._function, self._first = function, records[0].read()
         self.sample = self.run(self._first)
-        self.size = len(self.sample)
+        self.shape: Shape = self.sample.shape[0], self.sample.shape[1]
         if any(not np.array_equal(self.run(self._first), self.sample) for _ in range(_REPEATS)):
             raise FovealError(_RANDOM)
         #: Whether it returns pictures, which are still to be normalized.
@@ -67,7 +67,7 @@ class OwnFunction:
         self._low, self._high = np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))
 
     def run(self, image: Image.Image) -> Array:
-        """(size, size, 3) floats. Bytes are scaled to run from 0 to 1."""
+        """Return (height, width, 3) floats. Bytes are scaled to run from 0 to 1."""
         try:
             result = self._function(image.copy())
         except Exception as error:  # the user's code can raise anything
@@ -96,7 +96,7 @@ class OwnFunction:
         return _levels(values, normalization).round().astype(np.uint8), _key(image, values)
 
     def steps(self, normalization: Normalization) -> Preprocessing:
-        steps = _Steps(size=self.size, function=fingerprint(sorted(self._geometries))[:16])
+        steps = _Steps(size=self.shape, function=fingerprint(sorted(self._geometries))[:16])
         steps._apply = lambda image: self._apply(image, normalization)
         steps._picture = lambda image: self.picture(image, normalization)[0]
         return steps
@@ -109,10 +109,10 @@ class OwnFunction:
 
     def _watch(self, record: Record) -> tuple[str, Geometry | None, list[Array]]:
         values = self.run(image := record.read())
-        if len(values) != self.size:
+        if values.shape[:2] != self.shape:
             raise FovealError(
-                f"preprocess returns {len(values)} pixels for it, and {self.size} for the first "
-                "image. It must return one size for all."
+                f"preprocess returns {size_in_words(values.shape[:2])} for it, and "
+                f"{size_in_words(self.shape)} for the first image. It must return one size for all."
             )
         ends = [values.min(axis=(0, 1)), values.max(axis=(0, 1))]
         return _key(image, values), traced(image, values, self.run), ends
@@ -121,7 +121,8 @@ class OwnFunction:
         """From what becomes of two flat grays, if the function takes those."""
         with suppress(FovealError):
             flat = (Image.new("RGB", self._first.size, (level,) * 3) for level in (51, 204))
-            dark, light = (self.run(one)[self.size // 2, self.size // 2] for one in flat)
+            center = self.shape[0] // 2, self.shape[1] // 2
+            dark, light = (self.run(one)[center] for one in flat)
             if (light > dark).all():
                 std = 0.6 / (light.astype(float) - dark)
                 rounded = (
@@ -158,7 +159,7 @@ def _key(image: Image.Image, values: Array) -> str:
 
 
 def _as_rows(result: Any) -> Array:
-    """From what torchvision, timm, transformers or albumentations return to (size, size, 3)."""
+    """Make (height, width, 3) of what torchvision, timm, transformers or albumentations return."""
     if isinstance(result, Mapping):
         result = result.get("pixel_values", result.get("image"))
     if isinstance(result, list) and len(result) == 1:
@@ -166,10 +167,10 @@ def _as_rows(result: Any) -> Array:
     values = np.squeeze(np.asarray(as_array(result)))
     values = np.dstack([values] * 3) if values.ndim == 2 else values
     values = values.transpose(1, 2, 0) if values.ndim == 3 and len(values) == 3 else values
-    if values.shape[2:] != (3,) or values.shape[0] != values.shape[1]:
+    if values.shape[2:] != (3,):
         raise FovealError(
-            f"preprocess returns the shape {values.shape}. It must return one square image with "
-            "one or three colors, such as a tensor of the shape (3, 224, 224). Pad or resize it."
+            f"preprocess returns the shape {values.shape}. It must return one image with "
+            "one or three colors, such as a tensor of the shape (3, 224, 224)."
         )
     if not np.isfinite(values).all():
         raise FovealError("preprocess returns NaN or infinite values.")

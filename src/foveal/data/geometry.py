@@ -1,5 +1,6 @@
 """How an original image lies in the model's input, and the way back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -13,6 +14,18 @@ _ASPECT_TOLERANCE = 0.01
 #: A part of an image: its left, top, width and height, as shares of the image's sides.
 Box = tuple[float, float, float, float]
 WHOLE: Box = 0, 0, 1, 1
+#: The height and the width of a model's input, in pixels.
+Shape = tuple[int, int]
+
+
+def shape_of(size: int | Sequence[int]) -> Shape:
+    """Return the height and the width of a `size` setting, in which one number is both."""
+    return (size, size) if isinstance(size, int) else (size[0], size[1])
+
+
+def size_in_words(size: int | Sequence[int]) -> str:
+    height, width = shape_of(size)
+    return f"{height} pixels" if height == width else f"{height} x {width} pixels (height x width)"
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ from pydantic import Field, SerializerFunctionWrapHandler, field_validator, mode
 from foveal.data import valid_area
 from foveal.data.borders import white_borders
 from foveal.data.crop import Crop
-from foveal.data.geometry import WHOLE, Box, Geometry
+from foveal.data.geometry import WHOLE, Box, Geometry, Shape, shape_of
 from foveal.options import Options, Share
 from foveal.stats.arrays import Array
 
 Percent = Annotated[float, Field(ge=0, le=100)]
+Side = Annotated[int, Field(ge=16, le=2048)]
 _LATER = (
     *("crop", "crop_to_field", "blank_background", "blank_boxes"),
     *("normalize_color", "graham", "function", "reduce_jpeg"),
@@ -33,7 +34,8 @@ class Preprocessing(Options):
     #: Unlike a data set's crop, it holds for this model alone, and people still see the margins.
     crop: Crop = Crop()
     crop_to_field: bool = False
-    size: int = Field(224, ge=16, le=2048)
+    #: The height and the width, or one number for both.
+    size: Side | tuple[Side, Side] = 224
     resize: Literal["stretch", "letterbox"] = "stretch"
     interpolation: Literal["bilinear", "bicubic", "lanczos"] = "bilinear"
     #: Paint all black that lies outside the field of view or the retinal band.
@@ -48,6 +50,13 @@ class Preprocessing(Options):
     percentiles: tuple[Percent, Percent] = (0, 0)
     #: Set by `foveal.audit`, if the user's function replaces all steps: a digest of its results.
     function: str = ""
+
+    @field_validator("size")
+    @classmethod
+    def _square_as_one_number(cls, size: int | Shape) -> int | Shape:
+        """Give a square one spelling, so that its stamps do not depend on how it was written."""
+        height, width = shape_of(size)
+        return height if height == width else size
 
     @field_validator("percentiles")
     @classmethod
@@ -67,6 +76,10 @@ class Preprocessing(Options):
     def _as_first_released(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """Later steps are written only where they are on, so that stored pictures stay current."""
         return {k: v for k, v in dump(self).items() if k not in _LATER or getattr(self, k)}
+
+    @property
+    def shape(self) -> Shape:
+        return shape_of(self.size)
 
     def picture(self, image: Image.Image) -> Array:
         return self.apply(image)[0]

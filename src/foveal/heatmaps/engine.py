@@ -23,7 +23,7 @@ from foveal.models import assumptions
 from foveal.models.borrow import borrowed, unwrap
 from foveal.models.families import adapt
 from foveal.models.families.base import Block
-from foveal.models.inputs import Normalization
+from foveal.models.inputs import InputSpec
 from foveal.models.memory import ShrinkingBatch
 from foveal.stats.arrays import Array
 from foveal.tasks import DEFAULT_TASK, Task, task_named
@@ -101,10 +101,8 @@ class Explainer:
         output: str | int | None = None,
     ) -> None:
         self.model = unwrap(model)
-        declared = Normalization.of(self.model)
-        normalization = Normalization(
-            declared.mean if mean is None else mean, declared.std if std is None else std
-        )
+        self._inputs = InputSpec.of(self.model, mean, std)
+        normalization = self._inputs.normalization
         self.runner = ModelRunner(adapt(self.model, output), normalization, precision, task)
         self.methods = _by_key(methods)
         self.layers: dict[str, str] = {}
@@ -112,7 +110,7 @@ class Explainer:
         self._blocks = {key: self._blocks_of(method) for key, method in self.methods.items()}
         self._taps: Taps | None = None
         self._batch = ShrinkingBatch()
-        self._given = [name for name, value in (("mean", mean), ("std", std)) if value is not None]
+        self._is_given = mean is not None or std is not None
 
     def __call__(self, images: Tensor, targets: Tensor | None = None) -> Batch:
         def draw(part: slice) -> Batch:
@@ -163,10 +161,8 @@ class Explainer:
 
     def _assumptions(self, drawn: Batch) -> dict[str, str]:
         runner, stored = self.runner, assumptions.assumptions_of(self.model)
-        said = assumptions.normalization_sentence(
-            runner.normalization, self._given, assumptions.ASSUMED
-        )
-        own = {} if stored and not self._given else {assumptions.NORMALIZATION: said}
+        said = self._inputs.normalization_sentence()
+        own = {} if stored and not self._is_given else {assumptions.NORMALIZATION: said}
         own[assumptions.OUTPUT] = runner.family.output_reader.sentence()
         own[assumptions.MAP_PRECISION] = runner.precision_sentence()
         for key, errors in drawn.fact("error").items():

@@ -11,8 +11,9 @@ from torch import nn
 from foveal.errors import FovealError, missing_extra, suggest
 from foveal.models import assumptions
 from foveal.models.card import ModelCard
+from foveal.models.declared import Source, declared_by, given_in
 from foveal.models.heads import deepen_head, head_names, replace_heads
-from foveal.models.inputs import Normalization
+from foveal.models.inputs import InputSpec
 from foveal.models.weights import WeightsFile
 
 _TORCHVISION = "torchvision:"
@@ -57,29 +58,38 @@ def build(
             f"({type(error).__name__}: {str(error).strip().partition(chr(10))[0]}). Check the name "
             "and the connection, or set weights to a local file."
         ) from error
-    source, said = (
-        assumptions.BACKBONES_OWN,
-        assumptions.starting_weights(name, pretrained=pretrained),
-    )
+    said = assumptions.starting_weights(name, pretrained=pretrained)
     if weights not in ("pretrained", "random"):
-        file = WeightsFile(Path(weights), weights_key)
-        source, said = assumptions.ASSUMED, file.load(model, new_heads=head_names(model))
+        said = WeightsFile(Path(weights), weights_key).load(model, new_heads=head_names(model))
     elif own_head:
         said = f"The model has all the weights of {assumptions.public_name(name)}."
     if hidden := card.architecture.head_hidden:
         for head in head_names(model):
             deepen_head(model, head, hidden, card.architecture.head_dropout)
-    declared: dict[str, Any] = {}
-    if is_transformers_name(name) and not card.transformers_config:
-        declared = _processors_settings(card, own_head)
-        if pretrained:
-            source = assumptions.DECLARED if "mean" in declared else assumptions.ASSUMED
-    attach_card(model, completed := _completed(card, model, declared))
-    normalization = assumptions.normalization_sentence(completed, card.model_fields_set, source)
+    inputs = _input_of(card, model, weights)
+    found: dict[str, Any] = vars(inputs.normalization).copy()
+    if own_head and inputs.source("size") is Source.PROCESSOR:
+        found["preprocessing"] = card.preprocessing.model_copy(update={"size": inputs.steps.size})
+    if is_transformers_name(name):
+        found["transformers_config"] = model.config.to_dict()  # type: ignore[union-attr, operator]
+    attach_card(model, card.model_copy(update=found))
+    normalization = inputs.normalization_sentence()
     assumptions.add_assumptions(
         model, {assumptions.WEIGHTS: said, assumptions.NORMALIZATION: normalization}
     )
     return model
+
+
+def _input_of(card: ModelCard, model: nn.Module, weights: str) -> InputSpec:
+    """Settle the input of a network that was just built for the card, with these weights."""
+    if card.transformers_config:  # from a model's file, which needs no processor any more
+        return InputSpec.stored(card)
+    inputs = InputSpec.settle([given_in(card), *declared_by(model, download=True)])
+    if weights not in ("pretrained", "random"):
+        return inputs.relabeled(Source.PROCESSOR, Source.ASSUMED)
+    if weights == "pretrained" and is_transformers_name(card.architecture.backbone):
+        return inputs
+    return inputs.relabeled(Source.ASSUMED, Source.BACKBONE)
 
 
 def card_of(model: nn.Module) -> ModelCard:
@@ -148,42 +158,3 @@ def _from_transformers(card: ModelCard, pretrained: bool, outputs: int | None) -
             "Give a trained classifier, and check any backbone_options."
         )
     return model
-
-
-def _completed(card: ModelCard, model: nn.Module, declared: dict[str, Any]) -> ModelCard:
-    usual = Normalization.of(model)
-    found = {"mean": tuple(usual.mean), "std": tuple(usual.std)} | declared
-    found = {
-        key: value
-        for key, value in found.items()
-        if key not in card.model_fields_set - {"preprocessing"}
-    }
-    if is_transformers_name(card.architecture.backbone):
-        found["transformers_config"] = model.config.to_dict()  # type: ignore[union-attr, operator]
-    return card.model_copy(update=found)
-
-
-def _processors_settings(card: ModelCard, trained: bool) -> dict[str, Any]:
-    settings, side = declared_by_processor(card.architecture.backbone)
-    if trained and side and "size" not in card.preprocessing.model_fields_set:
-        settings["preprocessing"] = card.preprocessing.model_copy(update={"size": side})
-    return settings
-
-
-def declared_by_processor(name: str, *, offline: bool = False) -> tuple[dict[str, Any], int | None]:
-    """The `mean` and `std`, and the size, that a `transformers` model's image processor declares.
-
-    The processor is a file of its own, which may be missing.
-    """
-    from transformers import ImageProcessingMixin
-
-    try:
-        declared = ImageProcessingMixin.get_image_processor_dict(name, local_files_only=offline)[0]
-    except OSError:
-        return {}, None
-    found = {k: declared.get(f"image_{k}") for k in ("mean", "std")}
-    if declared.get("do_normalize") is False:
-        found = {"mean": [0, 0, 0], "std": [1, 1, 1]}
-    size = declared.get("crop_size" if declared.get("do_center_crop") else "size")
-    side = next(iter(size.values()), None) if isinstance(size, dict) else size
-    return {k: tuple(v) for k, v in found.items() if isinstance(v, list)}, side

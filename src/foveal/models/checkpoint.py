@@ -9,8 +9,10 @@ from foveal.errors import FovealError
 from foveal.models import assumptions
 from foveal.models.build import attach_card, build, card_of
 from foveal.models.card import ModelCard
+from foveal.models.declared import Source, given_in, stored_in
 from foveal.models.files import is_foveal_model, load_model
 from foveal.models.heads import last_layer
+from foveal.models.inputs import InputSpec
 from foveal.models.outputs import Output
 from foveal.models.weights import WeightsFile
 from foveal.tasks import stored_task
@@ -36,9 +38,8 @@ def load_checkpoint(path: Path, card: ModelCard, weights_key: str = "") -> nn.Mo
     file = WeightsFile(path, weights_key)
     if (outputs := file.outputs(model, last_layer(model))) not in (None, card_of(model).outputs):
         model = build(card.model_copy(update={"outputs": outputs}))
-    normalization = assumptions.normalization_sentence(
-        card_of(model), card.model_fields_set, assumptions.ASSUMED
-    )
+    inputs = InputSpec.settle([given_in(card), (Source.ASSUMED, stored_in(card_of(model)))])
+    normalization = inputs.normalization_sentence()
     assumptions.add_assumptions(
         model, {assumptions.WEIGHTS: file.load(model), assumptions.NORMALIZATION: normalization}
     )

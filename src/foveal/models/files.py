@@ -14,6 +14,7 @@ from foveal.models import assumptions
 from foveal.models.build import build, card_of
 from foveal.models.card import ModelCard
 from foveal.models.heads import head_names
+from foveal.models.inputs import InputSpec
 from foveal.models.weights import WeightsFile
 
 MODEL_FILE = "model.safetensors"
@@ -77,7 +78,7 @@ def load_model(path: str | Path) -> nn.Module:
             model.set_submodule(head, nn.Linear(plain.shape[1], plain.shape[0]))
     known = {
         assumptions.WEIGHTS: weights.load(model),
-        assumptions.NORMALIZATION: assumptions.normalization_sentence(card, (), assumptions.STORED),
+        assumptions.NORMALIZATION: InputSpec.stored(card).normalization_sentence(),
     }
     assumptions.add_assumptions(model, known | read_assumptions(file))
     vars(model)["foveal_file"] = file.absolute()  # so that an audit finds its training images

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +12,16 @@ from foveal.digests import fingerprint
 from foveal.errors import FovealError
 from foveal.models import assumptions
 from foveal.models.borrow import borrowed, copied, unwrap
-from foveal.models.build import declared_by_processor
 from foveal.models.card import ModelCard
+from foveal.models.declared import Source, declared_by
 from foveal.models.families import adapt
 from foveal.models.families.base import library_of
 from foveal.models.files import weights_digest
 from foveal.models.hardware import choose_device
-from foveal.models.inputs import ModelFailure, Normalization
+from foveal.models.inputs import InputSpec, ModelFailure
 from foveal.tasks import Task
 
 _LIBRARIES = "torch", "timm", "torchvision", "transformers", "foveal", "builtins"
-
-
-@dataclass(frozen=True)
-class Declared:
-    """What a model says of its input, or else what is assumed."""
-
-    size: int | None
-    normalization: Normalization
-    #: Where the normalization is from.
-    source: str
 
 
 class ModelInMemory:
@@ -53,7 +42,6 @@ class ModelInMemory:
             said += f" They were converted from {str(first.dtype)[6:]} to float32."
         vars(self.network).update(foveal_output=output, foveal_assumptions={})
         self.assume(assumptions.WEIGHTS, said)
-        self.takes_gray = False
         self.weights = weights_digest(self.network.state_dict())
         #: Known after `examine`: the number of outputs, and a digest of the weights and behavior.
         self.width, self.identity = 0, ""
@@ -68,27 +56,17 @@ class ModelInMemory:
     def assume(self, topic: str, sentence: str) -> None:
         assumptions.add_assumptions(self.network, {topic: sentence})
 
-    def declared(self) -> Declared:
-        usual = Normalization.of(self._original)
-        for module in self._original.modules():
-            if card := getattr(module, "foveal_card", None):
-                return Declared(card.preprocessing.size, usual, assumptions.STORED)
-            if "mean" in (config := getattr(module, "pretrained_cfg", {})):
-                fixed = getattr(getattr(module, "patch_embed", None), "img_size", None)
-                return Declared(_side(fixed or config["input_size"][1:]), usual, _USUAL)
-            if library_of(type(config := getattr(module, "config", None))) == "transformers":
-                return _of_transformers(config, usual)
-        return Declared(None, usual, assumptions.ASSUMED)
-
-    def find_channels(self, size: int) -> None:
-        """A model for gray images gets one channel of Foveal's three."""
+    def settle_input(self, given: dict[str, Any]) -> InputSpec:
+        """Settle the input from the user's settings, and from what the model says and does."""
+        inputs = InputSpec.settle([(Source.GIVEN, given), *declared_by(self._original)])
         first = next((m for m in self.network.modules() if isinstance(m, nn.Conv2d)), None)
         if first is not None and first.in_channels == 1:
             try:
-                self.logits(torch.zeros(1, 3, size, size))
-            except ModelFailure:
+                self.logits(torch.zeros(1, 3, *inputs.steps.shape))
+            except ModelFailure:  # it is for gray images, and gets one channel of Foveal's three
                 self.network.register_forward_pre_hook(_one_channel)
-                self.takes_gray = True
+                return inputs.with_one_channel()
+        return inputs
 
     def logits(self, images: Tensor, task: Task | None = None) -> Tensor:
         family = adapt(self.network)
@@ -120,23 +98,6 @@ class ModelInMemory:
         attributes = [_attributes_of(module) for module in self.network.modules()]
         self.width = logits.shape[1]
         self.identity = fingerprint(self.weights, outputs, code, attributes)
-
-
-_USUAL = f"{assumptions.BACKBONES_OWN}, and {assumptions.ASSUMED}"
-
-
-def _of_transformers(config: Any, usual: Normalization) -> Declared:
-    size = _side(getattr(config, "image_size", None))
-    name = config.name_or_path
-    found, side = declared_by_processor(name, offline=True) if name else ({}, None)
-    if len(found) == 2:
-        return Declared(side or size, Normalization(**found), assumptions.DECLARED)
-    return Declared(side or size, usual, assumptions.ASSUMED)
-
-
-def _side(size: Any) -> int | None:
-    sides = set(size) if isinstance(size, tuple | list) else {size}
-    return sides.pop() if len(sides) == 1 else None
 
 
 def _refuse_original(module: nn.Module, _inputs: object) -> None:

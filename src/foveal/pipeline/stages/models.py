@@ -19,6 +19,7 @@ from foveal.heatmaps.selection import ChosenMethod, chosen_methods
 from foveal.models import assumptions
 from foveal.models.build import attach_card, build, card_of
 from foveal.models.card import ModelCard
+from foveal.models.declared import Source, given_in, stored_in
 from foveal.models.files import (
     MODEL_FILE,
     is_foveal_model,
@@ -28,6 +29,7 @@ from foveal.models.files import (
     save_model,
 )
 from foveal.models.hardware import choose_device
+from foveal.models.inputs import InputSpec
 from foveal.pipeline.corrections import corrections_of_training
 from foveal.pipeline.origins import Checkpoint, InMemory
 from foveal.pipeline.plan import Plan
@@ -185,11 +187,9 @@ class TrainedModel(ModelStage):
             )
         )
         if card := self.saved_card():
-            source = assumptions.ASSUMED if from_file else assumptions.BACKBONES_OWN
-            given = [key for key in ("mean", "std") if getattr(settings, key)]
-            known[assumptions.NORMALIZATION] = assumptions.normalization_sentence(
-                card, given, source
-            )
+            source = Source.ASSUMED if from_file else Source.BACKBONE
+            inputs = InputSpec.settle([given_in(self.plan.card), (source, stored_in(card))])
+            known[assumptions.NORMALIZATION] = inputs.normalization_sentence()
         precision = settings.training.precision
         known[assumptions.TRAINING_PRECISION] = (
             "Whether training computed in float32 or in bfloat16 was not recorded."
