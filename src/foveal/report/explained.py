@@ -11,7 +11,7 @@ _DEFINITION = Markup("<div><dt>{}</dt><dd>{}</dd></div>")
 def with_explained_tables(html: str) -> Markup:
     """Of several tables in a row with the same definitions, the first gets them."""
     page, previous = BeautifulSoup(html, "html.parser"), None
-    for frame in page.select("div.scroll"):
+    for frame in page.select("div.scroll:not([role])"):
         headings = [heading_of(cell) for cell in frame.select("thead th")]
         for cell in frame.select("tbody tr > :first-child"):
             cell.name, cell["scope"] = "th", "row"

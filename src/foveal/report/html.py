@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections.abc import Iterable
 from importlib.resources import files
+from itertools import groupby
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,7 +13,8 @@ from markupsafe import Markup, escape
 
 from foveal.report import wording
 from foveal.report.explained import with_explained_tables
-from foveal.report.terms import terms_in
+from foveal.report.terms import Defined, terms_in
+from foveal.report.view import View
 from foveal.store.tables import Table
 
 _TEMPLATES = Environment(
@@ -29,12 +31,32 @@ _TEMPLATES.filters |= {
     "with_code": lambda text: Markup(re.sub("`(.+?)`", r"<code>\1</code>", str(escape(text)))),
     "sha256": lambda text: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(),
 }
+_MOST_ROWS = 200
+
+
+class PageTables:
+    """Draws views as HTML. Of several in a row with the same definitions, the first gets them."""
+
+    def __init__(self) -> None:
+        self._defined: Defined = []
+
+    def __call__(self, views: Iterable[View], *, synthetic: bool = False) -> Markup:
+        return Markup().join(self._drawn(view, synthetic) for view in views if view.rows)
+
+    def _drawn(self, view: View, synthetic: bool) -> Markup:
+        terms = view.terms if view.folded or view.terms != self._defined else []
+        if not view.folded:
+            self._defined = view.terms
+        neighbors = groupby(column.group for column in view.shown_columns)
+        groups = [(group, len(list(same))) for group, same in neighbors]
+        values = {"groups": groups, "terms": terms, "synthetic": synthetic, "most": _MOST_ROWS}
+        return Markup(_TEMPLATES.get_template("view.html").render(values, view=view))
 
 
 def render(template: str, tables: Iterable[Table], /, **values: object) -> str:
-    """`template` is the text itself. It knows each of `tables` by its name in capitals."""
+    """`template` is the text itself. It knows `draw`, and each of `tables` by name in capitals."""
     declared = {table.name.upper(): table for table in tables}
-    return _TEMPLATES.from_string(template).render(declared | values)
+    return _TEMPLATES.from_string(template).render(declared | values, draw=PageTables())
 
 
 def package_text(package: str, name: str) -> str:

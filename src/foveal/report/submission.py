@@ -1,6 +1,6 @@
 """The main tables as Word and LaTeX, the methods as Word and plain text, and BibTeX."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from foveal.report import latex
 from foveal.report.references import bibtex, cited_in, reference
 from foveal.report.terms import definitions
+from foveal.report.view import Cell, View
 from foveal.report.word import WordFile
 from foveal.report.wording import p_value, with_interval
 
@@ -19,10 +20,18 @@ _VERDICTS = "Verdict", "Advice", "Anatomy"
 
 
 def write_submission(
-    folder: Path, paragraphs: list[str], tables: Captioned, *, synthetic: bool
+    folder: Path,
+    paragraphs: list[str],
+    tables: Iterable[View | tuple[str, pd.DataFrame]],
+    *,
+    synthetic: bool,
 ) -> None:
     worded = [
-        (caption + " Synthetic data." * synthetic, _rows(t), _notes(t)) for caption, t in tables
+        _on_paper(one, synthetic=synthetic)
+        if isinstance(one, View)
+        else (one[0] + " Synthetic data." * synthetic, _rows(one[1]), _notes(one[1]))
+        for one in tables
+        if not isinstance(one, View) or (one.in_paper and one.rows)
     ]
     cited = cited_in(" ".join([*paragraphs, *(note for *_, notes in worded for note in notes)]))
     references, word = [reference(name) for name in cited], WordFile()
@@ -39,6 +48,20 @@ def write_submission(
     }
     for name, text in texts.items():
         (folder / name).write_text(text, "utf-8")
+
+
+def _on_paper(view: View, *, synthetic: bool) -> tuple[str, list[list[str]], list[str]]:
+    """Return its caption, its rows of plain text after the header, and its notes."""
+    caption = f"{view.title}. {view.remark}".strip()
+    if synthetic:
+        caption += " Synthetic data."
+    header = [
+        Cell(f"{column.group}: {column.heading}" if column.group else column.heading, column.hint)
+        for column in view.shown_columns
+    ]
+    rows = [[" ".join(str(cell).split()) for cell in row] for row in [header, *view.rows]]
+    notes = [view.footnote, *(f"{term}: {meaning}" for term, meaning in view.terms)]
+    return caption, rows, list(filter(None, notes))
 
 
 def noted(table: pd.DataFrame, note: str) -> pd.DataFrame:
