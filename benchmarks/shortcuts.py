@@ -44,7 +44,7 @@ from planted_cues import MARKS, carriers, simulated_row, with_cue
 
 FOR_THE_REPORT = (
     *("run.write_report", "stages.results.ReportStage.write"),
-    *("stages.results.write_gallery", "stages.results.ExplainedCases"),
+    "stages.results.ExplainedCases",
     *("stages.results.save_typical_cases", "stages.results.store_for_report"),
 )
 NAMES = {"corner": "background", "cast": "color", "inside": "place"}

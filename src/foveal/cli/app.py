@@ -160,7 +160,7 @@ def report(
 ) -> None:
     """Rebuild the report, the figures and the files for submission from the stored tables."""
     from foveal.findings.page import rebuild_report
-    from foveal.store.burned_in import refuse_burned_in_text
+    from foveal.store.migrate import refuse_burned_in_text
 
     if not allow_text:
         refuse_burned_in_text(results)
@@ -176,7 +176,7 @@ def explore(
 ) -> None:
     """Write the case explorer for all cases, also for those that the report has no room for."""
     from foveal.findings.explorer.write import write_explorer
-    from foveal.store.burned_in import refuse_burned_in_text
+    from foveal.store.migrate import refuse_burned_in_text
 
     if not allow_text:
         refuse_burned_in_text(results)

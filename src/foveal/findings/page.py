@@ -15,11 +15,9 @@ from foveal.evidence.kinds import KINDS
 from foveal.evidence.stored import DATASETS, StoredStudy
 from foveal.findings import summary
 from foveal.findings.advice import reason
-from foveal.findings.assumptions import outdated_warning
 from foveal.findings.decide import FINDINGS
 from foveal.findings.explorer import write as explorer
 from foveal.findings.facts import Facts
-from foveal.findings.gallery import GALLERY
 from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.ranking import RANKING
 from foveal.findings.scorecard import SCORECARD
@@ -27,13 +25,17 @@ from foveal.findings.submission import write_for_submission
 from foveal.findings.summary import CHAPTERS, MOST_SHOWN
 from foveal.findings.tabulate import complete_older_folder
 from foveal.report.figures import PageFigures, save_figures
-from foveal.report.html import embedded, package_text, render
+from foveal.report.html import package_text, render
 from foveal.store.folder import ResultsFolder, claim, read_run
+from foveal.store.migrate import outdated_warning
 from foveal.store.tables import Table
 
 _TABLES = ASSUMPTIONS, DATASETS, LEFT_OUT, NOTES, RANKING, SCORECARD
 #: Stands for the explorer until it is known how much room the rest leaves.
 _CASES = Markup("<!-- cases -->")
+_NO_CASES = Markup(
+    '<p class="note">This folder has no maps. For the case explorer, run the study again.</p>'
+)
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def report_page(study: MailedStudy) -> str:
     figure, answers = PageFigures(study.root / "figures"), summary.all_answers(study)
     guessing = study.table(FINDINGS, question="anatomy", rule="at-chance")
     usual = {"results": study, "table": study.table, "settings": study.settings, "figure": figure}
-    usual |= {"most": MOST_SHOWN, "outdated": outdated_warning(study)}
+    usual |= {"most": MOST_SHOWN, "outdated": outdated_warning(study.root)}
     usual["at_chance"] = set(zip(guessing.model, guessing.dataset, strict=True))
     main_figures = {  # first, so that they are the last to lose their room
         (chapter.name, own.model, own.dataset): _main_figure(study, chapter.name, own, figure)
@@ -110,7 +112,7 @@ def report_page(study: MailedStudy) -> str:
         script=explorer.SCRIPT,
     )
     cases = explorer.explorer_section(study, explorer.REPORT_BYTES - len(page.encode()))
-    return str(page).replace(_CASES, cases or _stored_tiles(study, usual), 1)
+    return str(page).replace(_CASES, cases or _NO_CASES, 1)
 
 
 def _own(name: str, usual: dict[str, Any], **values: object) -> Markup:
@@ -150,9 +152,3 @@ def _evidence(study: StoredStudy, kind: Evidence, usual: dict[str, Any]) -> Mark
         return Markup()
     values = usual | {"shown": study.tested(kind.tables[0])[:MOST_SHOWN]}
     return Markup(render(kind.template(), kind.tables, **values | kind.template_values(study)))
-
-
-def _stored_tiles(study: MailedStudy, usual: dict[str, Any]) -> Markup:
-    folder = study.root / "gallery"
-    tiles = study.shown(GALLERY.read(folder))
-    return _own("gallery.html", usual, gallery=tiles, tile=lambda file: embedded(folder / file))

@@ -13,11 +13,11 @@ from foveal.evidence.margin.tables import MARGIN
 from foveal.evidence.stored import StoredStudy
 from foveal.evidence.wording import map_names
 from foveal.findings.advice import advice_sentences, for_journal
-from foveal.findings.assumptions import outdated_warning
 from foveal.findings.facts import Facts
 from foveal.findings.scorecard import SCORECARD
 from foveal.report.submission import Captioned, noted, write_submission
 from foveal.report.wording import decimal, listed, percent
+from foveal.store.migrate import outdated_warning
 
 _PATIENTS = (
     "A patient whose images have different labels is counted in each of those rows, so the rows "
@@ -50,7 +50,7 @@ def _inference(study: StoredStudy) -> Iterator[str]:
         if any(name.endswith("_holm") for name in table.columns) and len(study.table(table))
     ]
     if any("method" in columns for columns in corrected):
-        once = "" if outdated_warning(study) else " Methods with identical maps counted once."
+        once = "" if outdated_warning(study.root) else " Methods with identical maps counted once."
         yield (
             "For each model, data set and test, the methods' p-values were corrected over the "
             f"methods (Holm, 1979), and the controls' were not corrected.{once}"

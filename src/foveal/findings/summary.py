@@ -13,12 +13,12 @@ from foveal.evidence.design.patients import Patients
 from foveal.evidence.design.tables import NOTES
 from foveal.evidence.shortcuts.tables import SHORTCUTS
 from foveal.evidence.stored import EVALUATIONS, StoredStudy
-from foveal.findings.assumptions import outdated_warning
 from foveal.findings.decide import FINDINGS, QUESTIONS
 from foveal.findings.facts import Facts
 from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.typical import TYPICAL
 from foveal.report.html import embedded, package_text, render
+from foveal.store.migrate import outdated_warning
 
 #: With the limits on figures, this keeps a report's tables small beside its cases.
 MOST_SHOWN = 24
@@ -90,7 +90,7 @@ def summary_html(study: StoredStudy, answers: list[Answers], *, with_links: bool
 def summary_for_notebook(study: MailedStudy) -> str:
     summary = summary_html(study, all_answers(study), with_links=False)
     values = {"style": STYLE, "summary": summary, "notes": study.table(NOTES)}
-    values |= {"results": study, "outdated": outdated_warning(study)}
+    values |= {"results": study, "outdated": outdated_warning(study.root)}
     return render(package_text("foveal.findings", "notebook.html"), (), **values)
 
 
@@ -107,7 +107,7 @@ def findings_text(study: StoredStudy, *, with_path: bool = True) -> str:
             if row.question == "shortcut" and row.answer != "not-tested":
                 lines += [f"      {line}" for line in _remedy(study, model, dataset).splitlines()]
         lines.append("")
-    if warning := outdated_warning(study):
+    if warning := outdated_warning(study.root):
         lines += [f"Warning: {warning}", ""]
     where = study.root / "report.html" if with_path else "report.html, whose path is in .report"
     return "\n".join([*lines, f"Report: {where}"])

@@ -27,8 +27,8 @@ from foveal.rating.screened import Screened
 from foveal.rating.selection import choose_cases, choose_methods, untestable
 from foveal.rating.texts import TEXTS_FILE, default_texts, read_texts
 from foveal.report.wording import listed
-from foveal.store.burned_in import refuse_burned_in_text
 from foveal.store.folder import read_run
+from foveal.store.migrate import refuse_burned_in_text
 
 Say = Callable[[str], None]
 

@@ -16,6 +16,7 @@ from foveal.rating.cases import Case
 from foveal.rating.phases import PHASES
 from foveal.rating.pictures import CasePictures
 from foveal.rating.records import Access, Answer, Design, Item, Rater, StoredItem, StoredRater
+from foveal.store import migrate
 
 DATABASE_FILE = "study.sqlite"
 FORMAT_VERSION = 2
@@ -25,7 +26,7 @@ NOT_KEPT = "answer not kept"
 StorageError = sqlite3.OperationalError
 _ITEMS = """
     SELECT items.id, rater, place, methods, form, kind, name AS "case", dataset, label, diagnosis,
-        aspect, answer, coalesce(time, '') AS saved_at {}
+        aspect, answer, coalesce(time, '') AS saved_at, arm, sitting, pixels
     FROM items JOIN cases ON cases.id = case_id LEFT JOIN answers ON item = items.id
 """
 
@@ -48,9 +49,9 @@ class Database:
             if new:
                 self._sql.executescript((files("foveal.rating") / "schema.sql").read_text())
                 self._sql.execute("INSERT INTO study (design) VALUES (?)", [new.model_dump_json()])
-            self._version = self._rows("PRAGMA user_version")[0][0]
-            if self._version > FORMAT_VERSION:
+            if (version := self._rows("PRAGMA user_version")[0][0]) > FORMAT_VERSION:
                 raise FovealError(f"{folder} was written by a newer Foveal. Upgrade to open it.")
+            migrate.reader_study(self._sql, version)
             self.design = Design.model_validate_json(self._rows("SELECT design FROM study")[0][0])
         except sqlite3.DatabaseError as error:
             raise FovealError(f"{folder / DATABASE_FILE} cannot be opened: {error}.") from None
@@ -149,8 +150,7 @@ class Database:
         return next(iter(self._items("WHERE items.id = ?", item)), None)
 
     def _items(self, condition: str, value: object) -> list[StoredItem]:
-        query = _ITEMS.format(", arm, sitting, pixels" if self._version > 1 else "") + condition
-        rows = [dict(row) for row in self._rows(query, value)]
+        rows = [dict(row) for row in self._rows(_ITEMS + condition, value)]
         for row in rows:
             answer = row["answer"] and self.phase.answer_type.model_validate_json(row["answer"])
             row |= {"methods": json.loads(row["methods"]), "answer": answer}
@@ -173,8 +173,8 @@ class Database:
     def picture(self, item: StoredItem, panel: int, *, detail: bool = False) -> Path:
         """With `detail`, the table's column of that name, where the study has one."""
         query = "SELECT images.* FROM images JOIN items USING (case_id) WHERE id = ? AND method = ?"
-        row = dict(self._rows(query, item.id, ["", *item.methods][panel])[0])
-        return self.folder / "images" / str((detail and row.get("detail")) or row["file"])
+        row = self._rows(query, item.id, ["", *item.methods][panel])[0]
+        return self.folder / "images" / str((detail and row["detail"]) or row["file"])
 
     @property
     def revision(self) -> int:

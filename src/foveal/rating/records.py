@@ -106,10 +106,10 @@ class StoredItem:
     aspect: float
     answer: Answer | None
     saved_at: str
-    arm: str = ""
-    sitting: int = 1
+    arm: str
+    sitting: int
     #: The width of the original file. It is 0 in a study that kept only smaller pictures.
-    pixels: int = 0
+    pixels: int
 
     @property
     def done(self) -> bool:

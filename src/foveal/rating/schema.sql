@@ -1,8 +1,6 @@
 PRAGMA journal_mode = WAL;
 PRAGMA user_version = 2;
 
--- Version 1 lacks cases.pixels, images.detail, items.arm and items.sitting. It is read as it is.
-
 CREATE TABLE study (design TEXT NOT NULL, locked INTEGER NOT NULL DEFAULT 0);
 
 -- A revoked link has no token. offline_key marks a rater's answers file, and opens no page.

@@ -11,12 +11,11 @@ from foveal.errors import FovealError, raise_all, suggest
 from foveal.options import Options, validated
 from foveal.rating.phases import PHASES
 from foveal.report.html import package_text
+from foveal.store import migrate
 
 TEXTS_FILE = "texts.toml"
 #: The file's sections: `language`, one for each phase, `diagnoses` and `words`.
 Texts = dict[str, Any]
-#: Stored studies have these words, which no page shows any more.
-_RETIRED_WORDS = "come_back", "keep_theirs", "next_file", "not_saved", "washout"
 
 
 def default_texts() -> str:
@@ -38,7 +37,7 @@ def read_texts(path: Path) -> Texts:
             both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
             merged[key] = merged[key] | value if both_tables else value
         texts = validated(create_model("Texts", __base__=Options, **fields), merged).model_dump()
-        unknown = [word for word in texts["words"] if word not in (*known, *_RETIRED_WORDS)]
+        unknown = [word for word in migrate.raters_words(texts["words"]) if word not in known]
         raise_all([f"unknown word '{word}'. {suggest(word, known)}" for word in unknown])
     except FovealError as error:
         raise FovealError(f"{path}: {error}") from None

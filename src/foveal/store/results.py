@@ -6,6 +6,7 @@ from typing import Any, Self
 import pandas as pd
 
 from foveal.errors import FovealError
+from foveal.store import migrate
 from foveal.store.folder import read_run
 from foveal.store.tables import Table, Tables
 
@@ -33,9 +34,10 @@ class Results(Tables):
         if not run.get("complete"):
             state = "is unfinished. Run its command again" if run else "is not a results folder"
             raise FovealError(f"{root} {state}.")
-        return cls(root, run["settings"], run["versions"], run)
+        return cls(root, migrate.settings(run["settings"]), run["versions"], run)
 
     def _whole(self, table: Table) -> pd.DataFrame:
         if table not in self.frames and (self.root / "tables" / str(table)).exists():
-            self.frames[table] = table.read(self.root / "tables")
+            folder = self.root / "tables"
+            self.frames[table] = migrate.table(table.name, table.read(folder), folder)
         return super()._whole(table)

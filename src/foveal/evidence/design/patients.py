@@ -5,7 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from foveal.evidence.design.tables import NOTES, SPLITS
+from foveal.evidence.design.tables import SPLITS
 from foveal.evidence.stored import DATASETS, StoredStudy
 
 
@@ -21,12 +21,6 @@ class Patients:
 
     def __init__(self, study: StoredStudy) -> None:
         self._study, self._sets = study, study.table(DATASETS).set_index("dataset")
-        if "n_without_patient" not in self._sets:  # the first release counted them in a warning
-            notes = study.table(NOTES).set_index("about").note
-            counts = notes.str.extract(r"^(\d+) of \d+ images have no patient id")[0].dropna()
-            self._sets["n_without_patient"] = counts.astype(int).reindex(
-                self._sets.index, fill_value=0
-            )
 
     @cached_property
     def used(self) -> set[str]:

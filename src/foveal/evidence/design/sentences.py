@@ -27,7 +27,7 @@ def data_sentence(study: StoredStudy) -> str:
 
 
 def stored_sentences(study: StoredStudy, model: str, *topics: str) -> list[str]:
-    """What the run recorded on these topics. The first release recorded nothing."""
+    """Return what the run recorded on these topics."""
     rows = study.table(ASSUMPTIONS, about=model)
     return [sentence for topic in topics for sentence in rows.sentence[rows.topic == topic]]
 

@@ -78,7 +78,7 @@ class Ratings(Evidence):
         for model, dataset in study.tested(RATING_LINKS):
             cases = study.table(RATING_CASES, model=model)
             cases = cases[cases.dataset.isin(study.members(model, dataset))]
-            yield ("ratings", model, dataset), _figure(cases, _scale(study.model(model)))
+            yield ("ratings", model, dataset), _figure(cases, study.model(model)["ratings_scale"])
 
     def main_figure(self, study: StoredStudy, model: str, dataset: str) -> tuple[str, str] | None:
         if study.table(RATING_LINKS, model=model, dataset=dataset).empty:
@@ -91,15 +91,11 @@ class Ratings(Evidence):
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         cases = study.table(RATING_CASES, model=model["name"])
-        lowest, highest = _scale(model)
+        lowest, highest = model["ratings_scale"]
         yield (
             f"Mean ratings of {cases.case.nunique()} cases, on a scale from {lowest} to {highest}, "
             f"were correlated, within cases, with each map's {listed(cases.evidence.unique())}."
         )
-
-
-def _scale(model: dict[str, Any]) -> list[int]:
-    return model.get("ratings_scale", [0, 4])  # which the first release did not store
 
 
 def _means(rated: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from pathlib import PureWindowsPath  # it reads both kinds of separator
 
 from foveal.evidence.design.tables import DATA, IMAGE_GROUPS, SPLITS
 from foveal.evidence.stored import StoredStudy
+from foveal.store import migrate
 
 #: Words that say nothing about anyone, also as the name of a folder.
 _HARMLESS = """
@@ -91,8 +92,7 @@ class Identifying:
     def _file_names(self) -> set[tuple[str, ...]]:
         study = self._study
         sources = [dataset["source"] for dataset in study.settings["datasets"]]
-        # An earlier release stored them only as given, which may be from the results' parent.
-        sources += study.run.get("sources", [study.root.resolve().parent])
+        sources += migrate.sources(study.run, study.root)
         paths = [*study.run.get("input_hashes", ()), *sources]
         names = {name for path in paths for name in re.split(r"[/\\]", str(path))}
         stems = {name.rpartition(".")[0] for name in names}

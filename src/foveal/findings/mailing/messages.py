@@ -9,22 +9,6 @@ import pandas as pd
 from foveal.private import HIDDEN, without_names
 
 LOCAL_FILE = "a local file"
-#: Earlier releases did not keep names apart. Of their warnings, these starts hold none.
-_SAFE_START = re.compile(
-    r"\d+ of \d+ images? [^:]*"
-    r"|\d+ images? (are|is) \w+ duplicates[^:]*"
-    r"|\d+ patients? (ids? )?(have|has|are|is) (in )?several [a-z ]+"
-    r"|\d+ patients? of the DICOM headers \w+ several ids in the study"
-    r"|\d+ files? (have|has) an extension that Foveal does not \w+ as an image"
-    r"|\d+ pair\(s\) of near duplicates lie in two parts of a split"
-    r"|Images with the same patient id in their headers lie in two parts of a split"
-    r"|The splits of this folder's earlier run are drawn anew"
-    r"|\d+ (image|mask|file)s? (have|has) no \w+"
-    r"|(Class is confounded with|The labels are numbers|The data's own splits are not used).*"
-    r"|(Every frame of a volume|The attached \w+ are|After mask_threshold).*"
-)
-#: Their sentences that name readers. Whatever follows in the same cell is left out too.
-_OLDER_READERS = r"(Left out, for (?:giving|lack of) [^:]*|cases that reader answered)[:.] .*"
 _STARTING_FILE = re.compile(r"(?<= in ).+(?=, with a new head)")
 
 
@@ -51,9 +35,7 @@ class Messages:
 
 
 def warnings_in_parts(notes: pd.DataFrame) -> list[list[str]]:
-    if "parts" in notes:
-        return list(notes.parts.map(json.loads))
-    return [[_older_warning(note)] for note in notes.note]
+    return list(notes.parts.map(json.loads))
 
 
 def assumptions_in_parts(rows: pd.DataFrame) -> list[list[str]]:
@@ -63,19 +45,4 @@ def assumptions_in_parts(rows: pd.DataFrame) -> list[list[str]]:
 def _assumption(row: dict[str, str]) -> list[str]:
     if row["topic"] == "weights":  # a stored model brings this sentence along, as plain text
         return [_STARTING_FILE.sub(LOCAL_FILE, row["sentence"])]
-    if "parts" in row:
-        return list(json.loads(row["parts"]))
-    if row["topic"] == "layout":  # the only other topic on which an earlier release named files
-        return ["Foveal guessed how the folder is laid out. See tables/assumptions.csv."]
-    return [row["sentence"]]
-
-
-def without_older_readers(rows: pd.DataFrame) -> pd.DataFrame:
-    """For the tables of a decision study that an earlier release attached."""
-    return rows.replace(_OLDER_READERS, r"\1. The folder tables says who.", regex=True)
-
-
-def _older_warning(note: str) -> str:
-    if not (start := _SAFE_START.match(note)):
-        return "This warning may name files, so it is only in tables/notes.csv."
-    return note if start[0] == note else f"{start[0]}. The rest is in tables/notes.csv."
+    return list(json.loads(row["parts"]))

@@ -19,12 +19,12 @@ from foveal.findings.mailing.messages import (
     Messages,
     assumptions_in_parts,
     warnings_in_parts,
-    without_older_readers,
 )
 from foveal.findings.tabulate import add_findings
 from foveal.private import HIDDEN
 from foveal.rating.report.numbered import with_numbers
 from foveal.report.key import Key
+from foveal.store import migrate
 from foveal.store.pictures import StoredPictures
 from foveal.store.tables import Table
 
@@ -122,7 +122,7 @@ class MailedStudy(StoredStudy):
         elif table is ASSUMPTIONS:
             rows = self._worded(rows, "sentence", assumptions_in_parts(rows))
         elif table in Decisions.tables:
-            rows = rows if "sources" in self.run else without_older_readers(rows)
+            rows = migrate.without_named_readers(rows, self.run)
             named = self.stored.table(DECISION_NAMED_READERS)
             rows = self.shown(with_numbers(rows, named, self.key))
         else:

@@ -1,4 +1,4 @@
-"""The last stages: the tables, the gallery, the figures and the files for submission."""
+"""The last stages: the tables, the cases to show, the figures and the files for submission."""
 
 import platform
 import shutil
@@ -19,7 +19,6 @@ from foveal.evidence.shown_maps import check_shown_maps
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.explorer.cases import ExplainedCases
 from foveal.findings.explorer.write import store_for_report
-from foveal.findings.gallery import write_gallery
 from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.page import REPORT_FOLDERS
 from foveal.findings.tabulate import write_tables
@@ -97,7 +96,6 @@ class TablesStage(Stage):
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
         cohort = self.check.cohort
         if name == "gallery":
-            write_gallery(self._results, cohort.structures, self.study.colormap, draft)
             stages = [name for stage in self.after for name in stage.digests]
             run = {"stages": stages, "pictures": self.pictures}
             cases = ExplainedCases(self.stored(self.folder.root), run)

@@ -8,6 +8,7 @@ from typing import Any
 from foveal.digests import file_hash
 from foveal.errors import FovealError
 from foveal.rating.database import Database
+from foveal.store import migrate
 from foveal.store.described import describe_columns
 from foveal.store.folder import ResultsFolder, claim, read_run
 from foveal.store.results import Results
@@ -29,11 +30,9 @@ def analysis_folder(results: Results, source: Path) -> Iterator[ResultsFolder]:
         (path, digest), *_ = earlier["input_hashes"].items()
         if "study" in earlier:
             is_same = earlier["study"] == run.get("study")
-        elif digest is None:  # The first release kept only a study's path, which may have moved.
-            has_moved = not Path(path).exists() and Path(path).name == source.resolve().name
-            is_same = path in hashes or has_moved
         else:
-            is_same = path in hashes or digest in hashes.values()
+            is_same = path in hashes or (digest is not None and digest in hashes.values())
+            is_same |= migrate.is_analysis_of_moved_study(earlier, source)
         if not is_same or earlier["settings"].get("kind") != results.settings.get("kind"):
             raise FovealError(
                 f"{results.root} holds the analysis of other answers, from {path}. Choose another "
