@@ -10,7 +10,7 @@ import pandas as pd
 
 from foveal.data.formats import content_id
 from foveal.data.images import Code, drawing_id
-from foveal.data.labeling import Labeling, read_labels
+from foveal.data.labeling import Labeling, describe_labels, read_labels
 from foveal.data.patient_ids import patient_key
 from foveal.data.pixels import PixelSettings
 from foveal.data.records import Record
@@ -58,9 +58,9 @@ class Cohort:
 
     @property
     def labels_sentence(self) -> str:
-        """How the labels were read."""
+        """Say how the labels were read."""
         known = self.images.label[self.images.label != ""]
-        return self.task.describe(known) if len(known) else "The images have no labels."
+        return describe_labels(self.task, known) if len(known) else "The images have no labels."
 
     @property
     def structures(self) -> list[str]:

@@ -8,9 +8,12 @@ import pandas as pd
 from foveal.data.records import Record
 from foveal.errors import FovealError
 from foveal.spelling import spelling_key
-from foveal.tasks import DEFAULT_TASK, Multilabel, Ordinal, Task
-from foveal.tasks.multilabel import FLAGS, findings_label
+from foveal.tasks import DEFAULT_TASK, Multilabel, Ordinal, Regression, Task
+from foveal.tasks.multilabel import FEWEST_PATIENTS, FLAGS, finding_counts, findings_label
 from foveal.tasks.numbers import is_number, number_in
+from foveal.tasks.regression import FAR_OUT
+
+_FEW_IMAGES = 10
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,68 @@ def read_labels(
     if isinstance(task, Ordinal) and task != chosen and not classes:
         task.check_steps()
     known = pd.Series(task.read_labels(given), dtype=str)
-    warnings = task.label_warnings(known) if given else []
+    warnings = []
+    if given and isinstance(task, Multilabel):
+        warnings = _findings_warnings(task.findings, known)
+    if given and isinstance(task, Regression):
+        warnings = _outlier_warnings(known)
     if not (chosen or findings) and known.nunique() > 2:
         _require_kind(distinct := known.drop_duplicates())
         warnings += _numbers_warning(distinct)
     read = iter(known)
     return Labeling(task, [cell and next(read) for cell in cells], warnings)
+
+
+def describe_labels(task: Task, labels: pd.Series) -> str:
+    """Say how the labels were read, for the user to confirm."""
+    match task:
+        case Ordinal(grades=grades):
+            return f"The labels are grades, from the mildest to the worst: {', '.join(grades)}."
+        case Multilabel():
+            counts = finding_counts(labels)
+            each = ", ".join(f"{name} in {counts[name]}" for name in task.findings)
+            return (
+                f"Of {len(labels)} images, each can have several findings: {each}. Tables that "
+                "count by label put an image under its rarest finding."
+            )
+        case Regression():
+            values = labels.astype(float)
+            return (
+                f"The labels are measured values ({task.outputs[0]}), from {values.min():g} to "
+                f"{values.max():g}, with a mean of {values.mean():.4g}. Tables that count by label "
+                "use ranges with about equally many images."
+            )
+    return f"The labels are {labels.nunique()} classes, with no order."
+
+
+def _findings_warnings(findings: Sequence[str], labels: pd.Series) -> list[str]:
+    counts, warnings = finding_counts(labels), []
+    if few := [f"{name} ({counts[name]})" for name in findings if counts[name] < _FEW_IMAGES]:
+        warnings.append(
+            f"Under {_FEW_IMAGES} images have {', '.join(few)}. A fold may lack such a finding: it "
+            "then cannot learn it, or has no AUROC for it. The means leave out a finding "
+            f"of under {FEWEST_PATIENTS} patients."
+        )
+    if unknown := [f"{n} ({counts[f'{n}?']})" for n in findings if counts[f"{n}?"]]:
+        warnings.append(
+            f"Some images have an empty cell for {', '.join(unknown)}. That counts as "
+            "unknown, and is left out of the finding's loss and metrics. If the finding is "
+            "absent, write 0."
+        )
+    return warnings
+
+
+def _outlier_warnings(labels: pd.Series) -> list[str]:
+    values = labels.astype(float)
+    low, high = values.quantile([0.25, 0.75])
+    far = labels[~values.between(low - FAR_OUT * (high - low), high + FAR_OUT * (high - low))]
+    if far.empty or low == high:
+        return []
+    return [
+        f"{len(far)} labels lie far from the others, such as "
+        f"{', '.join(far.value_counts().index[:3])}. If one is a code for 'unknown', add it to "
+        "the data set's leave_out."
+    ]
 
 
 def _require_findings(records: Sequence[Record], task: Task | None, names: Sequence[str]) -> None:

@@ -18,6 +18,12 @@ from foveal.evidence.ratings.attached import attached_ratings
 from foveal.ingest.gather import gather
 from foveal.models.card import ModelCard
 from foveal.options import Options
+from foveal.pipeline.model_task import (
+    require_known_labels,
+    require_several_labels,
+    task_of_model,
+    unmatched_findings,
+)
 from foveal.pipeline.origins import Origin, origin_of
 from foveal.pipeline.remedies import (
     balanced_levels,
@@ -29,7 +35,7 @@ from foveal.pipeline.remedies import (
 from foveal.private import private
 from foveal.progress import Reporter
 from foveal.stats.arrays import Array
-from foveal.tasks import Classes, Task
+from foveal.tasks import Classes
 
 if TYPE_CHECKING:
     from foveal.models.in_memory import ModelInMemory
@@ -129,21 +135,19 @@ def _plan(
     _require_labels(origin, images, cohort)
     labels = learned.label[learned.label != ""]
     card = origin.card(cohort.task.to_learn(labels), synthetic=study.synthetic)
-    task = _task(card, labels, cohort.task, model, checked=origin.has_network or bool(len(labels)))
+    if origin.has_network or len(labels):
+        task = task_of_model(cohort.task, card, labels, model)
+    else:  # given maps of images without labels: no output is known, and none is needed
+        task = Classes().to_learn(labels)
     recipe = model.training.for_task(task)
     origin.settings = model = model.model_copy(update={"training": recipe})
     thresholds = dict(zip(task.outputs, card.thresholds.values(), strict=False))
     card = card.with_task(task).model_copy(update={"thresholds": thresholds})
     if origin.trains and len(ranges := {cohort.records[r].pixel_range for r in learned.index}) == 1:
         card = card.model_copy(update={"pixel_range": ranges.pop()})
-    if problem := task.label_problem(
-        images[images.label != ""], model.name, training=origin.trains
-    ):
-        row, cause = problem
-        where = (
-            cohort.sources[images.index[0]].source if row is None else cohort.records[row].origin
-        )
-        raise FovealError(f"{where}: {cause}")
+    if origin.trains:
+        require_several_labels(task, images, cohort)
+    require_known_labels(task, images, cohort, model.name)
     folds, ratings, gflops = origin.folds(images, cohort, study.seed), pd.DataFrame(), 0.0
     if origin.has_network and (to_run or model.ratings):  # ratings name methods with their layers
         model, gflops = _profiled(origin, card)
@@ -181,29 +185,6 @@ def _require_labels(origin: Origin, images: pd.DataFrame, cohort: Cohort) -> Non
             f"heatmaps.target is 'label', but {lacking.source.iloc[0]} has no labels. Set it to "
             "'predicted'."
         )
-
-
-def _task(
-    card: ModelCard, labels: pd.Series, task: Task, model: ModelSettings, *, checked: bool
-) -> Task:
-    """The study's task, for the model with this card."""
-    if not checked:  # given maps of images without labels: no output is known, and none is needed
-        return Classes().to_learn(labels)
-    if task.kind == Classes.kind == card.own_task.kind:
-        return task.for_model(card.classes, labels, model.positive_class)
-    try:
-        if (made := card.own_task).kind != task.kind:
-            raise FovealError(
-                f"it was trained for the task '{made.kind}', but the study's is '{task.kind}'. "
-                f"Add --task {made.kind}."
-            )
-        if model.positive_class:
-            raise FovealError("positive_class is for two classes. Use heatmaps.target instead.")
-        task = task.as_made(made).for_model(card.classes, labels, "")
-        task.check_threshold(model.threshold)
-    except FovealError as error:
-        raise FovealError(f"Model '{model.name}': {error}") from None
-    return task
 
 
 def _profiled(origin: Origin, card: ModelCard) -> tuple[ModelSettings, float]:
@@ -260,7 +241,7 @@ def _warnings(plan: Plan, cohort: Cohort) -> list[str]:
         "Trained and saved, but no image is left to test it on.": plan.tested.empty,
     }
     own = plan.origin.warnings(cohort.given_maps(plan.images.index))
-    own += plan.task.model_warnings()
+    own += unmatched_findings(plan.task)
     own += remedy_notes(plan, model, plan.levels, cohort) if plan.origin.trains else []
     own += [
         f"The model's accuracy is not measured on {private(source)}, which has no labels: "

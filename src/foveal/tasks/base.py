@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from foveal.errors import FovealError
 from foveal.stats.arrays import Array
 from foveal.tasks.labels import label_named
 from foveal.tasks.sides import Side
@@ -82,14 +81,6 @@ class Task(ABC):
         """The labels, if every image has just one of a few. A reader can then choose among them."""
         return ()
 
-    def label_warnings(self, labels: pd.Series) -> list[str]:
-        """What may be amiss with these labels."""
-        return []
-
-    @abstractmethod
-    def describe(self, labels: pd.Series) -> str:
-        """How the labels were read, for the user to confirm."""
-
     def label_groups(self, labels: pd.Series) -> pd.Series:
         """A few groups of like labels, by which splits and samples are stratified."""
         known = labels[labels != ""]
@@ -114,8 +105,8 @@ class Task(ABC):
         """The task of a new model for these labels."""
         return self
 
-    def as_made(self, made: Self) -> Self:
-        """With what a model's card says of its outputs, beyond their names."""
+    def on_scale_of(self, trained: Self) -> Self:
+        """Take over what a trained model's card says of its outputs, beyond their names."""
         return self
 
     @abstractmethod
@@ -133,16 +124,6 @@ class Task(ABC):
     def output_sentence(self, width: int) -> str:
         """How an output of this width is read, to follow "The model's output"."""
         return ""
-
-    def label_problem(
-        self, images: pd.DataFrame, model: str, *, training: bool
-    ) -> tuple[int | None, str] | None:
-        """The first row that the model cannot use, or None for all, with the cause and remedy."""
-        return None
-
-    def model_warnings(self) -> list[str]:
-        """Where the model's outputs and the labels do not match."""
-        return []
 
     def stored(self) -> dict[str, Any]:
         """What `stored_task` takes."""
@@ -226,11 +207,6 @@ class Task(ABC):
         """Youden's threshold for each output that can have one."""
         return {}
 
-    def check_threshold(self, rule: str | float) -> None:
-        """Refuse a value of the setting `threshold` that it cannot follow."""
-        if rule != "argmax":
-            raise FovealError(f"the task '{self.kind}' has no threshold. Set it to 'argmax'.")
-
     @abstractmethod
     def predict(self, probabilities: Array, thresholds: pd.Series | None = None) -> Array:
         """Each image's prediction; empty where its threshold is missing."""
@@ -284,15 +260,3 @@ class Task(ABC):
     def is_known(self, labels: pd.Series, question: str) -> Array:
         """Whether each label answers the question."""
         return np.ones(len(labels), bool)
-
-
-def unknown_label(
-    images: pd.DataFrame, known: Sequence[str], noun: str, model: str
-) -> tuple[int, str] | None:
-    """The first row whose label the model lacks, with the cause and the remedy."""
-    for image in images[~images.label.isin(known)].itertuples():
-        return image.Index, (
-            f"the {noun} '{image.label}' of {image.dataset} is unknown to the model '{model}', "
-            f"which has {', '.join(known)}. Relabel those images, or add that label to leave_out."
-        )
-    return None

@@ -12,7 +12,7 @@ from foveal.errors import FovealError, suggest
 from foveal.spelling import spelled_like, spelling_key, usual_spellings
 from foveal.stats.arrays import Array
 from foveal.stats.classification import youden_threshold
-from foveal.tasks.base import UNLABELED, Task, Words, unknown_label
+from foveal.tasks.base import UNLABELED, Task, Words
 from foveal.tasks.labels import (
     check_class_names,
     check_distinct,
@@ -55,9 +55,6 @@ class Classes(Task):
     def diagnoses(self) -> tuple[str, ...]:
         return self.outputs
 
-    def describe(self, labels: pd.Series) -> str:
-        return f"The labels are {labels.nunique()} classes, with no order."
-
     def to_learn(self, labels: pd.Series) -> Self:
         return replace(self, outputs=tuple(sorted(labels.unique())) or (UNLABELED,))
 
@@ -71,16 +68,6 @@ class Classes(Task):
             found = [label_named(positive, classes, "positive_class", "the model")]
         disease = found[0] if len(classes) == 2 and len(found) == 1 else ""
         return replace(self, outputs=classes, positive=disease)
-
-    def label_problem(
-        self, images: pd.DataFrame, model: str, *, training: bool
-    ) -> tuple[int | None, str] | None:
-        if training and len(self.outputs) < 2:
-            return None, (
-                f"the training images have one class only ('{self.outputs[0]}'). A classifier "
-                "needs two or more: add images with another label."
-            )
-        return unknown_label(images, self.outputs, "class", model)
 
     def encode(self, labels: pd.Series) -> Array:
         return self.target_numbers(labels)
@@ -105,9 +92,6 @@ class Classes(Task):
         if name == "positive" and self.positive:
             return self.positive
         return label_named(name, self.outputs, setting, "the model")
-
-    def check_threshold(self, rule: str | float) -> None:
-        """Planning requires the positive class, together with the other settings that need it."""
 
     def thresholds(self, truth: Array, probabilities: Array) -> dict[str, float]:
         if len(self.outputs) != 2 or len(set(truth)) != 2:

@@ -27,7 +27,6 @@ NO_FINDING = "none"
 FLAGS = dict.fromkeys(["1", "yes", "y", "true"], True)
 FLAGS |= dict.fromkeys(["0", "no", "n", "false"], False)
 _NO_FINDING = {NO_FINDING, "no finding", "no findings", "normal", "healthy"}
-_FEW = 10
 #: With fewer on a side, resampling cannot show the doubt, and a fold may lack them all.
 FEWEST_PATIENTS = 3
 
@@ -109,33 +108,8 @@ class Multilabel(Task):
                 )
         return findings_label(found)
 
-    def label_warnings(self, labels: pd.Series) -> list[str]:
-        counts = _counts(labels)
-        warnings = []
-        if few := [f"{name} ({counts[name]})" for name in self.findings if counts[name] < _FEW]:
-            warnings.append(
-                f"Under {_FEW} images have {', '.join(few)}. A fold may lack such a finding: it "
-                "then cannot learn it, or has no AUROC for it. The means leave out a finding "
-                f"of under {FEWEST_PATIENTS} patients."
-            )
-        if unknown := [f"{n} ({counts[f'{n}?']})" for n in self.findings if counts[f"{n}?"]]:
-            warnings.append(
-                f"Some images have an empty cell for {', '.join(unknown)}. That counts as "
-                "unknown, and is left out of the finding's loss and metrics. If the finding is "
-                "absent, write 0."
-            )
-        return warnings
-
-    def describe(self, labels: pd.Series) -> str:
-        counts = _counts(labels)
-        each = ", ".join(f"{name} in {counts[name]}" for name in self.findings)
-        return (
-            f"Of {len(labels)} images, each can have several findings: {each}. Tables that "
-            "count by label put an image under its rarest finding."
-        )
-
     def _groups(self, labels: pd.Series) -> pd.Series:
-        counts = _counts(labels)
+        counts = finding_counts(labels)
 
         def rarest(label: str) -> str:
             return min((counts[n], n) for n in _listed(label) if not n.endswith("?"))[1]
@@ -156,17 +130,6 @@ class Multilabel(Task):
                 f"{', '.join(self.findings)}. Spell them alike, in classes or in the manifest."
             )
         return replace(self, outputs=names)
-
-    def model_warnings(self) -> list[str]:
-        lacking = {
-            "The model has no output for {}, so that is not tested.": (self.findings, self.outputs),
-            "The labels do not include {}, so that has no metrics.": (self.outputs, self.findings),
-        }
-        return [
-            text.format(", ".join(name for name in names if name not in others))
-            for text, (names, others) in lacking.items()
-            if self.findings and set(names) - set(others)
-        ]
 
     def ending_in(self, function: str) -> Self:
         if function.endswith("softmax"):
@@ -216,10 +179,6 @@ class Multilabel(Task):
     def is_claimed(self, target: str, predicted: str) -> bool:
         return target in _listed(predicted)
 
-    def check_threshold(self, rule: str | float) -> None:
-        if rule == "youden":
-            raise FovealError("Youden's threshold needs two classes. Set threshold to a number.")
-
     def predict(self, probabilities: Array, thresholds: pd.Series | None = None) -> Array:
         above = probabilities >= (0.5 if thresholds is None else thresholds.to_numpy()[:, None])
         return np.array(
@@ -253,7 +212,8 @@ def _parts(cell: str) -> list[str]:
     return [part.strip() for part in re.split(r"[;,|]", cell) if part.strip()]
 
 
-def _counts(labels: Iterable[str]) -> Counter[str]:
+def finding_counts(labels: Iterable[str]) -> Counter[str]:
+    """Count the labels that list each finding. "myopia?" counts those where it is unknown."""
     return Counter(name for label in labels for name in _listed(label))
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from foveal.errors import FovealError
 from foveal.spelling import spelled_like, usual_spellings
 from foveal.stats.arrays import Array
-from foveal.tasks.base import Task, Words, unknown_label
+from foveal.tasks.base import Task, Words
 from foveal.tasks.labels import check_class_names
 from foveal.tasks.numbers import is_number, number_in
 from foveal.tasks.sides import Side, most_even
@@ -97,16 +97,13 @@ class Ordinal(Task):
                     f"in grades = [{', '.join(self.grades)}] in [task]."
                 )
 
-    def describe(self, labels: pd.Series) -> str:
-        return f"The labels are grades, from the mildest to the worst: {', '.join(self.grades)}."
-
     def to_learn(self, labels: pd.Series) -> Self:
         return replace(self, outputs=self.grades)
 
-    def as_made(self, made: Self) -> Self:
-        if not made.grades:
+    def on_scale_of(self, trained: Self) -> Self:
+        if not trained.grades:
             return self
-        own = spelled_like(made.grades, self.grades)
+        own = spelled_like(trained.grades, self.grades)
         if [g for g in own if g in self.grades] != [g for g in self.grades if g in own]:
             raise FovealError(
                 f"it learned the grades in the order {', '.join(own)}. Give task.grades that order."
@@ -142,13 +139,6 @@ class Ordinal(Task):
             "was read as the grade itself. Its distance from a cut stands in for log-odds, so the "
             "probabilities rank the images, but are not calibrated."
         )
-
-    def label_problem(
-        self, images: pd.DataFrame, model: str, *, training: bool
-    ) -> tuple[int | None, str] | None:
-        if training and images.label[~images.external].nunique() < 2:
-            return None, "the training images have one grade only. Add images of other grades."
-        return unknown_label(images, self.grades, "grade", model)
 
     def encode(self, labels: pd.Series) -> Array:
         return pd.Index(self.grades).get_indexer(labels)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _RANGES = 4
 _WAYS = "higher", "lower"
 #: A value so many interquartile ranges beyond the quartiles may be a code for "unknown".
-_FAR_OUT = 3
+FAR_OUT = 3
 _CODE = re.compile(r"-1|-9+|99+(\.9+)?|-?888+")
 
 
@@ -70,26 +70,6 @@ class Regression(Task):
         _check_codes(labels := [read[cell] for cell in cells])
         return labels
 
-    def label_warnings(self, labels: pd.Series) -> list[str]:
-        values = labels.astype(float)
-        low, high = values.quantile([0.25, 0.75])
-        far = labels[~values.between(low - _FAR_OUT * (high - low), high + _FAR_OUT * (high - low))]
-        if far.empty or low == high:
-            return []
-        return [
-            f"{len(far)} labels lie far from the others, such as "
-            f"{', '.join(far.value_counts().index[:3])}. If one is a code for 'unknown', add it to "
-            "the data set's leave_out."
-        ]
-
-    def describe(self, labels: pd.Series) -> str:
-        values = labels.astype(float)
-        return (
-            f"The labels are measured values ({self.outputs[0]}), from {values.min():g} to "
-            f"{values.max():g}, with a mean of {values.mean():.4g}. Tables that count by label "
-            "use ranges with about equally many images."
-        )
-
     def _groups(self, labels: pd.Series) -> pd.Series:
         values = labels.astype(float)
         ranges = values.groupby((values.rank(method="min") - 1) * _RANGES // len(values))
@@ -99,8 +79,8 @@ class Regression(Task):
         center, spread = _standard(labels) or (0, 1)
         return replace(self, offset=center, scale=spread)
 
-    def as_made(self, made: Self) -> Self:
-        return replace(self, offset=made.offset, scale=made.scale)
+    def on_scale_of(self, trained: Self) -> Self:
+        return replace(self, offset=trained.offset, scale=trained.scale)
 
     def for_model(self, outputs: Sequence[str], labels: pd.Series, positive: str) -> Self:
         if len(outputs) != 1:
@@ -112,13 +92,6 @@ class Regression(Task):
         if (self.offset, self.scale) == (0, 1):
             return "was read as the value itself."
         return f"was read as standardized: the value is {self.offset:g} + {self.scale:g} times it."
-
-    def label_problem(
-        self, images: pd.DataFrame, model: str, *, training: bool
-    ) -> tuple[int | None, str] | None:
-        if training and images.label[~images.external].nunique() < 2:
-            return None, "all training images have the same value. Check the column of labels."
-        return None
 
     def encode(self, labels: pd.Series) -> Array:
         return ((labels.to_numpy(float) - self.center) / self.spread).astype(np.float32)
@@ -210,7 +183,7 @@ def _check_codes(labels: list[str]) -> None:
     spread = np.ptp(np.quantile(others, [0.25, 0.75])) or np.ptp(others)
     for code in codes:
         # Among values that are never negative, a smaller distance is enough.
-        reach = spread if float(code) < 0 <= others.min() else _FAR_OUT * spread
+        reach = spread if float(code) < 0 <= others.min() else FAR_OUT * spread
         if not others.min() - reach <= float(code) <= others.max() + reach:
             raise FovealError(
                 f"The label {code} lies far from all others, and may be a code for 'unknown'. If "
