@@ -211,10 +211,6 @@ class Task(ABC):
     def predict(self, probabilities: Array, thresholds: pd.Series | None = None) -> Array:
         """Each image's prediction; empty where its threshold is missing."""
 
-    def prediction_sentence(self, threshold: str | float) -> str:
-        """How `predict` decides, for the methods text."""
-        return ""
-
     def read_predictions(self, cells: Sequence[str]) -> list[str]:
         """Predictions that the user gave, spelled like the labels."""
         read = iter(self.read_labels(list(filter(None, cells))))

@@ -185,10 +185,6 @@ class Multilabel(Task):
             [findings_label(dict(zip(self.outputs, row, strict=True))) for row in above]
         )
 
-    def prediction_sentence(self, threshold: str | float) -> str:
-        least = 0.5 if threshold == "argmax" else threshold
-        return f"A finding was predicted at a probability of {least} or more."
-
     def read_predictions(self, cells: Sequence[str]) -> list[str]:
         return [cell and self._read(cell, self.outputs) for cell in cells]
 

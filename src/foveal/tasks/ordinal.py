@@ -195,12 +195,6 @@ class Ordinal(Task):
     def predict(self, probabilities: Array, thresholds: pd.Series | None = None) -> Array:
         return np.array(self.grades)[(probabilities >= 0.5).sum(axis=1)]
 
-    def prediction_sentence(self, threshold: str | float) -> str:
-        return (
-            "The predicted grade was the median: one step above the mildest grade for each cut "
-            "with a probability of 0.5 or more."
-        )
-
     def mistakes(self, predictions: pd.DataFrame) -> pd.Series:
         wrong = predictions[self.outcomes(predictions) == "wrong"]
         return pd.Series(abs(self.encode(wrong.label) - self.encode(wrong.predicted)), wrong.index)

@@ -152,17 +152,6 @@ class Regression(Task):
             [f"{self.center + self.spread * z:z.{digits}f}" for z in probabilities[:, 0]]
         )
 
-    def prediction_sentence(self, threshold: str | float) -> str:
-        if (self.center, self.spread) == (0, 1):
-            return (
-                f"The spread of the {self.outputs[0]} was not known, so one unit of it stood in "
-                "for a standard deviation."
-            )
-        return (
-            f"Changes of the predicted {self.outputs[0]} were measured in standard deviations, of "
-            f"which one was {self.spread:.4g}."
-        )
-
     def outcomes(self, predictions: pd.DataFrame) -> Array:
         return np.full(len(predictions), "")
 

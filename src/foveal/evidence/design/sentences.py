@@ -12,6 +12,7 @@ from foveal.evidence.design.training import training_sentences
 from foveal.evidence.stored import DATASETS, StoredStudy, is_trained_elsewhere, model_task
 from foveal.models.card import IN_MEMORY
 from foveal.report.wording import decimal, listed
+from foveal.tasks import Multilabel, Ordinal, Regression
 
 
 def data_sentence(study: StoredStudy) -> str:
@@ -58,8 +59,27 @@ def model_sentences(study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
 
 
 def threshold_sentence(model: dict[str, Any], predictions: pd.DataFrame) -> str:
-    if said := model_task(model).prediction_sentence(rule := model["threshold"]):
-        return said
+    """Say how the model's outputs became predictions."""
+    rule = model["threshold"]
+    match model_task(model):
+        case Multilabel():
+            least = 0.5 if rule == "argmax" else rule
+            return f"A finding was predicted at a probability of {least} or more."
+        case Ordinal():
+            return (
+                "The predicted grade was the median: one step above the mildest grade for each cut "
+                "with a probability of 0.5 or more."
+            )
+        case Regression(outputs=(name,), center=0, spread=1):
+            return (
+                f"The spread of the {name} was not known, so one unit of it stood in for a "
+                "standard deviation."
+            )
+        case Regression(outputs=(name,), spread=spread):
+            return (
+                f"Changes of the predicted {name} were measured in standard deviations, of which "
+                f"one was {spread:.4g}."
+            )
     if rule == "argmax":
         equal = ", which equals a threshold of 0.5" * (len(model["classes"]) == 2)
         said = f"The likeliest class was predicted{equal}."
