@@ -232,7 +232,7 @@ def wired_to_the_original():
         ({"masks": {"spot": [np.eye(48)[:20]] * 12}}, "another aspect ratio"),
         ({"masks": {"spot": [np.eye(48) + np.eye(48)[::-1] * 2] * 12}}, "several structures"),
         ({"mean": [124, 116, 104]}, "divide them by 255"),
-        ({"size": (32, 48)}, "square"),
+        ({"size": (3, 32, 48)}, "height, width"),
         ({"settings": {"training": {}}}, "cannot hold 'training'"),
         ({"model": wired_to_the_original()}, "still runs the original"),
     ],

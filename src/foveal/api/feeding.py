@@ -46,7 +46,9 @@ class Feeding:
 
 def given_input(size: Any, mean: Any, std: Any) -> dict[str, Any]:
     """Return those of the user's `size`, `mean` and `std` that were given, as settings."""
-    given = {} if size is None else {"size": _sides(size)}
+    given: dict[str, Any] = {}
+    if size is not None:  # it may be a NumPy number or a torch.Size
+        given["size"] = validated(Preprocessing, {"size": np.squeeze(size).tolist()}).size
     given |= {k: _three(k, v) for k, v in {"mean": mean, "std": std}.items() if v is not None}
     if min(given.get("std", [1])) <= 0 or max(given.get("mean", [0])) > 1:
         raise FovealError(
@@ -159,11 +161,3 @@ def _three(name: str, values: float | Sequence[float]) -> tuple[float, ...]:
         raise FovealError(
             f"{name} must be one number, or three: for red, green and blue."
         ) from None
-
-
-def _sides(size: Any) -> Any:
-    """Turn a NumPy number, a list or a `torch.Size` into what the setting `size` takes."""
-    sides = np.ravel(size).tolist()
-    if len(sides) not in (1, 2):
-        raise FovealError(f"size is {size}. Give one number, or (height, width).")
-    return validated(Preprocessing, {"size": sides[0] if len(sides) == 1 else sides}).size

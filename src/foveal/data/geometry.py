@@ -23,6 +23,17 @@ def shape_of(size: int | Sequence[int]) -> Shape:
     return (size, size) if isinstance(size, int) else (size[0], size[1])
 
 
+def size_of(shape: Shape) -> int | Shape:
+    """Return the `size` setting of a shape. A square has one spelling, and so one stamp."""
+    return shape[0] if shape[0] == shape[1] else shape
+
+
+def scaled_to(shape: Sequence[int], longer_side: int) -> Shape:
+    """Return a height and a width in the proportions of an array's first two axes."""
+    height, width = (max(1, round(side * longer_side / max(shape[:2]))) for side in shape[:2])
+    return height, width
+
+
 def size_in_words(size: int | Sequence[int]) -> str:
     height, width = shape_of(size)
     return f"{height} pixels" if height == width else f"{height} x {width} pixels (height x width)"

@@ -5,12 +5,19 @@ from typing import Annotated, Any, Literal
 import cv2
 import numpy as np
 from PIL import Image
-from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer
+from pydantic import (
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+)
 
 from foveal.data import valid_area
 from foveal.data.borders import white_borders
 from foveal.data.crop import Crop
-from foveal.data.geometry import WHOLE, Box, Geometry, Shape, shape_of
+from foveal.data.geometry import WHOLE, Box, Geometry, Shape, shape_of, size_of
 from foveal.options import Options, Share
 from foveal.stats.arrays import Array
 
@@ -51,12 +58,15 @@ class Preprocessing(Options):
     #: Set by `foveal.audit`, if the user's function replaces all steps: a digest of its results.
     function: str = ""
 
-    @field_validator("size")
+    @field_validator("size", mode="wrap")
     @classmethod
-    def _square_as_one_number(cls, size: int | Shape) -> int | Shape:
-        """Give a square one spelling, so that its stamps do not depend on how it was written."""
-        height, width = shape_of(size)
-        return height if height == width else size
+    def _one_number_or_two(cls, size: Any, check: ValidatorFunctionWrapHandler) -> int | Shape:
+        try:
+            return size_of(shape_of(check(size)))
+        except ValidationError:
+            raise ValueError(
+                f"it is {size!r}. Give one number of pixels, or [height, width], from 16 to 2048."
+            ) from None
 
     @field_validator("percentiles")
     @classmethod

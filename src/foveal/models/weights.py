@@ -55,7 +55,7 @@ class WeightsFile:
         taken = {
             k: self.tensors[n] for k, n in names.items() if n in self.tensors and k not in fresh
         }
-        used, resized = {names[key] for key in taken}, _resize_positions(taken, own)
+        used, resized = {names[key] for key in taken}, _resize_positions(taken, model)
         left = [name for name in self.tensors if name not in used and not name.startswith(rivals)]
         # Some buffers are recomputed, not loaded.
         known = {*names.values(), *(prefix + _plain([name]) for name, _ in model.named_buffers())}
@@ -188,18 +188,21 @@ def _not_taken(prefix: str) -> str:
     return f"The {kind} weights under {_listed([prefix])} {NOT_TAKEN}."
 
 
-def _resize_positions(taken: dict[str, Tensor], own: dict[str, Tensor]) -> list[str]:
-    """Fit a ViT's position embedding to another number of patches, in place."""
+def _resize_positions(taken: dict[str, Tensor], model: nn.Module) -> list[str]:
+    """Fit a ViT's position embedding from a square of patches to the model's grid, in place."""
+    own, grid = model.state_dict(), getattr(getattr(model, "patch_embed", None), "grid_size", None)
     for key in (key for key in taken if key.endswith(_POSITIONS)):
         old, new = taken[key].shape, own[key].shape
         if len(old) != 3 or old == new or old[::2] != new[::2]:
             continue
         for extra in range(min(9, old[1], new[1])):  # the class token and the like
-            before, after = (math.isqrt(shape[1] - extra) for shape in (old, new))
-            if (before**2 + extra, after**2 + extra) == (old[1], new[1]):
-                taken[key] = resample_abs_pos_embed(taken[key], [after] * 2, [before] * 2, extra)
+            before = math.isqrt(old[1] - extra)
+            rows, columns = grid or (math.isqrt(new[1] - extra),) * 2
+            if (before**2 + extra, rows * columns + extra) == (old[1], new[1]):
+                after = [rows, columns]
+                taken[key] = resample_abs_pos_embed(taken[key], after, [before] * 2, extra)
                 return [
                     f"The weights were trained at another picture size, so the position embedding "
-                    f"was resized from {before} x {before} to {after} x {after} patches."
+                    f"was resized from {before} x {before} to {rows} x {columns} patches."
                 ]
     return []

@@ -9,7 +9,7 @@ from foveal.training.recipe import Augmentation
 
 
 def augment(pictures: Tensor, how: Augmentation) -> Tensor:
-    """Pictures are square, (N, 3, H, W), and in [0, 1] before and after.
+    """Pictures are (N, 3, H, W), and in [0, 1] before and after.
 
     A fourth channel is a mask. It moves with its picture, and keeps its values.
     """
@@ -44,8 +44,10 @@ def _warped(pictures: Tensor, how: Augmentation) -> Tensor:
     angle = _uniform(pictures, -how.rotation, how.rotation).deg2rad().flatten()
     zoom = _uniform(pictures, *how.scale).flatten()
     cos, sin = angle.cos() / zoom, angle.sin() / zoom
-    inverse = torch.stack([cos, -sin, sin, cos], dim=1).view(-1, 2, 2)
-    # The sampling grid spans -1 to 1, so a share of the side counts twice.
+    # The sampling grid spans -1 to 1 along each side. So a rotation must allow for their ratio,
+    # or it would shear, and a share of a side counts twice.
+    ratio = pictures.shape[3] / pictures.shape[2]
+    inverse = torch.stack([cos, -sin / ratio, sin * ratio, cos], dim=1).view(-1, 2, 2)
     shift = torch.cat([2 * _uniform(pictures, -how.shift, how.shift)[:, 0] for _ in "xy"], dim=1)
     matrix = torch.cat([inverse, inverse @ shift], dim=2)
     grid = functional.affine_grid(matrix, list(pictures.shape), align_corners=False)

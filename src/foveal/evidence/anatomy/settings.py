@@ -17,7 +17,7 @@ class AnatomySettings(FocusRule):
     mask_threshold: float | None = Field(None, ge=0, lt=1)
     #: New structures, each made of the masks of several others.
     join: dict[StructureName, Annotated[tuple[str, ...], Field(min_length=2)]] = Field({})
-    #: How near a map's peak must be to a lesion to hit it, as a share of the side.
+    #: How near a map's peak must be to a lesion to hit it, as a share of the longer side.
     hit_distance: float = Field(0.03, ge=0, lt=1)
 
     def join_problems(self, structures: Collection[str]) -> Iterator[str]:

@@ -22,7 +22,8 @@ def example_figure(path: Path, colormap: str, same_as: dict[str, str]) -> Figure
     }
     bands = -(-len(columns) // _ACROSS)
     across = -(-len(columns) // bands)
-    figure = Figure(figsize=(1.6 * across + 0.3, 3.45 * bands))
+    tall = min(1, picture.shape[0] / picture.shape[1])
+    figure = Figure(figsize=(1.6 * across + 0.3, (3.2 * tall + 0.25) * bands))
     panels = figure.subplots(2 * bands, across, squeeze=False)
     for axes in panels.flat:
         axes.set_axis_off()

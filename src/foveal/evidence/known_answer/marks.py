@@ -10,14 +10,14 @@ from foveal.stats.arrays import Array
 #: For each mark and variant, the direction across its stripes: lying or standing for the first
 #: mark, and rising or falling for the second.
 _ANGLES = np.radians([[90, 0], [45, 135]])
-#: The least distance between the two marks, as a share of the side, where there is room for it.
+#: The least distance between the two marks, as a share of the shorter side, if there is room.
 _APART = 0.3
 _TRIES = 64
 
 
 @dataclass(frozen=True)
 class Strength:
-    """`radius` and `period` are in pixels of a side of 224, and `amplitude` in gray levels."""
+    """`radius` and `period` are in pixels of a shorter side of 224. `amplitude` is in grays."""
 
     radius: float
     amplitude: float
@@ -42,7 +42,7 @@ class Marked:
 
 def planted(picture: Array, valid: Array, strength: Strength, rng: np.random.Generator) -> Marked:
     """Both marks have the same size and contrast, and neither has a place that it prefers."""
-    scale = len(picture) / 224
+    scale = min(valid.shape) / 224
     # Smaller stripes than these would be lost between the pixels.
     radius, period = max(3.5, strength.radius * scale), max(4, strength.period * scale)
     centers, variants = _places(valid, radius, rng), rng.integers(2, size=2)
@@ -63,9 +63,9 @@ def _places(valid: Array, radius: float, rng: np.random.Generator) -> Array:
     """Whole in the valid area if it has room; else centered in it; else anywhere in the frame."""
     padded = np.pad(valid, 1).astype(np.uint8)
     depth = cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1]
-    in_frame, edge = np.zeros(valid.shape, bool), int(min(radius, len(valid) // 4))
-    in_frame[edge : len(valid) - edge, edge : len(valid) - edge] = True
-    least = max(_APART * len(valid), 2 * radius + 1)
+    in_frame, edge = np.zeros(valid.shape, bool), int(min(radius, min(valid.shape) // 4))
+    in_frame[edge : valid.shape[0] - edge, edge : valid.shape[1] - edge] = True
+    least = max(_APART * min(valid.shape), 2 * radius + 1)
     for area in (depth > radius, valid & in_frame, in_frame):
         if len(places := np.flatnonzero(area)):
             drawn = places[rng.integers(len(places), size=(_TRIES, 2))]

@@ -36,7 +36,7 @@ FOUND = Table(
     *(PATIENT, _TWIN, METHOD),
     share("right", "1 if the map is higher on the deciding mark than on the decoy; a tie is 0.5"),
     share("false_alarm", "1 if most of the decoy is in the focus"),
-    share("distance", "From the map's peak to the deciding mark's center, as a share of the side"),
+    share("distance", "From the map's peak to the deciding mark's center, over the longer side"),
 )
 TWINS = Table("twins", "model and twin", MODEL, *_TRAINING)
 KNOWN_ANSWER = Table(

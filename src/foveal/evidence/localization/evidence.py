@@ -87,9 +87,9 @@ class Localization(Evidence):
             distance = 100 * study.settings["anatomy"]["hit_distance"]
             yield (
                 f"Within the valid area, we measured how often a map's peak was within "
-                f"{distance:g}% of the side from the structure (after Saporta et al., 2022), the "
-                "AUROC of its pixels, and the share of the structure's separate parts that the "
-                "focus touched."
+                f"{distance:g}% of the longer side from the structure (after Saporta et al., "
+                "2022), the AUROC of its pixels, and the share of the structure's separate parts "
+                "that the focus touched."
             )
 
 

@@ -27,7 +27,7 @@ class Lesions:
         drawn = ((coverage > 0) & valid).astype(np.uint8)
         self.count, numbers = cv2.connectedComponents(drawn, connectivity=8)
         distances = cv2.distanceTransform(1 - drawn, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-        self.near = distances[valid] <= hit_distance * len(coverage)
+        self.near = distances[valid] <= hit_distance * max(coverage.shape)
         self.pixels = np.flatnonzero(drawn[valid])
         self.numbers = numbers[valid][self.pixels].astype(int)
         self.covered = coverage[valid][self.pixels].astype(float)

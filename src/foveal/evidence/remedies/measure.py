@@ -102,9 +102,9 @@ class BeforeAndAfter:
             x, y, width, height = after.crop.kept
             gaps = x - right, y - bottom, left - x - width, top - y - height
             return is_whole and not after.crop_to_field and max(gaps) >= 0
-        size, pictures = after.size, self.remedied.prepared.stored.pictures
+        (rows, columns), pictures = after.shape, self.remedied.prepared.stored.pictures
         place = np.s_[
-            floor(top * size) : ceil(bottom * size), floor(left * size) : ceil(right * size)
+            floor(top * rows) : ceil(bottom * rows), floor(left * columns) : ceil(right * columns)
         ]
         first, *others = self.evaluation.of(self.remedied.model.images).index
         return all(np.array_equal(pictures[row][place], pictures[first][place]) for row in others)

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from scipy.special import expit
 
+from foveal.data.geometry import scaled_to
 from foveal.digests import fingerprint
 from foveal.edits.swaps import AtPlace, Cue
 from foveal.evidence.shortcuts.donors import SwapPlan
@@ -60,8 +61,8 @@ def save_examples(
 
 
 def _small(picture: Array) -> Array:
-    side = min(_SIDE, len(picture))
-    return cv2.resize(picture, (side, side), interpolation=cv2.INTER_AREA)
+    shape = scaled_to(picture.shape, min(_SIDE, max(picture.shape[:2])))
+    return cv2.resize(picture, shape[::-1], interpolation=cv2.INTER_AREA)
 
 
 def _wrapped(text: str) -> str:
