@@ -20,6 +20,7 @@ from torchvision.transforms import v2
 
 from foveal.data.images import read_image
 from foveal.data.preprocessing import Preprocessing
+from foveal.models.adapters import as_model
 from foveal.store.arrays import ArrayFile
 from foveal.training.batches import Examples
 from foveal.training.loop import Job, fit
@@ -62,7 +63,7 @@ def foveal_epochs(folder):
             ends.append(time.perf_counter())
 
     job = Job(train, none, recipe, 0, torch.device("cpu"), folder / "last.ckpt", note)
-    fit(timm.create_model("resnet18", num_classes=2), job)
+    fit(as_model(timm.create_model("resnet18", num_classes=2)), job)
     return ends
 
 

@@ -24,7 +24,7 @@ with tempfile.TemporaryDirectory() as root, claim(Path(root)) as folder:
     first.masks.pictures.make(quiet)
     network, rows = first.starting_network(), plan.images.index.to_numpy()
     started = time.perf_counter()
-    predict(network, first.prepared.stored.pictures, rows, plan.task)
+    predict(network.using(plan.task), first.prepared.stored.pictures, rows)
     one_pass, started = time.perf_counter() - started, time.perf_counter()
     for stage in (first.features, *(s for fold in folds for s in (fold.model, fold.predictions))):
         stage.make(quiet)

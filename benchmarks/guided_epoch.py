@@ -13,6 +13,7 @@ import timm
 import torch
 from timing import describe_machine
 
+from foveal.models.adapters import as_model
 from foveal.store.arrays import ArrayFile
 from foveal.training.batches import Examples
 from foveal.training.loop import Job, fit
@@ -32,7 +33,7 @@ def epoch_seconds(name, examples, guidance, folder):
     checkpoint = folder / f"{name}-{bool(guidance)}.ckpt"
     none = Examples(examples.pictures, np.arange(0), np.arange(0))
     job = Job(examples, none, recipe, 0, torch.device("cpu"), checkpoint, note)
-    fit(timm.create_model(name, num_classes=2), job)
+    fit(as_model(timm.create_model(name, num_classes=2)), job)
     return np.diff(ends).min()
 
 

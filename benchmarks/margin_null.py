@@ -21,10 +21,9 @@ from foveal.evidence.margin.tables import MarginTest
 from foveal.evidence.means import ComparedMethods
 from foveal.evidence.probe_batch import ImageProbe
 from foveal.evidence.probe_sample import IMAGE_CONTROLS
-from foveal.heatmaps.engine import Explainer
-from foveal.models.borrow import borrowed
+from foveal.models.adapters import as_model
 from foveal.models.initialize import reinitialized
-from foveal.models.inputs import Normalization, as_tensor
+from foveal.models.inputs import InputSpec, as_tensor
 
 TRIALS = int(sys.argv[1]) if len(sys.argv) > 1 else 200
 SIZE, LEARNED, POOL, PATIENTS, CANDIDATES = 48, 400, 800, 30, 3
@@ -34,7 +33,7 @@ def phantoms(rng):
     sick = np.arange(LEARNED + POOL) % 2
     pictures = [draw_fundus(rng, glaucoma=bool(s), eye="left", size=SIZE).image for s in sick]
     pixels = as_tensor(np.stack(pictures), torch.device("cpu"))
-    return Normalization.of(nn.Identity()).apply(pixels), torch.tensor(sick)
+    return InputSpec.settle([]).normalization.apply(pixels), torch.tensor(sick)
 
 
 def tinted_spots(rng):
@@ -45,7 +44,7 @@ def tinted_spots(rng):
     tint = np.outer(2 * sick - 1, [0.25, -0.127, 0])[:, :, None, None]
     pixels = 0.5 + 0.08 * clouds / clouds.std() + tint * (np.hypot(y, x) <= 5)[:, None]
     pixels = torch.tensor(pixels.clip(0, 1), dtype=torch.float32)
-    return Normalization.of(nn.Identity()).apply(pixels), torch.tensor(sick)
+    return InputSpec.settle([]).normalization.apply(pixels), torch.tensor(sick)
 
 
 def trained(images, labels):
@@ -86,10 +85,10 @@ def trial(model, images, rng):
     }
     families = {kind: [f"{kind} {n}" for n in range(CANDIDATES)] for kind in kinds}
     maps = dict(own) | {key: one for k in kinds for key in families[k] for one in kinds[k]()}
-    runner, rows = Explainer(model, "center").runner, []
-    with borrowed(model):
+    network, rows = as_model(model), []
+    with network.running():
         for i, (image, target) in enumerate(zip(images, own.targets, strict=True)):
-            probe = ImageProbe(runner, image, int(target), 0, "blur")
+            probe = ImageProbe(network, image, int(target), 0, "blur")
             found = margins(probe, [one[i] for one in maps.values()])
             rows += [(i, i, key, margin) for key, margin in zip(maps, found, strict=True)]
     rows = pd.DataFrame(rows, columns=["patient", "row", "method", "margin"])

@@ -35,7 +35,7 @@ from foveal.data.preprocessing import Preprocessing
 from foveal.heatmaps.scaling import finished
 from foveal.heatmaps.score_cam import ChannelMasks
 from foveal.heatmaps.score_cam_fast import FastScoreCAM, approximate, lost_share, top_pixels
-from foveal.models.inputs import Normalization, as_tensor
+from foveal.models.adapters import as_model
 from foveal.pipeline.check import DUPLICATES
 from foveal.pipeline.final_splits import with_final_splits
 from foveal.pipeline.graph import Graph
@@ -92,7 +92,7 @@ def store(model, manifest, skip, count, folder):
     for number, name in names.items():
         if not (file := folder / f"{manifest.parent.name}-{number}.pt").exists():
             picture = steps.picture(Image.open(manifest.parent / name).convert("RGB"))
-            image = Normalization.of(model).apply(as_tensor(picture[None], torch.device("cpu")))
+            image = as_model(model).images(picture[None])
             foveal.explain(model, image, methods=Keep(file=file), precision="fp32")
 
 

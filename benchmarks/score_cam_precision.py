@@ -9,18 +9,17 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import torch
 from timing import describe_machine
 
 import foveal
 from foveal.data.images import read_image
-from foveal.models.inputs import Normalization, as_tensor
+from foveal.models.adapters import as_model
 
 describe_machine()
 model = foveal.load_model(sys.argv[1])
 prepare = model.foveal_card.preprocessing.apply
 pictures = np.stack([prepare(read_image(Path(path)))[0] for path in sys.argv[2:]])
-images = Normalization.of(model).apply(as_tensor(pictures, torch.device("cpu")))
+images = as_model(model).images(pictures)
 full, short = (
     foveal.explain(model, images, methods="score-cam", precision=precision)["score-cam"]
     for precision in ("fp32", "auto")

@@ -35,7 +35,7 @@ import foveal
 from foveal.config.study_file import load_study, resolve
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.probe_sample import AcrossFolds, RunsModel
-from foveal.models.inputs import Normalization, as_tensor
+from foveal.models.adapters import as_model
 from foveal.pipeline.run import run_study
 from foveal.progress import Reporter
 
@@ -181,7 +181,7 @@ def auroc_on(images, predictions, models):
         steps, numbers = model.foveal_card.preprocessing, own.image.str.removesuffix(".png")
         pictures = np.stack([steps.picture(images[int(number)]) for number in numbers])
         with torch.no_grad():
-            logits = model(Normalization.of(model).apply(as_tensor(pictures, torch.device("cpu"))))
+            logits = model(as_model(model).images(pictures))
         scores[own.index] = logits.log_softmax(1)[
             :, model.foveal_card.classes.index("normal")
         ].tolist()

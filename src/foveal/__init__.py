@@ -36,10 +36,12 @@ _PUBLIC = {
     "heatmaps.legrad": ["LeGrad"],
     "heatmaps.tokens": ["TRAST", "TRASTLayered", "CGFMLayered", "CGFMProduct", "CGFMWeighted"],
     "heatmaps.controls": ["Center", "Brightness", "Edges", "Random", "Untrained"],
-    "heatmaps.method": ["Method", "Needs"],
+    "heatmaps.method": ["Method"],
     "heatmaps.registry": ["register_method"],
     "models.families": ["register_family"],
-    "models.families.base": ["Family", "Block"],
+    "models.families.base": ["Family"],
+    "models.needs": ["Needs"],
+    "models.recording": ["Block"],
     "models.files": ["load_model"],
 }
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names}

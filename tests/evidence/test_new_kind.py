@@ -27,7 +27,7 @@ class Toy(Probing):
     tables, probe_tables = (TOY,), (NORMS,)
 
     def probe(self, batch):
-        for row, logits in zip(batch.rows, batch.network(batch.images), strict=True):
+        for row, logits in zip(batch.rows, batch.outputs(batch.images), strict=True):
             yield NORMS, {"row": row, "norm": logits.norm().item()}
 
     def tabulate(self, results, tables):

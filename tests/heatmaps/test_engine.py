@@ -14,6 +14,7 @@ import foveal
 from foveal.heatmaps.cams import GradCAM
 from foveal.heatmaps.engine import Explainer
 from foveal.heatmaps.method import Needs
+from foveal.models.adapters import as_model
 from foveal.tasks import Classes
 
 CAMS = ["grad-cam", "grad-cam++", "xgrad-cam", "hires-cam", "layer-cam", "eigen-cam"]
@@ -221,8 +222,8 @@ def test_the_task_gives_the_scores_the_targets_and_the_probabilities():
 
     model, images = small_cnn(2).eval(), torch.randn(3, 3, 32, 32)
     methods = ["grad-cam", "integrated-gradients", "occlusion", "untrained"]
-    found = Explainer(model, methods, task=Reversed()).explain(images)
-    expected = Explainer(model, methods).explain(images, np.ones(3, int))
+    found = Explainer(as_model(model).using(Reversed()), methods).explain(images)
+    expected = Explainer(as_model(model), methods).explain(images, np.ones(3, int))
     assert found.targets.tolist() == [0, 0, 0]
     assert found.probabilities == pytest.approx(model(images).sigmoid().detach().numpy(), abs=1e-6)
     for method in methods:

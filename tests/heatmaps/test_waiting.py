@@ -8,8 +8,8 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 import foveal
-from foveal.heatmaps.runner import ModelRunner
 from foveal.models.memory import pixels_at_once
+from foveal.models.model import Model
 
 WAITS = {
     *("item", "tolist", "numpy", "cpu", "__bool__", "__int__", "__float__", "__index__"),
@@ -43,7 +43,7 @@ def test_smaller_chunks_do_not_wait_more_often(work, monkeypatch):
     layers = nn.Conv2d(3, 64, 8, 8), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten()
     model, images, found = nn.Sequential(*layers, nn.Linear(64, 2)), torch.randn(1, 3, 32, 32), []
     for chunk in (64, 3):
-        monkeypatch.setattr(ModelRunner, "chunk", lambda *_, chunk=chunk: chunk)
+        monkeypatch.setattr(Model, "chunk", lambda *_, chunk=chunk: chunk)
         with Waits() as waits:
             work(model, images)
         found.append(waits.counts)

@@ -18,6 +18,7 @@ from PIL import Image
 from torch import nn
 
 import foveal
+from foveal.models.adapters import as_model
 from foveal.models.assumptions import assumptions_of
 from foveal.models.build import build
 from foveal.models.card import ModelCard
@@ -224,5 +225,5 @@ def test_a_distilled_model_of_the_first_release_opens(tmp_path):
     """Only its second head had the hidden layer."""
     model = build(card("deit_tiny_distilled_patch16_224", VIT, head_hidden=8)).eval()
     model.head = nn.Linear(16, 2)
-    save_model(model, tmp_path / "model.safetensors")
+    save_model(as_model(model), tmp_path / "model.safetensors")
     assert foveal.load_model(tmp_path)(noise(2, 3, 32, 32)).equal(model(noise(2, 3, 32, 32)))

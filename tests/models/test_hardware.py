@@ -6,9 +6,9 @@ import torch
 from builders import noise, small_cnn
 
 import foveal
+from foveal.models.adapters import as_model
 from foveal.models.hardware import choose_device
 from foveal.store.arrays import ArrayFile
-from foveal.tasks import DEFAULT_TASK
 from foveal.training.predict import predict
 
 IMAGES = noise(5, 3, 16, 16)
@@ -39,7 +39,7 @@ def test_the_batch_shrinks_until_it_fits(error, tmp_path):
         assert found[method] == pytest.approx(expected[method], abs=1e-3)
     np.save(tmp_path / "x.npy", np.random.default_rng(0).integers(0, 255, (5, 16, 16, 3), "u1"))
     found, expected = (
-        predict(m, ArrayFile(tmp_path / "x.npy"), np.arange(5), DEFAULT_TASK) for m in models
+        predict(as_model(m), ArrayFile(tmp_path / "x.npy"), np.arange(5)) for m in models
     )
     assert found == pytest.approx(expected, abs=1e-6)
     with pytest.raises(foveal.FovealError, match="out of memory for a single image"):

@@ -11,6 +11,7 @@ from torch import nn
 
 import foveal
 from foveal.errors import FovealError
+from foveal.models.adapters import as_model
 from foveal.store.arrays import ArrayFile
 from foveal.tasks import Classes
 from foveal.training.head import fit_head
@@ -56,7 +57,7 @@ def test_folds_share_the_backbone_and_the_stored_model_gives_the_predictions(tmp
     rows = results.table("predictions", fold="1")
     places = pd.Index(pd.read_csv(manifest).image).get_indexer(rows.image)
     pictures = ArrayFile(next(out.glob("images/*/pictures/pictures.npy")))
-    again = predict(first, pictures, places, Classes(("normal", "sick")))
+    again = predict(as_model(first), pictures, places)
     assert again[:, 1] == pytest.approx(rows.p_sick.to_numpy(), abs=1e-3)
     assert results.table("classification", metric="auroc").value.min() > 0.9
     methods = (out / "submission/methods.txt").read_text()

@@ -9,6 +9,7 @@ import torch
 import foveal
 from foveal.config.study_file import resolve
 from foveal.heatmaps.selection import chosen_methods
+from foveal.models.adapters import as_model
 from foveal.models.build import build
 from foveal.models.card import ModelCard
 from foveal.models.files import save_model
@@ -37,11 +38,11 @@ def test_it_trains_is_saved_and_is_explained(settings, tmp_path):
     model = reinitialized(build(card), 0)
     before = next(model.parameters()).clone()
     job = Job(examples, examples, settings.training, 0, torch.device("cpu"), tmp_path / "x.ckpt")
-    assert np.isfinite(fit(model, job).validation_loss).all()
+    assert np.isfinite(fit(as_model(model), job).validation_loss).all()
     assert not next(model.parameters()).equal(before)
     if hasattr(model, "norm"):  # or it is luck whether a few of its channels sum to more than 0
         torch.nn.init.ones_(model.norm.bias)
-    save_model(model, tmp_path / "model.safetensors")
+    save_model(as_model(model), tmp_path / "model.safetensors")
     methods = [c.method for c in chosen_methods(settings.heatmaps, 0) if not c.is_control]
     methods = [foveal.ScoreCAM(channels=12) if m.name == "score-cam" else m for m in methods]
     images = torch.randn(2, 3, SIZE, SIZE).repeat(2, 1, 1, 1)

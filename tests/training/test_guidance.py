@@ -12,6 +12,7 @@ import foveal
 from foveal.config.study_file import merged
 from foveal.data.preprocessing import Preprocessing
 from foveal.errors import FovealError
+from foveal.models.adapters import as_model
 from foveal.models.families import adapt
 from foveal.pipeline.graph import Graph
 from foveal.pipeline.plan import gather_and_plan
@@ -39,7 +40,7 @@ def test_the_loss_is_that_of_hires_cam_and_reaches_the_weights(name):
     masks[:2, :32] = 1
     family, task = adapt(model), Multilabel()
     targets = family.logits(images).argmax(dim=1)
-    guide = Guide(family, task, None, images[:1])
+    guide = Guide(as_model(model), task, None, images[:1])
     with guide.watching():
         logits = family.logits(images)
     losses = guide.losses(logits, torch.stack([targets, torch.ones(3).long()], dim=1), masks)

@@ -7,6 +7,7 @@ import torch
 from builders import small_cnn
 
 from foveal import FovealError
+from foveal.models.adapters import as_model
 from foveal.store.arrays import ArrayFile
 from foveal.tasks import DEFAULT_TASK, Classes
 from foveal.training.augment import augment
@@ -43,7 +44,7 @@ def test_a_disk_that_fills_in_the_middle_of_a_tensor_gives_the_systems_error(job
     resource.setrlimit(resource.RLIMIT_FSIZE, (30_000_000, before[1]))
     try:
         with pytest.raises(OSError, match="too large"):
-            fit(model, job)
+            fit(as_model(model), job)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
@@ -51,8 +52,8 @@ def test_a_disk_that_fills_in_the_middle_of_a_tensor_gives_the_systems_error(job
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_it_learns(job, precision):
     model = small_cnn(2)
-    fit(model, changed(job, precision=precision))
-    found = predict(model, job.validation.pictures, job.validation.rows, job.task)
+    fit(as_model(model), changed(job, precision=precision))
+    found = predict(as_model(model).using(job.task), job.validation.pictures, job.validation.rows)
     assert (found.argmax(axis=1) == job.validation.truth).all()
 
 
@@ -65,7 +66,7 @@ def test_it_learns(job, precision):
 )
 def test_a_resumed_run_equals_an_unbroken_one(job, settings):
     job, whole, resumed, steps = changed(job, **settings), small_cnn(2), small_cnn(2), []
-    history = fit(whole, job)
+    history = fit(as_model(whole), job)
     job.checkpoint.unlink()
 
     def crash(done):
@@ -73,8 +74,8 @@ def test_a_resumed_run_equals_an_unbroken_one(job, settings):
             raise RuntimeError
 
     with pytest.raises(RuntimeError):
-        fit(small_cnn(2), replace(job, on_step=crash))
-    assert fit(resumed, replace(job, on_step=steps.append)).equals(history)
+        fit(as_model(small_cnn(2)), replace(job, on_step=crash))
+    assert fit(as_model(resumed), replace(job, on_step=steps.append)).equals(history)
     assert len(steps) == 3 * 3
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
 
@@ -98,7 +99,7 @@ def test_the_task_gives_the_loss_the_accuracy_and_the_sampling(job):
     job = replace(
         job, train=replace(job.train, truth=truth), validation=nothing, task=TwoFindings()
     )
-    history = fit(small_cnn(2), changed(job, epochs=1, balanced_sampling=True))
+    history = fit(as_model(small_cnn(2)), changed(job, epochs=1, balanced_sampling=True))
     assert history.train_accuracy.tolist() == [0.25]
     assert torch.cat(drawn).tolist() == [[1, 0.5]] * 24
 
@@ -111,7 +112,7 @@ def test_sgd_keeps_its_momentum_under_the_default_schedule(job, monkeypatch):
         return step(optimizer, closure)
 
     monkeypatch.setattr(torch.optim.SGD, "step", watched)
-    fit(small_cnn(2), changed(job, epochs=1, optimizer="sgd", momentum=0.3))
+    fit(as_model(small_cnn(2)), changed(job, epochs=1, optimizer="sgd", momentum=0.3))
     assert used == {0.3}
 
 
@@ -122,7 +123,7 @@ def test_a_resumed_run_never_runs_pickled_code(job, capsys):
 
     torch.save({"state_dict": Code()}, job.checkpoint)
     with pytest.raises(FovealError, match="Delete it"):
-        fit(small_cnn(2), job)
+        fit(as_model(small_cnn(2)), job)
     assert "ran" not in capsys.readouterr().out
 
 
@@ -131,12 +132,12 @@ def test_running_out_of_memory_names_the_batch_size(job):
         raise torch.OutOfMemoryError
 
     with pytest.raises(FovealError, match=r"8 images at once. Lower training.batch_size"):
-        fit(small_cnn(2), replace(job, on_step=full))
+        fit(as_model(small_cnn(2)), replace(job, on_step=full))
 
 
 def test_frozen_layers_keep_their_weights(job):
     model, start = small_cnn(2), small_cnn(2)
-    fit(model, changed(job, frozen_share=0.34))
+    fit(as_model(model), changed(job, frozen_share=0.34))
     assert model[0].weight.equal(start[0].weight)
     assert not model[4].weight.equal(start[4].weight)
 
@@ -174,10 +175,10 @@ def test_early_stopping_waits_for_its_minimum_and_the_rate_falls_on_a_plateau(jo
     settings = {"schedule": "plateau", "plateau_patience": 1, "head_learning_rate": 0.1}
     job = changed(job, epochs=20, min_epochs=6, early_stopping_patience=2, **settings)
     model = small_cnn(2)
-    history = fit(model, job)
+    history = fit(as_model(model), job)
     assert history.kept.tolist() == [True] + [False] * 5
     assert history.learning_rate.tolist() == pytest.approx([0.03] * 3 + [0.015] * 2 + [0.0075])
-    p = predict(model, job.validation.pictures, job.validation.rows, job.task)
+    p = predict(as_model(model).using(job.task), job.validation.pictures, job.validation.rows)
     assert -np.log(p[range(8), job.validation.truth]).mean() == pytest.approx(
         history.validation_loss[0], rel=0.05
     )

@@ -26,7 +26,6 @@ from foveal.heatmaps.method import Method
 from foveal.heatmaps.registry import METHODS, as_method
 from foveal.ingest.patients import IN_A_COLUMN, with_named_patients
 from foveal.models.card import IN_MEMORY
-from foveal.models.checkpoint import declared_classes
 from foveal.models.in_memory import ModelInMemory
 from foveal.options import validated
 from foveal.pipeline.earlier_work import check_folder_for_audit
@@ -226,7 +225,7 @@ def _classes(model: ModelInMemory, given: Sequence[str] | None, kind: str) -> Se
         return [cell("A class", name) for name in one_for_each("classes", given)]
     if model.card:
         return model.card.classes
-    return [] if kind == Regression.kind else declared_classes(model.network, model.width)
+    return [] if kind == Regression.kind else model.network.class_names(model.width)
 
 
 def _model_section(model: ModelInMemory, labels: Labels, ratings: Any) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from foveal.cli.pixels import AllowText, CropShares, PixelRange, pixel_settings
 from foveal.errors import FovealError
 
 if TYPE_CHECKING:
-    from torch import nn
+    from foveal.models.model import Model
 
 
 def _own(text: str) -> Any:
@@ -80,7 +80,6 @@ def explain(
 ) -> None:
     """Draw heatmaps for a few images: overlays, side-by-side sheets and arrays."""
     from foveal.heatmaps.registry import method_from_text
-    from foveal.models.build import card_of
     from foveal.models.hardware import choose_device
     from foveal.models.memory import LESS_MEMORY, needing_memory
     from foveal.pipeline.explain_files import Request, explain_files, find_images
@@ -101,21 +100,21 @@ def explain(
         **_given(task=None if task in (None, "classes") else {"kind": task} | order),
     }
     network = _open_model(model, described, preset, weights_key or "")
-    pixels = pixel_settings(crop, pixel_range or card_of(network).pixel_range, allow_text)
+    pixels = pixel_settings(crop, pixel_range or network.stored_card.pixel_range, allow_text)
     files = find_images(images, pixels)
     with needing_memory("for the model itself", LESS_MEMORY):
-        network.to(choose_device(device))
+        network = network.to(choose_device(device))
     index = explain_files(network, files, request, out, reporter())
     typer.echo(f"{len(index)} images. Start with {out / 'sheets'}")
 
 
 def _open_model(
     name: str, described: dict[str, Any], preset: str | None, weights_key: str
-) -> "nn.Module":
+) -> "Model":
     from foveal.config.study_file import read_preset
+    from foveal.models.adapters import checkpoint_model, published_model, stored_model
     from foveal.models.card import ModelCard
-    from foveal.models.checkpoint import load_checkpoint, load_published
-    from foveal.models.files import is_foveal_model, load_model
+    from foveal.models.files import is_foveal_model
     from foveal.options import validated
     from foveal.tasks.numbers import is_number
 
@@ -126,7 +125,7 @@ def _open_model(
                 f"{path} is a Foveal model, and stores its own settings. Remove the options that "
                 "are only for other models, such as --backbone and --size."
             )
-        return load_model(path)
+        return stored_model(path)
     if name != "pretrained" and not path.exists():
         raise FovealError(f"The model {path} does not exist.")
     if not path.is_dir() and "backbone" not in described["architecture"]:
@@ -142,9 +141,9 @@ def _open_model(
             "--classes gives the order of the outputs. Also list the grades from mildest to worst, "
             "as in --grades none,mild,severe."
         )
-    return (
-        load_published(card) if name == "pretrained" else load_checkpoint(path, card, weights_key)
-    )
+    if name == "pretrained":
+        return published_model(card)
+    return checkpoint_model(path, card, weights_key)
 
 
 def _options(given: list[str] | None) -> dict[str, object] | None:

@@ -2,14 +2,13 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from foveal.edits.edit import Picture
 from foveal.errors import FovealError, raise_all, suggest
@@ -19,15 +18,10 @@ from foveal.heatmaps.controls import Brightness, Center, Edges, Random
 from foveal.heatmaps.engine import Explainer
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.result import Heatmaps
-from foveal.heatmaps.runner import ModelRunner
 from foveal.heatmaps.selection import ChosenMethod
-from foveal.heatmaps.settings import HeatmapSettings
-from foveal.models.borrow import borrowed
-from foveal.models.families import adapt
-from foveal.models.inputs import Normalization, as_tensor
+from foveal.models.model import Model, finite
 from foveal.stats.arrays import Array
 from foveal.store.pictures import PreparedImages
-from foveal.tasks import Task
 
 
 def probed_methods(
@@ -51,13 +45,9 @@ class Bench:
     """A trained network, the methods to test on it, and all images of the study."""
 
     model: StudiedModel
-    network: nn.Module
+    network: Model
     methods: list[Method]
     prepared: PreparedImages
-
-    def explainer_for(self, network: nn.Module, task: Task | None = None) -> Explainer:
-        precision = self.model.options(HeatmapSettings).precision
-        return Explainer(network, self.methods, task=task or self.model.task, precision=precision)
 
 
 @dataclass(frozen=True)
@@ -67,22 +57,10 @@ class AllFolds:
     model: StudiedModel
     prepared: PreparedImages
     #: By the fold's name. Only one is loaded at a time.
-    networks: Mapping[str, Callable[[], nn.Module]]
+    networks: Mapping[str, Callable[[], Model]]
     maps: Sequence[MapSet]
     #: The folder that `read_originals` wrote.
     from_originals: Path
-
-    @contextmanager
-    def scorer(self, fold: str) -> Iterator[Callable[[Array], Array]]:
-        """From pictures in bytes to the log-odds of every target."""
-        network, precision = self.networks[fold](), self.model.options(HeatmapSettings).precision
-        runner = ModelRunner(adapt(network), Normalization.of(network), precision, self.model.task)
-
-        def log_odds(pictures: Array) -> Array:
-            return runner.task.log_odds(_logits(runner, pictures)).numpy()
-
-        with borrowed(network):
-            yield log_odds
 
 
 @dataclass(frozen=True)
@@ -95,12 +73,11 @@ class ProbeBatch(Bench):
 
     @cached_property
     def explainer(self) -> Explainer:
-        return self.explainer_for(self.network)
+        return Explainer(self.network, self.methods)
 
     @cached_property
     def images(self) -> Tensor:
-        pictures = as_tensor(self.prepared.stored.pictures[self.rows], self.explainer.runner.device)
-        return Normalization.of(self.network).apply(pictures)
+        return self.network.images(self.prepared.stored.pictures[self.rows])
 
     @cached_property
     def maps(self) -> Heatmaps:
@@ -118,18 +95,15 @@ class ProbeBatch(Bench):
         return drawn.with_maps({one.key: one.parts(self.rows) for one in stored}, order=keys)
 
     def outputs(self, images: Tensor) -> Tensor:
-        """The network's logits for these normalized images, whichever library it is from."""
-        with borrowed(self.network):
-            return self.explainer.runner.logits(images, fine=True)
+        """Return the network's logits for these normalized images."""
+        return self.network.quick_logits(images, fine=True)
 
     def pictures_to_edit(self) -> Iterator[tuple[Picture, Callable[[Array], Array]]]:
         """Yield each picture, and what gives its target's probability for edited versions."""
-        stored, masks, runner = self.prepared.stored, self.prepared.masks, self.explainer.runner
+        stored, masks = self.prepared.stored, self.prepared.masks
 
         def probability(target: int, pictures: Array) -> Array:
-            with borrowed(self.network):
-                logits = _logits(runner, pictures)
-            return runner.task.probabilities(logits).numpy()[:, target]
+            return self.network.probabilities(pictures)[:, target]
 
         for row, image, target in zip(self.rows, self.images, self.targets, strict=True):
             own = {name: masks.coverage[at] for name, at in masks.positions.get(row, {}).items()}
@@ -139,24 +113,24 @@ class ProbeBatch(Bench):
 
     def image_probe(self, i: int, fill: Fill = "mean") -> "ImageProbe":
         target = int(self.targets[i])
-        return ImageProbe(self.explainer.runner, self.images[i], target, self.model.seed, fill)
+        return ImageProbe(self.network, self.images[i], target, self.model.seed, fill)
 
 
 class ImageProbe:
-    """Follows one target's probability as an image is changed. The model must be `borrowed`."""
+    """Follows one target's probability as an image is changed."""
 
     def __init__(
         self,
-        runner: ModelRunner,
+        network: Model,
         image: Tensor,
         target: int | None,
         seed: int,
         fill: Fill = "mean",
         batch_size: int | None = None,
     ) -> None:
-        self.batch_size = batch_size or runner.chunk((image.shape[1], image.shape[2]))
-        self.runner, self.seed = runner, seed
-        self.image = image.detach().to(runner.device, torch.float32)
+        self.batch_size = batch_size or network.chunk(image.shape[1:])
+        self.network, self.seed = network, seed
+        self.image = image.detach().to(network.device, torch.float32)
         self.blank = filling(self.image, fill)
         self.target = self._predicted() if target is None else target
 
@@ -183,35 +157,20 @@ class ImageProbe:
         self, changed: Callable[[slice], Tensor], count: int, *, fine: bool = True
     ) -> Tensor:
         parts = (slice(i, i + self.batch_size) for i in range(0, count, self.batch_size))
-        return _finite(torch.cat([self.runner.logits(changed(part), fine=fine) for part in parts]))
+        with self.network.running():
+            logits = torch.cat([self.network.quick_logits(changed(p), fine=fine) for p in parts])
+        return finite(logits).cpu().double()
 
     @cached_property
     def _ends(self) -> Tensor:
         """The logits of the whole image and of the blank one."""
-        return _finite(self.runner.logits(torch.stack([self.image, self.blank]), fine=True))
+        both = torch.stack([self.image, self.blank])
+        return finite(self.network.quick_logits(both, fine=True)).cpu().double()
 
     def _predicted(self) -> int:
-        logits = self._ends
-        self.runner.family.output_reader.refuse_regressor(logits[:1], lambda: logits[1])
-        return int(self.runner.task.usual_targets(self.runner.task.scores(logits))[0])
+        self.network.refuse_regressor(self._ends[:1], self.blank)
+        return int(self.network.targets_for(self._ends, None)[0])
 
     def _of_target(self, logits: Tensor) -> Array:
-        task = self.runner.task
-        count = task.scores(logits).shape[1]
-        if not 0 <= self.target < count:
-            raise FovealError(f"target must be {task.words.target} from 0 to {count - 1}.")
-        return task.probabilities(logits).numpy()[:, self.target]
-
-
-def _logits(runner: ModelRunner, pictures: Array) -> Tensor:
-    """Return the logits for pictures with values from 0 to 255."""
-    images = runner.normalization.apply(as_tensor(pictures, runner.device))
-    parts = runner.chunks(len(images), (images.shape[2], images.shape[3]))
-    return _finite(torch.cat([runner.logits(images[part], fine=True) for part in parts]))
-
-
-def _finite(logits: Tensor) -> Tensor:
-    """On the processor, in float64."""
-    if not logits.isfinite().all():
-        raise FovealError("The model's output is NaN or infinite. Check its weights and input.")
-    return logits.cpu().double()
+        self.network.targets_for(logits, torch.full((1,), self.target))  # to refuse a wrong one
+        return self.network.task.probabilities(logits).numpy()[:, self.target]

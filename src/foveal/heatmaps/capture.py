@@ -1,19 +1,22 @@
 """What one pass through the model saw, as a method is handed it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from torch import Tensor
 
 from foveal.errors import FovealError
-from foveal.heatmaps.recorder import Attention, Features
-from foveal.heatmaps.runner import ModelRunner
+from foveal.models.model import Model
+from foveal.models.recording import Attention, Features
 
 
 @dataclass(frozen=True)
 class Capture:
     """All tensors are float32, on the model's device. Only what `needs` asked for is here."""
 
-    runner: ModelRunner
+    model: Model
+    #: For a seed, the model with random weights. It is made once for all batches.
+    randomized: Callable[[int], Model]
     images: Tensor
     targets: Tensor
     layer: Features | None = None
@@ -28,7 +31,7 @@ class Capture:
     @property
     def pictures(self) -> Tensor:
         """The images without their normalization."""
-        return self.runner.normalization.undo(self.images)
+        return self.model.spec.normalization.undo(self.images)
 
     @property
     def features(self) -> Features:
@@ -42,11 +45,11 @@ class Capture:
 
     @property
     def gradients(self) -> Tensor:
-        """Of the target's logit with respect to the activations."""
+        """The gradient of the target's logit with respect to the activations."""
         if self.features.gradients is None:
             raise FovealError("A method that reads gradients must list Needs.GRADIENTS.")
         return self.features.gradients
 
     def score(self, images: Tensor, targets: Tensor) -> Tensor:
         """Run the model again, without gradients: the logit of each image's target."""
-        return self.runner.score(images, targets)
+        return self.model.score(images, targets)

@@ -12,8 +12,8 @@ from torch.nn import functional
 from foveal.heatmaps.cams import GradCAM
 from foveal.heatmaps.capture import Capture
 from foveal.heatmaps.method import Method, Needs
-from foveal.heatmaps.recorder import Taps
 from foveal.heatmaps.scaling import scaled
+from foveal.models.recording import Taps
 
 # The controls are smooth, so this many cells along the longer side hold all that they show.
 _CELLS = 64
@@ -80,7 +80,7 @@ class Untrained(Control):
     """Grad-CAM of the same network with random weights, averaged over `networks` of them."""
 
     name: ClassVar[str] = "untrained"
-    needs: ClassVar[Needs] = Needs.ACTIVATIONS
+    needs: ClassVar[Needs] = Needs.ACTIVATIONS | Needs.BACKWARD_PASSES | Needs.RANDOM_COPY
 
     networks: PositiveInt = 3
     seed: int = 0
@@ -94,7 +94,7 @@ class Untrained(Control):
 
     def _one(self, seen: Capture, seed: int) -> Tensor:
         layer = seen.features.name
-        fresh = seen.runner.untrained(seed).record(seen.images, Taps({layer: True}), seen.targets)
+        fresh = seen.randomized(seed).record(seen.images, Taps({layer: True}), seen.targets)
         raw = GradCAM()(replace(seen, layer=fresh.layers[layer]))
         # A random head is as likely with its sign flipped, so a wholly negative map need not be
         # wasted: an empty control would be too easy to beat.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 import torch
@@ -12,25 +13,29 @@ from foveal.errors import FovealError
 from foveal.heatmaps.arguments import checked_images, checked_targets
 from foveal.heatmaps.batch import Batch, cleaned
 from foveal.heatmaps.capture import Capture
-from foveal.heatmaps.method import Method, Needs
-from foveal.heatmaps.recorder import Recording, Taps
+from foveal.heatmaps.method import Method
 from foveal.heatmaps.registry import as_method
 from foveal.heatmaps.result import Heatmaps
-from foveal.heatmaps.runner import ModelRunner
 from foveal.heatmaps.scaling import finished
 from foveal.heatmaps.score_cam_fast import approximation
 from foveal.models import assumptions
-from foveal.models.borrow import borrowed, unwrap
-from foveal.models.families import adapt
-from foveal.models.families.base import Block
-from foveal.models.inputs import InputSpec
+from foveal.models.adapters import as_model, task_of
+from foveal.models.declared import Source
+from foveal.models.inputs import Normalization
 from foveal.models.memory import ShrinkingBatch
+from foveal.models.model import Model
+from foveal.models.needs import Needs, why_not
+from foveal.models.recording import Block, Recording, Taps
 from foveal.stats.arrays import Array
-from foveal.tasks import DEFAULT_TASK, Task, task_named
 
 BATCH_SIZE = 16
 _READS_LAYER = Needs.ACTIVATIONS | Needs.GRADIENTS
 _READS_ATTENTION = Needs.ATTENTION | Needs.ATTENTION_GRADIENTS
+_PRECISIONS = {
+    "float32": "The maps were computed in float32.",
+    "bfloat16": "The maps were computed in bfloat16.",
+    "mixed": "The passes on masked images were computed in bfloat16, and all else in float32.",
+}
 
 
 def explain(
@@ -64,53 +69,31 @@ def explain(
         task: "classes", "ordinal", "multilabel" or "regression". By default what Foveal trained
             the model for, and else classes.
     """
-    explainer = Explainer(
-        model,
-        methods,
-        task=task_of(model, task),
-        layer=layer,
-        precision=precision,
-        mean=mean,
-        std=std,
-        output=output,
-    )
+    network = as_model(model, output, mean, std)
+    explainer = Explainer(network.using(task_of(network, task), precision), methods, layer)
     return explainer.explain(images, target, batch_size)
-
-
-def task_of(model: nn.Module, kind: str | None) -> Task:
-    """The named kind of task. Where the model's card has that kind, it knows the names too."""
-    card = getattr(unwrap(model), "foveal_card", None)
-    if card and kind in (None, card.own_task.kind):
-        return card.own_task
-    return DEFAULT_TASK if kind is None else task_named(kind)
 
 
 class Explainer:
     """Explains batch after batch with one model and one set of methods."""
 
     def __init__(
-        self,
-        model: nn.Module,
-        methods: Sequence[str | Method] | str | Method,
-        *,
-        task: Task = DEFAULT_TASK,
-        layer: str | None = None,
-        precision: str = "auto",
-        mean: Sequence[float] | None = None,
-        std: Sequence[float] | None = None,
-        output: str | int | None = None,
+        self, model: Model, methods: Sequence[str | Method] | str | Method, layer: str | None = None
     ) -> None:
-        self.model = unwrap(model)
-        self._inputs = InputSpec.of(self.model, mean, std)
-        normalization = self._inputs.normalization
-        self.runner = ModelRunner(adapt(self.model, output), normalization, precision, task)
-        self.methods = _by_key(methods)
+        self.model, self.methods = model, _by_key(methods)
+        for method in self.methods.values():
+            if lacking := why_not(method.needs, model.gives):
+                raise FovealError(
+                    f"'{method.name}' does not work on {model.name}. {lacking} Use occlusion, "
+                    "which needs only its scores."
+                )
         self.layers: dict[str, str] = {}
         self._layer = layer
         self._blocks = {key: self._blocks_of(method) for key, method in self.methods.items()}
         self._taps: Taps | None = None
         self._batch = ShrinkingBatch()
-        self._is_given = mean is not None or std is not None
+        self._randomized = cache(model.randomized)
+        self._is_classifier = False
 
     def __call__(self, images: Tensor, targets: Tensor | None = None) -> Batch:
         def draw(part: slice) -> Batch:
@@ -135,7 +118,8 @@ class Explainer:
             {k: maps.cpu() for k, maps in drawn.raw.items()},
             (images.shape[2], images.shape[3]),
         )
-        task, count = self.runner.task, drawn.probabilities.shape[1]
+        task, count = self.model.task, drawn.probabilities.shape[1]
+        normalization = self.model.spec.normalization
         return Heatmaps(
             color_layers={key: finished(maps, size).numpy() for key, maps in raw.items()},
             raw={key: maps.numpy() for key, maps in raw.items()},
@@ -148,7 +132,7 @@ class Explainer:
             probabilities=drawn.probabilities
             if task.has_probabilities
             else np.full_like(drawn.probabilities, np.nan),
-            pictures=np.concatenate([_as_bytes(images[s], self.runner) for s in spans]),
+            pictures=np.concatenate([_as_bytes(images[s], normalization) for s in spans]),
             assumptions=self._assumptions(drawn),
             outputs=task.values(drawn.logits),
             explains=[task.target_name(number, count) for number in drawn.targets],
@@ -160,40 +144,46 @@ class Explainer:
             return {key: method.passes(captures[key]) for key, method in self.methods.items()}
 
     def _assumptions(self, drawn: Batch) -> dict[str, str]:
-        runner, stored = self.runner, assumptions.assumptions_of(self.model)
-        said = self._inputs.normalization_sentence()
-        own = {} if stored and not self._is_given else {assumptions.NORMALIZATION: said}
-        own[assumptions.OUTPUT] = runner.family.output_reader.sentence()
-        own[assumptions.MAP_PRECISION] = runner.precision_sentence()
+        model, spec = self.model, self.model.spec
+        is_given = Source.GIVEN in (spec.source("mean"), spec.source("std"))
+        own = {}
+        if is_given or not model.assumptions:
+            own[assumptions.NORMALIZATION] = spec.normalization_sentence()
+        own[assumptions.OUTPUT] = model.output_sentence()
+        own[assumptions.MAP_PRECISION] = _PRECISIONS[model.used_precision]
         for key, errors in drawn.fact("error").items():
             own[f"approximation {key}"] = approximation(key, drawn.facts[key]["passes"], errors)
-        return stored | own
+        return model.assumptions | own
 
     def _draw(self, images: Tensor, targets: Tensor | None) -> Batch:
         raw, facts = {}, {}
         with self._shared_pass(images, targets) as (seen, captures):
             for key, method in self.methods.items():
                 raw[key], facts[key] = cleaned(key, method(captures[key]), len(images))
-        said = seen.targets, seen.probabilities, seen.logits
+        said = seen.targets, self.model.task.probabilities(seen.logits), seen.logits
         return Batch(raw, facts, *(values.cpu().numpy() for values in said))
 
     @contextmanager
     def _shared_pass(
         self, images: Tensor, targets: Tensor | None
     ) -> Iterator[tuple[Recording, dict[str, Capture]]]:
-        device = next(self.model.parameters(), images).device
-        with borrowed(self.model), torch.autocast(device.type, enabled=False):
+        device = self.model.device
+        with self.model.running():
             # The copies are ordinary tensors even if the caller's came from inference mode.
             images = images.detach().to(device, torch.float32, copy=True)
             targets = None if targets is None else targets.to(device, copy=True)
             self._taps = self._taps or self._plan(images)
-            seen = self.runner.record(images, self._taps, targets)
+            seen = self.model.record(images, self._taps, targets)
+            if targets is None and not self._is_classifier:
+                self.model.refuse_regressor(seen.logits, torch.zeros_like(images[0]))
+                self._is_classifier = True
             yield seen, {key: self._capture(key, images, seen) for key in self.methods}
 
     def _capture(self, key: str, images: Tensor, seen: Recording) -> Capture:
         blocks, needs = self._blocks[key], self.methods[key].needs
         return Capture(
-            self.runner,
+            self.model,
+            self._randomized,
             images,
             seen.targets,
             seen.layers[self.layers[key]] if key in self.layers else None,
@@ -204,16 +194,16 @@ class Explainer:
     def _blocks_of(self, method: Method) -> list[Block]:
         if not method.needs & (Needs.TOKENS | _READS_ATTENTION):
             return []
-        if not (blocks := self.runner.family.blocks()):
+        if not (blocks := self.model.blocks()):
             raise FovealError(
                 f"'{method.name}' reads the blocks of a ViT or a Swin transformer, and "
-                f"{type(self.model).__name__} is neither. The CAMs, such as grad-cam and "
+                f"{self.model.name} is neither. The CAMs, such as grad-cam and "
                 "score-cam, integrated-gradients and occlusion work on it."
             )
-        if self.runner.family.has_windows and not method.fits_windows:
+        if self.model.has_windows and not method.fits_windows:
             raise FovealError(
                 f"'{method.name}' needs attention between all tokens, as in a plain ViT, and "
-                f"{type(self.model).__name__} attends within windows. Use el-gwaa instead."
+                f"{self.model.name} attends within windows. Use el-gwaa instead."
             )
         return blocks if method.blocks is None else [blocks[i % len(blocks)] for i in method.blocks]
 
@@ -223,7 +213,7 @@ class Explainer:
         for key, method in self.methods.items():
             if method.needs & _READS_LAYER:
                 if (wanted := method.layer or self._layer) not in found:
-                    found[wanted] = self.runner.family.find_layer(wanted, images)
+                    found[wanted] = self.model.find_layer(wanted, images)
                 self.layers[key] = found[wanted]
                 taps.add_layers([found[wanted]], gradient=Needs.GRADIENTS in method.needs)
             taps.add_layers(block.tokens for block in self._blocks[key])
@@ -244,8 +234,8 @@ def _by_key(given: Sequence[str | Method] | str | Method) -> dict[str, Method]:
     return methods
 
 
-def _as_bytes(images: Tensor, runner: ModelRunner) -> Array:
-    pictures = runner.normalization.undo(images.detach().float())
+def _as_bytes(images: Tensor, normalization: Normalization) -> Array:
+    pictures = normalization.undo(images.detach().float())
     low, high = (end.view(-1, 1, 1, 1) for end in pictures.flatten(1).aminmax(dim=1))
     # Values far outside [0, 1] mean another normalization than the declared one.
     stray = (low < -0.1) | (high > 1.1)

@@ -1,23 +1,12 @@
 """What a heatmap method is: a frozen record of options, and a function of a `Capture`."""
 
 from dataclasses import dataclass
-from enum import Flag, auto
 from typing import ClassVar
 
 from torch import Tensor
 
 from foveal.heatmaps.capture import Capture
-
-
-class Needs(Flag):
-    """What the shared pass must record for a method."""
-
-    NOTHING = 0
-    ACTIVATIONS = auto()
-    GRADIENTS = auto()
-    TOKENS = auto()
-    ATTENTION = auto()
-    ATTENTION_GRADIENTS = auto()
+from foveal.models.needs import Needs
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from foveal.heatmaps.capture import Capture
-from foveal.heatmaps.method import Method
+from foveal.heatmaps.method import Method, Needs
 
 Fill = Literal["mean", "black"]
 
@@ -24,6 +24,7 @@ class IntegratedGradients(Method):
     """
 
     name: ClassVar[str] = "integrated-gradients"
+    needs: ClassVar[Needs] = Needs.BACKWARD_PASSES
 
     steps: PositiveInt = 32
     baseline: Fill = "mean"
@@ -33,14 +34,13 @@ class IntegratedGradients(Method):
 
     def __call__(self, seen: Capture) -> Tensor:
         blank, maps = _blank(seen, self.baseline), []
-        points = (torch.arange(self.steps, device=blank.device) + 0.5).view(
-            -1, 1, 1, 1
-        ) / self.steps
+        midpoints = (torch.arange(self.steps, device=blank.device) + 0.5) / self.steps
+        points = midpoints.view(-1, 1, 1, 1)
         for image, target in zip(seen.images, seen.targets, strict=True):
             total = torch.zeros_like(image)
             # Fewer at once than in masked passes, because the graph is kept.
-            for part in points.split(-(-seen.runner.chunk(seen.size) // 3)):
-                total += seen.runner.gradient(blank + part * (image - blank), target).sum(dim=0)
+            for part in points.split(-(-seen.model.chunk(seen.size) // 3)):
+                total += seen.model.gradient(blank + part * (image - blank), target).sum(dim=0)
             maps.append(((image - blank) * total).sum(dim=0) / self.steps)
         return torch.stack(maps)
 
@@ -70,8 +70,8 @@ class Occlusion(Method):
         maps = []
         for image, target in zip(seen.images, seen.targets, strict=True):
             occluded = partial(_occluded, image, _blank(seen, self.fill), hidden)
-            chunks = seen.runner.chunks(len(hidden), seen.size)
-            scores = torch.cat([seen.runner.score(occluded(c), target, fine=True) for c in chunks])
+            chunks = seen.model.chunks(len(hidden), seen.size)
+            scores = torch.cat([seen.model.score(occluded(c), target, fine=True) for c in chunks])
             falls = scores[0] - scores[1:]
             falls *= falls.abs().max() > 1e-5 * scores.abs().max()  # else it is rounding noise
             maps.append(torch.tensordot(falls, windows, dims=1) / windows.sum(dim=0))
@@ -93,4 +93,4 @@ def _occluded(image: Tensor, blank: Tensor, hidden: Tensor, chosen: slice) -> Te
 def _blank(seen: Capture, fill: Fill) -> Tensor:
     """The mean color is the default, because against black, dark fluid would count for nothing."""
     zeros = torch.zeros_like(seen.images[:1])
-    return (zeros if fill == "mean" else seen.runner.normalization.apply(zeros))[0]
+    return (zeros if fill == "mean" else seen.model.spec.normalization.apply(zeros))[0]

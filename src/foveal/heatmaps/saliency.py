@@ -17,7 +17,6 @@ from foveal.heatmaps.cams import GradCAM
 from foveal.heatmaps.capture import Capture
 from foveal.heatmaps.method import Method, Needs
 from foveal.heatmaps.scaling import resized
-from foveal.models.rectifiers import GuidedRectifiers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +27,7 @@ class GuidedBackprop(Method):
     """
 
     name: ClassVar[str] = "guided-backprop"
+    needs: ClassVar[Needs] = Needs.BACKWARD_PASSES
 
     def passes(self, seen: Capture) -> int:
         _guided(self.name, seen, slice(1))  # to refuse a model without ReLUs before any training
@@ -45,19 +45,18 @@ class GuidedGradCAM(GuidedBackprop):
     """
 
     name: ClassVar[str] = "guided-grad-cam"
-    needs: ClassVar[Needs] = GradCAM.needs
+    needs: ClassVar[Needs] = GradCAM.needs | Needs.BACKWARD_PASSES
 
     def __call__(self, seen: Capture) -> Tensor:
         return super().__call__(seen) * resized(GradCAM()(seen).relu(), seen.size)
 
 
 def _guided(name: str, seen: Capture, chosen: slice) -> Tensor:
-    with GuidedRectifiers() as rectifiers:
-        gradient = seen.runner.gradient(seen.images[chosen], seen.targets[chosen])
-    if not rectifiers.guided_features:
+    gradient = seen.model.guided_gradient(seen.images[chosen], seen.targets[chosen])
+    if gradient is None:
         raise FovealError(
             f"'{name}' is defined for networks with ReLUs, and the feature layers of "
-            f"{type(seen.runner.family.model).__name__} have none. Use smoothgrad or "
+            f"{seen.model.name} have none. Use smoothgrad or "
             "integrated-gradients instead."
         )
     return gradient.abs().sum(dim=1)
@@ -72,6 +71,7 @@ class SmoothGrad(Method):
     """
 
     name: ClassVar[str] = "smoothgrad"
+    needs: ClassVar[Needs] = Needs.BACKWARD_PASSES
 
     samples: PositiveInt = 50
     noise: NonNegativeFloat = 0.15
@@ -89,7 +89,7 @@ class SmoothGrad(Method):
         random = torch.Generator().manual_seed(zlib.crc32(image.cpu().numpy().tobytes(), self.seed))
         deviation, total = self.noise * (image.max() - image.min()), torch.zeros_like(image)
         # Fewer at once than in masked passes, because the graph is kept.
-        for part in torch.arange(self.samples).split(-(-seen.runner.chunk(seen.size) // 3)):
+        for part in torch.arange(self.samples).split(-(-seen.model.chunk(seen.size) // 3)):
             noise = torch.stack([torch.randn(image.shape, generator=random) for _ in part])
-            total += seen.runner.gradient(image + deviation * noise.to(image), target).sum(dim=0)
+            total += seen.model.gradient(image + deviation * noise.to(image), target).sum(dim=0)
         return total.abs().sum(dim=0) / self.samples

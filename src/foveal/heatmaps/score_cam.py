@@ -58,7 +58,7 @@ class ChannelMasks:
     ) -> Tensor:
         """The target's logit under each distinct mask, or under the `chosen` ones."""
         channels = self.distinct if chosen is None else self.distinct[chosen.to(image.device)]
-        chunks = seen.runner.chunks(len(channels), seen.size)
+        chunks = seen.model.chunks(len(channels), seen.size)
         return torch.cat([seen.score(_masked(image, channels[c]), target) for c in chunks])
 
     def map(self, scores: Tensor) -> Tensor:

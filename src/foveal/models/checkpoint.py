@@ -1,5 +1,7 @@
 """Open a model that was trained elsewhere."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -54,7 +56,8 @@ def load_published(card: ModelCard) -> nn.Module:
 
 def _with_classes(model: nn.Module, origin: object) -> nn.Module:
     outputs = len(model.get_parameter(f"{last_layer(model)}.weight"))
-    name_outputs(model, origin, outputs)
+    names = partial(declared_classes, model)
+    attach_card(model, with_named_outputs(card_of(model), origin, outputs, names))
     (reader := Output(model)).expect(card_of(model).own_task)
     assumptions.add_assumptions(model, {assumptions.OUTPUT: reader.sentence(outputs)})
     return model.eval()
@@ -67,12 +70,16 @@ def declared_classes(model: nn.Module, count: int) -> list[str]:
     return names if all(names) and len(set(names)) == count and "LABEL_" not in names[0] else []
 
 
-def name_outputs(model: nn.Module, origin: object, outputs: int) -> None:
-    """Complete the model's card with a name for each output, or refuse names that do not fit."""
-    card = card_of(model)
+def with_named_outputs(
+    card: ModelCard, origin: object, outputs: int, declared: Callable[[int], list[str]]
+) -> ModelCard:
+    """Return the card with a name for each output, or refuse names that do not fit.
+
+    `declared` gives the model's own names for a number of classes.
+    """
     task = card.own_task
     count = task.names_for(outputs, card.classes)
-    names = declared_classes(model, count) or [str(number) for number in range(count)]
+    names = declared(count) or [str(number) for number in range(count)]
     if not task.has_probabilities and not card.classes:
         names = list(stored_task(card.task).outputs) * count
     classes = card.classes or tuple(names)
@@ -96,4 +103,4 @@ def name_outputs(model: nn.Module, origin: object, outputs: int) -> None:
     card = card.model_copy(update={"classes": classes, "outputs": outputs})
     if card.task:
         card = card.with_task(card.own_task.for_model(classes, pd.Series(dtype=str), ""))
-    attach_card(model, card)
+    return card

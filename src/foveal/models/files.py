@@ -11,25 +11,26 @@ from torch import Tensor, nn, uint8
 
 from foveal.errors import FovealError
 from foveal.models import assumptions
-from foveal.models.build import build, card_of
+from foveal.models.build import build
 from foveal.models.card import ModelCard
 from foveal.models.heads import head_names
 from foveal.models.inputs import InputSpec
+from foveal.models.model import Model
 from foveal.models.weights import WeightsFile
 
 MODEL_FILE = "model.safetensors"
 FORMAT_VERSION = 1
 
 
-def save_model(model: nn.Module, path: Path) -> None:
-    state = {key: value for key, value in model.state_dict().items() if isinstance(value, Tensor)}
+def save_model(model: Model, path: Path) -> None:
+    state = {key: value for key, value in model.weights().items() if isinstance(value, Tensor)}
     # Copies, because safetensors refuses weights that two layers share.
     weights = {key: value.cpu().contiguous().clone() for key, value in state.items()}
     # Later keys are left out where they are empty, so that it opens in the first release too.
-    empty = {key for key in ("task", "pixel_range") if not getattr(card_of(model), key)}
-    card = card_of(model).model_dump_json(exclude=empty)
+    empty = {key for key in ("task", "pixel_range") if not getattr(model.stored_card, key)}
+    card = model.stored_card.model_dump_json(exclude=empty)
     header = {"foveal_format_version": str(FORMAT_VERSION), "foveal_card": card}
-    header["foveal_assumptions"] = json.dumps(assumptions.assumptions_of(model))
+    header["foveal_assumptions"] = json.dumps(model.assumptions)
     path.write_bytes(save(weights, header))  # save_file would hide a full disk in its own error
 
 

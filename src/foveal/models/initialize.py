@@ -2,17 +2,19 @@
 
 import math
 import re
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
 
 from foveal.models.borrow import copied
+from foveal.models.families.vit import SECOND_HEADS
 
 _SCALE = re.compile(r"weight|gamma|lambda|scale")
 
 
 def reinitialized(model: nn.Module, seed: int) -> nn.Module:
-    """A copy with random weights and every scale at one.
+    """Return a copy with random weights and every scale at one.
 
     The libraries' own initializers start some scales at zero, which gives empty maps.
     """
@@ -25,6 +27,22 @@ def reinitialized(model: nn.Module, seed: int) -> nn.Module:
             for name, parameter in module.named_parameters(recurse=False):
                 parameter.copy_(_draw(name, parameter, generator))
     return fresh
+
+
+def cascade(model: nn.Module, seed: int, shares: Sequence[float]) -> Iterator[nn.Module]:
+    """Yield one copy again and again, with a growing share of its layers random.
+
+    Layers count from the head down, in the order of definition. The head is always random.
+    """
+    mixed, fresh = copied(model), reinitialized(model, seed).state_dict()
+    layers = list(dict.fromkeys(name.rpartition(".")[0] for name, _ in model.named_parameters()))
+    heads = 2 if layers[-1].endswith(SECOND_HEADS) else 1
+    for share in shares:
+        top = set(layers[-max(heads, round(share * len(layers))) :])
+        mixed.load_state_dict(
+            {k: v for k, v in fresh.items() if k.rpartition(".")[0] in top}, strict=False
+        )
+        yield mixed
 
 
 def _draw(name: str, like: Tensor, generator: torch.Generator) -> Tensor:

@@ -33,10 +33,6 @@ class Normalization:
     mean: Sequence[float]
     std: Sequence[float]
 
-    @classmethod
-    def of(cls, model: nn.Module) -> "Normalization":
-        return InputSpec.of(model).normalization
-
     def apply(self, pictures: Tensor) -> Tensor:
         return (pictures - _per_channel(self.mean, pictures)) / _per_channel(self.std, pictures)
 

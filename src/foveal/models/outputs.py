@@ -50,7 +50,6 @@ class Output:
 
     def __init__(self, model: nn.Module, part: str | int | None = None) -> None:
         self._name, self._headless = type(model).__name__, _is_headless(model)
-        part = vars(model).get("foveal_output") if part is None else part
         self._wanted = None if part is None else str(part)
         # The libraries that Foveal builds from all return the logits first.
         self._part = "0" if is_built_by_foveal(model) else None

@@ -2,18 +2,18 @@
 
 import time
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from foveal.errors import FovealError
 from foveal.heatmaps.engine import Explainer
-from foveal.models.assumptions import assumptions_of, with_advice
-from foveal.models.borrow import borrowed
+from foveal.models.assumptions import with_advice
 from foveal.models.hardware import choose_device, trains_in_bfloat16
-from foveal.models.inputs import Normalization, as_tensor
 from foveal.models.memory import LESS_MEMORY, needing_memory
+from foveal.models.model import Model, Trainable
 from foveal.pipeline.forecast import Forecast
 from foveal.pipeline.graph import Graph
 from foveal.pipeline.origins import TrainedElsewhere
@@ -41,42 +41,40 @@ def dry_run(graph: Graph, reporter: Reporter, *, here: bool) -> Forecast:
         except FovealError as error:
             raise FovealError(f"Model '{plan.name}': {error}") from None
         if isinstance(plan.origin, TrainedElsewhere) or plan.settings.has_weights_file:
-            for sentence in with_advice(assumptions_of(network).values()):
+            for sentence in with_advice(network.assumptions.values()):
                 reporter.say(f"Model '{plan.name}': {sentence}")
         guessed |= {stage: stage.seconds(speed) for fold in pending for stage in fold}
         stops_early |= bool(plan.settings.training.early_stopping_patience)
     return Forecast(guessed, reporter, stops_early)
 
 
-def _speed(stage: ModelStage, network: nn.Module, device: torch.device) -> Speed:
+def _speed(stage: ModelStage, network: Model, device: torch.device) -> Speed:
     """From the time of a few images."""
     plan, recipe, size = stage.plan, stage.plan.settings.training, stage.prepared.size
-    model, methods = network.to(device), [one.method for one in plan_methods(plan)]
+    model = network.to(device).using(plan.task, plan.settings.heatmaps.precision)
     images = torch.rand(4 if device.type == "cpu" else recipe.batch_size, 3, size, size).to(device)
     # A regressor can be told from a classifier only on real images.
     tried = _one_of_each_label(stage, model) if plan.card.outputs == 1 else images[:1]
-    precision = plan.settings.heatmaps.precision
-    explainer = Explainer(model, methods, task=plan.task, precision=precision)
-    passes, runner, step = explainer.passes(tried), explainer.runner, 0.0
-    with borrowed(model):
-        forward = masked = _seconds(lambda: runner.logits(images, fine=True), images)
-        if runner.uses_bfloat16(fine=False):
-            masked = _seconds(lambda: runner.logits(images), images)
+    passes, step = Explainer(model, [one.method for one in plan_methods(plan)]).passes(tried), 0.0
+    forward = masked = _seconds(lambda: model.quick_logits(images, fine=True), images)
+    if model.uses_bfloat16(fine=False):
+        masked = _seconds(lambda: model.quick_logits(images), images)
     if plan.origin.trains and not recipe.head_only:
-        freeze(model.train(), recipe, recipe.epochs)
+        learner = cast(Trainable, model)
+        freeze(learner.module.train(), recipe, recipe.epochs)
         short = trains_in_bfloat16(recipe.precision, device)
         with training_memory(recipe), torch.autocast(device.type, torch.bfloat16, short):
-            step = _seconds(lambda: runner.family.logits(images).sum().backward(), images)
+            step = _seconds(lambda: learner.training_logits(images).sum().backward(), images)
     return Speed(forward, masked, step, passes)
 
 
-def _one_of_each_label(stage: ModelStage, model: nn.Module) -> Tensor:
+def _one_of_each_label(stage: ModelStage, model: Model) -> Tensor:
     rows, records = (
         stage.plan.images.groupby("label_group").head(1).index,
         stage.masks.cohort.records,
     )
     pictures = [stage.plan.card.preprocessing.apply(records[row].read())[0] for row in rows]
-    return Normalization.of(model).apply(as_tensor(np.stack(pictures), torch.device("cpu")))
+    return model.images(np.stack(pictures))
 
 
 def _seconds(work: Callable[[], object], images: Tensor) -> float:

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from PIL import Image
-from torch import nn
 
 from foveal import __version__
 from foveal.data.decoded import Decoded
@@ -27,10 +26,9 @@ from foveal.heatmaps.result import Heatmaps
 from foveal.heatmaps.score_cam_fast import approximation
 from foveal.ingest.headers import with_headers
 from foveal.models.assumptions import with_advice
-from foveal.models.build import card_of
 from foveal.models.card import ModelCard
 from foveal.models.files import weights_digest
-from foveal.models.inputs import Normalization, as_tensor
+from foveal.models.model import Model
 from foveal.progress import Reporter
 from foveal.render.overlay import on_original
 from foveal.render.sheet import Case, sheet
@@ -81,17 +79,17 @@ def find_images(paths: Sequence[Path], pixels: PixelSettings) -> list[Record]:
 
 
 def explain_files(
-    model: nn.Module, files: list[Record], request: Request, out: Path, reporter: Reporter
+    model: Model, files: list[Record], request: Request, out: Path, reporter: Reporter
 ) -> pd.DataFrame:
     """Write the folder, which replaces an earlier one only when it is whole. Returns its index."""
-    card, rows = card_of(model), list[dict[str, object]]()
+    card, rows = model.stored_card, list[dict[str, object]]()
     names, task = _distinct_names(files), card.own_task
     options = [{"name": method.name, **vars(method)} for method in request.methods]
     settings = vars(request) | {"methods": options, "model": card}
     with claim(out, "explanations") as folder:
         hashes = {path: file_hash(path) for path in {file.path for file in files}}
         seen = [(hashes[file.path], file.frame, file.crop) for file in files]
-        inputs = fingerprint(weights_digest(model.state_dict()), settings, names, seen)
+        inputs = fingerprint(weights_digest(model.weights()), settings, names, seen)
         with ExitStack() as stack:
             show = stack.enter_context(reporter.task("Explaining", len(files)))
             overlays, sheets, arrays = (
@@ -143,15 +141,13 @@ def _keep_earlier(folder: ResultsFolder, inputs: str, reporter: Reporter) -> Non
 
 
 def _batches(
-    model: nn.Module, files: list[Record], request: Request
+    model: Model, files: list[Record], request: Request
 ) -> Iterator[tuple[Heatmaps, list[tuple[Image.Image, Geometry]]]]:
-    card, device = card_of(model), next(model.parameters()).device
+    card = model.stored_card
     task, target = card.own_task, None
     if request.target is not None:
         target = task.target_names.index(task.target_named(request.target, "--target"))
-    explainer = Explainer(
-        model, request.methods, task=task, layer=request.layer, precision=request.precision
-    )
+    explainer = Explainer(model.using(task, request.precision), request.methods, request.layer)
     for start in range(0, len(files), _PER_SHEET):
         pictures, originals = [], []
         for decoded in map(Decoded, files[start : start + _PER_SHEET]):
@@ -160,8 +156,7 @@ def _batches(
             image.thumbnail((_LONGEST_OVERLAY, _LONGEST_OVERLAY))
             pictures.append(picture)
             originals.append((image, geometry))
-        images = Normalization.of(model).apply(as_tensor(np.stack(pictures), device))
-        yield explainer.explain(images, target), originals
+        yield explainer.explain(model.images(np.stack(pictures)), target), originals
 
 
 def _distinct_names(files: list[Record]) -> list[str]:

@@ -16,9 +16,8 @@ from foveal.pipeline.own_splits import LEARNED, with_known_splits
 from foveal.tasks import Regression, Task
 
 if TYPE_CHECKING:
-    from torch import nn
-
     from foveal.models.in_memory import ModelInMemory
+    from foveal.models.model import Model
 
 
 class Origin:
@@ -56,11 +55,11 @@ class Origin:
             synthetic=synthetic,
         ).with_task(task)
 
-    def skeleton(self, card: ModelCard) -> "nn.Module":
+    def skeleton(self, card: ModelCard) -> "Model":
         """The architecture, with any weights."""
-        from foveal.models.build import build
+        from foveal.models.adapters import new_model
 
-        return build(card)
+        return new_model(card)
 
     def folds(self, images: pd.DataFrame, cohort: Cohort, seed: int) -> list[Fold]:
         return testing_folds(self.settings.splits, images, cohort, seed)
@@ -109,16 +108,13 @@ class TrainedElsewhere(Origin):
     #: What loading it assumed. Known once the card has been asked for.
     assumptions: dict[str, str]
 
-    def network(self, task: Task, *, synthetic: bool) -> "nn.Module":
+    def network(self, task: Task, *, synthetic: bool) -> "Model":
         raise NotImplementedError
 
     def card(self, task: Task, *, synthetic: bool) -> ModelCard:
-        # Only here, so that checking the data does not wait for torch.
-        from foveal.models.assumptions import assumptions_of
-        from foveal.models.build import card_of
-
-        self.assumptions = assumptions_of(network := self.network(task, synthetic=synthetic))
-        return card_of(network)
+        network = self.network(task, synthetic=synthetic)
+        self.assumptions = network.assumptions
+        return network.stored_card
 
     def warnings(self, given: list[str]) -> list[str]:
         return [
@@ -141,20 +137,20 @@ class InMemory(TrainedElsewhere):
         self.model = model
 
     def stored_at(self) -> Path | None:
-        return vars(self.model.network).get("foveal_file")
+        return self.model.network.file
 
-    def network(self, task: Task, *, synthetic: bool) -> "nn.Module":
-        from foveal.models.build import attach_card
-        from foveal.models.checkpoint import name_outputs
+    def network(self, task: Task, *, synthetic: bool) -> "Model":
+        from foveal.models.checkpoint import with_named_outputs
 
         card = self._described(task, synthetic=synthetic)
         if own := self.model.card:  # Foveal trained it, and knows what its maps were rewarded for
             card = card.model_copy(update={"guided": own.guided})
-        attach_card(self.model.network, card)
-        name_outputs(self.model.network, self.model.name, self.model.width)
-        return self.model.network
+        network = self.model.network
+        return network.with_card(
+            with_named_outputs(card, self.model.name, self.model.width, network.class_names)
+        )
 
-    def skeleton(self, card: ModelCard) -> "nn.Module":
+    def skeleton(self, card: ModelCard) -> "Model":
         return self.model.network
 
 
@@ -164,11 +160,11 @@ class Checkpoint(TrainedElsewhere):
         assert self.settings.checkpoint
         return self.settings.checkpoint
 
-    def network(self, task: Task, *, synthetic: bool) -> "nn.Module":
-        from foveal.models.checkpoint import load_checkpoint
+    def network(self, task: Task, *, synthetic: bool) -> "Model":
+        from foveal.models.adapters import checkpoint_model
 
         described = self._described(task, synthetic=synthetic)
-        return load_checkpoint(self.path, described, self.settings.weights_key)
+        return checkpoint_model(self.path, described, self.settings.weights_key)
 
     def card(self, task: Task, *, synthetic: bool) -> ModelCard:
         from foveal.models.files import is_foveal_model

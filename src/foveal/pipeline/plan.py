@@ -189,13 +189,11 @@ def _require_labels(origin: Origin, images: pd.DataFrame, cohort: Cohort) -> Non
 
 def _profiled(origin: Origin, card: ModelCard) -> tuple[ModelSettings, float]:
     """The settings with the finer layer named, and the network's cost."""
-    from foveal.models.profile import cost_and_finer_layer
-
     model = origin.settings
     if not (model.trust.sample or model.heatmaps.asks_for_finer):
         return model, 0
     try:
-        gflops, finer = cost_and_finer_layer(origin.skeleton(card), card.preprocessing.size)
+        gflops, finer = origin.skeleton(card).cost_and_finer_layer(card.preprocessing.shape)
     except FovealError as error:
         raise FovealError(f"Model '{model.name}': {error}") from None
     return model.with_finer(finer), gflops

@@ -13,9 +13,10 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from foveal.errors import FovealError
-from foveal.heatmaps.recorder import Taps, record
-from foveal.models.borrow import borrowed
-from foveal.models.families.base import Family, Grid
+from foveal.models.families import adapt
+from foveal.models.families.base import Grid
+from foveal.models.model import Trainable
+from foveal.models.recording import Taps
 from foveal.tasks import Task
 
 
@@ -27,13 +28,11 @@ def energy_loss(maps: Tensor, masks: Tensor) -> Tensor:
 
 
 class Guide:
-    def __init__(self, family: Family, task: Task, layer: str | None, example: Tensor) -> None:
+    def __init__(self, model: Trainable, task: Task, layer: str | None, example: Tensor) -> None:
         """`example` is one normalized picture. A layer that no CAM can read is refused."""
-        self.family, self.task, self._grids = family, task, list[Grid]()
-        with borrowed(family.model):
-            self.layer = family.find_layer(layer, example)
-            taps = Taps({self.layer: True})
-            record(family, example, taps, task=task, targets=torch.tensor([0]), bfloat16=False)
+        self.family, self.task, self._grids = adapt(model.module), task, list[Grid]()
+        self.layer = model.find_layer(layer, example)
+        model.record(example, Taps({self.layer: True}), torch.tensor([0]))
         self._seen = torch.empty(0)
 
     @contextmanager

@@ -9,11 +9,9 @@ from torch import Tensor, nn
 
 from foveal.errors import FovealError
 from foveal.heatmaps.engine import BATCH_SIZE
-from foveal.models.borrow import borrowed
-from foveal.models.families import adapt
 from foveal.models.heads import last_layer
-from foveal.models.inputs import Normalization, as_tensor
 from foveal.models.memory import ShrinkingBatch
+from foveal.models.model import Trainable
 from foveal.stats.arrays import Array
 from foveal.store.arrays import ArrayFile
 from foveal.tasks import Task
@@ -29,26 +27,26 @@ _NO_LINEAR_END = (
 )
 
 
-def head_of(model: nn.Module) -> nn.Linear:
-    if not isinstance(head := model.get_submodule(last_layer(model)), nn.Linear):
+def head_of(model: Trainable) -> nn.Linear:
+    if not isinstance(head := model.module.get_submodule(last_layer(model.module)), nn.Linear):
         raise FovealError(_NO_LINEAR_END)
     return head
 
 
-def features(model: nn.Module, pictures: ArrayFile, rows: Array) -> Iterator[Array]:
-    """What the last layer gets, in float32, one batch after the other."""
-    family, normalization, head = adapt(model), Normalization.of(model), head_of(model)
+def features(model: Trainable, pictures: ArrayFile, rows: Array) -> Iterator[Array]:
+    """Yield what the last layer gets, in float32, one batch after the other."""
+    head = head_of(model)
     seen, batch = list[tuple[Tensor, Tensor]](), ShrinkingBatch(BATCH_SIZE)
 
     def passed(chosen: Array) -> Array:
         seen.clear()
-        logits = family.logits(normalization.apply(as_tensor(pictures[chosen], head.weight.device)))
+        logits = model.logits(model.images(pictures[chosen]))
         if len(seen) != 1 or not torch.equal(seen[0][1], logits):
             raise FovealError(_NO_LINEAR_END)
         return seen[0][0].cpu().numpy()
 
     hook = head.register_forward_hook(lambda _, inputs, output: seen.append((inputs[0], output)))
-    with borrowed(model), hook:
+    with model.running(), hook:
         for start in range(0, len(rows), BATCH_SIZE):
             own = rows[start : start + BATCH_SIZE]
             yield from batch.run(lambda part, own=own: passed(own[part]), len(own))  # type: ignore[misc]

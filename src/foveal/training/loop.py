@@ -16,15 +16,15 @@ import pandas as pd
 import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.plugins.io import TorchCheckpointIO
-from torch import Tensor, nn
+from torch import Tensor
 from torch.optim.lr_scheduler import OneCycleLR, ReduceLROnPlateau
 from torch.utils.serialization import config as serialization
 
 from foveal.errors import FovealError
-from foveal.models.assumptions import TRAINING_PRECISION, add_assumptions, precision_sentence
-from foveal.models.families import adapt
-from foveal.models.hardware import takes_channels_last, trains_in_bfloat16, true_float32
-from foveal.models.inputs import Normalization, as_tensor
+from foveal.models.assumptions import TRAINING_PRECISION, precision_sentence
+from foveal.models.hardware import trains_in_bfloat16, true_float32
+from foveal.models.inputs import as_tensor
+from foveal.models.model import Trainable
 from foveal.tasks import DEFAULT_TASK, Task
 from foveal.training.augment import augment
 from foveal.training.batches import Batches, Examples
@@ -50,9 +50,9 @@ class Job:
     task: Task = DEFAULT_TASK
 
 
-def fit(model: nn.Module, job: Job) -> pd.DataFrame:
+def fit(model: Trainable, job: Job) -> pd.DataFrame:
     """Train in place and return the table `EPOCHS`. With validation, the best epoch is kept."""
-    learner = _Learner(model.train(), job)
+    learner = _Learner(model, job)
     bfloat16 = trains_in_bfloat16(job.recipe.precision, job.device)
     validation = Batches(job.validation, job.recipe.batch_size) if len(job.validation) else None
     for chatty in ("lightning.pytorch", "lightning.fabric"):
@@ -81,9 +81,9 @@ def fit(model: nn.Module, job: Job) -> pd.DataFrame:
             weights_only=True,
         )
     if learner.best:
-        model.load_state_dict(learner.best)
-    model.requires_grad_(True).to(memory_format=torch.contiguous_format).eval()
-    add_assumptions(model, {TRAINING_PRECISION: precision_sentence(bfloat16=bfloat16)})
+        model.module.load_state_dict(learner.best)
+    model.module.requires_grad_(True).to(memory_format=torch.contiguous_format).eval()
+    model.assumptions[TRAINING_PRECISION] = precision_sentence(bfloat16=bfloat16)
     history = pd.DataFrame(learner.history)
     return EPOCHS.checked(history.assign(kept=history.epoch == learner.best_epoch))
 
@@ -117,13 +117,11 @@ class _QuickCheckpoints(TorchCheckpointIO):
 
 
 class _Learner(lightning.LightningModule):
-    def __init__(self, model: nn.Module, job: Job) -> None:
+    def __init__(self, model: Trainable, job: Job) -> None:
         super().__init__()
-        self.model, self.job, self.recipe = model, job, job.recipe
-        self.family = adapt(model)
-        if self.family.channels_last and takes_channels_last(job.device):
-            model.to(memory_format=torch.channels_last)
-        self.normalization = Normalization.of(model)
+        self.model, self.job, self.recipe = model.module.train(), job, job.recipe
+        self.network, self.normalization = model, model.spec.normalization
+        model.lay_out_for(job.device)
         weights = job.train.weights
         if job.recipe.balanced_sampling:
             weights = balancing_weights(job.train.truth) * (1 if weights is None else weights)
@@ -140,7 +138,7 @@ class _Learner(lightning.LightningModule):
         if not (guidance := self.recipe.guidance):
             return None
         first = as_tensor(self.job.train.pictures[self.job.train.rows[:1]], self.device)
-        return Guide(self.family, self.job.task, guidance.layer, self.normalization.apply(first))
+        return Guide(self.network, self.job.task, guidance.layer, self.normalization.apply(first))
 
     def configure_optimizers(self) -> Any:
         recipe, optimizer = self.recipe, make_optimizer(self.model, self.recipe)
@@ -217,7 +215,7 @@ class _Learner(lightning.LightningModule):
         self.batches.epoch = len(self.history)
 
     def _logits(self, pictures: Tensor) -> Tensor:
-        return self.family.logits(self.normalization.apply(pictures))
+        return self.network.training_logits(self.normalization.apply(pictures))
 
     def _loss(self, part: str, logits: Tensor, truth: Tensor) -> Tensor:
         each = losses(self.job.task, logits, truth, self.recipe)

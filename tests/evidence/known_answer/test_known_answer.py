@@ -16,7 +16,7 @@ from foveal.evidence.known_answer.marks import Strength, planted
 from foveal.evidence.known_answer.measure import divide, scored, with_known_answer
 from foveal.evidence.known_answer.twins import Twin
 from foveal.evidence.probe_sample import IMAGE_CONTROLS
-from foveal.models.profile import cost_and_finer_layer
+from foveal.models.adapters import as_model
 from foveal.pipeline.plan import make_plans
 
 BAND = np.abs(np.arange(224) - 100)[:, None].repeat(224, axis=1) < 20
@@ -66,17 +66,17 @@ def test_no_patient_is_both_learned_from_and_held_out():
 def test_a_twin_changes_only_its_own_last_layers(name):
     model = architectures.fresh(name)
     before = [parameter.clone() for parameter in model.parameters()]
-    twin = Twin(model, 1, bfloat16=False)
+    twin = Twin(as_model(model), 1, bfloat16=False)
     twin.train(lambda: marked(0, valid=np.ones((64, 64), bool)), 2, 0.5)
     assert all(map(torch.equal, before, model.parameters()))
-    kept = list(map(torch.equal, before, twin.network.parameters()))
+    kept = list(map(torch.equal, before, twin.network.module.parameters()))
     assert all(kept[2 : len(kept) // 3]) and not all(kept[len(kept) // 2 :])
 
 
 def test_the_cost_is_the_published_one():
     """timm lists 1.82 and 1.26 billion multiply-adds."""
     costs = [
-        cost_and_finer_layer(timm.create_model(name, num_classes=2), 224)
+        as_model(timm.create_model(name, num_classes=2)).cost_and_finer_layer((224, 224))
         for name in ("resnet18", "deit_tiny_patch16_224")
     ]
     assert [cost / 2 for cost, _ in costs] == pytest.approx([1.82, 1.26], abs=0.02)

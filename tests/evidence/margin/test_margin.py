@@ -15,8 +15,7 @@ from foveal.evidence.margin.tables import MarginTest
 from foveal.evidence.means import ComparedMethods
 from foveal.evidence.probe_batch import ImageProbe
 from foveal.evidence.probe_sample import IMAGE_CONTROLS
-from foveal.heatmaps.engine import Explainer
-from foveal.models.borrow import borrowed
+from foveal.models.adapters import as_model
 from foveal.stats.significance import size_for_power
 
 
@@ -25,8 +24,8 @@ def test_the_margin_is_plain_algebra_in_four_passes_for_each_distinct_map(output
     torch.manual_seed(0)
     model, image = nn.Sequential(nn.Flatten(), nn.Linear(1200, outputs)), 9 * noise(3, 20, 20)
     first, second = np.random.default_rng(0).random((2, 20, 20))
-    with borrowed(model):
-        probe, passes = ImageProbe(Explainer(model, "center").runner, image, target, 0, "blur"), []
+    with torch.no_grad():
+        probe, passes = ImageProbe(as_model(model), image, target, 0, "blur"), []
         with model.register_forward_hook(lambda _, inputs, __: passes.append(len(inputs[0]))):
             found = margins(probe, [first, second, first + 1e-6])
 

@@ -47,8 +47,7 @@ class Faithfulness(Probing):
         from foveal.evidence.faithfulness.measure import batch_curves
 
         usual, counted = batch.explainer.passes(batch.images[:1]), batch.maps.passes
-        runner = batch.explainer.runner
-        short = runner.uses_bfloat16(fine=not batch.model.options(Removal).road)
+        short = batch.network.uses_bfloat16(fine=not batch.model.options(Removal).road)
         for i, (row, by_method) in enumerate(batch_curves(batch)):
             for key, curves in by_method.items():
                 names: dict[str, object] = {"row": row, "method": key}

@@ -15,11 +15,7 @@ from foveal.errors import FovealError
 from foveal.evidence.faithfulness.settings import Removal
 from foveal.evidence.probe_batch import ImageProbe, ProbeBatch
 from foveal.heatmaps.arguments import checked_images, checked_targets
-from foveal.heatmaps.engine import task_of
-from foveal.heatmaps.runner import ModelRunner
-from foveal.models.borrow import borrowed, unwrap
-from foveal.models.families import adapt
-from foveal.models.inputs import Normalization
+from foveal.models.adapters import as_model, task_of
 from foveal.options import validated
 from foveal.stats.arrays import Array, same_maps
 
@@ -72,14 +68,12 @@ def faithfulness(
     if batch_size is not None and batch_size < 1:
         raise FovealError("batch_size must be 1 or more.")
     removal, targets, rows = validated(Removal, given), checked_targets(target, len(images)), []
-    model = unwrap(model)
-    runner = ModelRunner(
-        adapt(model, output), Normalization.of(model), precision, task_of(model, task)
-    )
-    with borrowed(model):
+    network = as_model(model, output)
+    network = network.using(task_of(network, task), precision)
+    with network.running():
         for i, (image, heatmap) in enumerate(zip(images, heatmaps, strict=True)):
             own = None if targets is None else int(targets[i])
-            probe = ImageProbe(runner, image, own, seed, removal.fill, batch_size)
+            probe = ImageProbe(network, image, own, seed, removal.fill, batch_size)
             whole = {"target": probe.target, "probability": probe.whole}
             rows.append(whole | _curves(probe, heatmap, removal).areas)
     return pd.DataFrame(rows)
@@ -111,7 +105,7 @@ def batch_curves(batch: ProbeBatch) -> Iterator[tuple[int, dict[str, Curves]]]:
     curves = partial(_curves, removal=removal, fine=not removal.road)
     for i, row in enumerate(batch.rows):
         found: dict[str, Curves] = {}
-        with borrowed(batch.network):
+        with batch.network.running():
             probe = batch.image_probe(i, removal.fill)
             for key in maps:
                 twin = next((k for k in found if same_maps(maps[k][i], maps[key][i])), None)

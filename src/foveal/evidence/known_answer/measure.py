@@ -14,6 +14,7 @@ from foveal.evidence.known_answer.marks import Marked, Strength, planted
 from foveal.evidence.known_answer.tables import EXAMPLE, FOUND, LEARNED, TRAINED
 from foveal.evidence.known_answer.twins import BATCH, Twin
 from foveal.evidence.probe_batch import Bench
+from foveal.heatmaps.engine import Explainer
 from foveal.models.hardware import trains_in_bfloat16
 from foveal.stats.arrays import Array
 from foveal.tasks import Classes
@@ -41,8 +42,7 @@ def conduct(bench: Bench, folder: Path, show: Callable[[float], None]) -> None:
         row = rng.choice(learned) if row is None else row
         return planted(stored.pictures[row], stored.valid[row], strength, rng)
 
-    device = next(bench.network.parameters()).device
-    bfloat16 = trains_in_bfloat16(model.options(Recipe).precision, device)
+    bfloat16 = trains_in_bfloat16(model.options(Recipe).precision, bench.network.device)
     twins = [Twin(bench.network, mark, bfloat16=bfloat16) for mark in (0, 1)]
     for twin in twins if model.task.kind != Classes.kind else ():
         twin.center([marked(_TRIES[0][0]) for _ in range(BATCH)])
@@ -69,7 +69,7 @@ def conduct(bench: Bench, folder: Path, show: Callable[[float], None]) -> None:
     images, patients = list(known.values()), model.images.patient[[places[n] for n in known]]
     found, example = [], []
     for twin in twins:
-        explainer = bench.explainer_for(twin.network, Classes())
+        explainer = Explainer(twin.network, bench.methods)
         maps = explainer.explain(twin.inputs(images), (twin.log_odds(images) > 0).astype(int))
         example.append([maps[key][0] for key in maps])
         for key, drawn in maps.items():

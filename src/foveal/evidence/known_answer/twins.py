@@ -8,11 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from foveal.evidence.known_answer.marks import Marked
-from foveal.models.borrow import borrowed, copied
-from foveal.models.families import adapt
-from foveal.models.hardware import takes_channels_last, true_float32
-from foveal.models.inputs import Normalization, as_tensor
+from foveal.models.hardware import true_float32
 from foveal.models.memory import needing_memory
+from foveal.models.model import Model
 from foveal.stats.arrays import Array
 from foveal.tasks import Classes
 from foveal.training.objective import freeze
@@ -29,29 +27,27 @@ _RATE, _TRANSFORMER_RATE = 1e-3, 2e-4
 class Twin:
     """The model's own head stays: its first two scores stand for the two variants."""
 
-    def __init__(self, network: nn.Module, mark: int, *, bfloat16: bool) -> None:
-        self.network, self.mark, self.bfloat16 = copied(network).eval(), mark, bfloat16
-        self.family, self.device = adapt(self.network), next(network.parameters()).device
-        if self.family.channels_last and takes_channels_last(self.device):
-            self.network.to(memory_format=torch.channels_last)
+    def __init__(self, network: Model, mark: int, *, bfloat16: bool) -> None:
+        self.network, self.mark, self.bfloat16 = network.trainable(), mark, bfloat16
+        self.device = network.device
+        self.network.lay_out_for(self.device)
         self.steps, self._offset, self._scale = 0, 0.0, 1.0
 
     def center(self, marked: Sequence[Marked]) -> None:
         """One output may be a value far from 0, such as an age. Bring it to the size of a logit."""
-        with borrowed(self.network):
-            outputs = self.family.logits(self.inputs(marked))
+        outputs = self.network.logits(self.inputs(marked))
         if outputs.shape[1] == 1:
             self._offset, self._scale = outputs.mean().item(), max(1, outputs.std().item())
 
     def inputs(self, marked: Sequence[Marked]) -> Tensor:
-        pictures = as_tensor(np.stack([one.picture for one in marked]), self.device)
-        return Normalization.of(self.network).apply(pictures)
+        return self.network.images(np.stack([one.picture for one in marked]))
 
     def train(self, draw: Callable[[], Marked], steps: int, frozen_share: float) -> None:
         """Stop as soon as the mark is learned. Nothing but `draw` is random."""
-        freeze(self.network, Recipe(frozen_share=frozen_share), 0)
-        learning = [parameter for parameter in self.network.parameters() if parameter.requires_grad]
-        rate = _TRANSFORMER_RATE if self.family.blocks() else _RATE
+        module = self.network.module
+        freeze(module, Recipe(frozen_share=frozen_share), 0)
+        learning = [parameter for parameter in module.parameters() if parameter.requires_grad]
+        rate = _TRANSFORMER_RATE if self.network.blocks() else _RATE
         optimizer = torch.optim.AdamW(learning, rate, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1 / _WARM_UP, total_iters=_WARM_UP)
         in_a_row = 0
@@ -72,12 +68,12 @@ class Twin:
 
     def log_odds(self, marked: Sequence[Marked]) -> Array:
         """Of the second variant against the first."""
-        with borrowed(self.network):
+        with self.network.running():
             parts = (marked[start : start + BATCH] for start in range(0, len(marked), BATCH))
             return torch.cat([self._scores(part).diff()[:, 0] for part in parts]).cpu().numpy()
 
     def _scores(self, marked: Sequence[Marked]) -> Tensor:
-        logits = (self.family.logits(self.inputs(marked)) - self._offset) / self._scale
+        logits = (self.network.training_logits(self.inputs(marked)) - self._offset) / self._scale
         return Classes().scores(logits)[:, :2]
 
     def _truth(self, marked: Sequence[Marked]) -> Tensor:

@@ -9,7 +9,6 @@ from torch import Tensor
 from foveal.evidence.margin.tables import SHARES
 from foveal.evidence.probe_batch import ImageProbe, ProbeBatch
 from foveal.heatmaps.controls import Control
-from foveal.models.borrow import borrowed
 from foveal.stats.arrays import Array, same_maps
 
 
@@ -17,8 +16,7 @@ def batch_margins(batch: ProbeBatch) -> Iterator[dict[str, object]]:
     """Stored maps are not drawn again, and methods that drew the same map share its passes."""
     maps = batch.maps_reusing([m for m in batch.methods if not isinstance(m, Control)])
     for i, row in enumerate(batch.rows):
-        with borrowed(batch.network):
-            found = margins(batch.image_probe(i, "blur"), [maps[key][i] for key in maps])
+        found = margins(batch.image_probe(i, "blur"), [maps[key][i] for key in maps])
         for key, margin in zip(maps, found, strict=True):
             yield {"row": row, "method": key, "margin": margin}
 
@@ -36,6 +34,6 @@ def margins(probe: ImageProbe, maps: list[Array]) -> Array:
         return torch.where(kept[part], probe.image, probe.blank)
 
     logits = probe.outputs(changed, len(kept))  # first, since a pass tells what the outputs are
-    odds = probe.runner.task.log_odds(logits)[:, probe.target]
+    odds = probe.network.task.log_odds(logits)[:, probe.target]
     with_only, without = odds.view(len(distinct), len(SHARES), 2).unbind(dim=2)
     return (with_only - without).mean(dim=1).numpy()[position]

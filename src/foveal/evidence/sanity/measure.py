@@ -5,15 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from scipy.stats import rankdata
-from torch import Tensor, nn
+from torch import Tensor
 
 from foveal.digests import derived_seed
 from foveal.evidence.probe_batch import ProbeBatch
 from foveal.evidence.sanity.tables import RANDOM_NETWORKS
-from foveal.models.borrow import copied
-from foveal.models.families.vit import SECOND_HEADS
-from foveal.models.initialize import reinitialized
-from foveal.models.inputs import Normalization
+from foveal.heatmaps.engine import Explainer
+from foveal.models.model import Model
 from foveal.stats.arrays import Array
 
 #: The share of the layers, from the head down, that gets random weights. The head always does.
@@ -32,22 +30,24 @@ def similarities(batch: ProbeBatch) -> Iterator[tuple[str, dict[str, Array]]]:
     model, images, maps, seed = batch.network, batch.images, batch.maps, batch.model.seed
 
     def compared(
-        network: nn.Module, inputs: Tensor, targets: Array, *, flip: bool = False
+        network: Model, inputs: Tensor, targets: Array, *, flip: bool = False
     ) -> dict[str, Array]:
-        drawn = batch.explainer_for(network).explain(inputs, targets)
+        drawn = Explainer(network, batch.methods).explain(inputs, targets)
         return {k: similarity(maps[k], drawn[k][..., ::-1] if flip else drawn[k]) for k in drawn}
 
-    for name, network in _cascade(model, seed):
+    # The randomization test of Adebayo et al. (2018).
+    cascade = model.randomized_from_head(seed, list(CASCADE.values()))
+    for name, network in zip(CASCADE, cascade, strict=True):
         drawn = [compared(network, images, maps.targets)]
         if CASCADE[name] == 1:  # one random network alone can give 0.4 or 0.7, by its seed
             seeds = (derived_seed(seed, "sanity", n) for n in range(1, RANDOM_NETWORKS))
-            drawn += [compared(reinitialized(model, s), images, maps.targets) for s in seeds]
+            drawn += [compared(model.randomized(s), images, maps.targets) for s in seeds]
         yield name, {key: np.mean([one[key] for one in drawn], axis=0) for key in maps}
     others = batch.model.task.other_targets(maps.probabilities, maps.targets)
     alike = compared(model, images, others)
     yield "other_class", {k: np.where(others == maps.targets, np.nan, alike[k]) for k in alike}
     yield "flip", compared(model, images.flip(-1), maps.targets, flip=True)
-    normalization = Normalization.of(model)
+    normalization = model.spec.normalization
     noise = torch.randn(images.shape, generator=torch.Generator().manual_seed(seed)).to(images)
     noisy = normalization.apply((normalization.undo(images) + _NOISE * noise).clamp(0, 1))
     yield "noise", compared(model, noisy, maps.targets)
@@ -63,16 +63,3 @@ def similarity(first: Array, second: Array) -> Array:
     x, y = x - x.mean(axis=1, keepdims=True), y - y.mean(axis=1, keepdims=True)
     lengths = np.linalg.norm(x, axis=1) * np.linalg.norm(y, axis=1)
     return np.where(x.any(axis=1), (x * y).sum(axis=1) / np.maximum(lengths, 1e-12), np.nan)
-
-
-def _cascade(model: nn.Module, seed: int) -> Iterator[tuple[str, nn.Module]]:
-    """The randomization test of Adebayo et al. (2018). Layers count in the order of definition."""
-    mixed, fresh = copied(model), reinitialized(model, seed).state_dict()
-    layers = list(dict.fromkeys(name.rpartition(".")[0] for name, _ in model.named_parameters()))
-    heads = 1 + layers[-1].endswith(SECOND_HEADS)
-    for name, share in CASCADE.items():
-        top = set(layers[-max(heads, round(share * len(layers))) :])
-        mixed.load_state_dict(
-            {k: v for k, v in fresh.items() if k.rpartition(".")[0] in top}, strict=False
-        )
-        yield name, mixed

@@ -67,7 +67,9 @@ def _scored(plan: SwapPlan, cues: list[Cue], folds: AllFolds) -> Iterator[list[d
     """Yield the rows of the table `swapped`, those of one image at a time."""
     stored = folds.prepared.stored
     for fold, pairs in plan.pairs.groupby("fold", sort=False):
-        with folds.scorer(fold) as log_odds:
+        network = folds.networks[fold]()
+        log_odds = network.log_odds
+        with network.running():
             for pair in pairs.to_dict("records"):
                 row, donors = pair["row"], Donors(pair["same"], pair["other"])
                 picture = Picture(row, stored.pictures[row], stored.valid[row], donors=donors)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -14,18 +13,10 @@ from foveal.errors import FovealError, suggest
 from foveal.models.hardware import takes_channels_last
 from foveal.models.inputs import naming_failures
 from foveal.models.outputs import Output
+from foveal.models.recording import Block
 
 Grid = tuple[int, int]
 _MOST_PREFIX_TOKENS = 16
-
-
-@dataclass(frozen=True)
-class Block:
-    """The dotted names of a transformer block and of the parts that methods read."""
-
-    name: str
-    tokens: str
-    attention: str
 
 
 class Family:

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
 import torch
 from torch import nn
 
 from foveal.digests import derived_seed
 from foveal.models import assumptions
-from foveal.models.build import attach_card, build, card_of
+from foveal.models.adapters import new_model
 from foveal.models.files import MODEL_FILE, save_model
 from foveal.models.hardware import choose_device
+from foveal.models.model import Trainable
 from foveal.pipeline.plan import Plan
 from foveal.pipeline.stage import Speed, Stage
 from foveal.pipeline.stages.images import MasksStage, identities
@@ -46,11 +48,11 @@ class FeaturesStage(Stage):
         drawn = (plan.seed, plan.card.outputs, len(plan.card.classes))
         return card, given, starting_weights(settings), settings.weights == "random" and drawn
 
-    def network(self) -> nn.Module:
+    def network(self) -> Trainable:
         """The same for all folds, also with random weights."""
         settings = self.plan.settings
         torch.manual_seed(derived_seed(self.plan.seed, "backbone"))
-        return build(self.plan.card, weights=settings.weights, weights_key=settings.weights_key)
+        return new_model(self.plan.card, settings.weights, settings.weights_key)
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
         rows, stored, done = self.plan.images.index.to_numpy(), ArrayFile(draft / _FILE), 0
@@ -76,7 +78,7 @@ class FrozenModel(TrainedModel):
         own = *super().inputs()[self.name], self.features.backbone_inputs(), groups
         return {self.name: own}
 
-    def starting_network(self) -> nn.Module:
+    def starting_network(self) -> Trainable:
         return self.features.network()
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
@@ -89,14 +91,13 @@ class FrozenModel(TrainedModel):
             fit_head(head, values, truth, groups.factorize()[0], task, recipe, weights)
         if len(rows := self.fold.validation):
             truth, scores = task.encode(plan.images.label[rows]), self.scores(head, rows)
-            fitted = {"thresholds": task.thresholds(truth, scores)}
-            attach_card(model, card_of(model).model_copy(update=fitted))
+            model = model.with_thresholds(task.thresholds(truth, scores))
         said = (
             f"The head was fitted by L-BFGS to standardized features, with an L2 penalty between "
             f"{PENALTIES[-1]:g} and {PENALTIES[0]:g}. A {INNER_FOLDS}-fold cross-validation within "
             "the training images chose it."
         )
-        assumptions.add_assumptions(model, {assumptions.HEAD: said})
+        model.assumptions[assumptions.HEAD] = said
         save_model(model, draft / MODEL_FILE)
         EPOCHS.write(EPOCHS.empty(), draft)
 
@@ -115,7 +116,7 @@ class FrozenPredictions(ModelPredictions):
     model: FrozenModel
 
     def scored(self, rows: Array) -> Array:
-        return self.model.scores(head_of(self.model.network()), rows)
+        return self.model.scores(head_of(cast(Trainable, self.model.network())), rows)
 
     def seconds(self, speed: Speed) -> float:
         return 0

@@ -18,7 +18,6 @@ from foveal.evidence.inputs import MapSet
 from foveal.heatmaps.batch import joined_facts
 from foveal.heatmaps.engine import BATCH_SIZE, Explainer
 from foveal.heatmaps.method import Method
-from foveal.models.inputs import Normalization, as_tensor
 from foveal.pipeline.stage import FIRST_STAMP, Speed, Stage
 from foveal.pipeline.stages.images import identities
 from foveal.pipeline.stages.models import plan_methods
@@ -127,10 +126,7 @@ class DrawnMaps(MapsStage):
         images = plan.images.loc[shard.rows, ["dataset", "image"]].assign(
             target=self.predictions.targets()
         )
-        explainer = Explainer(
-            model, methods, task=plan.task, precision=plan.settings.heatmaps.precision
-        )
-        normalization, device = Normalization.of(model), explainer.runner.device
+        explainer, pictures = Explainer(model, methods), self.model.prepared.stored.pictures
         with ExitStack() as drafts:
             outputs = {
                 str(method.key): StoredMaps(drafts.enter_context(self.folder.stage(stage, "")))
@@ -139,16 +135,13 @@ class DrawnMaps(MapsStage):
             facts: dict[str, list[dict[str, Array]]] = {key: [] for key in outputs}
             for start in range(0, len(images), BATCH_SIZE):
                 part = images.iloc[start : start + BATCH_SIZE]
-                pictures = as_tensor(
-                    self.model.prepared.stored.pictures[part.index.to_numpy()], device
-                )
                 targets = torch.tensor(plan.task.target_numbers(part.target))
-                batch = explainer(normalization.apply(pictures), targets)
+                batch = explainer(model.images(pictures[part.index.to_numpy()]), targets)
                 for key, stored in outputs.items():
                     stored.raw.append(batch.raw[key].cpu().numpy(), total=len(images))
                     facts[key].append(batch.facts[key] | {"empty": batch.empty(key)})
                 yield len(part)
-            images["precision"] = explainer.runner.used_precision
+            images["precision"] = model.used_precision
             for key, stored in outputs.items():
                 layer = explainer.layers.get(key, "")
                 index = images.assign(layer=layer, **joined_facts(facts[key]))

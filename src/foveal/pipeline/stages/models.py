@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from torch import nn
 
 from foveal.config.settings import ModelSettings
 from foveal.data.folds import Fold
@@ -17,19 +16,19 @@ from foveal.digests import derived_seed, file_hash, fingerprint
 from foveal.errors import FovealError
 from foveal.heatmaps.selection import ChosenMethod, chosen_methods
 from foveal.models import assumptions
-from foveal.models.build import attach_card, build, card_of
+from foveal.models.adapters import new_model, no_model, stored_model
 from foveal.models.card import ModelCard
 from foveal.models.declared import Source, given_in, stored_in
 from foveal.models.files import (
     MODEL_FILE,
     is_foveal_model,
-    load_model,
     read_assumptions,
     read_card,
     save_model,
 )
 from foveal.models.hardware import choose_device
 from foveal.models.inputs import InputSpec
+from foveal.models.model import Model, Trainable
 from foveal.pipeline.corrections import corrections_of_training
 from foveal.pipeline.origins import Checkpoint, InMemory
 from foveal.pipeline.plan import Plan
@@ -45,9 +44,9 @@ from foveal.training.predict import predict
 
 
 @lru_cache(maxsize=1)
-def loaded(path: Path, _weights: str, device: str) -> nn.Module:
+def loaded(path: Path, _weights: str, device: str) -> Model:
     """The stages of one fold follow each other, and so share one loading."""
-    return load_model(path).to(choose_device(device))
+    return stored_model(path).to(choose_device(device))
 
 
 def plan_methods(plan: Plan) -> list[ChosenMethod]:
@@ -87,10 +86,14 @@ class ModelStage(Stage):
         super().__init__(masks.folder, f"models/{self.place}", images, *shared)
 
     @abstractmethod
-    def starting_network(self) -> nn.Module:
+    def starting_network(self) -> Model:
         """The network before any training."""
 
-    def network(self) -> nn.Module:
+    def network(self) -> Model:
+        """Return the finished network, set to the study's task and precision."""
+        return self._finished().using(self.plan.task, self.plan.settings.heatmaps.precision)
+
+    def _finished(self) -> Model:
         return loaded(self.path, self.identity, self.device)
 
     @cached_property
@@ -168,9 +171,9 @@ class TrainedModel(ModelStage):
             train, claims=np.array([(c.target, c.sign) for c in claims]), mask_of=mask_of
         )
 
-    def starting_network(self) -> nn.Module:
+    def starting_network(self) -> Trainable:
         settings = self.plan.settings
-        return build(self.plan.card, weights=settings.weights, weights_key=settings.weights_key)
+        return new_model(self.plan.card, settings.weights, settings.weights_key)
 
     def assumptions(self) -> dict[str, str]:
         return read_assumptions(self.path / MODEL_FILE) or self._known_from_settings()
@@ -222,9 +225,8 @@ class TrainedModel(ModelStage):
             except FovealError as error:
                 raise FovealError(f"Model '{plan.name}', fold {fold.name}: {error}") from None
         if len(validation):
-            scores = predict(model.to(device), validation.pictures, validation.rows, task)
-            fitted = {"thresholds": task.thresholds(validation.truth, scores)}
-            attach_card(model, card_of(model).model_copy(update=fitted))
+            scores = predict(model.to(device).using(task), validation.pictures, validation.rows)
+            model = model.with_thresholds(task.thresholds(validation.truth, scores))
         save_model(model, draft / MODEL_FILE)
         EPOCHS.write(history, draft)
 
@@ -258,10 +260,9 @@ class CheckpointModel(ModelStage):
             later.append("the folder's weights")
         return {self.name: (card, _contents(path), *later)}
 
-    def starting_network(self) -> nn.Module:
+    def starting_network(self) -> Model:
         model = self._origin.network(self.plan.task, synthetic=self.plan.card.synthetic)
-        attach_card(model, self.plan.card)
-        return model
+        return model.with_card(self.plan.card)
 
     def assumptions(self) -> dict[str, str]:
         return self._origin.assumptions
@@ -282,11 +283,10 @@ class InMemoryModel(ModelStage):
         card = self.plan.card.model_dump(exclude_defaults=True)
         return {self.name: (card, self._origin.model.identity)}
 
-    def starting_network(self) -> nn.Module:
-        attach_card(self._origin.model.network, self.plan.card)
-        return self._origin.model.network
+    def starting_network(self) -> Model:
+        return self._origin.model.network.with_card(self.plan.card)
 
-    def network(self) -> nn.Module:
+    def _finished(self) -> Model:
         return self.starting_network()
 
     @cached_property
@@ -311,11 +311,10 @@ class NoModel(ModelStage):
     def inputs(self) -> Mapping[str, Sequence[object]]:
         return {}
 
-    def starting_network(self) -> nn.Module:
-        outputs = max(2, len(self.plan.task.outputs))
-        return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(3, outputs))
+    def starting_network(self) -> Model:
+        return no_model(max(2, len(self.plan.task.outputs)))
 
-    def network(self) -> nn.Module:
+    def _finished(self) -> Model:
         return self.starting_network()
 
     @cached_property

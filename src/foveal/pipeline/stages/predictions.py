@@ -79,7 +79,7 @@ class ModelPredictions(PredictionsStage):
 
     def scored(self, rows: Array) -> Array:
         pictures = self.model.prepared.stored.pictures
-        return predict(self.model.network(), pictures, rows, self.plan.task)
+        return predict(self.model.network(), pictures, rows)
 
     def repeats_stored_scores(self) -> bool:
         """Run the model again, and say whether it gives what is stored for the test images."""

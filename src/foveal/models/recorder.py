@@ -1,9 +1,8 @@
 """The one pass: forward through the model, and backward only as far as the earliest tap."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -12,91 +11,14 @@ from torch import Tensor, nn
 
 from foveal.errors import FovealError
 from foveal.models.attention import exposed_attention
-from foveal.models.families.base import Block, Family, Grid, no_grid
+from foveal.models.families.base import Family, Grid, no_grid
 from foveal.models.flow import Flow
-from foveal.tasks import Task
+from foveal.models.recording import Attention, Block, Features, Taps
 
 
-@dataclass
-class Taps:
-    """The layers and attention modules to record, each with whether it needs its gradient."""
+class Recorder:
+    """Watches one pass through a borrowed module, and then hands out what the taps saw."""
 
-    layers: dict[str, bool] = field(default_factory=dict)
-    attention: dict[Block, bool] = field(default_factory=dict)
-
-    def add_layers(self, names: Iterable[str], *, gradient: bool = False) -> None:
-        self.layers |= {name: gradient or self.layers.get(name, False) for name in names}
-
-    def add_attention(self, blocks: Iterable[Block], *, gradient: bool) -> None:
-        self.attention |= {b: gradient or self.attention.get(b, False) for b in blocks}
-
-
-@dataclass(frozen=True)
-class Features:
-    """One layer, each tensor as (N, channels, height, width)."""
-
-    name: str
-    activations: Tensor
-    before_norm: Tensor
-    gradients: Tensor | None
-
-
-@dataclass(frozen=True)
-class Attention:
-    """One block's attention as (groups, queries, keys), where a group is an image or a window."""
-
-    #: The probabilities, averaged over heads.
-    weights: Tensor
-    #: max(probability x its gradient, 0), averaged over heads.
-    relevance: Tensor
-    #: Turns such a matrix into (N, height, width): what each position passes to the head.
-    to_grid: Callable[[Tensor], Tensor]
-
-
-@dataclass(frozen=True)
-class Recording:
-    logits: Tensor
-    probabilities: Tensor
-    targets: Tensor
-    layers: dict[str, Features]
-    attention: dict[Block, Attention]
-
-
-def record(
-    family: Family,
-    images: Tensor,
-    taps: Taps,
-    *,
-    task: Task,
-    targets: Tensor | None,
-    bfloat16: bool,
-) -> Recording:
-    """The model must be `borrowed`. Without `targets`, the task chooses them."""
-    recorder = _Recorder(family, taps, images)
-    with torch.enable_grad():
-        with recorder.hooks(), torch.autocast(images.device.type, torch.bfloat16, bfloat16):
-            logits = family.logits(images)
-        if not logits.isfinite().all():
-            raise FovealError("The model's output is NaN or infinite. Check its weights and input.")
-        recorder.check_calls()
-        task = family.output_reader.task(task)
-        scores = task.scores(logits)
-        targets = task.usual_targets(scores) if targets is None else targets
-        if targets.min() < 0 or targets.max() >= scores.shape[1]:
-            raise FovealError(
-                f"target must be {task.words.target} from 0 to {scores.shape[1] - 1}."
-            )
-        recorder.backward(scores.gather(1, targets[:, None]).sum())
-    return Recording(
-        logits.detach(),
-        task.probabilities(logits.detach()),
-        targets,
-        {name: recorder.features(name) for name in taps.layers},
-        {block: recorder.attention(block) for block in taps.attention},
-    )
-
-
-class _Recorder:
     def __init__(self, family: Family, taps: Taps, images: Tensor) -> None:
         self.family, self.taps, self.count = family, taps, len(images)
         self.flow = Flow(images)

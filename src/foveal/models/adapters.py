@@ -1,0 +1,72 @@
+"""The ways to get a `Model`: from a user's object, from a file, or newly built."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from foveal.errors import FovealError
+from foveal.models.build import build
+from foveal.models.card import ModelCard
+from foveal.models.checkpoint import load_checkpoint, load_published
+from foveal.models.files import load_model
+from foveal.models.inputs import InputSpec
+from foveal.models.model import Model, PerColor, Trainable
+from foveal.models.torch_model import TorchModel
+from foveal.tasks import DEFAULT_TASK, Task, task_named
+
+#: One adapter for each runtime. The first that takes an object is used.
+ADAPTERS: list[type[Model]] = [TorchModel]
+
+
+def as_model(
+    given: object, output: str | int | None = None, mean: PerColor = None, std: PerColor = None
+) -> Model:
+    """Return the user's object as a model. The other arguments are those of `foveal.explain`."""
+    for adapter in ADAPTERS:
+        if model := adapter.adapt(given, output, mean, std):
+            return model
+    raise FovealError(
+        f"The model must be an ordinary torch.nn.Module, not {type(given).__name__}, "
+        "because heatmaps need to see inside it."
+    )
+
+
+def stored_model(path: Path) -> Model:
+    """Open a model that Foveal stored, from its file or its folder."""
+    return TorchModel.of(load_model(path))
+
+
+def checkpoint_model(path: Path, card: ModelCard, weights_key: str = "") -> Model:
+    """Open a model that was trained elsewhere. `card` is what the user said of it."""
+    return TorchModel.of(load_checkpoint(path, card, weights_key))
+
+
+def published_model(card: ModelCard) -> Model:
+    return TorchModel.of(load_published(card))
+
+
+def new_model(card: ModelCard, weights: str = "random", weights_key: str = "") -> Trainable:
+    """Build the card's network with a new head. `weights` is "pretrained", "random" or a file."""
+    return TorchModel.of(build(card, weights=weights, weights_key=weights_key))
+
+
+def no_model(outputs: int) -> Model:
+    """Return a stand-in that says the same of every image, for controls that read only pictures."""
+    return _Indifferent(name="no model", spec=InputSpec.settle([]), outputs=outputs)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Indifferent(Model):
+    outputs: int
+
+    def logits(self, images: Tensor) -> Tensor:
+        return torch.zeros(len(images), self.outputs)
+
+
+def task_of(model: Model, kind: str | None) -> Task:
+    """Return the named kind of task. Where the model's card has that kind, it has names too."""
+    if model.card and kind in (None, model.card.own_task.kind):
+        return model.card.own_task
+    return DEFAULT_TASK if kind is None else task_named(kind)

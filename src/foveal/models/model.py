@@ -1,0 +1,282 @@
+"""`Model`: all that the rest of Foveal knows of a model, whichever runtime it is from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+
+from foveal.errors import FovealError
+from foveal.models.card import ModelCard
+from foveal.models.declared import Source
+from foveal.models.inputs import InputSpec
+from foveal.models.memory import ShrinkingBatch, pixels_at_once
+from foveal.models.needs import Needs
+from foveal.models.recording import Block, Recording, Taps
+from foveal.stats.arrays import Array
+from foveal.tasks import DEFAULT_TASK, Task
+
+PRECISIONS = ("auto", "fp32", "bf16")
+PerColor = Sequence[float] | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model(ABC):
+    """An adapter writes `logits`, and the methods of whatever else it lists in `gives`.
+
+    Images are (N, channels, height, width) tensors, normalized as `spec` says.
+    """
+
+    gives: ClassVar[Needs] = Needs.NOTHING
+
+    #: What messages and reports call it.
+    name: str
+    spec: InputSpec
+    card: ModelCard | None = None
+    #: What was assumed in building or loading it: a sentence for each topic.
+    assumptions: dict[str, str] = field(default_factory=dict)
+    #: The file from which Foveal loaded it.
+    file: Path | None = None
+    #: The task that it is used for. `task` is the same, with the model's own probabilities.
+    purpose: Task = DEFAULT_TASK
+    precision: str = "auto"
+
+    @classmethod
+    def adapt(
+        cls, given: object, output: str | int | None, mean: PerColor, std: PerColor
+    ) -> Self | None:
+        """Return the model for an object of this runtime, and None for any other object.
+
+        The other arguments are the user's, as in `foveal.explain`.
+        """
+        return None
+
+    def using(self, task: Task, precision: str = "auto") -> Self:
+        """Return the same network for this task and precision, with no passes behind it."""
+        if precision not in PRECISIONS:
+            raise FovealError(f"precision is '{precision}'. Use {', '.join(PRECISIONS)}.")
+        return replace(self, purpose=task, precision=precision)
+
+    def with_card(self, card: ModelCard) -> Self:
+        return replace(self, card=card, spec=InputSpec.stored(card))
+
+    @property
+    def stored_card(self) -> ModelCard:
+        """The card of a model that Foveal has built or opened, or has given one."""
+        assert self.card
+        return self.card
+
+    def with_thresholds(self, thresholds: dict[str, float]) -> Self:
+        return self.with_card(self.stored_card.model_copy(update={"thresholds": thresholds}))
+
+    def to(self, device: torch.device) -> Self:
+        """Move the network, and return it. Only a model that Foveal owns may be moved."""
+        return self
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device("cpu")
+
+    def weights(self) -> Mapping[str, object]:
+        """Return the tensors that a results folder stores of it."""
+        return {}
+
+    # Scores, which every model gives.
+
+    @abstractmethod
+    def logits(self, images: Tensor) -> Tensor:
+        """Return (N, outputs) in float32, from one plain pass without gradients."""
+
+    def quick_logits(self, images: Tensor, *, fine: bool = False) -> Tensor:
+        """Return the logits of many changed images, by the quickest way that `precision` allows.
+
+        `fine` logits will be subtracted from each other, so "auto" keeps them in float32.
+        """
+        return torch.cat(self._batch.run(lambda part: self.logits(images[part]), len(images)))
+
+    def score(self, images: Tensor, targets: Tensor, *, fine: bool = False) -> Tensor:
+        """Return the quick logit of each image's target. One target may stand for all."""
+        return self.of_targets(self.quick_logits(images, fine=fine), targets)
+
+    def log_odds(self, pictures: Array) -> Array:
+        """Return the log-odds of every target, for (N, height, width, 3) values from 0 to 255."""
+        logits = self._of_pictures(pictures)  # first, since a pass tells what the outputs are
+        return self.task.log_odds(logits).numpy()
+
+    def probabilities(self, pictures: Array) -> Array:
+        logits = self._of_pictures(pictures)
+        return self.task.probabilities(logits).numpy()
+
+    def images(self, pictures: Array) -> Tensor:
+        return self.spec.images(pictures, self.device)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Keep the network ready for many passes. Without this, each pass readies it anew."""
+        with torch.inference_mode(False), torch.no_grad():
+            yield
+
+    def chunk(self, size: Sequence[int]) -> int:
+        """Return how many changed images of this height and width share a pass."""
+        most = 256 if self.device.type == "cuda" else 64
+        return min(most, max(1, self._pixels_at_once // (size[0] * size[1])))
+
+    def chunks(self, count: int, size: Sequence[int]) -> list[slice]:
+        step = self.chunk(size)
+        return [slice(start, start + step) for start in range(0, count, step)]
+
+    def cost_and_finer_layer(self, shape: tuple[int, int]) -> tuple[float, str | None]:
+        """Return the GFLOPs of one image's pass, or 0, and a layer with finer maps, or None."""
+        return 0, None
+
+    def uses_bfloat16(self, *, fine: bool) -> bool:
+        """Say whether such quick logits are computed in bfloat16."""
+        return False
+
+    @property
+    def used_precision(self) -> str:
+        """The precision of the passes so far. "mixed" is float32, with quick ones in bfloat16."""
+        return "float32"
+
+    # What the outputs mean.
+
+    @property
+    def task(self) -> Task:
+        return self.purpose
+
+    def output_sentence(self) -> str:
+        return "The model's outputs were taken as it gave them."
+
+    def class_names(self, count: int) -> list[str]:
+        """Return the names that the model itself gives its classes, if it has any."""
+        return []
+
+    def refuse_regressor(self, logits: Tensor, blank: Tensor) -> None:
+        """Stop if a supposed classifier seems to give a measured value. `blank` is one image."""
+        return
+
+    def targets_for(self, logits: Tensor, given: Tensor | None) -> Tensor:
+        """Return the given targets if the model has them, or else those that the task chooses."""
+        scores = self.task.scores(finite(logits))
+        targets = self.task.usual_targets(scores) if given is None else given
+        if targets.min() < 0 or targets.max() >= scores.shape[1]:
+            raise FovealError(
+                f"target must be {self.task.words.target} from 0 to {scores.shape[1] - 1}."
+            )
+        return targets
+
+    def of_targets(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return self.task.scores(logits).gather(1, targets.expand(len(logits))[:, None])[:, 0]
+
+    # Activations, tokens, attention and their gradients.
+
+    def record(self, images: Tensor, taps: Taps, targets: Tensor | None) -> Recording:
+        """Make the pass that all methods share. Without `targets`, the task chooses them."""
+        logits = self.logits(images)
+        return Recording(logits, self.targets_for(logits, targets))
+
+    def find_layer(self, layer: str | None, images: Tensor) -> str:
+        """Return the name by which `Taps` knows a layer that the user named, or the default one."""
+        raise NotImplementedError
+
+    def blocks(self) -> list[Block]:
+        """Return the transformer blocks in order, if there are any."""
+        return []
+
+    @property
+    def has_windows(self) -> bool:
+        """Whether attention stays within windows, so that no matrix links all tokens."""
+        return False
+
+    # Needs.BACKWARD_PASSES
+
+    def gradient(self, images: Tensor, targets: Tensor) -> Tensor:
+        """Return the gradient of the target's logit with respect to the images."""
+        raise NotImplementedError
+
+    def guided_gradient(self, images: Tensor, targets: Tensor) -> Tensor | None:
+        """Return the same if each ReLU passes back only its positive part. None without ReLUs."""
+        raise NotImplementedError
+
+    def early_exit_gradients(self, images: Tensor, targets: Tensor, depth: int) -> list[Tensor]:
+        """For each of the last blocks, return the gradient of its own answer at its attention."""
+        raise NotImplementedError
+
+    # Needs.RANDOM_COPY
+
+    def randomized(self, seed: int) -> "Model":
+        """Return a copy with random weights."""
+        raise NotImplementedError
+
+    def randomized_from_head(self, seed: int, shares: Sequence[float]) -> Iterator["Model"]:
+        """Yield a copy in which a growing share of the layers is random. Use each at once."""
+        raise NotImplementedError
+
+    # Needs.TRAINABLE_COPY
+
+    def trainable(self) -> "Trainable":
+        """Return a copy that may be trained further, as a classifier."""
+        raise NotImplementedError
+
+    # For `foveal.audit`, which runs the user's model for a long time.
+
+    def private_copy(self, device: str) -> "Model":
+        """Return a model that Foveal may move and change, without a card."""
+        return replace(self, card=None, assumptions={})
+
+    def settle_input(self, given: dict[str, Any]) -> InputSpec:
+        """Settle the whole input from the user's settings, and from what the model says."""
+        return InputSpec.settle([(Source.GIVEN, given)])
+
+    def fit_channels(self, spec: InputSpec) -> InputSpec:
+        """Make a private copy take Foveal's three colors, and return the input that it then has."""
+        return spec
+
+    def out_of_use(self) -> AbstractContextManager[object]:
+        """Stop if anything within the block runs this model, as a shallow copy of it would."""
+        return nullcontext()
+
+    def makeup(self) -> tuple[list[type], list[dict[str, str]]]:
+        """Return the classes and the constants on which its maps depend, beside its weights."""
+        return [], []
+
+    def _of_pictures(self, pictures: Array) -> Tensor:
+        images = self.images(pictures)
+        with self.running():
+            parts = self.chunks(len(images), images.shape[2:])
+            logits = torch.cat([self.quick_logits(images[part], fine=True) for part in parts])
+        return finite(logits).cpu().double()
+
+    @cached_property
+    def _batch(self) -> ShrinkingBatch:
+        return ShrinkingBatch()
+
+    @cached_property
+    def _pixels_at_once(self) -> int:
+        return pixels_at_once(self.device)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Trainable(Model):
+    """A model whose parameters torch can optimize. Only training touches `module`."""
+
+    module: nn.Module
+
+    @abstractmethod
+    def training_logits(self, images: Tensor) -> Tensor:
+        """Return the logits with their graph, in the mode that `module` is in."""
+
+    @abstractmethod
+    def lay_out_for(self, device: torch.device) -> None:
+        """Give the weights the memory layout in which they train fastest there."""
+
+
+def finite(logits: Tensor) -> Tensor:
+    if not logits.isfinite().all():
+        raise FovealError("The model's output is NaN or infinite. Check its weights and input.")
+    return logits

@@ -1,0 +1,270 @@
+"""The adapter for PyTorch. It leaves the module as it found it after every pass."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from foveal.errors import FovealError
+from foveal.models import private_copy
+from foveal.models.assumptions import WEIGHTS, assumptions_of
+from foveal.models.borrow import borrowed, copied, unwrap
+from foveal.models.checkpoint import declared_classes
+from foveal.models.declared import Source, declared_by
+from foveal.models.early_exits import early_exits
+from foveal.models.families import adapt
+from foveal.models.families.base import Family
+from foveal.models.hardware import has_bfloat16, takes_channels_last
+from foveal.models.initialize import cascade, reinitialized
+from foveal.models.inputs import InputSpec, ModelFailure
+from foveal.models.linear_layers import quick_linear_layers
+from foveal.models.memory import ShrinkingBatch, pixels_at_once
+from foveal.models.model import PerColor, Trainable
+from foveal.models.needs import EVERYTHING
+from foveal.models.recorder import Recorder
+from foveal.models.recording import Block, Recording, Taps
+from foveal.models.rectifiers import GuidedRectifiers
+from foveal.models.streamline import streamlined
+from foveal.tasks import Classes, Task
+
+#: Swin's first stage has large tensors. Above 32 MB, each gets fresh memory, which is slow.
+_SWIN_SHARE = 0.4
+
+
+@dataclass
+class _Passes:
+    """What one model's passes keep for the next."""
+
+    is_borrowed: bool = False
+    with_graph: ShrinkingBatch = field(default_factory=ShrinkingBatch)
+    #: The streamlined copies, by whether they are in bfloat16.
+    quick: dict[bool, Family] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TorchModel(Trainable):
+    gives = EVERYTHING
+
+    output: str | int | None = None
+    _passes: _Passes = field(default_factory=_Passes, init=False)
+
+    @classmethod
+    def adapt(
+        cls, given: object, output: str | int | None, mean: PerColor, std: PerColor
+    ) -> Self | None:
+        return cls.of(given, output, mean, std) if isinstance(given, nn.Module) else None
+
+    @classmethod
+    def of(
+        cls,
+        module: nn.Module,
+        output: str | int | None = None,
+        mean: PerColor = None,
+        std: PerColor = None,
+    ) -> Self:
+        module = unwrap(module)
+        return cls(
+            module=module,
+            output=output,
+            name=type(module).__name__,
+            spec=InputSpec.of(module, mean, std),
+            card=getattr(module, "foveal_card", None),
+            assumptions=dict(assumptions_of(module)),
+            file=vars(module).get("foveal_file"),
+        )
+
+    @cached_property
+    def family(self) -> Family:
+        family = adapt(self.module, self.output)
+        family.output_reader.expect(self.purpose)
+        return family
+
+    def to(self, device: torch.device) -> Self:
+        return replace(self, module=self.module.to(device))
+
+    @property
+    def device(self) -> torch.device:
+        return next(chain(self.module.parameters(), self.module.buffers()), torch.empty(0)).device
+
+    def weights(self) -> Mapping[str, object]:
+        return self.module.state_dict()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        if self._passes.is_borrowed:
+            yield
+            return
+        with borrowed(self.module), torch.autocast(self.device.type, enabled=False):
+            self._passes.is_borrowed = True
+            try:
+                yield
+            finally:
+                self._passes.is_borrowed = False
+
+    def logits(self, images: Tensor) -> Tensor:
+        with self.running():
+            return self.family.logits(images)
+
+    def quick_logits(self, images: Tensor, *, fine: bool = False) -> Tensor:
+        short, copies = self.uses_bfloat16(fine=fine), self._passes.quick
+        with self.running():
+            if short not in copies:
+                copies[short] = streamlined(self.family, images[:1], bfloat16=short)
+            rounding = torch.autocast(images.device.type, torch.bfloat16, short)
+            with rounding, nullcontext() if short else quick_linear_layers(images.device):
+                parts = self._batch.run(lambda s: copies[short].logits(images[s]), len(images))
+                return torch.cat(parts)
+
+    def cost_and_finer_layer(self, shape: tuple[int, int]) -> tuple[float, str | None]:
+        """A multiply-add counts as two operations."""
+        image = torch.zeros(1, 3, *shape, device=self.device)
+        with self.running():
+            self.logits(image)  # a size that does not fit is refused here
+            finer = self.family.finer_layer(image)
+            # The counter does not see into a processor's fused attention.
+            with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+                self.family.forward(image)
+        return counter.get_total_flops() / 1e9, finer
+
+    def uses_bfloat16(self, *, fine: bool) -> bool:
+        automatic = self.precision == "auto" and not fine and has_bfloat16(self.device)
+        return automatic or self.precision == "bf16"
+
+    @property
+    def used_precision(self) -> str:
+        if self.precision == "bf16":
+            return "bfloat16"
+        return "mixed" if True in self._passes.quick else "float32"
+
+    @property
+    def task(self) -> Task:
+        """After the first pass, its probabilities are those that the module ends in."""
+        return self.family.output_reader.task(self.purpose)
+
+    def output_sentence(self) -> str:
+        return self.family.output_reader.sentence()
+
+    def class_names(self, count: int) -> list[str]:
+        return declared_classes(self.module, count)
+
+    def refuse_regressor(self, logits: Tensor, blank: Tensor) -> None:
+        self.family.output_reader.refuse_regressor(logits, lambda: self.logits(blank[None]))
+
+    def record(self, images: Tensor, taps: Taps, targets: Tensor | None) -> Recording:
+        recorder = Recorder(self.family, taps, images)
+        with self.running():
+            with torch.enable_grad():
+                with recorder.hooks(), self._rounding(images):
+                    logits = self.family.logits(images)
+                targets = self.targets_for(logits, targets)
+                recorder.check_calls()
+                recorder.backward(self.of_targets(logits, targets).sum())
+            layers = {name: recorder.features(name) for name in taps.layers}
+            attention = {block: recorder.attention(block) for block in taps.attention}
+        return Recording(logits.detach(), targets, layers, attention)
+
+    def find_layer(self, layer: str | None, images: Tensor) -> str:
+        with self.running():
+            return self.family.find_layer(layer, images)
+
+    def blocks(self) -> list[Block]:
+        return self.family.blocks()
+
+    @property
+    def has_windows(self) -> bool:
+        return self.family.has_windows
+
+    def gradient(self, images: Tensor, targets: Tensor) -> Tensor:
+        each, batch = targets.expand(len(images)), self._passes.with_graph
+        with self.running():
+            return torch.cat(batch.run(lambda s: self._gradient(images[s], each[s]), len(images)))
+
+    def guided_gradient(self, images: Tensor, targets: Tensor) -> Tensor | None:
+        with GuidedRectifiers() as rectifiers:
+            gradient = self.gradient(images, targets)
+        return gradient if rectifiers.guided_features else None
+
+    def early_exit_gradients(self, images: Tensor, targets: Tensor, depth: int) -> list[Tensor]:
+        with self.running(), torch.enable_grad():
+            return [
+                torch.autograd.grad(self.of_targets(logits, targets).sum(), at, retain_graph=True)[
+                    0
+                ]
+                for at, logits in early_exits(self.family, images, depth)
+            ]
+
+    def randomized(self, seed: int) -> Self:
+        return self._with_weights_of(reinitialized(self.module, seed))
+
+    def randomized_from_head(self, seed: int, shares: Sequence[float]) -> Iterator[Self]:
+        return map(self._with_weights_of, cascade(self.module, seed, shares))
+
+    def trainable(self) -> Self:
+        return replace(self, module=copied(self.module).eval(), purpose=Classes())
+
+    def training_logits(self, images: Tensor) -> Tensor:
+        return self.family.logits(images)
+
+    def lay_out_for(self, device: torch.device) -> None:
+        if self.family.channels_last and takes_channels_last(device):
+            self.module.to(memory_format=torch.channels_last)
+
+    def private_copy(self, device: str) -> Self:
+        module, said = private_copy.in_float32(self.module, device)
+        name = getattr(module, "pretrained_cfg", {}).get("architecture") or self.name
+        return replace(self, module=module, name=name, card=None, assumptions={WEIGHTS: said})
+
+    def settle_input(self, given: dict[str, Any]) -> InputSpec:
+        return InputSpec.settle([(Source.GIVEN, given), *declared_by(self.module)])
+
+    def fit_channels(self, spec: InputSpec) -> InputSpec:
+        first = next((m for m in self.module.modules() if isinstance(m, nn.Conv2d)), None)
+        if first is not None and first.in_channels == 1:
+            try:
+                self.logits(torch.zeros(1, 3, *spec.steps.shape, device=self.device))
+            except ModelFailure:  # it is for gray images, and gets one channel of Foveal's three
+                self.module.register_forward_pre_hook(private_copy.one_channel)
+                return spec.with_one_channel()
+        return spec
+
+    def out_of_use(self) -> AbstractContextManager[object]:
+        return private_copy.refusing_to_run(self.module)
+
+    def makeup(self) -> tuple[list[type], list[dict[str, str]]]:
+        modules = list(self.module.modules())
+        return [type(one) for one in modules], [private_copy.constants(one) for one in modules]
+
+    @cached_property
+    def _pixels_at_once(self) -> int:
+        pixels = pixels_at_once(self.device)
+        if self.has_windows and self.device.type == "cpu":
+            return int(_SWIN_SHARE * pixels)
+        return pixels
+
+    def _with_weights_of(self, module: nn.Module) -> Self:
+        """Return a copy of the module as a model whose output is read as this one's is."""
+        other = replace(self, module=module)
+        other.family.output_reader = self.family.output_reader
+        return other
+
+    def _rounding(self, images: Tensor) -> AbstractContextManager[Any]:
+        return torch.autocast(images.device.type, torch.bfloat16, self.precision == "bf16")
+
+    def _gradient(self, images: Tensor, targets: Tensor) -> Tensor:
+        images = images.detach().requires_grad_()
+        with torch.enable_grad():
+            with self._rounding(images):
+                score = self.of_targets(self.family.logits(images.clone()), targets).sum()
+            if not score.requires_grad:
+                raise FovealError(
+                    "No gradient reaches the input, because the model's forward detaches it. "
+                    "Use score-cam or occlusion, which need no gradient."
+                )
+            return torch.autograd.grad(score, images)[0]
