@@ -17,19 +17,33 @@ def real_data():
     return Path(os.environ["FOVEAL_TEST_DATA"])
 
 
-@pytest.fixture(scope="session")
-def fundi(real_data):
-    """Three real photographs, normalized for an ImageNet model."""
-    from builders import as_input
-
-    return as_input(sorted((real_data / "drishti-gs/Test/Images").glob("*.png"))[:3])
-
-
-@pytest.fixture(scope="session")
-def pretrained_resnet(real_data):
+@pytest.fixture(scope="session", params=["synthetic", "real"])
+def resnet_and_fundi(request, tmp_path_factory):
+    """A ResNet-18 and three normalized fundi: seeded weights and phantoms, or real ones of both."""
+    import numpy as np
     import timm
+    import torch
+    from builders import as_input
+    from PIL import Image
 
-    return timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    from foveal.data.phantoms.fundus import draw_fundus
+    from foveal.models.initialize import reinitialized
+
+    if request.param == "real":
+        paths = sorted(
+            (request.getfixturevalue("real_data") / "drishti-gs/Test/Images").glob("*.png")
+        )
+        model = timm.create_model("resnet18.a1_in1k", pretrained=True)
+        return model.eval(), as_input(paths[:3])
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("phantoms")
+    for number, glaucoma in enumerate((False, True, True)):
+        phantom = draw_fundus(rng, glaucoma=glaucoma, eye="left", size=128)
+        Image.fromarray(phantom.image).save(folder / f"{number}.png")
+    images = as_input(sorted(folder.iterdir()), 128)
+    model = reinitialized(timm.create_model("resnet18", num_classes=3), 0)
+    # Batch norms that fit the images keep the logits small, and the softmax from saturating.
+    torch.optim.swa_utils.update_bn([images], model)
+    return model.eval(), images
 
 
 @pytest.fixture(scope="session")

@@ -25,12 +25,13 @@ def peer_maps(name, model, layer, images):
 
 
 @pytest.mark.parametrize("layer", ["layer4", "layer3", "layer2.1.conv2"])
-def test_the_cams_equal_pytorch_grad_cam_on_real_images(pretrained_resnet, fundi, layer):
+def test_the_cams_equal_pytorch_grad_cam(resnet_and_fundi, layer):
+    model, fundi = resnet_and_fundi
     methods = [*list(PEERS)[:5], EigenCAM(sign="svd")]
-    maps = foveal.explain(pretrained_resnet, fundi, methods=methods, layer=layer, precision="fp32")
+    maps = foveal.explain(model, fundi, methods=methods, layer=layer, precision="fp32")
     for name in PEERS:
-        assert not maps.empty[name].all()
-        assert np.abs(maps[name] - peer_maps(name, pretrained_resnet, layer, fundi)).max() < 1e-3
+        assert maps[name].std(axis=(1, 2)).max() > 0.05  # two flat maps would agree too
+        assert np.abs(maps[name] - peer_maps(name, model, layer, fundi)).max() < 1e-3
 
 
 @pytest.mark.parametrize("size", [12, 48], ids=["fewer positions", "fewer channels"])
@@ -46,8 +47,8 @@ def test_eigen_cam_is_the_first_component_rising_with_the_norm(size):
         )
 
 
-def test_three_cams_are_one_map_under_average_pooling(pretrained_resnet, fundi):
-    maps = foveal.explain(pretrained_resnet, fundi, methods=list(PEERS))
+def test_three_cams_are_one_map_under_average_pooling(resnet_and_fundi):
+    maps = foveal.explain(*resnet_and_fundi, methods=list(PEERS))
     assert maps.layer["grad-cam"] == "layer4"
     assert set(maps.identical) == {
         ("grad-cam", "xgrad-cam"),

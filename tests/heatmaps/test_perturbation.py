@@ -17,11 +17,12 @@ def peer_score_cam(model, layer, images, reshape=None):
         return cam(images, None)
 
 
-def test_score_cam_equals_pytorch_grad_cam_on_a_real_image(pretrained_resnet, fundi):
-    image = nn.functional.interpolate(fundi[:1], 112, mode="area")
-    maps = foveal.explain(pretrained_resnet, image, methods=["score-cam"], precision="fp32")
+def test_score_cam_equals_pytorch_grad_cam_on_a_fundus(resnet_and_fundi):
+    model, fundi = resnet_and_fundi
+    image = nn.functional.interpolate(fundi[:1], fundi.shape[-1] // 2, mode="area")
+    maps = foveal.explain(model, image, methods=["score-cam"], precision="fp32")
     assert not maps.empty["score-cam"].any()
-    expected = peer_score_cam(pretrained_resnet, "layer4", image)
+    expected = peer_score_cam(model, "layer4", image)
     assert np.abs(maps["score-cam"] - expected).max() < 1e-3
 
 
