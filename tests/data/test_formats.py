@@ -17,7 +17,7 @@ from pydicom.pixels import get_decoder
 
 from foveal import FovealError
 from foveal.data.crop import Crop
-from foveal.data.formats import content_id, open_file
+from foveal.data.formats import open_file
 from foveal.data.images import read_image, read_mask
 
 Y, X = np.mgrid[:48, :64]
@@ -154,7 +154,6 @@ def test_16_bit_color_is_the_8_bit_picture_at_any_depth(tmp_path, white):
     write_dicom(tmp_path / "x.dcm", deep, "RGB", 16)
     for path in tmp_path.iterdir():
         assert (np.asarray(read_image(path)) == COLOR).all(), path
-        assert (content_id(path, "digest") == "digest") == (white == 65535)
 
 
 def test_12_bit_color_is_turned_upright(tmp_path):
@@ -296,4 +295,3 @@ def test_a_dicom_palette_is_as_bright_in_a_dark_picture_as_in_a_light_one(tmp_pa
     for name, entries in (("dark", SCANS[0] // 16), ("light", SCANS[0])):
         path = write_dicom(tmp_path / name, entries, "PALETTE COLOR", **header)
         assert (gray(path) == entries).all()
-        assert (content_id(path, "digest") == "digest") == (name == "light")

@@ -5,8 +5,7 @@ from builders import disc
 from PIL import Image
 
 from foveal import FovealError
-from foveal.data.formats import content_id
-from foveal.data.images import drawing_id, read_heatmap, read_image, read_mask
+from foveal.data.images import read_heatmap, read_image, read_mask
 
 GRAY = np.arange(240, dtype=np.uint8).reshape(12, 20)
 SPOT = disc(64, 20, 40, 12)
@@ -128,16 +127,13 @@ def test_deep_color_in_jpeg_2000_keeps_its_brightness_and_its_highlights(tmp_pat
     lossless = [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000]
     cv2.imwrite(str(path := tmp_path / "x.jp2"), deep[..., ::-1], lossless)
     assert (np.asarray(read_image(path)) == colors).all()
-    assert content_id(path, "digest") != "digest"
     plain = saved(tmp_path, colors, "plain.jp2")
     assert (np.asarray(read_image(plain)) == colors).all()
-    assert content_id(plain, "digest") == "digest"
 
 
 def test_a_deep_tiff_in_which_zero_is_white_is_no_negative(tmp_path):
     path = saved(tmp_path, 65535 - GRAY * np.uint16(257), "x.tif", tiffinfo={262: 0})
     assert (np.asarray(read_image(path))[..., 0] == GRAY).all()
-    assert content_id(path, "digest") != "digest"
 
 
 @pytest.mark.parametrize(
@@ -162,14 +158,13 @@ def test_a_mask_or_a_map_may_lie_in_the_alpha_channel(tmp_path, ground):
     path = saved(tmp_path, np.uint8(np.dstack([colors[ground], alpha])))
     assert read_mask(path) == pytest.approx(alpha / 255)
     assert (read_heatmap(path) == alpha).all()
-    assert (drawing_id(path, "digest") == "digest") == (ground == "white")
 
 
 def test_an_alpha_channel_that_is_no_mask_is_not_taken_for_one(tmp_path):
     lit, field = SPOT * np.uint8(255), disc(64, 32, 32, 32) * np.uint8(255)
     for alpha in (np.full_like(lit, 255), field | lit):
         path = saved(tmp_path, np.dstack([lit, alpha]))
-        assert (read_mask(path) == SPOT).all() and drawing_id(path, "digest") == "digest"
+        assert (read_mask(path) == SPOT).all()
     for alpha in (255 - lit, field):
         with pytest.raises(FovealError, match="alpha channel is mostly opaque"):
             read_mask(saved(tmp_path, np.dstack([0 * lit, alpha])))

@@ -10,7 +10,6 @@ from foveal.data import looks
 from foveal.data.checks.examine import examine
 from foveal.data.checks.survey import take_survey
 from foveal.data.images import read_image
-from foveal.digests import file_hash
 from foveal.progress import Reporter
 
 SHADE = np.linspace(0.5, 1, 64)[:, None, None] * disc(64, 32, 32, 30)[..., None]
@@ -38,7 +37,7 @@ def test_real_retinas_have_no_flaw(real_data):
         assert not any(looks.flaw(read_image(p)) for p in sorted(real_data.glob(pattern))[::4])
 
 
-def test_the_check_states_flaws_and_assumptions_and_only_misread_files_change_identity(tmp_path):
+def test_the_check_states_flaws_and_assumptions(tmp_path):
     manifest = write_dataset(tmp_path, patients=4)
     write_deep_png(tmp_path / "00-0.png", np.uint16(EYE) * 16)
     Image.fromarray(EYE[..., ::-1]).save(tmp_path / "01-0.png")
@@ -56,7 +55,3 @@ def test_the_check_states_flaws_and_assumptions_and_only_misread_files_change_id
         "another kind of picture: 02-0.png",
     ):
         assert text in said
-    changed = [
-        r.image for r in cohort.images.itertuples() if r.sha256 != file_hash(tmp_path / r.image)
-    ]
-    assert changed == ["00-0.png"]

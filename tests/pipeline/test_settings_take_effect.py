@@ -15,7 +15,6 @@ from foveal.models.build import build
 from foveal.models.card import ModelCard
 from foveal.models.checkpoint import load_checkpoint
 from foveal.pipeline import plugins
-from foveal.pipeline.corrections import corrections_of_training
 from foveal.pipeline.idle_settings import idle_in_training
 from foveal.training.objective import freeze, make_optimizer
 from foveal.training.recipe import Recipe
@@ -54,27 +53,12 @@ def test_every_head_gets_the_heads_settings(backbone, options, heads, hidden, tm
     assert found.shape == (2, 2) and found.equal(model(images))
 
 
-@pytest.mark.parametrize(
-    ("backbone", "training", "was_wrong"),
-    [
-        ("resnet18", {"optimizer": "sgd"}, True),
-        ("resnet18", {"optimizer": "sgd", "schedule": "constant"}, False),
-        ("resnet18", {"head_learning_rate": 0.1}, False),
-        (DEIT, {"head_learning_rate": 0.1}, True),
-        (DEIT, {}, False),
-    ],
-)
-def test_only_models_that_were_trained_wrongly_get_a_new_digest(backbone, training, was_wrong):
-    (model,) = models(model={"backbone": backbone}, training=training)
-    assert bool(corrections_of_training(model)) == was_wrong
-
-
 def test_a_setting_without_effect_is_named_and_no_preset_has_one():
     (model,) = models(training={"momentum": 0.5, "min_epochs": 3}, model={"head_dropout": 0.1})
     named = [warning.split()[0] for warning in idle_in_training(model)]
     assert named == ["training.momentum", "training.min_epochs", "head_dropout"]
     for preset in ("quick", "oct-paper", "glaucoma-paper"):
-        assert not any(idle_in_training(m) + corrections_of_training(m) for m in models(preset))
+        assert not any(idle_in_training(m) for m in models(preset))
 
 
 PLUGIN = """

@@ -166,7 +166,7 @@ def _better_file(image: Image.Image) -> Path | None:
     with reading(path), Image.open(path) as fresh:
         if file.frames == 1 and fresh.tobytes() == image.tobytes():
             return path
-    if not file.was_misread():
+    if not file.misleads_pillow:
         return None
     raise FovealError(
         f"Pillow misreads the 16-bit file {path}, and this image is a changed copy or one page of "

@@ -8,8 +8,7 @@ from typing import Literal
 
 import pandas as pd
 
-from foveal.data.formats import content_id
-from foveal.data.images import Code, drawing_id
+from foveal.data.images import Code
 from foveal.data.labeling import Labeling, describe_labels, read_labels
 from foveal.data.patient_ids import patient_key
 from foveal.data.pixels import PixelSettings
@@ -46,8 +45,6 @@ class Cohort:
     sources: list[DatasetSettings]
     images: pd.DataFrame
     hashes: dict[Path, str]
-    #: What stands for each file in the stamp of a stage.
-    content_ids: dict[Path, str]
     #: What reading the sources brought up. The rows with a problem are missing above.
     problems: list[str]
     notes: list[Note]
@@ -96,17 +93,15 @@ def cohort_of(
     paths = list({path for own in listed for path in own if path})
     with ThreadPoolExecutor() as pool:
         hashes = dict(zip(paths, pool.map(_digest, paths), strict=True))
-    ids = {path: content_id(path, digest) for path, digest in hashes.items()}
-    ids |= {path: drawing_id(path, ids[path]) for path in ids.keys() - {r.path for r in records}}
     labeling = read_labels(records, task, finding, classes)
-    images = _table(found, hashes, ids, labeling)
+    images = _table(found, hashes, labeling)
     notes = [("labels", note) for note in labeling.warnings]
     problems = [
         f"{records[row].origin}: the data set '{records[row].dataset}' already has an image "
         f"'{records[row].image}'. Give the data sets different names."
         for row in images.index[images.duplicated(["dataset", "image"])][:1]
     ]
-    return Cohort(labeling.task, records, sources, images, hashes, ids, problems, notes)
+    return Cohort(labeling.task, records, sources, images, hashes, problems, notes)
 
 
 def _digest(path: Path) -> str:
@@ -139,7 +134,6 @@ def _picture_id(record: Record, file_id: str) -> str:
 def _table(
     found: list[tuple[Record, DatasetSettings]],
     hashes: dict[Path, str],
-    ids: dict[Path, str],
     labeling: Labeling,
 ) -> pd.DataFrame:
     task, labels = labeling.task, labeling.labels
@@ -157,7 +151,7 @@ def _table(
             "masks": "+".join(record.annotated),
             "file_sha256": hashes[record.path],
             "frame": record.frame or 0,
-            "sha256": _picture_id(record, ids[record.path]),
+            "sha256": _picture_id(record, hashes[record.path]),
         }
         for (record, source), label, patient in zip(found, labels, _patients(found), strict=True)
     )

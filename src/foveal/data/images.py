@@ -1,7 +1,6 @@
 """From a decoded frame to an RGB image, a mask or a heatmap."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 from zipfile import is_zipfile
@@ -13,7 +12,6 @@ from pydantic import Field
 
 from foveal.data.formats import open_file
 from foveal.data.formats.base import PixelRange, as_bytes, check_size, is_deep, reading, white_level
-from foveal.digests import fingerprint
 from foveal.errors import FovealError
 from foveal.stats.arrays import Array
 
@@ -125,16 +123,6 @@ def to_rgb(image: Image.Image) -> Image.Image:
     rgb = image.convert("RGB")
     rgb.info.clear()  # or else a comment or a color profile would be saved with it
     return rgb
-
-
-def drawing_id(path: Path, content_id: str) -> str:
-    """What stands for a mask or a map in a stamp. It is new if Foveal 0.1.0 missed its layer."""
-    with suppress(FovealError), reading(path), Image.open(path) as image:
-        if image.mode == "P" or image.has_transparency_data:
-            layer = _alpha_if_drawn(image) or _entries_if_black(image)
-            if layer and layer.tobytes() != to_rgb(image).convert("L").tobytes():
-                return fingerprint(content_id, "hidden layer")
-    return content_id
 
 
 def _hidden_layer(path: Path, mask: Image.Image) -> Image.Image | None:

@@ -17,6 +17,7 @@ from foveal.models.heads import head_names
 from foveal.models.inputs import InputSpec
 from foveal.models.model import Model
 from foveal.models.weights import WeightsFile
+from foveal.store import migrate
 
 MODEL_FILE = "model.safetensors"
 FORMAT_VERSION = 1
@@ -26,9 +27,7 @@ def save_model(model: Model, path: Path) -> None:
     state = {key: value for key, value in model.weights().items() if isinstance(value, Tensor)}
     # Copies, because safetensors refuses weights that two layers share.
     weights = {key: value.cpu().contiguous().clone() for key, value in state.items()}
-    # Later keys are left out where they are empty, so that it opens in the first release too.
-    empty = {key for key in ("task", "pixel_range") if not getattr(model.stored_card, key)}
-    card = model.stored_card.model_dump_json(exclude=empty)
+    card = model.stored_card.model_dump_json()
     header = {"foveal_format_version": str(FORMAT_VERSION), "foveal_card": card}
     header["foveal_assumptions"] = json.dumps(model.assumptions)
     path.write_bytes(save(weights, header))  # save_file would hide a full disk in its own error
@@ -54,7 +53,7 @@ def read_card(path: Path) -> ModelCard | None:
 
 
 def read_assumptions(path: Path) -> dict[str, str]:
-    """What was assumed in making a Foveal model. The first release did not store it."""
+    """Return what was assumed in making a Foveal model, as far as its file says."""
     return json.loads(_header(path).get("foveal_assumptions", "{}"))
 
 
@@ -73,10 +72,10 @@ def load_model(path: str | Path) -> nn.Module:
             f"{file} is not a Foveal model. Give a {MODEL_FILE} from a results folder's models/."
         )
     model, weights = build(card), WeightsFile(file)
-    for head in head_names(model) if card.architecture.head_hidden else ():
-        # The first release gave the hidden layer to only one of a distilled model's two heads.
-        if (plain := weights.tensors.get(f"{head}.weight")) is not None:
-            model.set_submodule(head, nn.Linear(plain.shape[1], plain.shape[0]))
+    if card.architecture.head_hidden:
+        for head in migrate.plain_heads(head_names(model), weights.tensors):
+            outputs, inputs = weights.tensors[f"{head}.weight"].shape[:2]
+            model.set_submodule(head, nn.Linear(inputs, outputs))
     known = {
         assumptions.WEIGHTS: weights.load(model),
         assumptions.NORMALIZATION: InputSpec.stored(card).normalization_sentence(),

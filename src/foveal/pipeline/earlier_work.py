@@ -18,6 +18,7 @@ from foveal.pipeline.stages.predictions import ModelPredictions
 from foveal.private import private
 from foveal.progress import Reporter
 from foveal.report.key import KEY
+from foveal.store import migrate
 from foveal.store.described import COLUMNS
 from foveal.store.folder import UNFINISHED, ResultsFolder, read_run
 
@@ -58,6 +59,18 @@ def check_folder_for_run(out: Path, cohort: Cohort) -> None:
             f"{out} holds a study of other images, and this run would replace it. Choose another "
             "--out, or delete that folder if you no longer need it."
         )
+
+
+def adopt_models(folder: ResultsFolder, graph: Graph, cohort: Cohort) -> None:
+    """Give today's stamp to each model of an earlier release that this run would only repeat."""
+    earlier = migrate.EarlierModels(folder.root)
+    for model in (fold.model for own in graph.models for fold in own):
+        # A raised version says that all earlier models of that kind are wrong.
+        if earlier.sound and model.version == 1 and model.outdated():
+            rows = [*model.fold.train, *model.fold.validation]
+            pictures = (model.prepared.stored.pictures[row] for row in rows)
+            if earlier.holds(model.path, model.inputs()[model.name], pictures, cohort):
+                folder.restamp(model.name, model.digests[model.name])
 
 
 def keep_replaced(folder: ResultsFolder, graph: Graph, cohort: Cohort, reporter: Reporter) -> None:

@@ -21,7 +21,7 @@ from foveal.pipeline.batch_cluster import ClusterFile, started
 from foveal.pipeline.check import DUPLICATES
 from foveal.pipeline.cluster import connected, make_on_cluster
 from foveal.pipeline.dry_run import dry_run
-from foveal.pipeline.earlier_work import check_folder_for_run, keep_replaced
+from foveal.pipeline.earlier_work import adopt_models, check_folder_for_run, keep_replaced
 from foveal.pipeline.final_splits import with_final_splits
 from foveal.pipeline.forecast import Forecast
 from foveal.pipeline.graph import Graph
@@ -33,8 +33,9 @@ from foveal.pipeline.stages.images import CheckStage, ImageStages
 from foveal.pipeline.stages.models import TrainedModel, loaded, training_seed
 from foveal.private import private
 from foveal.progress import Reporter
+from foveal.store import migrate
 from foveal.store.described import describe_columns
-from foveal.store.folder import UNFINISHED, ResultsFolder, claim
+from foveal.store.folder import UNFINISHED, ResultsFolder, claim, read_run
 
 
 def run_study(
@@ -70,10 +71,12 @@ def run_study(
         folder = stack.enter_context(claim(out))
         if cluster:
             client = stack.enter_context(started(cluster, folder.scratch))
+        migrate.note_models(folder.root, read_run(out))
         images = ImageStages(study, planned, folder, cohort)
         made = images.make(reporter)
         planned = with_final_splits(planned, cohort, DUPLICATES.read(images.check.path), out)
         graph = Graph(study, planned, images)
+        adopt_models(folder, graph, cohort)
         for subject, note in graph.tables.notes():
             reporter.say(f"Warning, {private(subject)}: {note}")
         forecast = dry_run(graph, reporter, here=client is None)

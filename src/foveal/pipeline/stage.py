@@ -12,9 +12,6 @@ from foveal.progress import Reporter
 from foveal.store.file_names import stage_path
 from foveal.store.folder import ResultsFolder
 
-#: The first release's stamps begin with this. Keeping it keeps that release's finished work.
-FIRST_STAMP = "0.1.0"
-
 
 @dataclass(frozen=True)
 class Speed:

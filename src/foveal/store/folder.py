@@ -19,6 +19,7 @@ from foveal.errors import FovealError, explaining_disk_errors
 from foveal.store.file_names import stage_path
 
 FORMAT_VERSION = 1
+STAMP_VERSION = 2
 _WORK = ".foveal"
 #: Checkpoints and shards, which a finished run removes.
 UNFINISHED = f"{_WORK}/unfinished"
@@ -108,7 +109,7 @@ class ResultsFolder:
         yield draft
         files = sorted(entry.name for entry in draft.iterdir())
         hashes = {file: file_hash(draft / file) for file in files if file.endswith(_EDITABLE)}
-        stamp = {"format_version": FORMAT_VERSION, "inputs": inputs, "files": files}
+        stamp = {"format_version": STAMP_VERSION, "inputs": inputs, "files": files}
         (draft / STAMP).write_text(json.dumps(stamp | {"hashes": hashes}))
         self._clear(name)
         target = self.path(name)
@@ -121,6 +122,12 @@ class ResultsFolder:
         else:
             target.parent.mkdir(parents=True, exist_ok=True)
             draft.rename(target)
+
+    def restamp(self, name: str, inputs: str) -> None:
+        """Declare that the stage's files, as they are, follow from these inputs."""
+        stamp = self._stamp(name) | {"format_version": STAMP_VERSION, "inputs": inputs}
+        (draft := self._temporary()).write_text(json.dumps(stamp))
+        draft.replace(self.path(name) / STAMP)
 
     def discard(self, name: str) -> None:
         """Remove the files that a stage wrote, and nothing else."""

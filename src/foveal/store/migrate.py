@@ -4,16 +4,27 @@ What is read is converted in memory, so opening a folder never changes it. Two r
 themselves 0.1.0. The first recorded no assumptions, and the second did.
 """
 
+import hashlib
 import json
 import re
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
+import numpy as np
 import pandas as pd
+from pydantic_core import to_jsonable_python
+from safetensors import SafetensorError, safe_open
 
+from foveal.digests import fingerprint
 from foveal.errors import FovealError
+from foveal.stats.arrays import Array
+
+if TYPE_CHECKING:
+    from foveal.data.cohort import Cohort
 
 # Results folders
 
@@ -129,3 +140,108 @@ def is_analysis_of_moved_study(run: Mapping[str, Any], source: Path) -> bool:
     """Tell by the name alone, for an analysis that stored a study's path and not its id."""
     (path, digest), *_ = run["input_hashes"].items()
     return digest is None and not Path(path).exists() and Path(path).name == source.resolve().name
+
+
+# Models
+
+_SGD, _HEADS = "SGD keeps its momentum", "both heads are heads"
+#: What the second release put among a model's inputs, where the first had made it wrongly.
+_CORRECTIONS = [], [_SGD], [_HEADS], [_SGD, _HEADS], ["the folder's weights"]
+#: What `note_models` found before the first rerun.
+_NOTED = ".foveal/before-upgrade.json"
+#: Stands for the assumptions of a model that the first release trained.
+UNRECORDED_TRAINING = {
+    "weights": "An earlier Foveal trained this model. It did not record where the starting "
+    "weights and the normalization came from, or the precision of the training."
+}
+
+
+def plain_heads(heads: Iterable[str], tensors: Container[str]) -> list[str]:
+    """Return the stored heads without a hidden layer. The first release gave it to one of two."""
+    return [head for head in heads if f"{head}.weight" in tensors]
+
+
+def note_models(root: Path, run: Mapping[str, Any]) -> None:
+    """Before a run replaces stamps of version 1, note what their models learned from.
+
+    Such a stamp does not say how the files were read, and some were read wrongly. So the run makes
+    all pictures again, and `EarlierModels` compares them.
+    """
+    if not (old := [path for path in root.glob("images/*/pictures") if _old_stamp(path)]):
+        return
+    noted = EarlierModels(root)
+    for file in (file for path in old for file in path.glob("pictures.npy")):
+        noted.pictures.update(map(_pixel_digest, np.load(file, mmap_mode="r")))
+    models = (path for path in root.glob("models/*/fold-*") if _old_stamp(path))
+    noted.sound.update(_old_stamp(path) for path in models if _is_sound(path, run))
+    draft = (root / _NOTED).with_suffix(".draft")
+    draft.write_text(json.dumps({"pictures": [*noted.pictures], "sound": [*noted.sound]}))
+    draft.replace(root / _NOTED)
+
+
+class EarlierModels:
+    """Tells which models with a stamp of version 1 need not be made again."""
+
+    def __init__(self, root: Path) -> None:
+        noted = json.loads((root / _NOTED).read_bytes()) if (root / _NOTED).exists() else {}
+        #: The digests of the pictures, and the stamps of the models that have no known fault.
+        self.pictures: set[str] = set(noted.get("pictures", ()))
+        self.sound: set[str] = set(noted.get("sound", ()))
+
+    def holds(
+        self, model: Path, inputs: Sequence[object], pictures: Iterable[Array], cohort: "Cohort"
+    ) -> bool:
+        """Whether the model in this folder was made from these inputs and these very pictures."""
+        if (stamp := _old_stamp(model)) not in self.sound:
+            return False
+        return stamp in _possible_stamps(inputs, cohort) and all(
+            _pixel_digest(picture) in self.pictures for picture in pictures
+        )
+
+
+def _old_stamp(stage: Path) -> str:
+    """Return the digest in a stamp of version 1, and else nothing."""
+    stamp = json.loads(path.read_bytes()) if (path := stage / "stage.json").exists() else {}
+    return str(stamp["inputs"]) if stamp.get("format_version") == 1 else ""
+
+
+def _pixel_digest(picture: Array) -> str:
+    return hashlib.sha256(picture.tobytes()).hexdigest()[:16]
+
+
+def _is_sound(model: Path, run: Mapping[str, Any]) -> bool:
+    """Whether the model is free of the first release's faults in training and loading."""
+    try:
+        with safe_open(model / "model.safetensors", "numpy") as file:
+            header, names = file.metadata() or {}, file.keys()
+    except (OSError, SafetensorError):
+        return False
+    if "foveal_assumptions" in header:
+        return True
+    # Unless it belongs to the last finished run, the stored pictures may not be those that it saw.
+    name, stages = unquote(model.parent.name), run["stages"] if run.get("complete") else {}
+    if stages.get(f"models/{name}/{model.name}") != _old_stamp(model):
+        return False
+    own = next(one for one in run["settings"]["models"] if one["name"] == name)
+    recipe = own["training"]
+    lost_momentum = recipe["optimizer"] == "sgd" and recipe["schedule"] == "one-cycle"
+    is_distilled = any("dist" in name for name in names)  # its second head counted as backbone
+    return not (lost_momentum or is_distilled or own["checkpoint"])
+
+
+def _possible_stamps(inputs: Sequence[object], cohort: "Cohort") -> Iterator[str]:
+    """Yield each digest that a stamp of version 1 could have for these inputs."""
+    for own in (inputs, _with_files_read_anew(inputs, cohort)):
+        for added, place in product(_CORRECTIONS, range(len(own) + 1)):
+            yield fingerprint(*own[:place], *added, *own[place:])
+
+
+def _with_files_read_anew(inputs: Sequence[object], cohort: "Cohort") -> Sequence[object]:
+    """The second release gave other ids to the kinds of file that the first had misread."""
+    ids = {}
+    for record, today in zip(cohort.records, cohort.images.sha256, strict=True):
+        ids[today] = fingerprint(cohort.hashes[record.path], "read anew")
+        if record.frame or record.crop:
+            ids[today] = fingerprint(ids[today], record.frame, record.crop)
+    text = json.dumps(to_jsonable_python(inputs))
+    return list(json.loads(re.sub("[0-9a-f]{64}", lambda id_: ids.get(id_[0], id_[0]), text)))

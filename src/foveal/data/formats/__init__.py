@@ -6,7 +6,6 @@ from foveal.data.formats.base import ImageFile
 from foveal.data.formats.common import CommonFile
 from foveal.data.formats.dicom import DicomFile, is_dicom
 from foveal.data.formats.volumes import VOLUME_SUFFIXES, VolumeFile
-from foveal.digests import fingerprint
 from foveal.errors import FovealError
 
 COMMON_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".webp"}
@@ -27,19 +26,3 @@ def header_of(path: Path) -> ImageFile | None:
         return None if path.suffix.lower() in ONE_FRAME_SUFFIXES else open_file(path)
     except FovealError:
         return None
-
-
-def content_id(path: Path, digest: str) -> str:
-    """What stands for a file's pixels in the stamp of a stage. It is usually the file's digest.
-
-    Foveal 0.1.0 misread `.e2e` files, and some pictures with more than 8 bits. These
-    get another id, so that a rerun makes again what was made from them, and nothing else.
-    """
-    suffix = path.suffix.lower()
-    try:
-        misread = suffix == ".e2e" or (
-            suffix not in (*VOLUME_SUFFIXES, ".npy") and open_file(path).was_misread()
-        )
-    except FovealError:
-        return digest  # the check of the images reports it
-    return fingerprint(digest, "read anew") if misread else digest

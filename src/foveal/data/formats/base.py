@@ -74,10 +74,6 @@ class ImageFile(ABC):
         with reading(self.path):
             return self._span(self._values(0)) if self.lacks_scale else None
 
-    def was_misread(self) -> bool:
-        """Whether Foveal 0.1.0 made another picture of it."""
-        return False
-
     @abstractmethod
     def _decode(self, index: int, as_stored: bool) -> Image.Image: ...
 

@@ -52,7 +52,9 @@ class CommonFile(ImageFile):
         """Whether Pillow's own picture of it lacks bits, or is a negative."""
         return self._deep_color or self._negative
 
-    def was_misread(self) -> bool:
+    @property
+    def misleads_pillow(self) -> bool:
+        """Whether Pillow's own picture of it is plainly wrong: too dark, a negative or speckled."""
         return self._overflows or self._negative or self._has_shallow_color()
 
     def _has_shallow_color(self) -> bool:

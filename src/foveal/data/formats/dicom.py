@@ -61,15 +61,6 @@ class DicomFile(ImageFile):
             has_table = header.PhotometricInterpretation == "PALETTE COLOR" or self._window()
             self.lacks_scale = not has_table and (self._bits >= 16 or self._is_signed)
 
-    def was_misread(self) -> bool:
-        if self._is_gray:
-            return self.lacks_scale and self._bits > 16
-        if self._header.PhotometricInterpretation == "PALETTE COLOR":
-            with reading(self.path):
-                used = white_level(self._colors(self._values(0)).max())
-                return used != self._palette_white()
-        return bool(self.span and self.span.peak <= 4095)
-
     def _values(self, index: int) -> Array:
         from pydicom.pixels import get_decoder
 

@@ -22,8 +22,6 @@ _PRECISIONS = {
     "float32": f"{_SHARED_PASS}.",
     "bfloat16": "Heatmaps were computed from passes in bfloat16 mixed precision.",
     "mixed": f"{_SHARED_PASS}, with passes on masked images, such as Score-CAM's, in bfloat16.",
-    "": f"{_SHARED_PASS}. Whether Score-CAM's passes on masked images ran in float32 or in "
-    "bfloat16 was not recorded.",
 }
 _VALID_AREAS = {
     "field-of-view": "the field of view, found as the largest lit region",
@@ -77,8 +75,7 @@ def model_assumptions(
             )
         topic = "threshold" if plan.task.has_probabilities else "scale"
         found.append((topic, threshold_sentence(settings, results.predictions)))
-        setting = plan.settings.heatmaps.precision
-        found += [("heatmap precision", said) for said in _precisions(results, setting, settings)]
+        found += [("heatmap precision", said) for said in _precisions(results)]
         found += _approximations(results)
     if plan.decisions:
         found.append(("decisions", provenance(plan.decisions)))
@@ -104,18 +101,7 @@ def _positive(positive: str, named: str) -> str:
     )
 
 
-def _precisions(results: ModelResults, setting: str, settings: dict[str, Any]) -> list[str]:
-    """The first release stored no precision. With "auto", only its Score-CAM left float32."""
-    entries = settings["heatmaps"]["methods"]
-    score_cams = {
-        entry["key"] or entry["name"] for entry in entries if entry["name"] == "score-cam"
-    }
-    used = set()
-    for maps in (maps for fold in results.folds for maps in fold.maps):
-        if "precision" in maps.stored.index:
-            used |= set(maps.stored.index.precision)
-        elif setting == "auto":
-            used.add("" if maps.key in score_cams else "float32")
-        else:
-            used.add("bfloat16" if setting == "bf16" else "float32")
+def _precisions(results: ModelResults) -> list[str]:
+    indexes = (maps.stored.index for fold in results.folds for maps in fold.maps)
+    used = {precision for index in indexes for precision in index.get("precision", ())}
     return [_PRECISIONS[precision] for precision in sorted(used - {"float32"} or used)]

@@ -22,7 +22,6 @@ from foveal.evidence.anatomy.settings import AnatomySettings
 from foveal.evidence.design.tables import NOTES, note_rows, notes_in
 from foveal.pipeline.check import DUPLICATES
 from foveal.pipeline.plan import Planned
-from foveal.pipeline.stage import FIRST_STAMP
 from foveal.pipeline.stages.from_files import FromFiles, Storing, read_together
 from foveal.progress import Reporter
 from foveal.stats.arrays import Array
@@ -40,7 +39,7 @@ from foveal.store.pictures import (
 class CheckStage(FromFiles):
     """Keeps the warnings of `foveal check`, so that a rerun decodes no image."""
 
-    version = 3
+    version = 4
 
     def __init__(self, folder: ResultsFolder, cohort: Cohort, *, keeps_borders: bool) -> None:
         super().__init__(folder, "check", cohort)
@@ -49,7 +48,7 @@ class CheckStage(FromFiles):
     def inputs(self) -> Mapping[str, Sequence[object]]:
         cohort = self.cohort
         paths = ((r.valid_area, *r.masks.values(), *r.maps.values()) for r in cohort.records)
-        files = [[path and cohort.content_ids[path] for path in own] for own in paths]
+        files = [[path and cohort.hashes[path] for path in own] for own in paths]
         codes = [(s.mask_codes, s.soft_masks, s.allow_burned_in_text) for s in cohort.sources]
         return {self.name: (cohort.images.to_numpy().tolist(), files, codes, self.keeps_borders)}
 
@@ -73,6 +72,8 @@ class CheckStage(FromFiles):
 class PicturesStage(FromFiles):
     """Every image as the model will see it, with its valid area."""
 
+    version = 2
+
     def __init__(
         self, folder: ResultsFolder, cohort: Cohort, steps: Preprocessing, area: str
     ) -> None:
@@ -81,10 +82,10 @@ class PicturesStage(FromFiles):
 
     def inputs(self) -> Mapping[str, Sequence[object]]:
         cohort = self.cohort
-        areas = [r.valid_area and cohort.content_ids[r.valid_area] for r in cohort.records]
+        areas = [r.valid_area and cohort.hashes[r.valid_area] for r in cohort.records]
         codes = [(source.mask_codes or {}).get("valid_area") for source in cohort.sources]
         files = identities(cohort.images)
-        return {self.name: (FIRST_STAMP, files, areas, codes, self.steps, self.area)}
+        return {self.name: (files, areas, codes, self.steps, self.area)}
 
     def read(self, row: int, files: Decoded) -> tuple[Array, Array, dict[str, object]]:
         picture, geometry = files.prepared(self.steps)
@@ -115,6 +116,8 @@ class PicturesStage(FromFiles):
 class DisplayStage(FromFiles):
     """The originals at a size for the screen, for the case explorer."""
 
+    version = 2
+
     def __init__(self, folder: ResultsFolder, cohort: Cohort) -> None:
         super().__init__(folder, DISPLAY, cohort)
 
@@ -141,7 +144,7 @@ class MasksStage(FromFiles):
     def inputs(self) -> Mapping[str, Sequence[object]]:
         cohort, pictures = self.cohort, self.pictures.digests[self.pictures.name]
         masks = [
-            {s: cohort.content_ids[path] for s, path in r.masks.items()} | dict.fromkeys(r.absent)
+            {s: cohort.hashes[path] for s, path in r.masks.items()} | dict.fromkeys(r.absent)
             for r in cohort.records
         ]
         codes = [source.mask_codes or {} for source in cohort.sources]

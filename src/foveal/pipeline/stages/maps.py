@@ -18,7 +18,7 @@ from foveal.evidence.inputs import MapSet
 from foveal.heatmaps.batch import joined_facts
 from foveal.heatmaps.engine import BATCH_SIZE, Explainer
 from foveal.heatmaps.method import Method
-from foveal.pipeline.stage import FIRST_STAMP, Speed, Stage
+from foveal.pipeline.stage import Speed, Stage
 from foveal.pipeline.stages.images import identities
 from foveal.pipeline.stages.models import plan_methods
 from foveal.pipeline.stages.predictions import PredictionsStage
@@ -75,7 +75,7 @@ class DrawnMaps(MapsStage):
             rows = self.sets[name].rows
             seen = identities(self.plan.images.loc[rows]), targets[rows].tolist()
             how = method.name, vars(method), self.plan.settings.heatmaps.precision
-            found[name] = FIRST_STAMP, self.model.identity, seen, how
+            found[name] = self.model.identity, seen, how
         return found
 
     def jobs(self) -> list[Shard]:
@@ -173,10 +173,8 @@ class ImportedMaps(MapsStage):
     def inputs(self) -> Mapping[str, Sequence[object]]:
         found, how = {}, (self.plan.settings.given_maps, self.plan.card.preprocessing)
         for name, maps in self.sets.items():
-            files = [
-                self.cohort.content_ids[self.cohort.records[r].maps[maps.key]] for r in maps.rows
-            ]
-            found[name] = FIRST_STAMP, identities(self.plan.images.loc[maps.rows]), files, how
+            files = [self.cohort.hashes[self.cohort.records[r].maps[maps.key]] for r in maps.rows]
+            found[name] = identities(self.plan.images.loc[maps.rows]), files, how
         return found
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:

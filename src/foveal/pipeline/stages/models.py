@@ -15,21 +15,16 @@ from foveal.data.folds import Fold
 from foveal.digests import derived_seed, file_hash, fingerprint
 from foveal.errors import FovealError
 from foveal.heatmaps.selection import ChosenMethod, chosen_methods
-from foveal.models import assumptions
 from foveal.models.adapters import new_model, no_model, stored_model
 from foveal.models.card import ModelCard
-from foveal.models.declared import Source, given_in, stored_in
 from foveal.models.files import (
     MODEL_FILE,
-    is_foveal_model,
     read_assumptions,
     read_card,
     save_model,
 )
 from foveal.models.hardware import choose_device
-from foveal.models.inputs import InputSpec
 from foveal.models.model import Model, Trainable
-from foveal.pipeline.corrections import corrections_of_training
 from foveal.pipeline.origins import Checkpoint, InMemory
 from foveal.pipeline.plan import Plan
 from foveal.pipeline.remedies import guided_parts
@@ -37,6 +32,7 @@ from foveal.pipeline.stage import Speed, Stage
 from foveal.pipeline.stages.images import MasksStage
 from foveal.progress import Reporter
 from foveal.stats.arrays import Array
+from foveal.store import migrate
 from foveal.store.folder import UNFINISHED
 from foveal.training.batches import Examples
 from foveal.training.history import EPOCHS
@@ -125,7 +121,7 @@ class TrainedModel(ModelStage):
         ]
         normalization = settings.mean, settings.std  # without them, the backbone's own hold
         seed = training_seed(plan.seed, fold.name)
-        later = [*filter(None, [settings.weights_key]), *corrections_of_training(settings)]
+        later = filter(None, [settings.weights_key])
         weights = plan.training_weights(fold)
         remedies = filter(None, [self._guiding_masks(), weights is not None and weights.tolist()])
         return {self.name: (card, normalization, start, recipe, seed, seen, *later, *remedies)}
@@ -147,7 +143,7 @@ class TrainedModel(ModelStage):
         return [
             (
                 *(self.plan.images.sha256[row], anatomy.mask_threshold),
-                cohort.content_ids[cohort.records[row].masks[part]],
+                cohort.hashes[cohort.records[row].masks[part]],
                 (cohort.sources[row].mask_codes or {}).get(part),
             )
             for row, parts in guided_parts(self.plan.settings, cohort, anatomy, self.fold).items()
@@ -176,30 +172,7 @@ class TrainedModel(ModelStage):
         return new_model(self.plan.card, settings.weights, settings.weights_key)
 
     def assumptions(self) -> dict[str, str]:
-        return read_assumptions(self.path / MODEL_FILE) or self._known_from_settings()
-
-    def _known_from_settings(self) -> dict[str, str]:
-        """For a model of the first release, which stored no assumptions."""
-        settings, known = self.plan.settings, {}
-        from_file = settings.has_weights_file
-        known[assumptions.WEIGHTS] = (
-            f"Training started from the weights in {Path(settings.weights).name}, with a new head."
-            if from_file
-            else assumptions.starting_weights(
-                settings.backbone, pretrained=settings.weights == "pretrained"
-            )
-        )
-        if card := self.saved_card():
-            source = Source.ASSUMED if from_file else Source.BACKBONE
-            inputs = InputSpec.settle([given_in(self.plan.card), (source, stored_in(card))])
-            known[assumptions.NORMALIZATION] = inputs.normalization_sentence()
-        precision = settings.training.precision
-        known[assumptions.TRAINING_PRECISION] = (
-            "Whether training computed in float32 or in bfloat16 was not recorded."
-            if precision == "auto"
-            else assumptions.precision_sentence(bfloat16=precision == "bf16")
-        )
-        return known
+        return read_assumptions(self.path / MODEL_FILE) or migrate.UNRECORDED_TRAINING
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
         from foveal.training.loop import Job, fit  # Lightning takes seconds to import
@@ -255,9 +228,7 @@ class CheckpointModel(ModelStage):
 
     def inputs(self) -> Mapping[str, Sequence[object]]:
         card, path = self.plan.card.model_dump(exclude_defaults=True), self._origin.path
-        later = [*filter(None, [self.plan.settings.weights_key])]
-        if path.is_dir() and not is_foveal_model(path):  # the first release left its weights random
-            later.append("the folder's weights")
+        later = filter(None, [self.plan.settings.weights_key])
         return {self.name: (card, _contents(path), *later)}
 
     def starting_network(self) -> Model:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from foveal.evidence.design.tables import PROBABILITIES
 from foveal.pipeline.plugins import plugin_versions
-from foveal.pipeline.stage import FIRST_STAMP, Speed, Stage
+from foveal.pipeline.stage import Speed, Stage
 from foveal.pipeline.stages.images import identities
 from foveal.pipeline.stages.models import ModelStage
 from foveal.progress import Reporter
@@ -64,11 +64,7 @@ class ModelPredictions(PredictionsStage):
 
     def inputs(self) -> Mapping[str, Sequence[object]]:
         return {
-            f"{self.name}/{part}": (
-                FIRST_STAMP,
-                self.model.identity,
-                identities(self._images(part)),
-            )
+            f"{self.name}/{part}": (self.model.identity, identities(self._images(part)))
             for part in self.parts
         }
 
