@@ -70,7 +70,7 @@ def adopt_models(folder: ResultsFolder, graph: Graph, cohort: Cohort) -> None:
             rows = [*model.fold.train, *model.fold.validation]
             pictures = (model.prepared.stored.pictures[row] for row in rows)
             if earlier.holds(model.path, model.inputs()[model.name], pictures, cohort):
-                folder.restamp(model.name, model.digests[model.name])
+                folder.adopt(model.name, model.digests[model.name])
 
 
 def keep_replaced(folder: ResultsFolder, graph: Graph, cohort: Cohort, reporter: Reporter) -> None:

@@ -123,10 +123,11 @@ class ResultsFolder:
             target.parent.mkdir(parents=True, exist_ok=True)
             draft.rename(target)
 
-    def restamp(self, name: str, inputs: str) -> None:
+    def adopt(self, name: str, inputs: str) -> None:
         """Declare that the stage's files, as they are, follow from these inputs."""
         stamp = self._stamp(name) | {"format_version": STAMP_VERSION, "inputs": inputs}
-        (draft := self._temporary()).write_text(json.dumps(stamp))
+        (draft := self._temporary()).write_text(json.dumps(stamp | {"adopted": True}))
+        shutil.copystat(self.path(name) / STAMP, draft)  # its time says when the stage was made
         draft.replace(self.path(name) / STAMP)
 
     def discard(self, name: str) -> None:
