@@ -20,10 +20,11 @@ from foveal.api.results import Audit, open_results
 from foveal.config.study_file import merged, resolve
 from foveal.data.cohort import DatasetSettings
 from foveal.data.preprocessing import Preprocessing
-from foveal.data.records import Listing, Record
+from foveal.data.records import Record
 from foveal.errors import FovealError, counted, explaining_disk_errors
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.registry import METHODS, as_method
+from foveal.ingest.listing import Listing
 from foveal.ingest.patients import IN_A_COLUMN, with_named_patients
 from foveal.models.card import IN_MEMORY
 from foveal.models.in_memory import ModelInMemory

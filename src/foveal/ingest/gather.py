@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from foveal.data.cohort import Cohort, DatasetSettings, Note, cohort_of
 from foveal.data.label_columns import UnknownLabel
-from foveal.data.left_out import kept_records
-from foveal.data.records import UNNAMED, Listing, Record
+from foveal.data.records import UNNAMED, Record
 from foveal.errors import FovealError, collecting, raise_all
+from foveal.ingest.left_out import kept_records
+from foveal.ingest.listing import Listing
 from foveal.ingest.path_ids import in_one_series
 from foveal.ingest.sources import list_source, manifest_in
 from foveal.tasks import Ordinal, Task

@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from foveal.data.formats import header_of
-from foveal.data.records import Listing, Record, known_patient
+from foveal.data.records import Record, known_patient
+from foveal.ingest.listing import Listing
 from foveal.ingest.patients import filled, header_codes
 
 

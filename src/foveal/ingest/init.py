@@ -1,17 +1,15 @@
 """`foveal init`: write a manifest and a study file for a folder."""
 
-import csv
-import io
 import json
 from importlib.resources import files
 from pathlib import Path
 
 from foveal.data.label_columns import FINDING
-from foveal.data.manifest import manifest_rows
-from foveal.data.records import Listing
-from foveal.data.tables import FORMULA, column_name
+from foveal.data.tables import column_name
 from foveal.errors import FovealError, raise_all
 from foveal.ingest.layouts.sheet import Hints
+from foveal.ingest.listing import Listing
+from foveal.ingest.manifests import manifest_text
 from foveal.ingest.sources import default_name, list_source, manifest_in
 from foveal.tasks import Regression
 from foveal.tasks.settings import TaskSettings
@@ -32,12 +30,8 @@ def initialize(folder: Path, out: Path, hints: Hints, task: TaskSettings) -> Lis
         raise_all(
             [*listing.problems, *listing.notes] or [f"{folder} holds only masks, and no images."]
         )
-    manifest = _manifest(
-        listing,
-        out,
-        name,
-        FINDING + listing.finding if listing.finding else column_name(task.label) or "label",
-    )
+    label = FINDING + listing.finding if listing.finding else column_name(task.label) or "label"
+    manifest = manifest_text(listing.records, out, name, label)
     texts = {"manifest.csv": manifest, "study.toml": _study(listing, name, task)}
     if not hints and manifest_in(folder.resolve()) == out.resolve() / "manifest.csv":
         del texts["manifest.csv"]  # it is the one that was just read
@@ -64,14 +58,6 @@ def _settled(task: TaskSettings, listing: Listing) -> TaskSettings:
     if listing.finding:
         return TaskSettings(kind=kind, label=FINDING + listing.finding)
     return TaskSettings(kind=kind, label=chosen.name if kind == Regression.kind else "")
-
-
-def _manifest(listing: Listing, out: Path, dataset: str, label: str) -> str:
-    rows = manifest_rows(listing.records, out, dataset, label)
-    writer = csv.DictWriter(text := io.StringIO(), list(rows[0]))
-    writer.writeheader()
-    writer.writerows({key: FORMULA.sub("'", cell) for key, cell in row.items()} for row in rows)
-    return text.getvalue()
 
 
 def _study(listing: Listing, name: str, task: TaskSettings) -> str:

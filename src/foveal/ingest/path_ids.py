@@ -10,10 +10,10 @@ from dataclasses import replace
 from itertools import combinations
 from pathlib import PurePosixPath
 
-from foveal.data.files import folded
-from foveal.data.patient_ids import FEWEST_IDS
+from foveal.data.paths import folded
 from foveal.data.records import EYE_NAMES, Record
 from foveal.data.subgroups import USUAL_COLUMNS
+from foveal.ingest.headings import FEWEST_IDS
 
 _EYE = "|".join(EYE_NAMES)
 _KERMANY = re.compile(r"(?:cnv|dme|drusen|normal)-(\d+)-\d+")

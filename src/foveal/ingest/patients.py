@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from foveal.data.formats import header_of
-from foveal.data.patient_ids import joined_rows, patient_column, patient_id, patient_key
-from foveal.data.records import Listing, Record, known_patient
+from foveal.data.patient_ids import patient_id, patient_key
+from foveal.data.records import Record, known_patient
 from foveal.errors import collecting
+from foveal.ingest.headings import joined_rows, patient_column
+from foveal.ingest.listing import Listing
 from foveal.ingest.path_ids import ids_with_eyes, kermany_ids, named_ids, possible_ids
 from foveal.private import private
 

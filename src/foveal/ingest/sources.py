@@ -4,14 +4,16 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from foveal.data.files import check_names, folded
 from foveal.data.label_columns import UnknownLabel
-from foveal.data.manifest import read_manifest
-from foveal.data.records import Listing, Record
+from foveal.data.paths import folded
+from foveal.data.records import Record
 from foveal.errors import FovealError, raise_all
+from foveal.ingest.files import check_names
 from foveal.ingest.layouts import read_folder
 from foveal.ingest.layouts.sheet import Hints
 from foveal.ingest.layouts.with_maps import images_with_maps
+from foveal.ingest.listing import Listing
+from foveal.ingest.manifests import list_manifest
 from foveal.ingest.patients import IN_PATHS, with_named_patients
 
 
@@ -53,7 +55,7 @@ def list_source(
         hints = replace(hints, columns=hints.columns | {"patient": ""})
     if manifest := None if hints else manifest_in(source):
         try:
-            listing = read_manifest(manifest, dataset=dataset, label=label)
+            listing = list_manifest(manifest, dataset, label)
         except UnknownLabel:  # a public set's own layout may still offer it
             if not source.is_dir() or not (offered := _offered(source, dataset, label)):
                 raise

@@ -12,11 +12,10 @@ from PIL import Image
 
 from foveal import __version__
 from foveal.data.decoded import Decoded
-from foveal.data.files import check_names, image_files
 from foveal.data.geometry import Geometry
 from foveal.data.pixels import PixelSettings
 from foveal.data.preprocessing import Preprocessing
-from foveal.data.records import Listing, Record
+from foveal.data.records import Record
 from foveal.digests import file_hash, fingerprint
 from foveal.errors import raise_all
 from foveal.evidence.design.tables import PROBABILITIES
@@ -24,7 +23,9 @@ from foveal.heatmaps.engine import Explainer
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.result import Heatmaps
 from foveal.heatmaps.score_cam_fast import approximation
+from foveal.ingest.files import check_names, image_files
 from foveal.ingest.headers import with_headers
+from foveal.ingest.listing import Listing
 from foveal.models.assumptions import with_advice
 from foveal.models.card import ModelCard
 from foveal.models.files import weights_digest

@@ -9,13 +9,13 @@ import pandas as pd
 from foveal.config.settings import ModelSettings, Study
 from foveal.data.cohort import Cohort, Note
 from foveal.data.folds import Fold
-from foveal.data.records import Listing
 from foveal.data.subgroups import subgroups
 from foveal.errors import FovealError, collecting
 from foveal.evidence.decisions.attached import attached_decisions
 from foveal.evidence.inputs import POOLED, StudiedModel
 from foveal.evidence.ratings.attached import attached_ratings
 from foveal.ingest.gather import gather
+from foveal.ingest.listing import Listing
 from foveal.models.card import ModelCard
 from foveal.options import Options
 from foveal.pipeline.model_task import (

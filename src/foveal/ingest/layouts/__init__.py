@@ -7,7 +7,6 @@ from foveal.data.formats import header_of
 from foveal.data.formats.base import B_SCAN, LOCALIZER
 from foveal.data.formats.dicom import is_dicom
 from foveal.data.label_columns import UnknownLabel
-from foveal.data.records import Listing
 from foveal.errors import FovealError, counted
 from foveal.ingest.headers import with_headers
 from foveal.ingest.layouts.choices import with_choice
@@ -18,6 +17,7 @@ from foveal.ingest.layouts.paired import paired
 from foveal.ingest.layouts.published import PUBLISHED
 from foveal.ingest.layouts.screening_sets import aptos, odir, rfmid
 from foveal.ingest.layouts.sheet import Hints
+from foveal.ingest.listing import Listing
 
 _FEWEST_PATIENTS = 3  # one for each fold of the default split
 _UNREAD = "files have an extension that Foveal does not take as an image"

@@ -4,9 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from foveal.data.label_columns import FINDING, LabelColumns
-from foveal.data.records import Choice, Listing, Record
+from foveal.data.records import Record
 from foveal.data.tables import column_name
 from foveal.errors import collecting, counted
+from foveal.ingest.listing import Choice, Listing
 from foveal.tasks import Multilabel
 
 

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from foveal.data.files import check_names, folded, is_image, visible_files
 from foveal.data.formats import header_of
+from foveal.data.paths import folded
 from foveal.data.records import EYE_NAMES, SPLIT_NAMES, Record
+from foveal.ingest.files import check_names, is_image, visible_files
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 _OTHER_FORMATS = {

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from foveal.data.files import folded, visible_files
 from foveal.data.grids import read_grids
-from foveal.data.records import EYE_NAMES, Listing
+from foveal.data.paths import folded
+from foveal.data.records import EYE_NAMES
 from foveal.data.tables import column_name, header_has, read_table, whole_table
 from foveal.errors import FovealError, counted
+from foveal.ingest.files import visible_files
 from foveal.ingest.layouts.folder import Folder
+from foveal.ingest.listing import Listing
 from foveal.private import private
 from foveal.spelling import spelling_key
 from foveal.tasks.labels import is_missing

@@ -6,10 +6,11 @@ from pathlib import Path
 from PIL import Image
 
 from foveal.data.likeness import likest, signature
-from foveal.data.records import Choice, Listing, Record
+from foveal.data.records import Record
 from foveal.data.tables import column_name, read_table
 from foveal.errors import FovealError, counted
 from foveal.ingest.layouts.folder import Folder, mentioned_split, split_of
+from foveal.ingest.listing import Choice, Listing
 from foveal.stats.arrays import Array
 
 _LESIONS = {

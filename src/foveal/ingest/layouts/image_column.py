@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foveal.data.grids import Grid, Line
-from foveal.data.records import HEADINGS
 from foveal.data.tables import column_name
 from foveal.errors import FovealError
+from foveal.ingest.headings import HEADINGS
 from foveal.ingest.layouts.names import Names
 from foveal.ingest.layouts.two_eyes import ByEye, by_eye
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from foveal.data.files import folded
 from foveal.data.formats import IMAGE_SUFFIXES
+from foveal.data.paths import folded
 from foveal.spelling import spelling_key
 
 

@@ -4,12 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from foveal.data.records import Listing, Record
+from foveal.data.records import Record
 from foveal.errors import FovealError, collecting, counted
 from foveal.ingest.layouts.class_folders import class_folders, why_not_classes
 from foveal.ingest.layouts.folder import Folder
 from foveal.ingest.layouts.masks import VALID_AREA, pair_masks
 from foveal.ingest.layouts.sheet import Entry, Hints, Sheet, read_sheet
+from foveal.ingest.listing import Listing
 from foveal.private import private
 from foveal.spelling import spelling_key, usual_spellings
 

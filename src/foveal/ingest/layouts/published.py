@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from foveal.data.files import folded
+from foveal.data.paths import folded
 from foveal.data.patient_ids import is_unknown, patient_id
-from foveal.data.records import EYE_NAMES, Listing
+from foveal.data.records import EYE_NAMES
 from foveal.data.tables import read_table
 from foveal.errors import FovealError, counted
 from foveal.ingest.layouts.folder import Folder
 from foveal.ingest.layouts.sheet import Hints, read_sheet
+from foveal.ingest.listing import Listing
 from foveal.ingest.path_ids import patient_and_eye
 from foveal.private import private
 from foveal.spelling import spelling_key

@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from foveal.data.files import folded
 from foveal.data.label_columns import FINDING, FINDINGS
-from foveal.data.records import Choice, Listing
+from foveal.data.paths import folded
 from foveal.data.tables import column_name, header_has, read_table
 from foveal.errors import FovealError, counted
 from foveal.ingest.layouts.folder import Folder, mentioned_split, split_of
+from foveal.ingest.listing import Choice, Listing
 from foveal.private import private
 from foveal.tasks.numbers import is_number, number_in
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from foveal.data.grids import Grid, Line
-from foveal.data.patient_ids import names_patient
 from foveal.data.records import EYE_NAMES
 from foveal.data.tables import column_name, whole_table
+from foveal.ingest.headings import names_patient
 from foveal.ingest.layouts.names import Names
 
 _SIDE = re.compile(r"(?<![^\W_])(left|right|os|od|le|re|l|r)(?![^\W_])", re.IGNORECASE)

@@ -3,8 +3,9 @@
 from collections import Counter
 from pathlib import Path
 
-from foveal.data.files import check_names, image_files
-from foveal.data.records import Listing, Record
+from foveal.data.records import Record
+from foveal.ingest.files import check_names, image_files
+from foveal.ingest.listing import Listing
 
 
 def images_with_maps(root: Path, dataset: str) -> Listing:

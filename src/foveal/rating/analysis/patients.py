@@ -2,14 +2,9 @@
 
 import pandas as pd
 
-from foveal.data.patient_ids import (
-    is_unknown,
-    names_patient,
-    patient_column,
-    patient_id,
-    patient_key,
-)
+from foveal.data.patient_ids import is_unknown, patient_id, patient_key
 from foveal.errors import FovealError
+from foveal.ingest.headings import names_patient, patient_column
 from foveal.stats.arrays import Array
 
 #: The further columns of Foveal's exports, and those that may be about the rater.

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from foveal.data.patient_ids import PATIENT_HEADING
 from foveal.data.tables import Row, header_has, read_table, unguarded
 from foveal.errors import FovealError, raise_all
+from foveal.ingest.headings import PATIENT_HEADING
 from foveal.rating.analysis.limits import check_cells, check_names
 from foveal.rating.analysis.long_table import DECIDE, FLAG_VALUES, check_summaries, frame_rows
 from foveal.rating.analysis.patients import patients_of

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from foveal.data.records import Listing, Record
+from foveal.data.records import Record
 from foveal.errors import counted
+from foveal.ingest.listing import Listing
 from foveal.spelling import spelling_key, usual_spellings
 from foveal.tasks.classes import is_healthy
 from foveal.tasks.labels import SPREADSHEET_ERRORS, is_no_label, label_named
