@@ -124,7 +124,7 @@ def test_folding_the_norms_changes_no_logit(name):
 def test_auto_uses_bfloat16_only_for_masked_passes_on_hardware_that_has_it(
     monkeypatch, has_it, dtype
 ):
-    monkeypatch.setattr("foveal.heatmaps.runner.has_bfloat16", lambda _: has_it)
+    monkeypatch.setattr("foveal.models.torch_model.has_bfloat16", lambda _: has_it)
     model, seen = small_cnn(), []
     model[0].register_forward_hook(lambda _m, _i, output: seen.append(output.dtype))
     foveal.explain(model, noise(1, 3, 16, 16), methods=["score-cam"], layer="5")

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from foveal.evidence.inputs import ModelResults, StudiedModel, StudyResults
 from foveal.evidence.stored import StoredStudy
+from foveal.models.needs import Needs, why_not
 from foveal.report.figures import Figures
 from foveal.report.html import package_text
 from foveal.report.submission import Captioned
@@ -20,6 +21,11 @@ class Need:
 
     is_met: Callable[[StudiedModel], bool]
     reason: str
+
+
+def from_network(needs: Needs) -> Need:
+    """Return the need for something that not every kind of model can give."""
+    return Need(lambda model: needs in model.gives, why_not(needs))
 
 
 TEST_IMAGES = Need(lambda model: not model.tested.empty, "No image is left to test it on.")

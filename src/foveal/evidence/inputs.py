@@ -1,7 +1,7 @@
 """What a kind of evidence is given: a model before any work, and then its results."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 from typing import Any, TypeVar
@@ -15,6 +15,7 @@ from foveal.data.sampling import spread_order
 from foveal.digests import derived_seed
 from foveal.evidence.means import ComparedMethods
 from foveal.heatmaps.settings import HeatmapSettings
+from foveal.models.needs import EVERYTHING, Needs
 from foveal.options import Options
 from foveal.rating.decisions.study import DecisionStudy
 from foveal.stats.arrays import Array, same_maps
@@ -78,6 +79,8 @@ class StudiedModel:
     #: The structures on which training rewarded its map.
     guided: tuple[str, ...]
     remedy: Remedy | None
+    #: What its network can give beyond scores.
+    gives: Needs = field(default=EVERYTHING, kw_only=True)
 
     def options(self, kind: type[T]) -> T:
         """The section of the study file that holds these settings."""

@@ -11,6 +11,7 @@ from foveal.data.cohort import Cohort
 from foveal.data.folds import Fold, testing_folds, training_folds
 from foveal.errors import FovealError
 from foveal.models.card import ModelCard
+from foveal.models.needs import EVERYTHING
 from foveal.pipeline.idle_settings import idle_for_checkpoint, idle_for_head, idle_in_training
 from foveal.pipeline.own_splits import LEARNED, with_known_splits
 from foveal.tasks import Regression, Task
@@ -28,6 +29,8 @@ class Origin:
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
+        #: What the model can give, and which methods that leaves out. Known with the card.
+        self.gives, self.left_out = EVERYTHING, list[str]()
 
     def stored_at(self) -> Path | None:
         """Return the file or folder from which the trained model was loaded, if that is known."""
@@ -113,13 +116,18 @@ class TrainedElsewhere(Origin):
 
     def card(self, task: Task, *, synthetic: bool) -> ModelCard:
         network = self.network(task, synthetic=synthetic)
-        self.assumptions = network.assumptions
+        self.assumptions, self.gives = network.assumptions, network.gives
+        if self.gives != EVERYTHING:
+            from foveal.pipeline.possible_methods import with_possible_methods
+
+            self.settings, self.left_out = with_possible_methods(self.settings, self.gives)
         return network.stored_card
 
     def warnings(self, given: list[str]) -> list[str]:
         return [
             "Foveal did not train this model. If it learned from the tested images or their "
             "patients, the results are too optimistic.",
+            *self.left_out,
             *super().warnings(given),
         ]
 

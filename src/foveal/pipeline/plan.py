@@ -140,7 +140,7 @@ def _plan(
     else:  # given maps of images without labels: no output is known, and none is needed
         task = Classes().to_learn(labels)
     recipe = model.training.for_task(task)
-    origin.settings = model = model.model_copy(update={"training": recipe})
+    origin.settings = model = origin.settings.model_copy(update={"training": recipe})
     thresholds = dict(zip(task.outputs, card.thresholds.values(), strict=False))
     card = card.with_task(task).model_copy(update={"thresholds": thresholds})
     if origin.trains and len(ranges := {cohort.records[r].pixel_range for r in learned.index}) == 1:
@@ -162,7 +162,9 @@ def _plan(
     decisions = attached_decisions(model.decisions, model.name, task) if model.decisions else None
     levels = balanced_levels(model, cohort, study) if origin.trains else pd.Series()
     attached, making = (decisions, card.guided, remedy), (model, origin, card)
-    plan = Plan(*known_to_evidence, *of_the_study, *attached, *making, levels=levels)
+    plan = Plan(
+        *known_to_evidence, *of_the_study, *attached, *making, levels=levels, gives=origin.gives
+    )
     check_threshold(plan)
     if origin.has_network and model.heatmaps.target not in ("predicted", "label"):
         task.target_named(model.heatmaps.target)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from foveal.evidence.base import Need
+from foveal.evidence.base import Need, from_network
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.focus.measure import FOCUS, copies_among
 from foveal.evidence.focus.rule import FocusRule
@@ -26,6 +26,7 @@ from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.probe_sample import IMAGE_CONTROLS, Experiment, probed_together
 from foveal.evidence.stored import StoredStudy
 from foveal.evidence.wording import map_names
+from foveal.models.needs import Needs
 from foveal.report.figures import Figures
 from foveal.report.submission import Captioned, values_table
 from foveal.report.wording import listed, percent
@@ -48,7 +49,8 @@ _TWO_PATIENTS = Need(
 class KnownAnswer(Experiment):
     name, title, version = "known-answer", "Known-answer test", 2
     question, purpose = "method", "Does a map find a planted mark that decides the answer?"
-    needs, options = (*Experiment.needs, _WANTED, _TWO_PATIENTS), (FocusRule,)
+    needs = (*Experiment.needs, from_network(Needs.TRAINABLE_COPY), _WANTED, _TWO_PATIENTS)
+    options = (FocusRule,)
     tables, probe_tables, controls = (KNOWN_ANSWER, TWINS), (FOUND, TRAINED), IMAGE_CONTROLS
 
     def why_left_out(self, model: StudiedModel) -> str:

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
-from foveal.evidence.inputs import (
-    ModelResults,
-    StudiedModel,
-)
+from foveal.evidence.base import from_network
+from foveal.evidence.inputs import ModelResults, StudiedModel
 from foveal.evidence.probe_sample import ProbeRows, Probing, probed_together
 from foveal.evidence.sanity.tables import ALIKE, CHANGES, RANDOM_NETWORKS, SANITY, SIMILARITIES
 from foveal.evidence.stored import StoredStudy
+from foveal.models.needs import Needs
 from foveal.store.tables import Tables
 
 if TYPE_CHECKING:
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
 class Sanity(Probing):
     name, title, version = "sanity", "Sanity checks", 2
     question, purpose = "method", "Does a map change when the model is made random?"
+    needs = (*Probing.needs, from_network(Needs.RANDOM_COPY))
     tables, probe_tables = (SANITY,), (SIMILARITIES,)
 
     def probe(self, batch: "ProbeBatch") -> ProbeRows:
