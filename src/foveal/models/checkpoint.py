@@ -17,7 +17,7 @@ from foveal.models.heads import last_layer
 from foveal.models.inputs import InputSpec
 from foveal.models.outputs import Output
 from foveal.models.weights import WeightsFile
-from foveal.tasks import stored_task
+from foveal.tasks import Classes, Ordinal, stored_task
 
 
 def load_checkpoint(path: Path, card: ModelCard, weights_key: str = "") -> nn.Module:
@@ -78,7 +78,10 @@ def with_named_outputs(
     `declared` gives the model's own names for a number of classes.
     """
     task = card.own_task
-    count = task.names_for(outputs, card.classes)
+    count = max(2, outputs) if isinstance(task, Classes) else outputs
+    if isinstance(task, Ordinal):  # its outputs may also be the grade itself, or the cuts
+        is_scale = card.classes and outputs in (1, len(card.classes) - 1)
+        count = len(card.classes) if is_scale else max(3, outputs)
     names = declared(count) or [str(number) for number in range(count)]
     if not task.has_probabilities and not card.classes:
         names = list(stored_task(card.task).outputs) * count

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial, reduce
 from operator import or_
 from types import SimpleNamespace
@@ -14,7 +14,7 @@ from torch.nn import functional
 from foveal.errors import FovealError
 from foveal.models.flow import Flow, has_rows
 from foveal.models.inputs import is_built_by_foveal
-from foveal.tasks import Classes, Task
+from foveal.tasks import Classes, Multilabel, Ordinal, Regression, Task
 
 _ENDINGS: dict[str, Callable[[Tensor], Tensor]] = {
     "softmax": partial(torch.softmax, dim=1),
@@ -89,7 +89,12 @@ class Output:
         sigmoids = ending.endswith("sigmoid") or self._declared == _MULTI_LABEL
         if sigmoids and type(task) is Classes:
             return _Sigmoids(task.outputs, task.positive)
-        return task.ending_in("sigmoid" if sigmoids else ending)
+        if isinstance(task, Multilabel) and ending.endswith("softmax") and not sigmoids:
+            raise FovealError(
+                "The model ends in a softmax, so its outputs exclude each other. Those are "
+                "classes, not findings: use task='classes'."
+            )
+        return replace(task, has_cuts=sigmoids) if isinstance(task, Ordinal) else task
 
     def refuse_regressor(self, logits: Tensor, of_blank: Callable[[], Tensor]) -> None:
         """A classifier can be sure of some images, but hardly of all, and of a blank one too."""
@@ -113,8 +118,8 @@ class Output:
     def sentence(self, outputs: int = 0) -> str:
         """How the output was read. Before any pass, give the number of `outputs`."""
         what = f"The model's output '{self._part}'" if self._several else "The model's output"
-        if said := self.task(self._expected).output_sentence(outputs or self._width):
-            return f"{what} {said}"
+        if said := _reading(self.task(self._expected), outputs or self._width):
+            return f"{what} was read as {said}."
         if self._ending and self._ending.name:
             return (
                 f"{what} ends in a {self._ending.name}. The maps explain the logits before it, and "
@@ -256,3 +261,24 @@ def _is_headless(model: nn.Module) -> bool:
     name, last = list(model.named_modules())[-1]
     removed = name in ("fc", "head", "heads", "classifier") and isinstance(last, nn.Identity)
     return removed or getattr(model, "num_classes", None) == 0
+
+
+def _reading(task: Task, width: int) -> str:
+    """Say what so many outputs stand for, unless the labels are classes."""
+    match task:
+        case Multilabel():
+            return "one logit for each finding (sigmoids)"
+        case Ordinal() if task.gives_cuts(width):
+            return "one logit for each cut: the second grade or worse, and so on"
+        case Ordinal() if width > 1:
+            return "one logit for each grade (softmax)"
+        case Ordinal():
+            return (
+                "the grade itself. Its distance from a cut stands in for log-odds, so the "
+                "probabilities rank the images, but are not calibrated"
+            )
+        case Regression(offset=0, scale=1):
+            return "the value itself"
+        case Regression():
+            return f"standardized: the value is {task.offset:g} + {task.scale:g} times it"
+    return ""

@@ -1,5 +1,6 @@
 """What a label is. All code that depends on the kind of label asks a `Task`."""
 
+from dataclasses import replace
 from typing import Any
 
 from foveal.errors import FovealError, suggest
@@ -21,6 +22,8 @@ def task_named(kind: str) -> Task:
 
 
 def stored_task(stored: dict[str, Any]) -> Task:
-    """From `Task.stored`. Where nothing was stored, the labels are classes."""
-    fields = dict(stored)
-    return task_named(fields.pop("kind", DEFAULT_TASK.kind)).with_stored(fields)
+    """Return the task that `Task.stored` describes. Where nothing was stored, it is classes."""
+    fields: dict[str, Any] = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in stored.items() if k != "kind"
+    }
+    return replace(task_named(stored.get("kind", DEFAULT_TASK.kind)), **fields)

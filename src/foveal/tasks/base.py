@@ -6,7 +6,7 @@ An image without a label has an empty text.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -113,28 +113,10 @@ class Task(ABC):
     def for_model(self, outputs: Sequence[str], labels: pd.Series, positive: str) -> Self:
         """The task of a model with these outputs. `positive` is the user's choice, if any."""
 
-    def names_for(self, width: int, given: Sequence[str]) -> int:
-        """How many names a model needs that has so many outputs."""
-        return width
-
-    def ending_in(self, function: str) -> Self:
-        """For a model whose logits pass through this function, such as "sigmoid"."""
-        return self
-
-    def output_sentence(self, width: int) -> str:
-        """How an output of this width is read, to follow "The model's output"."""
-        return ""
-
     def stored(self) -> dict[str, Any]:
         """What `stored_task` takes."""
         fields = asdict(self).items()
         return {"kind": self.kind} | {k: list(v) if isinstance(v, tuple) else v for k, v in fields}
-
-    def with_stored(self, fields: dict[str, Any]) -> Self:
-        plain: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()
-        }
-        return replace(self, **plain)
 
     @abstractmethod
     def encode(self, labels: pd.Series) -> Array:
@@ -228,25 +210,6 @@ class Task(ABC):
 
     def _are_right(self, predictions: pd.DataFrame) -> Sequence[bool]:
         return predictions.label == predictions.predicted
-
-    def confidence(self, predictions: pd.DataFrame) -> list[float]:
-        """The probability of each row's prediction; NaN where it is unknown.
-
-        Of several yes-or-no answers, it is that of the least sure one.
-        """
-        if not self.questions or not set(self.columns) <= set(predictions):
-            return [np.nan] * len(predictions)
-        chances = predictions[self.columns].to_numpy()
-        yes = [[self.is_claimed(q, call) for q in self.questions] for call in predictions.predicted]
-        return list(np.where(np.reshape(yes, chances.shape), chances, 1 - chances).min(axis=1))
-
-    def are_mistakes(self, predictions: pd.DataFrame) -> Array:
-        """Whether each row counts as a mistake where cases are listed."""
-        return self.outcomes(predictions) == "wrong"
-
-    @abstractmethod
-    def mistakes(self, predictions: pd.DataFrame) -> pd.Series:
-        """How bad each mistake is. Only the mistakes have a row."""
 
     @property
     def questions(self) -> tuple[str, ...]:

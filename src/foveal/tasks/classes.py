@@ -58,9 +58,6 @@ class Classes(Task):
     def to_learn(self, labels: pd.Series) -> Self:
         return replace(self, outputs=tuple(sorted(labels.unique())) or (UNLABELED,))
 
-    def names_for(self, width: int, given: Sequence[str]) -> int:
-        return max(2, width)
-
     def for_model(self, outputs: Sequence[str], labels: pd.Series, positive: str) -> Self:
         check_class_names(classes := tuple(spelled_like(outputs, labels.unique())))
         found = [name for name in classes if not is_healthy(name)]
@@ -130,10 +127,3 @@ class Classes(Task):
             f"counts as a wrong prediction. {suggest(name, self.outputs)}"
             for name in others[:10]
         ]
-
-    def confidence(self, predictions: pd.DataFrame) -> list[float]:
-        return [row.get(f"p_{row['predicted']}", np.nan) for row in predictions.to_dict("records")]
-
-    def mistakes(self, predictions: pd.DataFrame) -> pd.Series:
-        sureness = pd.Series(self.confidence(predictions), predictions.index, float)
-        return sureness[self.outcomes(predictions) == "wrong"].dropna()

@@ -131,17 +131,6 @@ class Multilabel(Task):
             )
         return replace(self, outputs=names)
 
-    def ending_in(self, function: str) -> Self:
-        if function.endswith("softmax"):
-            raise FovealError(
-                "The model ends in a softmax, so its outputs exclude each other. Those are "
-                "classes, not findings: use task='classes'."
-            )
-        return self
-
-    def output_sentence(self, width: int) -> str:
-        return "was read as one logit for each finding (sigmoids)."
-
     def encode(self, labels: pd.Series) -> Array:
         """1, 0, or NaN where it is unknown."""
         columns = [
@@ -191,11 +180,6 @@ class Multilabel(Task):
     def _are_right(self, predictions: pd.DataFrame) -> list[bool]:
         truth, called = self.encode(predictions.label), self.encode(predictions.predicted)
         return list(((truth == called) | np.isnan(truth)).all(axis=1))
-
-    def mistakes(self, predictions: pd.DataFrame) -> pd.Series:
-        wrong = predictions[self.outcomes(predictions) == "wrong"]
-        misses = abs(wrong.reindex(columns=self.columns) - self.encode(wrong.label))
-        return misses.max(axis=1).dropna()
 
     def is_known(self, labels: pd.Series, question: str) -> Array:
         unknown = np.array(

@@ -124,22 +124,6 @@ class Ordinal(Task):
             raise FovealError("grades need three levels or more. For two, use --task classes.")
         return replace(self, outputs=names, grades=tuple(grades))
 
-    def names_for(self, width: int, given: Sequence[str]) -> int:
-        return len(given) if given and width in (1, len(given) - 1) else max(3, width)
-
-    def ending_in(self, function: str) -> Self:
-        return replace(self, has_cuts=function.endswith("sigmoid"))
-
-    def output_sentence(self, width: int) -> str:
-        if self._gives_cuts(width):
-            return "was read as one logit for each cut: the second grade or worse, and so on."
-        if width > 1:
-            return "was read as one logit for each grade (softmax)."
-        return (
-            "was read as the grade itself. Its distance from a cut stands in for log-odds, so the "
-            "probabilities rank the images, but are not calibrated."
-        )
-
     def encode(self, labels: pd.Series) -> Array:
         return pd.Index(self.grades).get_indexer(labels)
 
@@ -162,7 +146,7 @@ class Ordinal(Task):
         """The log-odds of each cut."""
         import torch
 
-        if self._gives_cuts(width := logits.shape[1]):
+        if self.gives_cuts(width := logits.shape[1]):
             return logits
         if width == 1:
             return logits - logits.new_tensor([(a + b) / 2 for a, b in pairwise(self._scale())])
@@ -195,11 +179,8 @@ class Ordinal(Task):
     def predict(self, probabilities: Array, thresholds: pd.Series | None = None) -> Array:
         return np.array(self.grades)[(probabilities >= 0.5).sum(axis=1)]
 
-    def mistakes(self, predictions: pd.DataFrame) -> pd.Series:
-        wrong = predictions[self.outcomes(predictions) == "wrong"]
-        return pd.Series(abs(self.encode(wrong.label) - self.encode(wrong.predicted)), wrong.index)
-
-    def _gives_cuts(self, width: int) -> bool:
+    def gives_cuts(self, width: int) -> bool:
+        """Return whether a model with so many outputs gives one logit for each cut."""
         return self.has_cuts or width == len(self.grades) - 1
 
     def _scale(self) -> list[float]:

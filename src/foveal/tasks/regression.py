@@ -88,11 +88,6 @@ class Regression(Task):
         center, spread = _standard(labels) or (self.offset, self.scale)
         return replace(self, outputs=tuple(outputs), center=center, spread=spread)
 
-    def output_sentence(self, width: int) -> str:
-        if (self.offset, self.scale) == (0, 1):
-            return "was read as the value itself."
-        return f"was read as standardized: the value is {self.offset:g} + {self.scale:g} times it."
-
     def encode(self, labels: pd.Series) -> Array:
         return ((labels.to_numpy(float) - self.center) / self.spread).astype(np.float32)
 
@@ -154,13 +149,6 @@ class Regression(Task):
 
     def outcomes(self, predictions: pd.DataFrame) -> Array:
         return np.full(len(predictions), "")
-
-    def are_mistakes(self, predictions: pd.DataFrame) -> Array:
-        return (self.mistakes(predictions).reindex(predictions.index) > self.spread / 2).to_numpy()
-
-    def mistakes(self, predictions: pd.DataFrame) -> pd.Series:
-        both = predictions.query("label != '' and predicted != ''")
-        return abs(both.predicted.astype(float) - both.label.astype(float))
 
 
 def _check_codes(labels: list[str]) -> None:

@@ -14,6 +14,7 @@ from foveal.errors import FovealError
 from foveal.evidence.design.tables import PREDICTIONS
 from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.stored import StoredStudy
+from foveal.findings.explorer.mistakes import with_mistakes
 from foveal.findings.originals import Originals
 from foveal.findings.ranking import RANKING
 from foveal.stats.arrays import Array
@@ -108,12 +109,7 @@ class ExplainedCases:
 
     def _judged(self, model: str, rows: pd.DataFrame) -> pd.DataFrame:
         task = self.study.task(model)
-        return rows.assign(
-            group=task.label_groups(rows.label),
-            confidence=task.confidence(rows),
-            mistake=task.are_mistakes(rows),
-            severity=task.mistakes(rows).astype(float),
-        )
+        return with_mistakes(task, rows.assign(group=task.label_groups(rows.label)))
 
     @cached_property
     def _maps(self) -> dict[tuple[str, ...], dict[str, OneMap]]:
