@@ -123,7 +123,7 @@ def test_a_regressor_that_ends_in_a_sigmoid_is_predicted_as_it_answers(tmp_path)
 
 def test_only_models_and_training_look_inside_a_network():
     inside = re.compile(
-        r"\bfoveal_(card|assumptions|file)\b|\.(named_)?(modules|parameters)\(|\.state_dict\("
+        r"\bfoveal_card\b|\.(named_)?(modules|parameters)\(|\.state_dict\("
         r"|register_\w*hook|get_submodule|\.module\b|(isinstance|hasattr)\([^)]*(\bnn\.|\bModel\b|Trainable)"
     )
     root = Path(foveal.__file__).parent

@@ -63,7 +63,9 @@ class Faithfulness(Probing):
         return sum(each + extra for extra in methods)
 
     def tabulate(self, results: ModelResults, tables: Tables) -> None:
-        maps = results.probed(AREAS).merge(results.probed(SIMILARITIES))
+        maps = results.probed(AREAS)
+        if any(SIMILARITIES in fold.probed for fold in results.folds):
+            maps = maps.merge(results.probed(SIMILARITIES))
         maps["gap"] = maps.insertion - maps.deletion
         tables.add(FAITHFULNESS_IMAGES, maps.filter(FAITHFULNESS_IMAGES.columns))
         compared, points = probed_together(results, maps), results.probed(POINTS)

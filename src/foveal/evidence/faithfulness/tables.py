@@ -60,7 +60,7 @@ FAITHFULNESS_CONTROLS = Table(
 FAITHFULNESS_IMAGES = Table(
     "faithfulness_images",
     "probed map",
-    *(*TESTED_IMAGE, METHOD, *_AREAS, *SIMILARITY_COLUMNS, PASSES),
+    *(*TESTED_IMAGE, METHOD, *_AREAS, *optional(*SIMILARITY_COLUMNS), PASSES),
     number("gap", "probability", "The insertion area less the deletion area"),
     _BFLOAT16,
 )
