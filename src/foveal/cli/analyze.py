@@ -27,7 +27,7 @@ Measure = Annotated[
 Classes = Annotated[list[str] | None, _of_decisions("Classes that no case has, joined by commas.")]
 
 
-def _refuse(kind: str, **is_given: object) -> None:
+def _refuse_options_for(kind: str, **is_given: object) -> None:
     if given := [name.replace("_", "-") for name, value in is_given.items() if value]:
         raise FovealError(f"--{given[0]} does not apply to {kind}. Remove it.")
 
@@ -50,7 +50,7 @@ def analyze(
     classes: Classes = None,
     show_names: ShowNames = False,
 ) -> None:
-    """Statistics, figures and a report from readers' ratings, or from their decisions."""
+    """Write statistics, figures and a report from readers' ratings, or from their decisions."""
     from foveal.options import validated
     from foveal.rating.analysis.settings import Settings
     from foveal.rating.decisions.long_table import holds_decisions
@@ -63,10 +63,12 @@ def analyze(
     options = {"positive": positive, "baseline": baseline, "advice_arm": advice_arm}
     options |= {"map_arm": map_arm, "measure": measure}
     if holds_decisions(ratings):
-        _refuse("decisions", **{k: v != getattr(Settings(), k) for k, v in given.items()})
+        _refuse_options_for(
+            "decisions", **{k: v != getattr(Settings(), k) for k, v in given.items()}
+        )
         decisions.analyze(ratings, out, {**options, "classes": names(classes) or ()}, show_names)
         return
-    _refuse("ratings", **options, classes=classes)
+    _refuse_options_for("ratings", **options, classes=classes)
     results = write_analysis(ratings, out, validated(Settings, given), show_names=show_names)
     synthetic = " (synthetic data)" if results.settings["synthetic"] else ""
     for one in conclusions(results):
@@ -133,7 +135,7 @@ def power(
     measure: Measure = None,
     classes: Classes = None,
 ) -> None:
-    """How many raters and cases a comparison needs, from a pilot or from stated variances."""
+    """Say how many raters and cases a comparison needs, from a pilot or stated variances."""
     from foveal.options import validated
     from foveal.rating.analysis.long_table import read_ratings
     from foveal.rating.decisions.long_table import holds_decisions
@@ -148,10 +150,10 @@ def power(
     stated = {name: value for name, value in stated.items() if value is not None}
     options = {"positive": positive, "measure": measure, "classes": names(classes) or ()}
     if pilot and holds_decisions(pilot):
-        _refuse("decisions", scale=scale != (0, 4), seed=seed)
+        _refuse_options_for("decisions", scale=scale != (0, 4), seed=seed)
         decisions.power(pilot, out, options, arms, stated)
         return
-    _refuse("ratings", **options, arms=arms)
+    _refuse_options_for("ratings", **options, arms=arms)
     found = from_pilot(read_ratings(pilot, scale)) if pilot else {}
     assumed = validated(Assumptions, found | stated)
     best = write_power(assumed, power_table(assumed), out)

@@ -50,7 +50,7 @@ def reporter() -> "Reporter":
 
 
 def names(given: list[str] | None) -> list[str]:
-    """An option that may be repeated, or joined by commas."""
+    """Return the names in an option that may be repeated, or joined by commas."""
     return [name.strip() for text in given or [] for name in text.split(",") if name.strip()]
 
 
@@ -63,5 +63,5 @@ def pairs(given: list[str], example: str) -> dict[str, str]:
 
 
 def quoted(path: Path) -> str:
-    """For a command that the user may copy."""
+    """Return the path as it must stand in a command that the user may copy."""
     return f'"{path}"' if " " in str(path) else str(path)

@@ -60,7 +60,8 @@ def init(
     records, say = listing.records, reporter().say
     patients = {record.patient for record in records} - {""}
     say(listing.guesses(folder))
-    say(f"{len(records)} images" + f" of {len(patients)} patients" * bool(patients))
+    of_patients = f" of {len(patients)} patients" if patients else ""
+    say(f"{len(records)} images{of_patients}")
     for line in _label_counts(records):
         say(f"  {line}")
     for structure in sorted({name for record in records for name in record.masks}):
@@ -74,7 +75,8 @@ def init(
     for note in listing.notes:
         say(f"Warning: {note}")
     say(f"Wrote {out / 'manifest.csv'} and {out / 'study.toml'}.")
-    if kind := "" if task else listing.chosen.kind if listing.chosen else listing.usual_kind:
+    kind = listing.chosen.kind if listing.chosen else listing.usual_kind
+    if kind and not task:
         say(f"It sets the task '{kind}'.")
     if listing.is_fundus:
         say("It crops each photograph to its field of view.")

@@ -15,7 +15,7 @@ def analyze(source: Path, out: Path, options: Mapping[str, object], show_names: 
 
     settings = validated(DecisionSettings, options)
     results = write_analysis(source, out, settings, show_names=show_names)
-    synthetic = " (synthetic data)" * results.settings["synthetic"]
+    synthetic = " (synthetic data)" if results.settings["synthetic"] else ""
     for card in cards(results):
         said = filter(None, [card.row.headline, card.row.certainty, card.row.next_step])
         typer.echo(f"{card.title} {card.word}{synthetic}. {' '.join(said)}")
@@ -34,7 +34,7 @@ def power(
     arms: tuple[str, str] | None,
     stated: Mapping[str, object],
 ) -> None:
-    """`stated` overrules what the pilot gives."""
+    """Print the design that a pilot calls for. `stated` overrules what the pilot gives."""
     from foveal.options import validated
     from foveal.rating.decisions import power as plan
     from foveal.rating.decisions import wording
@@ -55,10 +55,10 @@ def power(
     assumed = validated(Assumptions, {**plan.from_pilot(study, pair), **stated})
     best = write_power(assumed, plan.power_table(assumed), out, synthetic=study.is_synthetic)
     size = wording.amount(study.measure, assumed.difference) + wording.unit(study.measure)
+    synthetic = " (synthetic data)" if study.is_synthetic else ""
     typer.echo(
         f"For a difference of {size} in {NAMES[study.measure]} between '{pair[0]}' and '{pair[1]}'"
-        f"{' (synthetic data)' * study.is_synthetic}, with p under "
-        f"{0.05 / assumed.comparisons:.3g}:"
+        f"{synthetic}, with p under {0.05 / assumed.comparisons:.3g}:"
     )
     if best is None:
         design = f"{RATERS[-1]} readers and {plan.CASES[-1]} cases in each arm"

@@ -147,7 +147,7 @@ def _open_model(
 
 
 def _options(given: list[str] | None) -> dict[str, object] | None:
-    """Values are written as in a study file, but text needs no quotes."""
+    """Parse values that are written as in a study file, except that text needs no quotes."""
     options: dict[str, object] = {}
     for key, text in pairs(given or [], "--backbone-option global_pool=avg").items():
         try:

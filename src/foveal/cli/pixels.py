@@ -30,7 +30,7 @@ AllowText = Annotated[
 
 
 def pixel_settings(crop: CropShares, pixel_range: PixelRange, allow_text: bool) -> "PixelSettings":
-    """Only the options that were given count as set."""
+    """Return the options as settings. Only those that were given count as set."""
     from foveal.data.pixels import PixelSettings
     from foveal.options import validated
 
@@ -40,7 +40,7 @@ def pixel_settings(crop: CropShares, pixel_range: PixelRange, allow_text: bool) 
 
 
 def with_pixels(study: "Study", pixels: "PixelSettings") -> "Study":
-    """The command's options outrank the study file, for every data set."""
+    """Apply the command's options to every data set. They outrank the study file."""
     given = {key: getattr(pixels, key) for key in pixels.model_fields_set}
     datasets = tuple(dataset.model_copy(update=given) for dataset in study.datasets)
     return study.model_copy(update={"datasets": datasets})

@@ -70,18 +70,13 @@ def create(
     from foveal.rating.create import create_reader_study
     from foveal.rating.request import CreateOptions
 
-    given: dict[str, Any] = {"phase": phase, "model": model, "promote": promote}
-    given |= {"seed": seed, "top": top}
     if promote and (top, ties) != (3, "fewest-low"):
         raise FovealError("--top and --ties were fixed when the screening was created.")
-    given |= {"ties": ties, "cases": cases, "supplementary": supplementary, "practice": practice}
-    given |= {"repeats": repeats, "correct_only": correct_only, "preselect": preselect}
-    given |= {
-        "design": design,
-        "washout_days": washout_days,
-        "mistakes": mistakes,
-        "positive": positive,
-    }
+    given: dict[str, Any] = {"phase": phase, "seed": seed, "model": model, "promote": promote}
+    given |= {"preselect": preselect, "top": top, "ties": ties, "cases": cases, "repeats": repeats}
+    given |= {"supplementary": supplementary, "practice": practice, "correct_only": correct_only}
+    given |= {"design": design, "washout_days": washout_days, "mistakes": mistakes}
+    given |= {"positive": positive}
     lists = {"methods": methods, "controls": controls, "datasets": datasets, "classes": classes}
     listed = {key: names(value) for key, value in lists.items()}
     pixels = dict(pixel_settings(crop, pixel_range, allow_text))

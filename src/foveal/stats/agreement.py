@@ -18,7 +18,7 @@ class Agreement:
 
 
 def ordinal_alpha(table: Array, points: int) -> Agreement:
-    """Krippendorff's alpha, with a jackknife interval over cases. A bootstrap's is too narrow."""
+    """Return Krippendorff's alpha, with a jackknife over cases. A bootstrap is too narrow."""
     counts = _counts(table, points)
     counts = counts[counts.sum(axis=1) > 1]
     if np.count_nonzero(counts.sum(axis=0)) < 2:
@@ -46,7 +46,7 @@ def ordinal_alpha(table: Array, points: int) -> Agreement:
 
 
 def gwet_ac2(table: Array, points: int) -> Agreement:
-    """With quadratic weights, and the interval from Gwet's (2008) linearized variance."""
+    """Return AC2 with quadratic weights, and an interval by Gwet's (2008) linearization."""
     counts = _counts(table, points)
     raters, cases, scale = counts.sum(axis=1), len(counts), np.arange(points)
     weights, paired = 1 - ((scale[:, None] - scale) / (points - 1)) ** 2, raters > 1
@@ -64,7 +64,7 @@ def gwet_ac2(table: Array, points: int) -> Agreement:
 
 
 def icc(table: Array) -> Agreement:
-    """ICC(2,1) with the interval of Shrout and Fleiss (1979), which is approximate with gaps."""
+    """Return ICC(2,1) with Shrout and Fleiss's (1979) interval, which gaps make approximate."""
     squares = mean_squares(table)
     (k, n), (by_rater, by_case, error) = (squares.readers, squares.cases), squares.components
     if (total := by_rater + by_case + error) < 1e-12:
@@ -83,7 +83,7 @@ def icc(table: Array) -> Agreement:
 
 
 def _counts(table: Array, points: int) -> Array:
-    """(cases, points): how many raters gave each score, for the cases that anyone rated."""
+    """Count the raters who gave each score, as (cases, points), where anyone rated the case."""
     counts = np.stack([(table == score).sum(axis=0) for score in range(points)], axis=1)
     if not (counts.sum(axis=1) > 1).any():
         raise Undefined("No case has scores from two raters.")

@@ -9,5 +9,5 @@ Array = NDArray[Any]
 
 
 def same_maps(first: Array, second: Array) -> bool:
-    """Whether two maps in [0, 1] differ by no more than rounding."""
+    """Tell whether two maps in [0, 1] differ by no more than rounding."""
     return bool(np.abs(first - second).max() < 1e-3)

@@ -45,12 +45,12 @@ def bootstrap(
 
 
 def bootstrap_means(values: Array, *, draws: int, seed: int) -> Estimate:
-    """The mean of each column, resampling rows."""
+    """Return the mean of each column, resampling rows."""
     rows = np.arange(len(values))
     return bootstrap(lambda weights: weights @ values / len(values), rows, draws=draws, seed=seed)
 
 
 def resampled_counts(rng: np.random.Generator, draws: int, clusters: int) -> Array:
-    """How often each cluster is picked in each draw."""
+    """Return how often each cluster is picked in each draw."""
     picks = rng.integers(clusters, size=(draws, clusters)) + clusters * np.arange(draws)[:, None]
     return np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(float)

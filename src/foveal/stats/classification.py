@@ -13,7 +13,7 @@ def ratio(top: Array, bottom: Array) -> Array:
 
 
 def ranking_metrics(truth: Array, score: Array, weights: Array) -> dict[str, Array]:
-    """The area under the ROC curve, and average precision as the area under the PR curve."""
+    """Return the area under the ROC curve, and average precision as that under the PR curve."""
     order = np.argsort(-score, kind="stable")
     starts = np.flatnonzero(np.r_[True, np.diff(score[order]) != 0])
     ranked = weights[:, order]
@@ -29,7 +29,7 @@ def ranking_metrics(truth: Array, score: Array, weights: Array) -> dict[str, Arr
 
 
 def auroc_within(truth: Array, score: Array, groups: Array, weights: Array) -> Array:
-    """The AUROC over the pairs of observations that lie in one group."""
+    """Return the AUROC over the pairs of observations that lie in one group."""
     members = [groups == group for group in np.unique(groups)]
     areas = [ranking_metrics(truth[m], score[m], weights[:, m])["auroc"] for m in members]
     pairs = np.array([(weights @ (m & truth)) * (weights @ (m & ~truth)) for m in members])
@@ -37,7 +37,7 @@ def auroc_within(truth: Array, score: Array, groups: Array, weights: Array) -> A
 
 
 def decision_metrics(truth: Array, called: Array, weights: Array) -> dict[str, Array]:
-    """Sensitivity, specificity and the predictive values of a yes-or-no call."""
+    """Return sensitivity, specificity and the predictive values of a yes-or-no call."""
     hits, rejections = weights @ (truth & called), weights @ (~truth & ~called)
     return {
         "sensitivity": ratio(hits, weights @ truth),
@@ -48,12 +48,12 @@ def decision_metrics(truth: Array, called: Array, weights: Array) -> dict[str, A
 
 
 def share(flags: Array, weights: Array) -> Array:
-    """The weighted mean of `flags`."""
+    """Return the weighted mean of `flags`."""
     return ratio(weights @ flags, weights.sum(axis=1))
 
 
 def quadratic_kappa(truth: Array, called: Array, weights: Array) -> Array:
-    """Cohen's kappa with quadratic weights, for grades that are numbered by their place.
+    """Return Cohen's kappa with quadratic weights, for grades numbered by their place.
 
     It is 1 less the mean squared difference, as a share of that of independent calls.
     """
@@ -62,7 +62,7 @@ def quadratic_kappa(truth: Array, called: Array, weights: Array) -> Array:
 
 
 def youden_threshold(truth: Array, score: Array) -> float:
-    """The highest score s at which calling `score >= s` maximizes sensitivity + specificity."""
+    """Return the highest s at which calling `score >= s` maximizes sensitivity + specificity."""
     if truth.all() or not truth.any():
         return np.nan
     candidates = np.unique(score)[::-1]

@@ -7,7 +7,7 @@ from foveal.stats.arrays import Array
 
 
 def auc_influence(truth: Array, score: Array) -> tuple[float, Array]:
-    """The area, and each observation's part in its error. Both classes must be present."""
+    """Return the area, and each observation's part in its error. Both classes must be present."""
     ranks, placements = rankdata(score), np.empty(len(score))
     positives, negatives = truth.sum(), (~truth).sum()
     placements[truth] = (ranks[truth] - rankdata(score[truth])) / negatives
@@ -17,7 +17,7 @@ def auc_influence(truth: Array, score: Array) -> tuple[float, Array]:
 
 
 def auc_variance(influence: Array, truth: Array, clusters: Array) -> float:
-    """Of an area or a difference of areas. With clusters of one, this is DeLong's variance."""
+    """Return the variance of an area or a difference. With clusters of one, it is DeLong's."""
     names, cluster = np.unique(clusters, return_inverse=True)
     sums = [np.bincount(cluster, influence * side, len(names)) for side in (truth, ~truth)]
     counts = [len(np.unique(cluster[side])) for side in (truth, ~truth)]

@@ -40,7 +40,7 @@ class Estimate:
 
     @property
     def f(self) -> float:
-        """The square of t, for a test against zero."""
+        """Return the square of t, for a test against zero."""
         return self.value**2 / self.variance
 
     @property
@@ -66,20 +66,20 @@ class Variances:
 
 
 def arm_mean(readings: Readings) -> Estimate:
-    """The readers' mean in the only arm of `readings` (Hillis, 2007)."""
+    """Return the readers' mean in the only arm of `readings` (Hillis, 2007)."""
     readings = _testable(readings)
     return _mean_of(readings.values[0], readings.deviations[0])
 
 
 def difference(readings: Readings) -> Estimate:
-    """The first arm less the second, over the readers who have a value in both."""
+    """Return the first arm less the second, over the readers who have a value in both."""
     readings = _testable(readings)
     (first, second), deviations = readings.values, readings.deviations
     return _mean_of(first - second, deviations[0] - deviations[1])
 
 
 def difference_of_groups(readings: Readings) -> Estimate:
-    """The first arm less the second, where no reader has a value in both.
+    """Return the first arm less the second, where no reader has a value in both.
 
     This is Hillis's (2014) test for readers nested in arms, with each arm's own variance among
     readers, as in Welch's t-test.
@@ -95,7 +95,7 @@ def difference_of_groups(readings: Readings) -> Estimate:
 
 
 def overall_test(readings: Readings) -> OverallTest:
-    """Do the arms differ at all? Over the readers who have a value in every arm."""
+    """Test whether the arms differ at all, over the readers who have a value in every arm."""
     readings = _testable(readings)
     arms, readers = readings.values.shape
     centered = readings.values - readings.values.mean(axis=0)
@@ -110,7 +110,7 @@ def overall_test(readings: Readings) -> OverallTest:
 
 
 def variances(readings: Readings, cases: float) -> Variances:
-    """Of the difference of two arms, in a pilot where a reader answers `cases` cases in an arm.
+    """Split the variance of two arms' difference, if a reader answers `cases` cases in an arm.
 
     These are the terms of Hillis, Obuchowski and Berbaum (2011). A negative one is set to zero.
     """
@@ -125,7 +125,7 @@ def variances(readings: Readings, cases: float) -> Variances:
 
 
 def power(parts: Variances, true: float, readers: int, cases: int, level: float) -> float:
-    """The chance that `difference` finds this true difference (Hillis et al., 2011)."""
+    """Return the chance that `difference` finds this true difference (Hillis et al., 2011)."""
     by_reader = (parts.reader + parts.residual / cases) / readers
     variance = by_reader + parts.case / cases
     df = (readers - 1) * (variance / by_reader) ** 2
@@ -134,7 +134,7 @@ def power(parts: Variances, true: float, readers: int, cases: int, level: float)
 
 
 def _testable(readings: Readings) -> Readings:
-    """Only the readers who have a value in every arm."""
+    """Return only the readers who have a value in every arm."""
     arms = range(len(readings.values))
     readings = readings.of(arms, readings.has_value.all(axis=0))
     if (readers := readings.values.shape[1]) < LEAST_READERS:
@@ -156,13 +156,13 @@ def _mean_of(values: Array, deviations: Array) -> Estimate:
 
 
 def _between_readers(deviations: Array) -> float:
-    """The mean covariance of two different readers. `deviations` is (readers, cases)."""
+    """Return the mean covariance of two different readers. `deviations` is (readers, cases)."""
     readers, total = len(deviations), deviations.sum(axis=0)
     return float(total @ total - (deviations**2).sum()) / (readers * (readers - 1))
 
 
 def _df(variance: float, reader_terms: Array, dfs: Array) -> float:
-    """Satterthwaite's, with the covariances taken as known."""
+    """Return Satterthwaite's degrees of freedom, with the covariances taken as known."""
     if variance < _NO_VARIANCE:
         raise Undefined("The result is the same for all readers, so it has no test or interval.")
     if reader_terms.sum() < _NO_VARIANCE:

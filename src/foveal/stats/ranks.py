@@ -26,7 +26,7 @@ class RankTest:
 
 
 def friedman(table: Array) -> RankTest:
-    """For (raters, methods), with the tie correction. Rows with a gap are left out.
+    """Test (raters, methods), with the tie correction. Rows with a gap are left out.
 
     Equal values must be equal floats, as they are for quotients of whole numbers.
     """
@@ -46,7 +46,7 @@ def friedman(table: Array) -> RankTest:
 
 
 def wilcoxon(differences: Sequence[Fraction], *, exact: bool = True) -> RankTest:
-    """Two-sided, without zeros. Fractions, because rounding noise in a difference breaks ties.
+    """Test two-sided, without zeros. It takes fractions, because rounding noise breaks ties.
 
     The p-value counts sign flips if `exact` and there are few pairs, and else is the normal one.
     """
@@ -68,7 +68,7 @@ def wilcoxon(differences: Sequence[Fraction], *, exact: bool = True) -> RankTest
 
 
 def spearman(first: Array, second: Array) -> tuple[float, float]:
-    """rho and its two-sided p. The usual t approximation gives p = 0 for three points in a line."""
+    """Return rho and its two-sided p, counted for few points, where the usual t can give 0."""
     rho, p = stats.spearmanr(first, second)
     if len(first) > _ALL_ORDERS_UP_TO:
         return rho, max(p, math.exp(math.log(2) - math.lgamma(len(first) + 1)))

@@ -32,13 +32,13 @@ class MeanSquares:
 
     @property
     def components(self) -> tuple[float, float, float]:
-        """The variances of reader, case and residual. An estimate can be negative."""
+        """Return the variances of reader, case and residual. An estimate can be negative."""
         reader = (self.reader - self.noise[0] * self.residual) / self.cases
         return reader, (self.case - self.noise[1] * self.residual) / self.readers, self.residual
 
     @property
     def terms(self) -> Array:
-        """The reader, case and residual parts of the mean's variance, before any is dropped."""
+        """Return the reader, case and residual parts of the mean's variance, none dropped."""
         excess = self.noise[0] + self.noise[1] - self.noise[2]
         return (
             np.array([self.reader, self.case, excess * self.residual]) / self.readers / self.cases
@@ -100,15 +100,15 @@ def _fitted(table: Array) -> MeanSquares:
 
 
 def variance_and_df(terms: Array, dfs: Array) -> tuple[Any, Any]:
-    """reader + max(case - residual, 0), with Satterthwaite's df over the terms used.
+    """Return reader + max(case - residual, 0), and Satterthwaite's df over the terms used.
 
     Where case and residual nearly cancel, Satterthwaite's df falls toward zero and no difference
     could be found. So it is never less than the readers' or the cases' own, whichever is smaller.
     """
     reader, case, residual = terms
-    used = case > residual
-    variance = reader + used * (case - residual)
-    spread = reader**2 / dfs[0] + used * (case**2 / dfs[1] + residual**2 / dfs[2])
+    variance = reader + np.maximum(case - residual, 0)
+    of_cases = np.where(case > residual, case**2 / dfs[1] + residual**2 / dfs[2], 0)
+    spread = reader**2 / dfs[0] + of_cases
     return variance, np.maximum(variance**2 / np.maximum(spread, 1e-300), min(dfs[:2]))
 
 
@@ -120,20 +120,20 @@ def testable(table: Array) -> MeanSquares:
 
 
 def mean_test(squares: MeanSquares) -> MeanTest:
-    """The mean's 95% interval, and a two-sided test against zero."""
+    """Return the mean's 95% interval, and a two-sided test against zero."""
     variance, df = _checked(*variance_and_df(squares.terms, squares.dfs))
     margin, mean = stats.t.ppf(0.975, df) * np.sqrt(variance), squares.mean
     return MeanTest(mean, mean - margin, mean + margin, df, p_of_mean(squares))
 
 
 def p_of_mean(squares: MeanSquares) -> Any:
-    """The two-sided p-value against zero, of one table or of many simulated ones."""
+    """Return the two-sided p-value against zero, of one table or of many simulated ones."""
     variance, df = variance_and_df(squares.terms, squares.dfs)
     return 2 * stats.t.sf(np.abs(squares.mean) / np.sqrt(variance), df)
 
 
 def quasi_f(pairs: Sequence[MeanSquares], methods: int) -> tuple[float, float, float]:
-    """F, its second degrees of freedom, and p, from the differences of every pair of methods.
+    """Return F, its second degrees of freedom, and p, from all pairwise differences.
 
     Without gaps, F = MS_method / (MS_method:reader + max(MS_method:case - MS_residual, 0)).
     """

@@ -25,7 +25,7 @@ class Readings:
     patients: Array | None = None
 
     def of(self, arms: Sequence[int], readers: ArrayLike | None = None) -> "Readings":
-        """Only these arms, and only the readers whose flag is set."""
+        """Return only these arms, and only the readers whose flag is set."""
         kept = np.ones(self.values.shape[1], bool) if readers is None else np.asarray(readers)
         own = np.ix_(np.asarray(arms), kept)
         return replace(
@@ -38,23 +38,23 @@ class Readings:
 
     @property
     def cases_read(self) -> Array:
-        """(arms, cases). Whether a reader with a value in that arm answered the case."""
+        """Tell for (arms, cases) whether a reader with a value in that arm answered the case."""
         return np.asarray((self.answered & self.has_value[..., None]).any(axis=1))
 
     @property
     def fewest_patients(self) -> int:
-        """The fewest patients that were read in one arm."""
+        """Return the fewest patients that were read in one arm."""
         return int(np.count_nonzero(self._by_patient(self.cases_read), axis=1).min())
 
     @property
     def fewest_of_a_kind(self) -> int:
-        """The fewest patients with a case of one kind in one arm."""
+        """Return the fewest patients with a case of one kind in one arm."""
         of_a_kind = self._by_patient(self.cases_read[:, None] & self.kinds)
         return int(np.count_nonzero(of_a_kind, axis=2).min())
 
     @property
     def deviations(self) -> Array:
-        """The jackknife over patients: the product of two, summed, is their covariance.
+        """Return the jackknife over patients. The product of two, summed, is their covariance.
 
         It is exact, but for the AUROC of a patient with both classes, where it is of first order.
         """
@@ -63,7 +63,7 @@ class Readings:
         return np.asarray(moves * np.sqrt(1 - 1 / read))
 
     def _patients_moves(self, kind: Array) -> Array:
-        """How a value moves without all of a patient's cases of this kind."""
+        """Return how a value moves without all of a patient's cases of this kind."""
         counts = (own := self.answered & kind).sum(axis=2, keepdims=True)
         total = self._by_patient(self.moves * kind) * np.maximum(counts - 1, 1)
         return np.asarray(total / np.maximum(counts - self._by_patient(own), 1))
@@ -80,7 +80,7 @@ def sums_by_patient(values: Array, patients: Array) -> Array:
 
 
 def mean_readings(outcomes: Array) -> Readings:
-    """The mean over cases. For an accuracy, each outcome is 1 if right and 0 if wrong."""
+    """Return the mean over cases. For an accuracy, an outcome is 1 if right and 0 if wrong."""
     answered = ~np.isnan(outcomes)
     counts = answered.sum(axis=2, keepdims=True)
     with np.errstate(invalid="ignore"):
@@ -90,7 +90,7 @@ def mean_readings(outcomes: Array) -> Readings:
 
 
 def auroc_readings(scores: Array, is_positive: Array) -> Readings:
-    """The empirical AUROC: how often a positive case scores above a negative one. Ties count half.
+    """Return how often a positive case scores above a negative one. Ties count half.
 
     It is the mean of either class's placements, so the jackknife needs no second pass.
     """

@@ -12,7 +12,7 @@ METRICS = (
 
 
 def regression_metrics(truth: Array, called: Array, weights: Array) -> dict[str, Array]:
-    """Weights are (draws, observations). Guessing answers the mean of these same observations.
+    """Return `METRICS` for weights of (draws, observations). Guessing answers their mean.
 
     `bias` is the mean of predicted less measured, and Bland and Altman's limits of agreement lie
     1.96 standard deviations of that difference on both sides of it.

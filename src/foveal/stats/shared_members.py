@@ -7,7 +7,7 @@ from foveal.stats.arrays import Array
 
 
 def shared_members_interval(values: Array, members: Array, df: int) -> tuple[float, float, float]:
-    """The mean over the first members, and its 95% interval. `members` is (values, roles).
+    """Return the mean over first members, and its 95% interval. `members` is (values, roles).
 
     Two observations may covary if they have a member in common (Aronow et al., 2015). That
     estimate is noisy, so the variance is never taken below the one by first members alone.

@@ -19,7 +19,7 @@ def t_test(
     variance_factor: float = 1.0,
     df: int | None = None,
 ) -> float:
-    """The p-value of a one-sample t-test against zero; NaN for fewer than two values."""
+    """Return the p-value of a one-sample t-test against zero; NaN for fewer than two values."""
     if len(values) < 2:
         return np.nan
     if np.abs(values).max() < _NOISE:
@@ -32,7 +32,7 @@ def t_test(
 
 
 def holm(p: Array) -> Array:
-    """Holm's step-down adjustment. Tests that could not be run (NaN) do not count."""
+    """Apply Holm's step-down adjustment. Tests that could not be run (NaN) do not count."""
     p = np.asarray(p, dtype=float)
     order = np.argsort(p)[: np.isfinite(p).sum()]
     adjusted = np.full_like(p, np.nan)
@@ -41,14 +41,14 @@ def holm(p: Array) -> Array:
 
 
 def t_interval(values: Array) -> tuple[float, float, float]:
-    """The mean, and the ends of its 95% interval, which are NaN for fewer than two values."""
+    """Return the mean and the ends of its 95% interval, which are NaN for under two values."""
     mean, count = values.mean(), len(values)
     half = stats.t.ppf(0.975, count - 1) * stats.sem(values) if count > 1 else np.nan
     return mean, mean - half, mean + half
 
 
 def size_for_power(values: Array, alpha: float, least: int, most: int) -> float:
-    """The sample size at which every column's one-sided t-test succeeds, with 80% power.
+    """Return the sample size at which all columns' one-sided t-tests succeed, with 80% power.
 
     It takes the columns' means and spreads as true, and the tests as independent, which errs on
     the safe side if they go together. NaN if no size from `least` to `most` is enough.

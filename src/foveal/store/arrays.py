@@ -33,7 +33,7 @@ class ArrayFile:
 
 @lru_cache(maxsize=256)
 def _layout(path: Path, _version: tuple[int, ...]) -> dict[str, Any]:
-    """Reading the header takes longer than reading a row, so it is read once for each version."""
+    """Return what the header says. It is cached, since it takes longer to read than a row."""
     whole = np.load(path, mmap_mode="r")
     order = "F" if np.isfortran(whole) else "C"
     return {"dtype": whole.dtype, "shape": whole.shape, "offset": whole.offset, "order": order}

@@ -48,16 +48,16 @@ def p_value(name: str, test: str) -> Column:
 
 
 def p_values(name: str, test: str) -> tuple[Column, Column]:
-    """A p-value, and the same after Holm's correction."""
+    """Return a p-value, and the same after Holm's correction."""
     return p_value(name, test), p_value(f"{name}_holm", f"`{name}` after Holm's correction")
 
 
 def with_interval(value: Column) -> tuple[Column, Column, Column]:
-    """The column, followed by `low` and `high`."""
+    """Return the column, followed by `low` and `high`."""
     low = number("low", value.unit, f"Lower end of the 95% interval of `{value.name}`")
     return value, low, number("high", value.unit, "Its upper end")
 
 
 def optional(*columns: Column) -> tuple[Column, ...]:
-    """Columns that only some studies have."""
+    """Mark these as columns that only some studies have."""
     return tuple(replace(column, optional=True) for column in columns)

@@ -18,7 +18,7 @@ _SIDE, _LONGEST = 640, 1024
 
 
 def for_display(image: Image.Image) -> bytes:
-    """As WebP. A small image keeps its size."""
+    """Return the image as WebP, reduced for the screen. A small image keeps its size."""
     scale = min(1, _SIDE / (image.width * image.height) ** 0.5, _LONGEST / max(image.size))
     width, height = (max(1, round(scale * side)) for side in image.size)
     small = image.resize((width, height), Image.Resampling.LANCZOS, reducing_gap=2)
@@ -37,7 +37,7 @@ class StoredDisplay:
 
     @contextmanager
     def writing(self) -> Iterator[Callable[[bytes], None]]:
-        """Gives a function that adds the next picture."""
+        """Yield a function that adds the next picture."""
         sizes: list[int] = []
         with self._files.open("wb") as file:
             yield lambda picture: sizes.append(file.write(picture))

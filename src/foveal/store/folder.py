@@ -31,7 +31,7 @@ _EDITABLE = (".txt", ".docx", ".tex", ".bib", ".csv", ".toml")
 
 
 def read_run(root: Path, kind: str = "results") -> dict[str, Any]:
-    """The folder's `run.json`; empty if Foveal did not write this kind of folder there."""
+    """Return the folder's `run.json`, or nothing if this kind of folder is not there."""
     try:
         run = json.loads((root / "run.json").read_bytes())
     except (OSError, ValueError):
@@ -95,7 +95,7 @@ class ResultsFolder:
         return stage_path(self.root, name)
 
     def is_current(self, name: str, inputs: str) -> bool:
-        """Whether the stage was made from these inputs and still has all its files."""
+        """Tell whether the stage was made from these inputs and still has all its files."""
         stamp = self._stamp(name)
         return stamp.get("inputs") == inputs and all(
             (self.path(name) / file).exists() for file in stamp["files"]

@@ -48,7 +48,7 @@ class StoredMaps:
         MAP_INDEX.write(index, self.folder)
 
     def layers(self, position: int, size: int) -> Array:
-        """Each color layer at the input's size, scaled to [0, 1]."""
+        """Return each color layer at the input's size, scaled to [0, 1]."""
         return np.stack([_enlarged(layer, size) for layer in self.raw[position]])
 
     def map(self, position: int, size: int) -> Array:

@@ -77,7 +77,7 @@ class StoredMasks:
 
     @cached_property
     def positions(self) -> dict[int, dict[str, int]]:
-        """Where the masks that are not empty lie, by the image's row and the structure."""
+        """Return the place of each mask that is not empty, by the image's row and structure."""
         found: dict[int, dict[str, int]] = {}
         for position, mask in enumerate(self.index.itertuples()):
             if not mask.empty:

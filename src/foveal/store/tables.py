@@ -55,7 +55,7 @@ class Table:
         return pd.DataFrame({c.name: pd.Series(dtype=_DTYPES[c.type]) for c in plain})
 
     def checked(self, rows: Rows) -> pd.DataFrame:
-        """The rows as a frame. A missing, unknown or mistyped column is an error."""
+        """Return the rows as a frame. A missing, unknown or mistyped column is an error."""
         frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)
         if not len(frame):
             return self.empty()
@@ -137,7 +137,7 @@ class Tables:
             self.frames[table] = pd.concat([*earlier, frame], ignore_index=True)
 
     def table(self, table: Table, /, **equal: str) -> pd.DataFrame:
-        """The rows with these values. Without rows, the frame still has every column."""
+        """Return the rows with these values. Without rows, the frame still has every column."""
         frame = self._whole(table)
         for column, value in equal.items():
             frame = frame[frame[column] == value]
@@ -153,5 +153,5 @@ class Tables:
 
 
 def with_key_columns(frame: pd.DataFrame, /, **keys: str) -> pd.DataFrame:
-    """The frame with these constant columns in front."""
+    """Return the frame with these constant columns in front."""
     return frame.assign(**keys)[[*keys, *frame.columns]]
