@@ -149,11 +149,6 @@ class Task(ABC):
         """The target of each image, where the user names none."""
         return scores.argmax(dim=1)
 
-    def other_targets(self, probabilities: Array, targets: Array) -> Array:
-        """For each image, another target, whose map should differ. Its own if there is no other."""
-        own = np.eye(probabilities.shape[1])[targets]
-        return np.where(own, -np.inf, probabilities).argmax(axis=1)
-
     def targets(self, predictions: pd.DataFrame, which: str) -> pd.Series:
         """What to explain for each row, given the setting `heatmaps.target`."""
         if which in ("predicted", "label"):
@@ -184,10 +179,6 @@ class Task(ABC):
     def columns(self) -> list[str]:
         """The columns of a table that hold the `probabilities`."""
         return [f"p_{name}" for name in self.target_names]
-
-    def thresholds(self, truth: Array, probabilities: Array) -> dict[str, float]:
-        """Youden's threshold for each output that can have one."""
-        return {}
 
     @abstractmethod
     def predict(self, probabilities: Array, thresholds: pd.Series | None = None) -> Array:

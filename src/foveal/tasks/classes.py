@@ -11,7 +11,6 @@ import pandas as pd
 from foveal.errors import FovealError, suggest
 from foveal.spelling import spelled_like, spelling_key, usual_spellings
 from foveal.stats.arrays import Array
-from foveal.stats.classification import youden_threshold
 from foveal.tasks.base import UNLABELED, Task, Words
 from foveal.tasks.labels import (
     check_class_names,
@@ -89,14 +88,6 @@ class Classes(Task):
         if name == "positive" and self.positive:
             return self.positive
         return label_named(name, self.outputs, setting, "the model")
-
-    def thresholds(self, truth: Array, probabilities: Array) -> dict[str, float]:
-        if len(self.outputs) != 2 or len(set(truth)) != 2:
-            return {}
-        return {
-            name: youden_threshold(truth == number, probabilities[:, number])
-            for number, name in enumerate(self.outputs)
-        }
 
     def predict(self, probabilities: Array, thresholds: pd.Series | None = None) -> Array:
         if thresholds is None:

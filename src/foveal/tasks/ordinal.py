@@ -159,10 +159,6 @@ class Ordinal(Task):
         """The predicted grade's cut. The mildest grade has none, and takes the first."""
         return ((scores >= 0).sum(dim=1) - 1).clamp(min=0)
 
-    def other_targets(self, probabilities: Array, targets: Array) -> Array:
-        last = probabilities.shape[1] - 1
-        return np.where(2 * targets < last, last, 0)
-
     def _targets_of(self, predictions: pd.DataFrame, labels: pd.Series) -> pd.Series:
         return pd.Series(np.array(self.target_names)[self.encode(labels).clip(1) - 1], labels.index)
 

@@ -123,9 +123,6 @@ class Regression(Task):
             )
         return scores.new_zeros(len(scores)).long()
 
-    def other_targets(self, probabilities: Array, targets: Array) -> Array:
-        return (targets + probabilities.shape[1] // 2) % probabilities.shape[1]
-
     def _targets_of(self, predictions: pd.DataFrame, labels: pd.Series) -> pd.Series:
         return pd.Series(self.target_names[0], labels.index)
 

@@ -13,6 +13,7 @@ from foveal.evidence.sanity.tables import RANDOM_NETWORKS
 from foveal.heatmaps.engine import Explainer
 from foveal.models.model import Model
 from foveal.stats.arrays import Array
+from foveal.tasks import Ordinal, Regression, Task
 
 #: The share of the layers, from the head down, that gets random weights. The head always does.
 CASCADE = {
@@ -43,7 +44,7 @@ def similarities(batch: ProbeBatch) -> Iterator[tuple[str, dict[str, Array]]]:
             seeds = (derived_seed(seed, "sanity", n) for n in range(1, RANDOM_NETWORKS))
             drawn += [compared(model.randomized(s), images, maps.targets) for s in seeds]
         yield name, {key: np.mean([one[key] for one in drawn], axis=0) for key in maps}
-    others = batch.model.task.other_targets(maps.probabilities, maps.targets)
+    others = _other_targets(batch.model.task, maps.probabilities, maps.targets)
     alike = compared(model, images, others)
     yield "other_class", {k: np.where(others == maps.targets, np.nan, alike[k]) for k in alike}
     yield "flip", compared(model, images.flip(-1), maps.targets, flip=True)
@@ -63,3 +64,13 @@ def similarity(first: Array, second: Array) -> Array:
     x, y = x - x.mean(axis=1, keepdims=True), y - y.mean(axis=1, keepdims=True)
     lengths = np.linalg.norm(x, axis=1) * np.linalg.norm(y, axis=1)
     return np.where(x.any(axis=1), (x * y).sum(axis=1) / np.maximum(lengths, 1e-12), np.nan)
+
+
+def _other_targets(task: Task, probabilities: Array, targets: Array) -> Array:
+    """Choose for each image a target whose map should differ, or its own if there is no other."""
+    count = probabilities.shape[1]
+    if isinstance(task, Ordinal):  # the farthest cut
+        return np.where(2 * targets < count - 1, count - 1, 0)
+    if isinstance(task, Regression):  # the opposite direction
+        return (targets + count // 2) % count
+    return np.where(np.eye(count)[targets], -np.inf, probabilities).argmax(axis=1)

@@ -23,6 +23,7 @@ from foveal.stats.arrays import Array
 from foveal.store.arrays import ArrayFile
 from foveal.training.head import INNER_FOLDS, PENALTIES, features, fit_head, head_of
 from foveal.training.history import EPOCHS
+from foveal.training.predict import youden_thresholds
 
 _FILE = "features.npy"
 
@@ -91,7 +92,7 @@ class FrozenModel(TrainedModel):
             fit_head(head, values, truth, groups.factorize()[0], task, recipe, weights)
         if len(rows := self.fold.validation):
             truth, scores = task.encode(plan.images.label[rows]), self.scores(head, rows)
-            model = model.with_thresholds(task.thresholds(truth, scores))
+            model = model.with_thresholds(youden_thresholds(task, truth, scores))
         said = (
             f"The head was fitted by L-BFGS to standardized features, with an L2 penalty between "
             f"{PENALTIES[-1]:g} and {PENALTIES[0]:g}. A {INNER_FOLDS}-fold cross-validation within "

@@ -36,7 +36,7 @@ from foveal.store import migrate
 from foveal.store.folder import UNFINISHED
 from foveal.training.batches import Examples
 from foveal.training.history import EPOCHS
-from foveal.training.predict import predict
+from foveal.training.predict import predict, youden_thresholds
 
 
 @lru_cache(maxsize=1)
@@ -199,7 +199,7 @@ class TrainedModel(ModelStage):
                 raise FovealError(f"Model '{plan.name}', fold {fold.name}: {error}") from None
         if len(validation):
             scores = predict(model.to(device).using(task), validation.pictures, validation.rows)
-            model = model.with_thresholds(task.thresholds(validation.truth, scores))
+            model = model.with_thresholds(youden_thresholds(task, validation.truth, scores))
         save_model(model, draft / MODEL_FILE)
         EPOCHS.write(history, draft)
 

@@ -17,7 +17,7 @@ from foveal.progress import Reporter
 from foveal.stats.arrays import Array
 from foveal.store.common_columns import DATASET, IMAGE
 from foveal.store.tables import Table
-from foveal.training.predict import predict
+from foveal.training.predict import predict, youden_thresholds
 
 SCORED_IMAGES = Table("probabilities", "image that a fold scored", DATASET, IMAGE, PROBABILITIES)
 
@@ -120,7 +120,7 @@ class ModelPredictions(PredictionsStage):
         if not all(labels := self.plan.images.label[scores.index]):
             return np.nan
         truth = task.encode(labels)
-        return task.thresholds(truth, scores.to_numpy()).get(task.positive, np.nan)
+        return youden_thresholds(task, truth, scores.to_numpy()).get(task.positive, np.nan)
 
 
 class GivenPredictions(PredictionsStage):
