@@ -27,7 +27,7 @@ class Batch:
         return ~self.raw[key].flatten(1).any(dim=1).cpu().numpy()
 
     def fact(self, name: str) -> dict[str, Array]:
-        """Of each method that says it."""
+        """Return this fact for each method that states it."""
         return {key: facts[name] for key, facts in self.facts.items() if name in facts}
 
     @classmethod

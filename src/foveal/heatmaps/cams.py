@@ -18,7 +18,7 @@ _AMBIGUOUS = 0.2
 
 
 def weighted_sum(weights: Tensor, activations: Tensor) -> Tensor:
-    """sum_k w_k A_k; zeros where the terms cancel, so that rounding noise never becomes a map."""
+    """Return sum_k w_k A_k, or zeros where the terms cancel and leave only rounding noise."""
     terms = weights * activations
     total = terms.sum(dim=1)
     cancelled = total.abs().sum(dim=(1, 2)) < _CANCELLED * terms.abs_().sum(dim=(1, 2, 3))
@@ -137,7 +137,7 @@ def _centered(values: Tensor) -> Tensor:
 
 
 def _by_gram_matrix(centered: Tensor) -> Tensor:
-    """The first component of (N, channels, positions), from the smaller Gram matrix."""
+    """Return the first component of (N, channels, positions), from the smaller Gram matrix."""
     unit = centered / centered.abs().amax(dim=(1, 2), keepdim=True).clamp(min=1e-30)
     few_positions = unit.shape[2] <= unit.shape[1]
     gram = unit.mT @ unit if few_positions else unit @ unit.mT
@@ -147,7 +147,7 @@ def _by_gram_matrix(centered: Tensor) -> Tensor:
 
 
 def _by_svd(centered: Tensor) -> Tensor:
-    """NumPy's decomposition, because its sign is the one that pytorch-grad-cam shows."""
+    """Use NumPy's decomposition, because its sign is the one that pytorch-grad-cam shows."""
     rows = centered.mT.cpu().numpy()
     first = np.linalg.svd(rows, full_matrices=False).Vh[:, 0]
     return (torch.from_numpy(first).to(centered.device)[:, None] @ centered)[:, 0]

@@ -124,6 +124,6 @@ def _blurred(gray: Tensor, seen: Capture, sigma: float) -> Tensor:
 
 
 def _smoother(cells: int, sigma: float) -> Tensor:
-    """A Gaussian filter as a matrix, whose rows sum to one at the borders too."""
+    """Return a Gaussian filter as a matrix, whose rows sum to one at the borders too."""
     positions = torch.arange(cells)
     return (-((positions[:, None] - positions) ** 2) / (2 * sigma**2)).softmax(dim=1)

@@ -104,7 +104,7 @@ class Explainer:
     def explain(
         self, images: Tensor, targets: ArrayLike | None = None, batch_size: int = BATCH_SIZE
     ) -> Heatmaps:
-        """The finished maps of any number of images. Without `targets`, the task chooses them."""
+        """Return the finished maps of the images. Without `targets`, the task chooses them."""
         images = checked_images(images)
         if batch_size < 1:
             raise FovealError("batch_size must be 1 or more.")
@@ -139,7 +139,7 @@ class Explainer:
         )
 
     def passes(self, images: Tensor) -> dict[str, int]:
-        """Each method's further passes for one image. Fails if one does not fit the model."""
+        """Return each method's further passes for one image, or stop if one does not fit."""
         with self._shared_pass(images, None) as (_, captures):
             return {key: method.passes(captures[key]) for key, method in self.methods.items()}
 
@@ -239,7 +239,7 @@ def _as_bytes(images: Tensor, normalization: Normalization) -> Array:
     low, high = (end.view(-1, 1, 1, 1) for end in pictures.flatten(1).aminmax(dim=1))
     # Values far outside [0, 1] mean another normalization than the declared one.
     stray = (low < -0.1) | (high > 1.1)
-    low, span = low * stray, torch.where(stray, (high - low).clamp(min=1e-12), 1)
+    low, span = torch.where(stray, low, 0), torch.where(stray, (high - low).clamp(min=1e-12), 1)
     pixels = pictures.sub_(low).mul_(255 / span).round_().clamp_(0, 255).byte()
     pixels = pixels if pixels.shape[1] == 3 else pixels[:, :1].expand(-1, 3, -1, -1)
     return pixels.permute(0, 2, 3, 1).cpu().numpy()

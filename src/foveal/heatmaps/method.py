@@ -40,11 +40,11 @@ class Method:
         return type(self).passes is not Method.passes
 
     def passes(self, seen: Capture) -> int:
-        """About how many forward passes an image costs beyond the shared one."""
+        """Return about how many forward passes an image costs beyond the shared one."""
         return 0
 
     def __call__(self, seen: Capture) -> Tensor | RawMap:
-        """(N, h, w) at any resolution, or (N, 2, h, w) for two color layers.
+        """Return (N, h, w) at any resolution, or (N, 2, h, w) for two color layers.
 
         Foveal cuts off negative values, resizes and scales.
         """

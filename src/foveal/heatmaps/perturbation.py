@@ -73,12 +73,13 @@ class Occlusion(Method):
             chunks = seen.model.chunks(len(hidden), seen.size)
             scores = torch.cat([seen.model.score(occluded(c), target, fine=True) for c in chunks])
             falls = scores[0] - scores[1:]
-            falls *= falls.abs().max() > 1e-5 * scores.abs().max()  # else it is rounding noise
+            is_noise = falls.abs().max() <= 1e-5 * scores.abs().max()
+            falls.masked_fill_(is_noise, 0)
             maps.append(torch.tensordot(falls, windows, dims=1) / windows.sum(dim=0))
         return torch.stack(maps)
 
     def _spans(self, side: int, seen: Capture) -> Tensor:
-        """Along one side: (windows, cells), with ones where a window covers a cell."""
+        """Return (windows, cells) along one side, with ones where a window covers a cell."""
         cells = min(side, max(1, round(self.cells * side / max(seen.size))))
         width, positions = min(self.window, cells), torch.arange(cells, device=seen.images.device)
         offsets = positions - positions[: cells - width + 1, None]
@@ -91,6 +92,6 @@ def _occluded(image: Tensor, blank: Tensor, hidden: Tensor, chosen: slice) -> Te
 
 
 def _blank(seen: Capture, fill: Fill) -> Tensor:
-    """The mean color is the default, because against black, dark fluid would count for nothing."""
+    """Return the mean color or black. Against black, dark fluid would count for nothing."""
     zeros = torch.zeros_like(seen.images[:1])
     return (zeros if fill == "mean" else seen.model.spec.normalization.apply(zeros))[0]

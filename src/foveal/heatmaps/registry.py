@@ -55,7 +55,7 @@ def register_method(method: type[Method]) -> type[Method]:
 
 
 def method_named(name: str, options: dict[str, Any] | None = None) -> Method:
-    """`name` may end in a layer, as in `grad-cam@layer3`."""
+    """Return the method with these options. `name` may end in a layer, as in `grad-cam@layer3`."""
     options = options or {}
     if name not in METHODS:
         name, options = split_layer(name, options)

@@ -65,7 +65,7 @@ class Heatmaps(Mapping[str, Array]):
         return f"Heatmaps of {len(self.targets)} images: {', '.join(self)}"
 
     def with_maps(self, more: Mapping[str, Mapping[str, Any]], order: Sequence[str]) -> Self:
-        """With further methods' maps of the same images, each given by its attributes."""
+        """Add further methods' maps of the same images, each given by its attributes."""
         joined = {}
         for name in _BY_METHOD:
             found = getattr(self, name) | {key: parts.get(name) for key, parts in more.items()}
@@ -128,7 +128,7 @@ class Heatmaps(Mapping[str, Array]):
         )
 
     def caption(self, i: int) -> str:
-        """What one image's maps explain, and what the model says of that."""
+        """Say what one image's maps explain, and what the model says of that."""
         if self.captions:
             return self.captions[i]
         target = self.targets[i]

@@ -14,7 +14,7 @@ def is_flat(maps: Tensor) -> Tensor:
 
 
 def scaled(maps: Tensor) -> Tensor:
-    """Each map from 0 to 1; zeros where it is constant."""
+    """Scale each map from 0 to 1. A constant map becomes zeros."""
     low, high = (end[..., None, None] for end in maps.flatten(-2).aminmax(dim=-1))
     return (maps - low).div_(torch.where(is_flat(maps)[..., None, None], torch.inf, high - low))
 
@@ -31,5 +31,5 @@ def finished(maps: Tensor, size: tuple[int, int]) -> Tensor:
 
 
 def block_mean(maps: list[Tensor], size: tuple[int, int]) -> Tensor:
-    """Blocks differ in range and resolution, so each is scaled and resized first."""
+    """Average the blocks' maps. They differ in range and size, so each is scaled first."""
     return torch.stack([resized(scaled(one), size) for one in maps]).mean(dim=0)

@@ -56,7 +56,7 @@ class ChannelMasks:
     def scores(
         self, seen: Capture, image: Tensor, target: Tensor, chosen: Tensor | None = None
     ) -> Tensor:
-        """The target's logit under each distinct mask, or under the `chosen` ones."""
+        """Return the target's logit under each distinct mask, or under the `chosen` ones."""
         channels = self.distinct if chosen is None else self.distinct[chosen.to(image.device)]
         chunks = seen.model.chunks(len(channels), seen.size)
         return torch.cat([seen.score(_masked(image, channels[c]), target) for c in chunks])

@@ -66,7 +66,7 @@ class FastScoreCAM(Method):
 
 
 def approximation(key: str, passes: Array, errors: Array) -> str:
-    """The sentence that goes with these maps wherever they are reported."""
+    """Return the sentence that goes with these maps wherever they are reported."""
     return (
         f"The maps of {key} are an approximation, from {np.mean(passes):.0f} masked passes for an "
         f"image on average. By its own estimate, which has a certainty of {_CERTAINTY:.0%}, each "
@@ -84,7 +84,7 @@ class Approximation:
 def approximate(
     masks: ChannelMasks, run: Callable[[Tensor], Tensor], tolerance: float
 ) -> Approximation:
-    """`run` gives the model's scores of the masks at some positions."""
+    """Run masks until the error is tolerable. `run` scores the masks at some positions."""
     count, channels = len(masks.distinct), int(masks.copies.sum())
     known, scores = torch.zeros(0, dtype=torch.long), torch.zeros(0, dtype=torch.float64)
     search = _Search(masks) if tolerance and masks.distinct.isfinite().all() else None
@@ -125,11 +125,11 @@ class _Search:
         self._guess = self._guesser.guess(known, scores)
 
     def scores(self) -> Tensor:
-        """Raised by half their variance, so that each weight is its expected value."""
+        """Return the guesses plus half their variance, so each weight is its expected value."""
         return self._guess.mean + self._guess.covariance.diagonal().clamp(min=0) / 2
 
     def most_useful(self, known: Tensor, count: int) -> Tensor:
-        """One after another, the mask whose score would remove most of the map's variance."""
+        """Choose, in turn, the masks whose scores would remove most of the map's variance."""
         covariance, weights = self._guess.covariance, self._weights(self.scores())
         # The map is scaled in the end, so neither its level nor its height matters.
         centered = self._small - self._small.mean(dim=1, keepdim=True)
@@ -149,7 +149,7 @@ class _Search:
         return torch.tensor(chosen)
 
     def error(self) -> float:
-        """The error that 95% of the possible exact maps stay under."""
+        """Return the error that 95% of the possible exact maps stay under."""
         draws = self._guess.mean.lerp(self._guess.draws(_DRAWS, self._random), _CAUTION)
         possible = torch.cat([self.scores()[None], draws])
         maps = (self._weights(possible) @ self._channels.flatten(1)).float()
@@ -164,12 +164,12 @@ class _Search:
 
 
 def top_pixels(maps: Tensor) -> Tensor:
-    """(maps, pixels) booleans. Pixels that tie with the last are in."""
+    """Mark each map's top pixels, as (maps, pixels). Those that tie with the last are in."""
     flat = maps.flatten(1)
     highest = flat.topk(math.ceil(TOP * flat.shape[1]), sorted=False).values
     return flat >= highest.amin(dim=1, keepdim=True)
 
 
 def lost_share(exact: Tensor, approximate: Tensor) -> Tensor:
-    """Of two sets of top pixels."""
+    """Return the share of the exact top pixels that the approximate ones lack."""
     return (exact & ~approximate).sum(dim=1) / exact.sum(dim=1)

@@ -22,7 +22,7 @@ class Guess:
     covariance: Tensor
 
     def draws(self, count: int, random: torch.Generator) -> Tensor:
-        """(count, masks): scores that all masks could have."""
+        """Draw scores that all masks could have, as (count, masks)."""
         # Masks that were run have no variance, and a Cholesky factor needs some.
         least = 1e-8 * self.covariance.diagonal().max().clamp(min=1e-200)
         root = torch.linalg.cholesky(
@@ -42,12 +42,12 @@ class ScoreGuesser:
         self._distances = (squares[:, None] + squares - 2 * self._products).clamp_(min=0).sqrt_()
 
     def prior(self) -> Guess:
-        """Before any mask is run. Only its shape means something."""
+        """Return the guess before any mask is run. Only its shape means something."""
         covariance = _kernel(self._products, self._distances, 1, 1, 0.03)
         return Guess(torch.zeros_like(covariance[0]), 0.1 * covariance)
 
     def guess(self, known: Tensor, scores: Tensor) -> Guess:
-        """With the kernel under which the `scores` of the masks at `known` are likeliest."""
+        """Guess with the kernel that makes the `scores` of the masks at `known` likeliest."""
         among = self._products[known][:, known], self._distances[known][:, known]
         settings, centered = list(product(_LENGTHS, _TRENDS, _NOISES)), scores - scores.mean()
         roots = torch.linalg.cholesky(torch.stack([_kernel(*among, *one) for one in settings]))
@@ -64,7 +64,7 @@ class ScoreGuesser:
 def _kernel(
     products: Tensor, distances: Tensor, length: float, trend: float, noise: float
 ) -> Tensor:
-    """The constant leaves the scores' mean free."""
+    """Return the masks' covariance. Its constant leaves the scores' mean free."""
     scaled = distances * (3**0.5 / length)
     kernel = (-scaled).exp_().mul_(scaled.add_(1)).add_(products, alpha=trend).add_(100)
     kernel.diagonal().add_(noise)

@@ -21,7 +21,7 @@ class ChosenMethod:
 def chosen_methods(
     settings: HeatmapSettings, seed: int, *, with_network: bool = True
 ) -> list[ChosenMethod]:
-    """The study's methods and then its controls. Unknown names and options are refused here."""
+    """Return the study's methods and then its controls, and refuse unknown names and options."""
     chosen: dict[str, ChosenMethod] = {}
     for entry in (*(settings.methods if with_network else ()), *settings.controls):
         options = dict(entry.model_extra or {})

@@ -27,7 +27,8 @@ def _contrast(blocks: list[Tensor], size: tuple[int, int]) -> Tensor:
         mean = functional.normalize(tokens.mean(dim=(2, 3), keepdim=True))
         # Half the squared distance of unit vectors is 1 - cosine, without its loss of digits.
         contrast = (functional.normalize(tokens) - mean).square_().sum(dim=1) / 2
-        maps.append(contrast * (contrast.amax(dim=(1, 2), keepdim=True) > _NO_CONTRAST))
+        is_noise = contrast.amax(dim=(1, 2), keepdim=True) <= _NO_CONTRAST
+        maps.append(contrast.masked_fill_(is_noise, 0))
     return block_mean(maps, size)
 
 
@@ -64,7 +65,7 @@ class _CGFM(Method):
     blocks: ClassVar[tuple[int, ...]] = (-2, -1)
 
     def parts(self, seen: Capture) -> tuple[Tensor, Tensor]:
-        """late and Grad-CAM, each from 0 to 1."""
+        """Return the late contrast and Grad-CAM, each from 0 to 1."""
         return scaled(_contrast(seen.tokens, seen.size)), finished(GradCAM()(seen), seen.size)
 
 

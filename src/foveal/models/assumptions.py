@@ -27,7 +27,7 @@ def add_assumptions(model: nn.Module, sentences: dict[str, str]) -> None:
 
 
 def with_advice(sentences: Iterable[str]) -> list[str]:
-    """For the console. The stored sentences have no advice, since they go into a paper."""
+    """Add advice for the console. The stored sentences have none, since they go into a paper."""
     return [
         " ".join([sentence, *(advice for sign, advice in _ADVICE.items() if sign in sentence)])
         for sentence in sentences
@@ -35,7 +35,7 @@ def with_advice(sentences: Iterable[str]) -> list[str]:
 
 
 def public_name(backbone: str) -> str:
-    """A folder's path does not belong in a paper."""
+    """Return the backbone's name without a folder's path, which does not belong in a paper."""
     return Path(backbone).name if Path(backbone).is_absolute() else backbone
 
 

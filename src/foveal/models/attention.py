@@ -67,7 +67,7 @@ def _attend(
 
 
 def _self_attention(module: nn.MultiheadAttention, tokens: Tensor, tap: Tap) -> Tensor:
-    """What torchvision's ViT asks of the module: batch first, and no mask."""
+    """Compute what torchvision's ViT asks of the module: batch first, and no mask."""
     projected = functional.linear(tokens, module.in_proj_weight, module.in_proj_bias)
     query, key, value = projected.unflatten(-1, (3, module.num_heads, -1)).permute(2, 0, 3, 1, 4)
     return module.out_proj(_attend(tap, query, key, value).transpose(1, 2).flatten(2))

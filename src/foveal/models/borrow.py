@@ -13,7 +13,7 @@ from foveal.models.hardware import true_float32
 
 
 def unwrap(model: nn.Module) -> nn.Module:
-    """The model inside any wrappers for parallelism or compilation."""
+    """Return the model inside any wrappers for parallelism or compilation."""
     if not isinstance(model, nn.Module) or isinstance(model, torch.jit.ScriptModule):
         raise FovealError(
             f"The model must be an ordinary torch.nn.Module, not {type(model).__name__}, "
@@ -31,7 +31,7 @@ def unwrap(model: nn.Module) -> nn.Module:
 
 
 def copied(model: nn.Module) -> nn.Module:
-    """A deep copy, also of a model that keeps its last activations, which torch refuses to copy.
+    """Copy deeply, even a model that keeps its last activations, which torch refuses to copy.
 
     Other attributes that cannot be copied, such as an open log file, are shared with the original.
     """
@@ -48,7 +48,7 @@ def copied(model: nn.Module) -> nn.Module:
 
 
 def _kept_results(model: nn.Module) -> dict[int, Any]:
-    """By their ids, stand-ins for the computed tensors that the model's modules hold."""
+    """Return stand-ins for the computed tensors that the model's modules hold, by their ids."""
     found = {}
     for value in (value for module in model.modules() for value in vars(module).values()):
         inner = value.values() if isinstance(value, dict) else value
@@ -60,7 +60,7 @@ def _kept_results(model: nn.Module) -> dict[int, Any]:
 
 @contextmanager
 def borrowed(model: nn.Module) -> Iterator[None]:
-    """Evaluation mode with frozen parameters, so that only tapped tensors build a graph."""
+    """Switch to evaluation and freeze the parameters, so that only tapped tensors build a graph."""
     modes = [(module, module.training) for module in model.modules()]
     learning = [parameter for parameter in model.parameters() if parameter.requires_grad]
     # timm's recomputation would run the hooks twice, or skip them.

@@ -22,7 +22,7 @@ _TORCHVISION = "torchvision:"
 def build(
     card: ModelCard, *, weights: str = "random", weights_key: str = "", own_head: bool = False
 ) -> nn.Module:
-    """The card's network, with a new head unless `own_head`.
+    """Build the card's network, with a new head unless `own_head`.
 
     `weights` is "pretrained", "random" or a file. The model carries the card, completed by what
     its backbone declares, as `foveal_card`.

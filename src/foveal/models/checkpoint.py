@@ -21,7 +21,7 @@ from foveal.tasks import Classes, Ordinal, stored_task
 
 
 def load_checkpoint(path: Path, card: ModelCard, weights_key: str = "") -> nn.Module:
-    """Weights for the card's architecture, a `transformers` folder, or a Foveal model.
+    """Load weights for the card's architecture, a `transformers` folder, or a Foveal model.
 
     If the card names no classes, they take the folder's names, or else numbers. A Foveal model
     keeps its own card.
@@ -49,7 +49,7 @@ def load_checkpoint(path: Path, card: ModelCard, weights_key: str = "") -> nn.Mo
 
 
 def load_published(card: ModelCard) -> nn.Module:
-    """The card's backbone with its published weights, head included."""
+    """Load the card's backbone with its published weights, head included."""
     model = build(card, weights="pretrained", own_head=True)
     return _with_classes(model, card.architecture.backbone)
 
@@ -64,7 +64,7 @@ def _with_classes(model: nn.Module, origin: object) -> nn.Module:
 
 
 def declared_classes(model: nn.Module, count: int) -> list[str]:
-    """The names that a `transformers` model gives its classes. Empty if it has no real ones."""
+    """Return the names that a `transformers` model gives its classes, if they are real ones."""
     declared = getattr(getattr(model, "config", None), "id2label", None) or {}
     names = [declared.get(number, "") for number in range(count)]
     return names if all(names) and len(set(names)) == count and "LABEL_" not in names[0] else []

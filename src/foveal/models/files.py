@@ -44,7 +44,7 @@ def weights_digest(state: Mapping[str, object]) -> str:
 
 
 def read_card(path: Path) -> ModelCard | None:
-    """The card of a Foveal model; None for any other file."""
+    """Return the card of a Foveal model, and None for any other file."""
     if "foveal_card" not in (header := _header(path)):
         return None
     if int(header["foveal_format_version"]) > FORMAT_VERSION:

@@ -56,7 +56,7 @@ class Flow(TorchFunctionMode):
         return self._histories.get(tensor, History())
 
     def is_hidden(self, tensor: Tensor) -> bool:
-        """Whether its way from the images led through code that cannot be watched."""
+        """Say whether its way from the images led through code that cannot be watched."""
         return tensor not in self._histories
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -95,7 +95,7 @@ class Flow(TorchFunctionMode):
 
 
 def has_rows(value: object, count: int) -> bool:
-    """Whether it is a row of numbers for each of `count` images."""
+    """Say whether it is a row of numbers for each of `count` images."""
     if not (isinstance(value, Tensor) and value.is_floating_point()):
         return False
     if value.ndim < 2 and count == 1:  # squeeze() took the images' axis too
@@ -104,7 +104,7 @@ def has_rows(value: object, count: int) -> bool:
 
 
 def _moves(name: str, args: Any, kwargs: Any, result: Tensor) -> bool:
-    """Whether this operation on images puts their pixels in other places."""
+    """Say whether this operation on images puts their pixels in other places."""
     images = args[0] if args else None
     if not (isinstance(images, Tensor) and images.ndim == result.ndim == 4 and images.shape[1] < 5):
         return False

@@ -10,7 +10,7 @@ from foveal.errors import FovealError
 
 
 def choose_device(device: str | torch.device = "auto") -> torch.device:
-    """CUDA if there is one, else Apple's GPU, else the processor."""
+    """Return the named device. "auto" is CUDA, else Apple's GPU, else the processor."""
     name = str(device).replace("cpu:0", "cpu").replace("mps:0", "mps")
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     usable = [kind for kind, found in present.items() if found] + ["cpu"]
@@ -24,7 +24,7 @@ def choose_device(device: str | torch.device = "auto") -> torch.device:
 
 @contextmanager
 def true_float32() -> Iterator[None]:
-    """By default, CUDA's convolutions round float32 to TF32, which keeps only three digits."""
+    """Keep CUDA's convolutions from rounding float32 to TF32, which has only three digits."""
     flags: Any = torch.backends
     operations = flags.cudnn.conv, flags.cudnn.rnn, flags.cuda.matmul, flags.mkldnn.matmul
     with ExitStack() as undo:
@@ -43,7 +43,10 @@ def true_float32() -> Iterator[None]:
 
 
 def takes_channels_last(device: torch.device) -> bool:
-    """On Apple's GPU, batch norm gives wrong gradients in that layout (PyTorch's bug 175189)."""
+    """Say whether the layout is safe. On Apple's GPU, batch norm gives wrong gradients in it.
+
+    That is PyTorch's bug 175189.
+    """
     return device.type != "mps"
 
 
@@ -52,14 +55,14 @@ def trains_in_bfloat16(precision: str, device: torch.device) -> bool:
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware computes in bfloat16 itself. Emulation is slower than float32."""
+    """Say whether the hardware computes in bfloat16 itself. Emulation is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def is_quicker_with_onednn(device: torch.device) -> bool:
-    """AMD's processors since Zen 4 have bfloat16. Intel's recent ones have AMX as well."""
+    """Recognize AMD's processors since Zen 4: they have bfloat16, but not Intel's AMX."""
     onednn: Any = torch.backends.mkldnn
     has_library = device.type == "cpu" and onednn.is_available() and onednn.enabled
     return has_library and has_bfloat16(device) and not torch.cpu._is_amx_tile_supported()

@@ -12,7 +12,7 @@ class HiddenLayerHead(nn.Sequential):
 
 
 def head_names(model: nn.Module) -> list[str]:
-    """The modules that were made for the classes. A distilled model averages two."""
+    """Return the modules that were made for the classes. A distilled model averages two."""
     names = {module: name for name, module in model.named_modules()}
     if deep := [name for module, name in names.items() if isinstance(module, HiddenLayerHead)]:
         return deep
@@ -28,7 +28,7 @@ def head_names(model: nn.Module) -> list[str]:
 
 
 def last_layer(model: nn.Module) -> str:
-    """The name of the layer whose weight has one row for each output."""
+    """Return the name of the layer whose weight has one row for each output."""
     head = head_names(model)[-1]
     modules = model.get_submodule(head).named_modules(prefix=head)
     return [name for name, module in modules if isinstance(module, _LAYERS)][-1]

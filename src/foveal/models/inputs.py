@@ -146,7 +146,7 @@ class ModelFailure(FovealError, RuntimeError):
 
 @contextmanager
 def naming_failures(model: nn.Module, images: Tensor) -> Iterator[None]:
-    """Libraries refuse a wrong input each with an error of their own."""
+    """Give one clear error for a wrong input, which each library refuses in its own way."""
     try:
         yield
     except _MODELS_ERRORS as error:

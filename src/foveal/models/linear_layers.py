@@ -16,7 +16,7 @@ from foveal.models.hardware import is_quicker_with_onednn
 
 
 def quick_linear_layers(device: torch.device) -> AbstractContextManager[Any]:
-    """For passes without gradients. The results differ only by the rounding of float32."""
+    """Speed up passes without gradients. The results differ only by the rounding of float32."""
     return _WithOneDnn() if is_quicker_with_onednn(device) else nullcontext()
 
 
@@ -38,7 +38,7 @@ def _linear(tokens: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
 
 
 def _fits(tokens: Tensor, weight: Tensor, bias: Tensor | None = None) -> bool:
-    """A layer on tokens, in plain float32. A model's head is too small to gain."""
+    """Say whether it is a layer on tokens, in plain float32. A head is too small to gain."""
     if torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"):
         return False
     has_usual_bias = bias is None or bias.shape == weight.shape[:1]

@@ -20,7 +20,7 @@ class OutOfMemory(FovealError, torch.OutOfMemoryError):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA has an error class for it. The processor and Apple's GPU say it in words."""
+    """Recognize CUDA's error class, and the words in which the processor and Apple's GPU say it."""
     in_words = isinstance(error, RuntimeError) and any(s in str(error).lower() for s in _SIGNS)
     return in_words or isinstance(error, MemoryError | torch.OutOfMemoryError)
 
@@ -36,7 +36,7 @@ def needing_memory(work: str, remedy: str) -> Iterator[None]:
 
 
 def pixels_at_once(device: torch.device) -> int:
-    """For passes without gradients. A processor's cache holds few images, and a GPU needs many."""
+    """Return the pixels of a pass without gradients. A processor's cache holds few images."""
     if device.type != "cuda":
         return (8 if device.type == "cpu" else 24) * 256 * 256
     cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
@@ -50,7 +50,7 @@ class ShrinkingBatch:
         self._most = most
 
     def run(self, work: Callable[[slice], T], count: int) -> list[T]:
-        """The results for `count` images, in as few parts as fit."""
+        """Return the results for `count` images, in as few parts as fit."""
         results, done = [], 0
         with needing_memory("for a single image", LESS_MEMORY):
             while done < count:

@@ -84,7 +84,7 @@ class Output:
         return logits.reshape(count, -1).float()
 
     def task(self, task: Task) -> Task:
-        """The task, with the probabilities that the model itself gives."""
+        """Return the task, with the probabilities that the model itself gives."""
         ending = self._ending.name if self._ending else ""
         sigmoids = ending.endswith("sigmoid") or self._declared == _MULTI_LABEL
         if sigmoids and type(task) is Classes:
@@ -97,7 +97,7 @@ class Output:
         return replace(task, has_cuts=sigmoids) if isinstance(task, Ordinal) else task
 
     def refuse_regressor(self, logits: Tensor, of_blank: Callable[[], Tensor]) -> None:
-        """A classifier can be sure of some images, but hardly of all, and of a blank one too."""
+        """Stop if it is sure of all images and of a blank one too, as hardly any classifier is."""
         if self._expected.kind != Classes.kind:
             return
         remedy = 'To explain it as a value, add task="regression", or --task regression.'
@@ -116,7 +116,7 @@ class Output:
             )
 
     def sentence(self, outputs: int = 0) -> str:
-        """How the output was read. Before any pass, give the number of `outputs`."""
+        """Say how the output was read. Before any pass, give the number of `outputs`."""
         what = f"The model's output '{self._part}'" if self._several else "The model's output"
         if said := _reading(self.task(self._expected), outputs or self._width):
             return f"{what} was read as {said}."
@@ -185,7 +185,7 @@ class Output:
 
 
 def _outranks(name: str, other: str, parts: dict[str, Tensor], flow: Flow) -> bool:
-    """Whether the other part is only this one's features, or only computed from this one."""
+    """Say whether the other part is only this one's features, or only computed from this one."""
     ours, theirs = flow.of(parts[name]), flow.of(parts[other])
     covers = theirs.weights | ours.weights == ours.weights
     if covers and parts[other].ndim == 0 < parts[name].ndim:  # a loss, beside one image's scores
@@ -204,7 +204,7 @@ def _outranks(name: str, other: str, parts: dict[str, Tensor], flow: Flow) -> bo
 
 
 def _is_scores(part: Tensor, flow: Flow) -> bool:
-    """Whether it is a layer's output as it came, or probabilities, or their logarithm."""
+    """Say whether it is a layer's output as it came, or probabilities, or their logarithm."""
     return flow.of(part).squashed or any(
         _same(part, s.values, exactly=True)
         or (s.squash and _same(part, _ENDINGS[s.squash](s.values.reshape(flow.count, -1))))
@@ -213,7 +213,7 @@ def _is_scores(part: Tensor, flow: Flow) -> bool:
 
 
 def _lack_the_head(parts: dict[str, Tensor], tensors: dict[str, Tensor], flow: Flow) -> bool:
-    """Whether the parts are features, and the head's result is a class or has another shape."""
+    """Say whether the parts are features, and the head's result a class or of another shape."""
     if len(parts) == len(tensors) or any(_is_scores(part, flow) for part in parts.values()):
         return False
     used = reduce(or_, (flow.of(part).weights for part in parts.values()))
@@ -229,7 +229,7 @@ def _same(first: Tensor, second: Tensor, *, exactly: bool = False) -> bool:
 
 
 def _parts(value: object, name: str = "") -> Iterator[tuple[str, Tensor]]:
-    """The tensors in what a model returns, each by its position or its name."""
+    """Yield the tensors in what a model returns, each by its position or its name."""
     inner: Mapping[object, object] = {}
     if isinstance(value, Tensor):
         yield name, value
@@ -251,7 +251,7 @@ def _shapes(parts: dict[str, Tensor]) -> str:
 
 
 def _declared_task(model: nn.Module) -> str | None:
-    """What a `transformers` model says of its head, unless Foveal has trained a new one."""
+    """Return what a `transformers` model says of its head, unless Foveal trained a new one."""
     if (card := getattr(model, "foveal_card", None)) and card.outputs is None:
         return None
     return getattr(getattr(model, "config", None), "problem_type", None)

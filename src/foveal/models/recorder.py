@@ -49,7 +49,7 @@ class Recorder:
             return hooks.pop_all()
 
     def check_calls(self) -> None:
-        """Each tap must have seen the given images, as they were given."""
+        """Stop unless each tap has seen the given images, as they were given."""
         taps: list[str | Block] = [*self.taps.layers, *self.taps.attention]
         for tap in taps:
             if tap not in self.outputs:
@@ -114,7 +114,7 @@ class Recorder:
             self.entering = self.entering or len(output)
 
     def _note_call(self, tap: str | Block, output: Tensor) -> None:
-        """A ReLU may be used at several depths, and its last call counts. A network may not."""
+        """Note a tap that misses the given images. A ReLU may run twice, but a network may not."""
         if tap in self.outputs and self.runs[self.latest] > 1:
             self.strays[tap] = "runs more than once, as with test-time flips or a pair of images"
         elif self.entering not in (0, self.count):

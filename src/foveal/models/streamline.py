@@ -15,7 +15,7 @@ from foveal.models.hardware import takes_channels_last
 
 
 def streamlined(family: Family, probe: Tensor, *, bfloat16: bool = False) -> Family:
-    """Channels-last weights, with each batch norm folded into the convolution before it.
+    """Return a copy with channels-last weights, and its batch norms folded into convolutions.
 
     Where the copy fails or gives other logits, and for other families, the model is returned as
     it is. It must be `borrowed`.
@@ -56,7 +56,7 @@ def _fold(model: nn.Module, pairs: dict[str, nn.Conv2d]) -> None:
 
 
 def _convolutions_with_norms(family: Family, probe: Tensor) -> tuple[Tensor, dict[str, nn.Conv2d]]:
-    """The logits, and for each batch norm that is handed a convolution's output, that one."""
+    """Return the logits, and for each batch norm the convolution whose output it is handed."""
     names = {module: name for name, module in family.model.named_modules()}
     pairs: dict[str, nn.Conv2d] = {}
     latest: list[Any] = [None, None]

@@ -67,7 +67,7 @@ _STAND_INS: list[Any] = [
 
 
 def read_tensors(path: Path) -> dict[Place, Tensor]:
-    """Every tensor of a safetensors or PyTorch file, wherever a trainer nested it."""
+    """Return every tensor of a safetensors or PyTorch file, wherever a trainer nested it."""
     try:
         if path.suffix.lower() == ".safetensors":
             stored = load_file(path)

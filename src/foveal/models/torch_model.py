@@ -123,7 +123,7 @@ class TorchModel(Trainable):
                 return torch.cat(parts)
 
     def cost_and_finer_layer(self, shape: tuple[int, int]) -> tuple[float, str | None]:
-        """A multiply-add counts as two operations."""
+        """Count a multiply-add as two operations."""
         image = torch.zeros(1, 3, *shape, device=self.device)
         with self.running():
             self.logits(image)  # a size that does not fit is refused here

@@ -38,7 +38,7 @@ class WeightsFile:
             self.places[_plain(place)], self.tensors[_plain(place)] = place, tensor
 
     def outputs(self, model: nn.Module, head: str) -> int | None:
-        """How many outputs the file gives this layer of the model."""
+        """Count the outputs that the file gives this layer of the model."""
         prefix, _ = self._choose(model, starts_training=False)
         weight = self.tensors.get(prefix + _plain([head, "weight"]))
         return None if weight is None else len(weight)
@@ -88,10 +88,12 @@ class WeightsFile:
         unused += [name for name in left if name.endswith(".weight") and name not in known]
         if parts := _parts(unused, prefix):
             said.append(f"These parts of the file were not used: {parts}.")
-        return " ".join(said + ["The last norm (fc_norm) was newly initialized."] * new_norm)
+        if new_norm:
+            said.append("The last norm (fc_norm) was newly initialized.")
+        return " ".join(said)
 
     def _choose(self, model: nn.Module, *, starts_training: bool) -> tuple[str, tuple[str, ...]]:
-        """The prefix of the model's weights, and those of the other networks that fit as well."""
+        """Return the prefix of the model's weights, and those of other networks that fit too."""
         wanted, found = (
             {_plain([key]) for key in model.state_dict()},
             defaultdict[str, set[str]](set),
@@ -125,7 +127,7 @@ class WeightsFile:
         return first, tuple(prefix for prefix in fitting if not first.startswith(prefix))
 
     def _may_matter(self, name: str, prefix: str, *, starts_training: bool) -> bool:
-        """Whether the saved network may have computed with this weight, which the model lacks."""
+        """Say whether the saved network may have used this weight, which the model lacks."""
         named = self.key and f".{prefix}".endswith(f".{self.key}.")
         if not name.startswith(prefix) and (starts_training or named):
             return False
@@ -165,12 +167,12 @@ class WeightsFile:
 
 
 def _plain(place: Iterable[str]) -> str:
-    """A dotted name without the parts that wrappers for parallelism or compilation add."""
+    """Return a dotted name without what wrappers for parallelism or compilation add."""
     return ".".join(part for part in ".".join(place).split(".") if part not in _WRAPPERS)
 
 
 def _part(name: str, prefix: str) -> str:
-    """The first word of the name that the prefix does not have."""
+    """Return the first word of the name that the prefix does not have."""
     words, shared = name.split("."), prefix.split(".")
     return next((w for w, s in zip(words, shared, strict=False) if w != s), words[-1])
 

@@ -9,7 +9,7 @@ from foveal.training.recipe import Augmentation
 
 
 def augment(pictures: Tensor, how: Augmentation) -> Tensor:
-    """Pictures are (N, 3, H, W), and in [0, 1] before and after.
+    """Change (N, 3, H, W) pictures at random. They are in [0, 1] before and after.
 
     A fourth channel is a mask. It moves with its picture, and keeps its values.
     """

@@ -76,7 +76,7 @@ def fit_head(
         return each @ share / share.sum()
 
     def path(rows: Array) -> Iterator[Tensor]:
-        """The solution for each penalty. Each starts from the one before."""
+        """Yield the solution for each penalty. Each starts from the one before."""
         fitted = torch.zeros(inputs.shape[1], head.out_features, dtype=torch.float64)
         part = inputs[rows], labels[rows], shares[rows]
         for penalty in PENALTIES:
@@ -97,7 +97,7 @@ def fit_head(
 
 
 def _minimum(loss: Callable[[Tensor], Tensor], start: Tensor, penalty: float) -> Tensor:
-    """The last row is the bias, which has no penalty."""
+    """Minimize the penalized loss. The last row is the bias, which has no penalty."""
     fitted = start.clone().requires_grad_()
     optimizer = torch.optim.LBFGS(
         [fitted], max_iter=100, history_size=10, tolerance_grad=1e-4, line_search_fn="strong_wolfe"

@@ -14,7 +14,7 @@ _UNFREEZING_STEPS = 4
 
 
 def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
-    """Two groups of parameters: the backbone, then the head."""
+    """Return an optimizer with two groups of parameters: the backbone, then the head."""
     head = [p for name in head_names(model) for p in model.get_submodule(name).parameters()]
     in_head = set(head)
     groups = [
@@ -29,7 +29,7 @@ def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
 
 
 def training_memory(recipe: Recipe) -> AbstractContextManager[None]:
-    """The batch does not shrink by itself, because another batch size trains another model."""
+    """Say what helps if memory runs out. A smaller batch would train another model."""
     return needing_memory(
         f"in training on {recipe.batch_size} images at once",
         "Lower training.batch_size or preprocessing.size, or choose a smaller backbone.",

@@ -18,7 +18,7 @@ def register_family(family: type[Family]) -> type[Family]:
 
 
 def adapt(model: nn.Module, output: str | int | None = None) -> Family:
-    """`output` names the logits, where the model returns several tensors."""
+    """Return the model's family. `output` names the logits among several tensors."""
     family = next((family for family in _FAMILIES if family.recognizes(model)), Family)(model)
     if output is not None:
         family.output_reader = Output(model, output)

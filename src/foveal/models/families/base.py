@@ -32,7 +32,7 @@ class Family:
         self.output_reader = Output(model)
 
     def for_copy(self, model: nn.Module) -> Self:
-        """The adapter of a copy of the model, whose output is read in the same way."""
+        """Return the adapter of a copy of the model, whose output is read in the same way."""
         family = type(self)(model)
         family.output_reader = self.output_reader
         return family
@@ -42,18 +42,18 @@ class Family:
         return False
 
     def default_layer(self, images: Tensor) -> str:
-        """The layer that CAMs read when the user names none."""
+        """Return the layer that CAMs read when the user names none."""
         raise FovealError(
             f"Foveal does not know where {type(self.model).__name__} keeps its spatial features. "
             "Pass layer= with the dotted name of a late module, from model.named_modules()."
         )
 
     def finer_layer(self, images: Tensor) -> str | None:
-        """A layer before the default one, whose maps show more detail. None if there is none."""
+        """Return a layer before the default one, whose maps show more detail, or None."""
         return None
 
     def blocks(self) -> list[Block]:
-        """The transformer blocks in order, if there are any."""
+        """Return the transformer blocks in order, if there are any."""
         return []
 
     def attention_to_grid(self, block: Block, links: Tensor, grid: Grid) -> Tensor:
@@ -64,7 +64,7 @@ class Family:
         return self.model(images)
 
     def to_grid(self, layer: str, output: Tensor, convolved: Sequence[Grid]) -> Tensor:
-        """A layer's output as (N, channels, height, width), without any prefix tokens.
+        """Return a layer's output as (N, channels, height, width), without any prefix tokens.
 
         `convolved` holds the height and width of each convolution's output in this pass.
         """
@@ -79,7 +79,7 @@ class Family:
         raise no_grid(layer, output)
 
     def logits(self, images: Tensor) -> Tensor:
-        """(N, outputs) in float32, whatever the model takes and returns."""
+        """Return (N, outputs) in float32, whatever the model takes and returns."""
         images = images.to(next(self.model.parameters(), images).dtype)
         if not takes_channels_last(images.device):
             images = images.contiguous()
@@ -129,7 +129,7 @@ class Family:
         return spatial[-1] if spatial else Family.default_layer(self, images)
 
     def _is_last(self, layer: str, output: Tensor, convolved: Sequence[Grid]) -> bool:
-        """Whether the channels are the last axis. The grid is one that the model made."""
+        """Say whether the channels are the last axis. The grid is one that the model made."""
         grids = grids_of(convolved)
         fits_first, fits_last = output.shape[2:] in grids, output.shape[1:3] in grids
         if fits_first != fits_last:
@@ -150,7 +150,7 @@ def no_grid(layer: str, output: Tensor) -> FovealError:
 
 
 def find_module(model: nn.Module, classes: Collection[str]) -> tuple[str, nn.Module] | None:
-    """The first module of one of these library classes, with its name as a prefix."""
+    """Return the first module of one of these library classes, with its name as a prefix."""
     for name, module in model.named_modules():
         for kind in type(module).__mro__:
             if f"{library_of(kind)}.{kind.__name__}" in classes:
@@ -163,7 +163,7 @@ def library_of(kind: type) -> str:
 
 
 def grids_of(convolved: Sequence[Grid]) -> set[Grid]:
-    """The convolutions' grids, and what merging 2 x 2 patches makes of them."""
+    """Return the convolutions' grids, and what merging 2 x 2 patches makes of them."""
     return {
         (-(-height // 2**merges), -(-width // 2**merges))
         for height, width in convolved

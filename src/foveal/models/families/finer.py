@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 
 def finer_than(layer: str, model: nn.Module, run: Callable[[], object]) -> str | None:
-    """The end of the stage before, such as `layer3` for a ResNet's `layer4`. `run` makes a pass."""
+    """Name the end of the stage before, such as `layer3` for `layer4`. `run` makes a pass."""
     calls: list[tuple[str, int]] = []
 
     def note(name: str, _module: nn.Module, _inputs: Any, output: Any) -> None:

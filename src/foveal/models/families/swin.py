@@ -14,11 +14,11 @@ class Swin(Transformer):
     has_windows = True
 
     def default_layer(self, images: Tensor) -> str:
-        """The final norm. Its input would not do: there the terms of a CAM cancel."""
+        """Return the final norm. Its input would not do: there the terms of a CAM cancel."""
         return self.prefix + ("norm" if hasattr(self.backbone, "norm") else "layernorm")
 
     def last_convolution(self, images: Tensor) -> str:
-        """The patch embedding, after its norm for the same reason."""
+        """Return the patch embedding, after its norm for the same reason."""
         modules = self.backbone.named_modules()
         return self.prefix + next(name for name, m in modules if isinstance(m, nn.LayerNorm))
 
@@ -36,12 +36,12 @@ class Swin(Transformer):
         return padded.roll(shift, dims=(1, 2))[:, : grid[0], : grid[1]]
 
     def _windows(self, block: Block, grid: Grid) -> tuple[Grid, Grid]:
-        """The window's size and its shift, as the block has just used them."""
+        """Return the window's size and its shift, as the block has just used them."""
         in_attention = self._library == "torchvision"
         owner = self.model.get_submodule(block.attention if in_attention else block.name)
         size, shift = _pair(owner.window_size), _pair(owner.shift_size)
-        if in_attention:
-            shift = shift[0] * (grid[0] > size[0]), shift[1] * (grid[1] > size[1])
+        if in_attention:  # a side that one window covers is not shifted
+            shift = shift[0] if grid[0] > size[0] else 0, shift[1] if grid[1] > size[1] else 0
         return size, shift
 
     @property

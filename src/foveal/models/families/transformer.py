@@ -34,7 +34,7 @@ class Transformer(Family):
         ]
 
     def finer_layer(self, images: Tensor) -> str | None:
-        """The first norm of a Swin's last block before its last stage.
+        """Return the first norm of a Swin's last block before its last stage.
 
         A ViT has one grid throughout. There it is the block at two thirds of the depth, whose
         tokens are less mixed.

@@ -17,7 +17,7 @@ class ViT(Transformer):
     )
 
     def default_layer(self, images: Tensor) -> str:
-        """After the last attention, no gradient from a class token reaches the patches."""
+        """Return the last block's first norm. Later, no class token's gradient reaches a patch."""
         return self.last_part("norm1")
 
     def attention_to_grid(self, block: Block, links: Tensor, grid: Grid) -> Tensor:
@@ -27,8 +27,9 @@ class ViT(Transformer):
         return rows.sum(dim=1)[:, -patches:].unflatten(1, grid)
 
     def _class_tokens(self) -> int:
-        """How many leading tokens the head reads; none where it pools the patches."""
+        """Count the leading tokens that the head reads. It reads none if it pools the patches."""
         pools = getattr(getattr(self.backbone, "config", None), "use_mean_pooling", False)
         if pools or getattr(self.backbone, "global_pool", "token") not in ("token", ""):
             return 0
-        return 1 + any(name.endswith(SECOND_HEADS) for name, _ in self.model.named_modules())
+        is_distilled = any(name.endswith(SECOND_HEADS) for name, _ in self.model.named_modules())
+        return 2 if is_distilled else 1
