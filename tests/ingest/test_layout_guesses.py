@@ -11,6 +11,7 @@ from medical_files import write_dicom, write_e2e
 from PIL import Image
 from pydicom import uid
 
+from foveal.errors import FovealError
 from foveal.ingest.layouts.sheet import Hints
 from foveal.ingest.sources import list_source, read_source
 
@@ -227,3 +228,12 @@ def test_a_column_about_something_else_is_not_guessed_to_be_the_label(read, head
     assert "--column label=NAME" in read("a.png", "b.png", tables=tables).no_labels
     assert told(read(label="truth"), "label") == {"a.png": ("sick",), "b.png": ("well",)}
     assert told(read(label=heading), "label") == {"a.png": ("1",), "b.png": ("2",)}
+
+
+def test_a_sheet_with_two_diseases_asks_which_is_the_label(read):
+    staged = {"x.csv": "image,Glaucoma,Glaucoma stage\na,1,2\nb,0,0\n"}
+    assert told(read("a.png", "b.png", tables=staged), "label")["a.png"] == ("1",)
+    with pytest.raises(FovealError, match="whether 'Glaucoma' or 'DR' is the label"):
+        read(tables={"x.csv": "image,Glaucoma,DR\na,1,0\nb,0,1\n"})
+    assert told(read(label="Glaucoma"), "label") == {"a.png": ("1",), "b.png": ("0",)}
+    assert told(read(label="DR"), "label") == {"a.png": ("0",), "b.png": ("1",)}

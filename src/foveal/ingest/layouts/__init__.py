@@ -7,6 +7,7 @@ from foveal.data.formats import header_of
 from foveal.data.formats.base import B_SCAN, LOCALIZER
 from foveal.data.formats.dicom import is_dicom
 from foveal.data.label_columns import UnknownLabel
+from foveal.data.tables import header_has
 from foveal.errors import FovealError, counted
 from foveal.ingest.headers import with_headers
 from foveal.ingest.layouts.choices import with_choice
@@ -20,6 +21,7 @@ from foveal.ingest.layouts.sheet import Hints
 from foveal.ingest.listing import Listing
 
 _FEWEST_PATIENTS = 3  # one for each fold of the default split
+_MESSIDOR_GRADE = "adjudicated_dr_grade"
 _UNREAD = "files have an extension that Foveal does not take as an image"
 _CONVERT = "Convert such files to PNG, TIFF or DICOM."
 
@@ -53,8 +55,11 @@ def _listed(folder: Folder, hints: Hints, label: str, kind: str) -> Listing:
     if label and not (folder.tables or hints):
         raise UnknownLabel(f"{folder.root} has no table with a column '{label}'. Add one.")
     columns = hints.columns | ({"label": label} if label else {})
+    messidor = None if "label" in columns else folder.table(r"messidor_data\..*")
+    if messidor and header_has(hints.sheet or messidor, [_MESSIDOR_GRADE]):
+        columns["label"] = _MESSIDOR_GRADE
     listing = with_headers(_without_localizers(paired(folder, Hints(hints.sheet, columns))))
-    if folder.table(r"messidor_data\..*") and "label" not in columns:
+    if messidor:
         listing.usual_kind, listing.is_fundus = "ordinal", True
         listing.matched.append("For Messidor-2's macular edema, add --label adjudicated_dme")
     return listing

@@ -27,7 +27,8 @@ def with_choice(listing: Listing, root: Path, label: str, kind: str) -> Listing 
     for record in records:
         with collecting(listing.problems, f"{record.origin}: "):
             listing.records.append(_labeled(record, chosen))
-    listing.finding = chosen.name * (FINDING + chosen.name in records[0].columns)
+    if FINDING + chosen.name in records[0].columns:
+        listing.finding = chosen.name
     listing.matched.append(f"Label: {chosen.meaning or chosen.name}")
     empty = [record.image for record in listing.records if not record.label]
     listing.notes += counted(empty, f"images have no {chosen.name}, and are left out")

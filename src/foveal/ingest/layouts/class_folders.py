@@ -34,7 +34,7 @@ def class_folders(images: list[Path]) -> dict[Path, str]:
 def why_not_classes(folder: Folder, classes: dict[Path, str]) -> str:
     """What speaks against these folders as the classes, as a sentence, or nothing."""
     names = sorted(set(classes.values()))
-    listed = ", ".join(f"'{name}'" for name in names[:4]) + ", ..." * (len(names) > 4)
+    listed = ", ".join(f"'{name}'" for name in names[:4]) + (", ..." if len(names) > 4 else "")
     kinds = {
         "splits": len(set(map(mentioned_split, names)) - {""}) > 1,
         "patients, sites or parts": all(_GROUP.fullmatch(folded(name)) for name in names),

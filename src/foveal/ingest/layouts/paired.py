@@ -1,11 +1,12 @@
 """Any other folder: images paired by name with their masks, and labeled by a sheet or by folder."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from foveal.data.records import Record
-from foveal.errors import FovealError, collecting, counted
+from foveal.errors import FovealError, counted
 from foveal.ingest.layouts.class_folders import class_folders, why_not_classes
 from foveal.ingest.layouts.folder import Folder
 from foveal.ingest.layouts.masks import VALID_AREA, pair_masks
@@ -65,14 +66,16 @@ def _one_spelling(records: list[Record], field: str) -> list[Record]:
 
 def _sheet(folder: Folder, images: list[Path], hints: Hints, notes: list[str]) -> Sheet | None:
     """The one table that names these images. A table with labels outranks one without."""
-    sheets, unreadable = list[Sheet](), list[str]()
+    sheets, unreadable = list[Sheet](), dict[Path, FovealError]()
     for path in [hints.sheet] if hints.sheet else folder.tables:
-        with collecting(unreadable):
+        try:
             sheets += filter(None, [read_sheet(path, folder, images, hints)])
+        except FovealError as error:
+            unreadable[path] = error
     sheets = [sheet for sheet in sheets if sheet.has_labels] or sheets
     if unreadable and not any(sheet.has_labels for sheet in sheets):
-        raise FovealError(f"{unreadable[0]} If it is not a label sheet, move it out of the folder.")
-    notes += [f"A table is not used: {private(cause)}" for cause in unreadable]
+        cause = next(iter(unreadable.values()))
+        raise FovealError(f"{cause} If it is not a label sheet, move it out of the folder.")
     if not sheets and (hints.sheet or any(hints.columns.values())):
         raise FovealError(
             f"No column of {hints.sheet or f'a table in {folder.root}'} names the images. "
@@ -95,27 +98,31 @@ def _sheet(folder: Folder, images: list[Path], hints: Hints, notes: list[str]) -
             getattr(first, part).extend(getattr(other, part))
     for path in () if hints.sheet or "patient" in hints.columns else folder.tables:
         if path not in [sheet.path for sheet in sheets]:
-            with collecting([]):  # the note above has said it
-                _add_patients(first, read_sheet(path, folder, images, Hints(None, {"label": ""})))
+            with suppress(FovealError):  # it is among the unreadable ones
+                other_sheet = read_sheet(path, folder, images, Hints(None, {"label": ""}))
+                if other_sheet and _add_patients(first, other_sheet):
+                    unreadable.pop(path, None)
+    notes += [f"A table is not used: {private(cause)}" for cause in unreadable.values()]
     return first
 
 
-def _add_patients(sheet: Sheet, other: Sheet | None) -> None:
-    """From a table without labels, such as the one that pairs Messidor-2's eyes."""
+def _add_patients(sheet: Sheet, other: Sheet) -> int:
+    """Take the patients from a table such as Messidor-2's pairs. Return how many images got one."""
     added = 0
-    for image, (known, *_) in other.rows.items() if other else ():
+    for image, (known, *_) in other.rows.items():
         rows = sheet.rows.get(image, [])
         if known.patient and rows and not any(row.patient for row in rows):
             rows[:] = [replace(r, patient=known.patient, eye=r.eye or known.eye) for r in rows]
             added += 1
-    if other and added:
+    if added:
         sheet.matched.append(f"{private(other.path.name)} gives the patients of {added} images")
     has_patients = any(row.patient for rows in sheet.rows.values() for row in rows)
-    if other and other.patient_question and not (has_patients or sheet.patient_question):
+    if other.patient_question and not (has_patients or sheet.patient_question):
         sheet.patient_question = (
             f"Rows of {other.path} share ids that may be the patients'. If so, name that column "
             "'patient'. If not, run `foveal init` with --column patient= (and nothing after it)."
         )
+    return added
 
 
 def _against_folders(images: list[Path], sheet: Sheet, listing: Listing) -> set[Path]:
@@ -169,7 +176,8 @@ def _classes(
     remedy = "Add a table with the columns image and label, or give each class a folder of its name"
     if sheet:
         remedy = f"Run `foveal init` with --column label=NAME, one of {', '.join(sheet.header)}"
-        remedy += ". If the folders are the classes, leave NAME empty" * bool(classes)
+        if classes:
+            remedy += ". If the folders are the classes, leave NAME empty"
     said = [f"{folder.root}: no labels were found.", doubt, f"{remedy}."]
     listing.no_labels = " ".join(filter(None, said))
     return {}

@@ -131,7 +131,8 @@ def smdg(folder: Folder) -> Listing | None:
             listing.records.append(folder.record(image, label, masks, None, **_smdg_person(cells)))
     if any(record.patient for record in listing.records):
         listing.matched.append("Patients: patient_id, or an original_name such as 1029_right.jpg")
-    listing.leave_out = ["suspect"] * any(r.label == "suspect" for r in listing.records)
+    if any(record.label == "suspect" for record in listing.records):
+        listing.leave_out = ["suspect"]
     listing.notes = counted(absent, f"files that {private(sheet.name)} names are missing")
     return listing
 

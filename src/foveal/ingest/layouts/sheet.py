@@ -18,13 +18,16 @@ from foveal.ingest.headings import HEADINGS, holds_only, may_name_patient, patie
 from foveal.ingest.layouts.folder import Folder
 from foveal.ingest.layouts.image_column import Key, chosen_key, possible_keys
 from foveal.ingest.layouts.names import Names
-from foveal.ingest.layouts.rival_columns import label_doubts
 from foveal.ingest.layouts.two_eyes import ByEye
 from foveal.ingest.patients import by_option
 from foveal.private import private
 
 #: As in "Quality grade", "Age category" and "Predicted label".
 _NO_DIAGNOSIS = re.compile(r"(^|_)(quality|age|sex|gender|camera|device|pred|predicted|model)_")
+_FINDING = re.compile(
+    r"glaucoma|cataract|retinopath|myopia|macular|o?edema|drusen|occlusion"
+    r"|(?<![^_])(normal|healthy|dr|dme|ar?md|cnv|rvo|erm|rop)(?![^_])"
+)
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,8 @@ def read_sheet(path: Path, folder: Folder, images: Sequence[Path], hints: Hints)
         f"{private(path.name)}: '{header[position]}' is the {role}"
         for role, position in columns.items()
     ]
-    _add_guesses(sheet, columns, hints, two_eyes)
+    if two_eyes:
+        _tell_of_both_eyes(sheet, two_eyes, header[columns["label"]] if sheet.has_labels else "")
     lines, labeled = [], [k for k in keys if k.fits and _has_labels(k.header)]
     with collecting(sheet.problems):
         starts = {k.grid: k.start for k in (key, *labeled)}
@@ -147,23 +151,17 @@ def _find_patient(sheet: Sheet, key: Key, columns: dict[str, int], two_eyes: ByE
         )
 
 
-def _add_guesses(
-    sheet: Sheet, columns: dict[str, int], hints: Hints, two_eyes: ByEye | None
-) -> None:
-    path, label = sheet.path, sheet.header[columns["label"]] if sheet.has_labels else ""
-    if label and "label" not in hints.columns:
-        sheet.notes += label_doubts(path, sheet.header, label)
-    if two_eyes:
-        left, right = two_eyes.headings
-        sheet.matched = [
-            f"{private(path.name)}: a row is one patient, whose images are in '{left}' and "
-            f"'{right}'",
-            *(line for line in sheet.matched[1:] if not line.endswith(("the eye", "the patient"))),
-        ]
-        sheet.notes += [
-            f"Both eyes of a patient take the label in '{label}' of {private(path.name)}, "
-            "though only one eye may show it."
-        ] * (label in two_eyes.shared)
+def _tell_of_both_eyes(sheet: Sheet, two_eyes: ByEye, label: str) -> None:
+    name, (left, right) = private(sheet.path.name), two_eyes.headings
+    sheet.matched = [
+        f"{name}: a row is one patient, whose images are in '{left}' and '{right}'",
+        *(line for line in sheet.matched[1:] if not line.endswith(("the eye", "the patient"))),
+    ]
+    if label in two_eyes.shared:
+        sheet.notes.append(
+            f"Both eyes of a patient take the label in '{label}' of {name}, though only one eye "
+            "may show it."
+        )
 
 
 def _has_labels(header: list[str]) -> bool:
@@ -181,6 +179,8 @@ def _columns(path: Path, header: list[str], hints: Hints) -> dict[str, int]:
         found = [place for place, name in enumerate(names) if re.fullmatch(wanted, name)]
         if role == "label" and not given:
             found = [place for place in found if not _NO_DIAGNOSIS.search(names[place])]
+            if len(found) == 1:
+                found += _other_findings(names, found[0])
         if len(found) > 1:
             raise FovealError(
                 f"{path}: it is unclear whether {' or '.join(repr(header[p]) for p in found)} is "
@@ -190,6 +190,17 @@ def _columns(path: Path, header: list[str], hints: Hints) -> dict[str, int]:
         if found:
             columns[role] = found[0]
     return columns
+
+
+def _other_findings(names: list[str], label: int) -> list[int]:
+    """Return the columns about other diseases, if the guessed label is about one disease.
+
+    "Glaucoma" and "Glaucoma stage" are about the same.
+    """
+    about = {
+        place: found[0] for place, name in enumerate(names) if (found := _FINDING.search(name))
+    }
+    return [place for place in about if about[place] != about.get(label, about[place])]
 
 
 def _entry(cells: dict[str, str], origin: str, described: dict[str, str]) -> Entry:
