@@ -1,7 +1,7 @@
 """`foveal.analyze_decisions`: every table of a decision study."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 
 import pandas as pd
@@ -9,15 +9,19 @@ import pandas as pd
 from foveal.errors import FovealError
 from foveal.options import validated
 from foveal.rating.decisions import comparisons, descriptive, tables
-from foveal.rating.decisions.conclusions import Judge
 from foveal.rating.decisions.gaps import exclusions, without_dropouts
 from foveal.rating.decisions.long_table import checked_answers
 from foveal.rating.decisions.measures import all_readings
+from foveal.rating.decisions.questions.any_difference import AnyDifference
+from foveal.rating.decisions.questions.comparison import Analyzed
+from foveal.rating.decisions.questions.gain import Gain
+from foveal.rating.decisions.questions.wrong_advice import WrongAdvice
 from foveal.rating.decisions.remarks import remarks
 from foveal.rating.decisions.scores import with_checked_scores
 from foveal.rating.decisions.settings import DecisionSettings
-from foveal.rating.decisions.study import DecisionStudy
+from foveal.rating.decisions.study import ADVICE, MAP, UNAIDED, DecisionStudy
 from foveal.rating.report.numbered import set_readers_apart
+from foveal.report.finding import Finding
 from foveal.store.tables import Rows, Table, Tables
 
 
@@ -91,6 +95,16 @@ def analyze(whole: DecisionStudy) -> Tables:
     add(tables.SWITCHES, descriptive.switches(study))
     add(tables.CONFIDENCE, descriptive.confidence(study))
     add(tables.REMARKS, remarks(study, found.table(tables.ARMS), dropouts, of_scores))
-    add(tables.CONCLUSIONS, map(asdict, Judge(study, readings, found).conclusions()))
+    add(tables.CONCLUSIONS, map(asdict, conclusions(Analyzed(study, readings, found))))
     set_readers_apart(found)
     return found
+
+
+def conclusions(analyzed: Analyzed) -> Iterator[Finding]:
+    roles, arms = analyzed.study.roles, analyzed.study.arms
+    if len(arms) > 1 and len(roles) < len(arms):
+        yield AnyDifference(analyzed).finding()
+    aided = MAP if MAP in roles and ADVICE not in roles else ADVICE
+    yield Gain(analyzed, "advice", more=aided, less=UNAIDED).finding()
+    yield Gain(analyzed, "map", more=MAP, less=ADVICE).finding()
+    yield WrongAdvice(analyzed).finding()

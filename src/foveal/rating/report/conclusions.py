@@ -1,201 +1,100 @@
 """A form's conclusion in plain words. It follows from the stored tables alone."""
 
-from dataclasses import astuple, dataclass
+from collections.abc import Iterator
 
 import pandas as pd
 
-from foveal.rating.analysis.descriptive import COUNTS, DISTRIBUTION, SUMMARY
-from foveal.rating.analysis.differences import CONTROLS, OMNIBUS, PAIRWISE
+from foveal.rating.analysis.descriptive import COUNTS
+from foveal.rating.analysis.differences import CONTROLS, OMNIBUS
 from foveal.rating.analysis.ranking import LEAVE_ONE_OUT
 from foveal.rating.analysis.raters import AGREEMENT, LAYOUT
-from foveal.rating.report import headline
 from foveal.rating.report.gaps import gap_sentences
-from foveal.rating.report.headline import ALPHA, MOST_NAMED, Statement
-from foveal.rating.report.means import ShownMeans, shared_count, shown_means
-from foveal.report.wording import decimal, listed, p_equals, percent
+from foveal.rating.report.headline import ALPHA, MOST_NAMED, Headline, above, below
+from foveal.rating.report.means import shared_count
+from foveal.report.sentences import Sentences
+from foveal.report.wording import decimal
 from foveal.store.results import Results
 
-
-@dataclass(frozen=True)
-class Conclusion:
-    form: str
-    headline: str
-    tone: str
-    sentences: list[str]
-    #: Where the paper's tests and the reader-and-case test part ways.
-    disagreements: list[str]
-    means: ShownMeans
-    #: Who and what is left out.
-    gaps: list[str]
+_LOW_AGREEMENT = 0.4
 
 
-def conclusions(results: Results) -> list[Conclusion]:
-    return [_conclusion(results, form) for form in results.table(COUNTS).form]
+def conclusions(results: Results) -> list["Conclusion"]:
+    return [Conclusion(results, form) for form in results.table(COUNTS).form]
 
 
-def _conclusion(results: Results, form: str) -> Conclusion:
-    means = shown_means(results, form)
-    methods = results.table(SUMMARY, form=form, kind="method")
-    ranked, sparse = methods[methods.ranked], methods.method[~methods.ranked]
-    tests = results.table(OMNIBUS, form=form).set_index("test")
-    pairs = results.table(PAIRWISE, form=form)
-    pairs = pairs[pairs.method_a.isin(ranked.method) & pairs.method_b.isin(ranked.method)]
-    leading = headline.leaders(means, pairs)
-    statements = [Statement("There are no two methods to compare.", "neutral")]
-    sentences = _means(means)
-    if len(pairs):
-        statements = [headline.of_methods(leading, tests.loc["reader_case"], pairs)]
-        statements += headline.of_gaps(ranked, means)
-        sentences += _lead(leading, pairs, means) + _fragility(results, form, leading)
-    if len(ranked):
-        best = (ranked[ranked.method.isin(leading)] if leading else ranked).nlargest(1, "mean")
-        controls, summary = (results.table(table, form=form) for table in (CONTROLS, SUMMARY))
-        statements += headline.of_controls(best.method.item(), controls)
-        statements += headline.of_unmatched(best.iloc[0], summary, controls)
-        statements += headline.of_level(best.iloc[0], results.settings["scale"])
-        if _scale(results, form) and 2 < best["mean"].item() <= 3:
-            doubt = "Whether the scores are favorable depends on the scale: state it with --scale."
-            statements.append(Statement(doubt, "mixed"))
-    text, tone = astuple(headline.joined(statements))
-    if len(sparse):
-        text += f" Not ranked, with too few scores: {listed(sparse)}."
-    for check in (_controls, _agreement, _layout, _scale):
-        sentences += check(results, form)
-    gaps = list(gap_sentences(results, form))
-    return Conclusion(form, text, tone, sentences, _disagreements(tests, pairs), means, gaps)
+class Conclusion(Sentences):
+    def __init__(self, results: Results, form: str) -> None:
+        self._results, self.form, self._judged = results, form, Headline(results, form)
+        self.headline, self.tone = self._judged.text_and_tone()
+        self.means = self._judged.means
+        self.sentences = [*self._means(), *self._lead(), *self._controls(), *self._checks()]
+        #: Where the paper's tests and the reader-and-case test part ways.
+        self.disagreements = list(self._disagreements())
+        #: Who and what is left out.
+        self.gaps = list(gap_sentences(results, form))
 
+    def _means(self) -> Iterator[str]:
+        if len(methods := self.means.summary[self.means.summary.kind == "method"]):
+            shown = methods.nlargest(MOST_NAMED, "mean")
+            each = [self.say("mean", row=row) for row in shown.itertuples()]
+            are_many = len(methods) > MOST_NAMED
+            yield self.say("all_means", each=each, are_many=are_many, n=methods.n.iloc[0])
 
-def _means(means: ShownMeans) -> list[str]:
-    methods = means.summary[means.summary.kind == "method"]
-    if methods.empty:
-        return []
-    if not means.comparable:
-        return [
-            "The methods were scored on different cases, so their plain means do not rank them."
-        ]
-    parts = [
-        f"{row.method} {decimal(row.mean, 2)} ({percent(row.favorable, 0)} favorable)"
-        for row in methods.nlargest(MOST_NAMED, "mean").itertuples()
-    ]
-    which = f"{'highest ' * (len(methods) > MOST_NAMED)}mean scores are {listed(parts)}."
-    if not means.shared:
-        return [f"The {which}"]
-    return [
-        "The methods were scored on different cases. On the shared cases "
-        f"({methods.n.iloc[0]} scores of each method), the {which}"
-    ]
+    def _lead(self) -> Iterator[str]:
+        if self._judged.pairs.empty or not self._judged.leaders:
+            return
+        pair = self._judged.leads.iloc[0]
+        if not self.means.comparable:
+            yield self.say("shared_means", pair=pair, n=shared_count(pair))
+        if pd.notna(pair.low):
+            yield self.say("lead", pair=pair)
+        if pair.smallest_p_wilcoxon >= ALPHA:
+            yield self.say("few_raters", pair=pair)
+        without_one = self._results.table(LEAVE_ONE_OUT, form=self.form)
+        if len(without_one) and not self._judged.is_lead_shared:
+            changed = (without_one.best != self._judged.leader).sum()
+            yield self.say("without_one", changed=changed, n=len(without_one))
 
+    def _controls(self) -> Iterator[str]:
+        for control, rows in self._results.table(CONTROLS, form=self.form).groupby("method_b"):
+            if rows.difference.isna().all():
+                yield self.say("control_unshared", control=control)
+            elif rows.p_reader_case.isna().all():
+                ends = dict.fromkeys(decimal(end, 2) for end in rows.difference.agg(["min", "max"]))
+                yield self.say("control_untested", control=control, amount=" to ".join(ends))
+            elif above(rows).all():
+                yield self.say("control_beaten", control=control)
+            if rows.p_reader_case.notna().any():
+                if len(names := rows.method_a[below(rows)]):
+                    yield self.say("control_better", control=control, names=names)
+                if len(names := rows.method_a[~above(rows) & ~below(rows)]):
+                    yield self.say("control_level", control=control, names=names)
 
-def _lead(leading: list[str], pairs: pd.DataFrame, means: ShownMeans) -> list[str]:
-    if not leading:
-        return []
-    pair, sentences = headline.against_others(leading[0], pairs).iloc[0], []
-    if not means.comparable:
-        sentences.append(
-            f"On their shared cases ({shared_count(pair)} scores of each), {pair.method_a} has a "
-            f"mean of {decimal(pair.mean_a, 2)} and {pair.method_b} of {decimal(pair.mean_b, 2)}."
-        )
-    if pd.notna(pair.low):
-        sentences.append(
-            f"The lead of {pair.method_a} over {pair.method_b} is {decimal(pair.difference, 2)} "
-            f"points (95% interval {decimal(pair.low, 2)} to {decimal(pair.high, 2)}; corrected "
-            f"{p_equals(pair.p_reader_case_holm)})."
-        )
-    if (least := pair.smallest_p_wilcoxon) >= ALPHA:
-        sentences.append(f"With so few raters, Wilcoxon's exact p is at least {least:g}.")
-    return sentences
+    def _checks(self) -> Iterator[str]:
+        alpha = self._results.table(AGREEMENT, form=self.form, statistic="alpha").value.max()
+        if alpha < _LOW_AGREEMENT:
+            yield self.say("low_agreement", alpha=alpha)
+        layout = self._results.table(LAYOUT, form=self.form)
+        for row in layout[layout.p < ALPHA].drop_duplicates("by").itertuples():
+            yield self.say("swayed", row=row)
+        if self._judged.may_be_1_to_5:
+            yield self.say("assumed_scale")
 
-
-def _disagreements(tests: pd.DataFrame, pairs: pd.DataFrame) -> list[str]:
-    paper, sound = tests.p["friedman"], tests.p["reader_case"]
-    found = []
-    if paper < ALPHA and not sound < ALPHA:
-        verdict = "cannot be run" if pd.isna(sound) else f"does not ({p_equals(sound)})"
-        found.append(
-            f"Friedman's test finds a difference ({p_equals(paper)}), and the "
-            f"reader-and-case test {verdict}. Friedman's speaks only of these very cases."
-        )
-    elif sound < ALPHA <= paper:
-        found.append(
-            f"The reader-and-case test finds a difference ({p_equals(sound)}), and "
-            f"Friedman's test, which uses only ranks, does not ({p_equals(paper)})."
-        )
-    if sound >= ALPHA and (pairs.p_reader_case_holm < ALPHA).any():
-        found.append(
-            "The reader-and-case test separates a pair of methods, but its overall form finds no "
-            "difference. Take that pair as a hint only."
-        )
-    both = pairs.dropna(subset=["p_wilcoxon_holm", "p_reader_case_holm"])
-    by_paper, by_sound = both.p_wilcoxon_holm < ALPHA, both.p_reader_case_holm < ALPHA
-    could_reject = ~(both.smallest_p_wilcoxon >= ALPHA)
-    for test, rows in (
-        ("Wilcoxon's test", both[by_paper & ~by_sound]),
-        ("the reader-and-case test", both[by_sound & ~by_paper & could_reject]),
-    ):
-        names = [f"{row.method_a} from {row.method_b}" for row in rows.itertuples()]
-        if names:
-            which = listed(names) if len(names) <= MOST_NAMED else f"{len(names)} pairs"
-            found.append(f"Only {test} separates {which}.")
-    return found
-
-
-def _controls(results: Results, form: str) -> list[str]:
-    sentences = []
-    for control, rows in results.table(CONTROLS, form=form).groupby("method_b"):
-        name, above, below = (
-            f"the hidden control {control}",
-            headline.above(rows),
-            headline.below(rows),
-        )
-        if rows.difference.isna().all():
-            sentences.append(f"No method has a rater and case in common with {name}.")
-        elif rows.p_reader_case.isna().all():
-            ends = dict.fromkeys(decimal(end, 2) for end in rows.difference.agg(["min", "max"]))
-            sentences.append(f"Methods differ from {name} by {' to '.join(ends)} points, untested.")
-        elif above.all():
-            sentences.append(f"Every method is above {name}.")
-        else:
-            groups = {"Clearly below": below, "Not clearly above": ~above & ~below}
-            sentences += [
-                f"{words} {name}: {listed(rows.method_a[which])}."
-                for words, which in groups.items()
-                if which.any()
-            ]
-    return sentences
-
-
-def _fragility(results: Results, form: str, leading: list[str]) -> list[str]:
-    table = results.table(LEAVE_ONE_OUT, form=form)
-    if table.empty or len(leading) != 1:
-        return []
-    if changed := (table.best != leading[0]).sum():
-        return [f"For {changed} of {len(table)} raters, the lead changes or ties without that one."]
-    return ["The same method leads whichever rater is left out."]
-
-
-def _agreement(results: Results, form: str) -> list[str]:
-    alphas = results.table(AGREEMENT, form=form, statistic="alpha").value.dropna()
-    if alphas.empty or alphas.max() >= 0.4:
-        return []
-    return [f"Raters agree little on single cases (alpha at most {decimal(alphas.max(), 2)})."]
-
-
-def _layout(results: Results, form: str) -> list[str]:
-    table = results.table(LAYOUT, form=form)
-    words = {
-        "position": "Scores depend on a panel's place",
-        "order": "Scores drift as raters go on",
-    }
-    swayed = table[table.p < ALPHA].drop_duplicates("by")
-    return [f"{words[row.by]} ({p_equals(row.p)})." for row in swayed.itertuples()]
-
-
-def _scale(results: Results, form: str) -> list[str]:
-    """Scores from 1 to 5 pass as scores from 0 to 4 if nobody gave a 5."""
-    assumed = results.settings["scale"] == [0, 4] and not results.settings.get("scale_is_known")
-    if not assumed or results.table(DISTRIBUTION).query("rating == 0").n.any():
-        return []
-    return [
-        "The scale is taken to run from 0 to 4, but nobody gave a 0. If it ran from 1 to 5, "
-        "add --scale 1 5."
-    ]
+    def _disagreements(self) -> Iterator[str]:
+        p = self._results.table(OMNIBUS, form=self.form).set_index("test").p
+        paper, sound, pairs = p["friedman"], p["reader_case"], self._judged.pairs
+        if paper < ALPHA and not sound < ALPHA:
+            yield self.say("only_friedman", paper=paper, sound=sound, was_run=pd.notna(sound))
+        elif sound < ALPHA <= paper:
+            yield self.say("not_friedman", paper=paper, sound=sound)
+        if sound >= ALPHA and (pairs.p_reader_case_holm < ALPHA).any():
+            yield self.say("only_a_pair")
+        both = pairs.dropna(subset=["p_wilcoxon_holm", "p_reader_case_holm"])
+        by_paper, by_sound = both.p_wilcoxon_holm < ALPHA, both.p_reader_case_holm < ALPHA
+        could_reject = ~(both.smallest_p_wilcoxon >= ALPHA)
+        for sentence, rows in (
+            ("only_wilcoxon", both[by_paper & ~by_sound]),
+            ("not_wilcoxon", both[by_sound & ~by_paper & could_reject]),
+        ):
+            if names := [self.say("one_pair", row=row) for row in rows.itertuples()]:
+                yield self.say(sentence, names=names, n=len(rows), are_many=len(rows) > MOST_NAMED)

@@ -1,142 +1,208 @@
-"""A form's headline: which method leads, and whether that speaks for the method."""
+"""Do a form's ratings speak for one method? Its headline has the answer and every caveat."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
-from foveal.rating.report.means import ShownMeans
-from foveal.report.wording import decimal, listed, p_equals
+from foveal.rating.analysis.descriptive import DISTRIBUTION, SUMMARY
+from foveal.rating.analysis.differences import CONTROLS, OMNIBUS, PAIRWISE
+from foveal.rating.report.means import ShownMeans, shown_means
+from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Question, Rule, tone_of
+from foveal.report.wording import listed
+from foveal.store.results import Results
 
 ALPHA = 0.05
 MOST_NAMED = 4
 _ROUNDING = 1e-9
-_WORST_FIRST = ("bad", "mixed", "neutral", "good")
+_WORST_FIRST = (NO, UNCLEAR, NOT_TESTED, YES)
 
 
 @dataclass(frozen=True)
-class Statement:
-    text: str
-    tone: str
+class Headline(Question):
+    results: Results
+    form: str
+    name = "ratings"
 
+    def rules(self) -> list[Rule]:
+        return [
+            Rule("no-pair", NOT_TESTED, lambda: self.pairs.empty),
+            Rule("no-shared-case", NOT_TESTED, lambda: self.pairs.difference.isna().any()),
+            Rule("no-test", NOT_TESTED, lambda: pd.isna(self.test.p)),
+            Rule("not-shown", UNCLEAR, lambda: self.test.p >= ALPHA),
+            # The overall test alone rejects too often where some methods are near copies of others.
+            Rule("no-pair-apart", UNCLEAR, lambda: not any(self.pairs.p_reader_case_holm < ALPHA)),
+            Rule("no-leader", UNCLEAR, lambda: not self.leaders),
+            Rule("shared-lead", UNCLEAR, lambda: self.level_methods),
+            Rule("clear-lead", YES),
+        ]
 
-def leaders(means: ShownMeans, pairs: pd.DataFrame) -> list[str]:
-    """The methods that are behind no other, by any of the means that the report shows.
+    def caveats(self) -> list[Rule]:
+        """List what is said about the best method besides. Each that fits is added."""
+        return [
+            Rule("lacks_scores", YES, lambda: len(self.pairs) and self._lacks_a_tenth),
+            Rule("below_control", NO, lambda: self.better_controls),
+            Rule("like_control", UNCLEAR, lambda: not self.better_controls and self.level_controls),
+            Rule("untested_rival", UNCLEAR, lambda: self.untested_rivals),
+            Rule("disliked", NO, lambda: self._is_disliked),
+            Rule("not_liked", UNCLEAR, lambda: not self._is_liked and not self._is_disliked),
+            Rule("unknown_scale", UNCLEAR, lambda: self.may_be_1_to_5 and 2 < self.best_mean <= 3),
+        ]
 
-    Without gaps, those with the highest mean. With gaps, there may be none.
-    """
-    methods = means.summary[means.summary.kind == "method"]
-    if pairs.difference.isna().any():
-        return []
-    behind: set[str] = set()
-    for lead in (pairs.difference, pairs.mean_a - pairs.mean_b):
-        behind |= {*pairs.method_a[lead < -_ROUNDING], *pairs.method_b[lead > _ROUNDING]}
-    for column in ("mean", "adjusted_mean") if means.comparable else ():
-        behind |= set(methods.method[methods[column] < methods[column].max() - _ROUNDING])
-    return [method for method in methods.method if method not in behind]
+    def text_and_tone(self) -> tuple[str, str]:
+        """Join the answer and its caveats, in the worst tone. Bad news comes first."""
+        caveats = [rule for rule in self.caveats() if len(self._ranked) and rule.fits()]
+        parts = [(self.rule.answer, self.say("headline"))]
+        parts += [(rule.answer, self.say(rule.name)) for rule in caveats]
+        worst = min((answer for answer, _ in parts), key=_WORST_FIRST.index)
+        texts = [text for _, text in sorted(parts, key=lambda part: part[0] != NO)]
+        return " ".join([*texts, self.say("not_ranked")]).strip(), tone_of(worst)
 
+    # The methods
 
-def joined(statements: list[Statement]) -> Statement:
-    """In the worst tone. Bad news comes first."""
-    tone = min((one.tone for one in statements), key=_WORST_FIRST.index)
-    ordered = sorted(statements, key=lambda one: one.tone != "bad")
-    return Statement(" ".join(one.text for one in ordered), tone)
+    @cached_property
+    def means(self) -> ShownMeans:
+        return shown_means(self.results, self.form)
 
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        pairs, ranked = self.results.table(PAIRWISE, form=self.form), self._ranked.method
+        return pairs[pairs.method_a.isin(ranked) & pairs.method_b.isin(ranked)]
 
-def of_methods(leading: list[str], test: pd.Series, pairs: pd.DataFrame) -> Statement:
-    """`test` is the overall reader-and-case test."""
-    if len(apart := pairs[pairs.difference.isna()]):
-        return Statement(
-            f"{apart.method_a.iloc[0]} and {apart.method_b.iloc[0]} cannot be compared: no rater "
-            "scored both for the same case. Check that the maps of one image have the same name "
-            "in the column 'case'.",
-            "neutral",
+    @property
+    def test(self) -> pd.Series:
+        return self.results.table(OMNIBUS, form=self.form, test="reader_case").iloc[0]
+
+    @cached_property
+    def leaders(self) -> list[str]:
+        """The methods that are behind no other, by any of the means that the report shows.
+
+        Without gaps, those with the highest mean. With gaps, there may be none.
+        """
+        pairs, methods = self.pairs, self.means.summary[self.means.summary.kind == "method"]
+        if pairs.difference.isna().any():
+            return []
+        behind: set[str] = set()
+        for lead in (pairs.difference, pairs.mean_a - pairs.mean_b):
+            behind |= {*pairs.method_a[lead < -_ROUNDING], *pairs.method_b[lead > _ROUNDING]}
+        for column in ("mean", "adjusted_mean") if self.means.comparable else ():
+            behind |= set(methods.method[methods[column] < methods[column].max() - _ROUNDING])
+        return [method for method in methods.method if method not in behind]
+
+    @property
+    def leader(self) -> str:
+        return self.leaders[0]
+
+    @property
+    def is_lead_shared(self) -> bool:
+        return len(self.leaders) > 1
+
+    @cached_property
+    def leads(self) -> pd.DataFrame:
+        """The leader's pairs, each turned so that it is method A."""
+        pairs = self.pairs
+        turned = pairs.assign(
+            **{f"{name}_a": pairs[f"{name}_b"] for name in ("method", "mean")},
+            **{f"{name}_b": pairs[f"{name}_a"] for name in ("method", "mean")},
+            difference=-pairs.difference,
+            low=-pairs.high,
+            high=-pairs.low,
         )
-    lead = "With the gaps in these ratings, no single method is ahead"
-    if leading:
-        lead = f"{listed(leading)} {'share the lead' if len(leading) > 1 else 'leads'}"
-    if pd.isna(test.p):
-        return Statement(f"{lead}, but this is a description only. {test.note}", "neutral")
-    if test.p >= ALPHA:
-        text = f"The ratings do not show that the methods differ ({p_equals(test.p)})."
-        return Statement(text, "mixed")
-    # The overall test alone rejects too often where some methods are near copies of others.
-    if not (pairs.p_reader_case_holm < ALPHA).any():
-        text = f"{lead}, {'but' if leading else 'and'} no two methods are clearly apart."
-        return Statement(text, "mixed")
-    if not leading:
-        return Statement(f"The methods differ. {lead}.", "mixed")
-    own = against_others(best := leading[0], pairs)
-    if above(own).all():
-        others = listed(own.method_b) if len(own) <= MOST_NAMED else "every other method"
-        return Statement(f"Raters scored {best} higher than {others}.", "good")
-    level = listed(own.method_b[~above(own)], "or")
-    text = f"The methods differ. {lead}, but {best} is not shown to be above {level}."
-    return Statement(text, "mixed")
+        both = pd.concat([turned, pairs], ignore_index=True)
+        return both[both.method_a == self.leader]
 
+    @property
+    def has_many_leads(self) -> bool:
+        return len(self.leads) > MOST_NAMED
 
-def of_controls(best: str, controls: pd.DataFrame) -> list[Statement]:
-    """Nothing, if the best method is clearly above every hidden control."""
-    own = controls[(controls.method_a == best) & controls.difference.notna()]
-    if len(winners := own.method_b[below(own)]):
-        text = f"Raters preferred {_controls(winners, 'and')} to the best method, {best}"
-        return [Statement(f"{text}, so these ratings support no method.", "bad")]
-    untested = own.p_reader_case.isna()
-    if len(level := own.method_b[~above(own) & (~untested | (own.difference <= 0))]):
-        return [Statement(f"{best} is not shown to be above {_controls(level, 'or')}.", "mixed")]
-    return []
+    @property
+    def level_methods(self) -> pd.Series:
+        return self.leads.method_b[~above(self.leads)]
 
+    @property
+    def unshared_pair(self) -> pd.Series:
+        return self.pairs[self.pairs.difference.isna()].iloc[0]
 
-def of_unmatched(best: pd.Series, summary: pd.DataFrame, controls: pd.DataFrame) -> list[Statement]:
-    """Nothing, unless a map that the best method was not tested against has as high a mean."""
-    apart = controls.method_b[(controls.method_a == best.method) & controls.difference.isna()]
-    untested = ((summary.kind == "method") & ~summary.ranked) | summary.method.isin(apart)
-    rivals = summary[untested & (summary["mean"] >= best["mean"])]
-    if rivals.empty:
-        return []
-    names = [
-        f"{'the hidden control ' * (row.kind != 'method')}{row.method} ({decimal(row.mean, 2)})"
-        for row in rivals.itertuples()
-    ]
-    text = f"{best.method} could not be tested against {listed(names, 'or')}"
-    return [Statement(f"{text}, and its mean ({decimal(best['mean'], 2)}) is no higher.", "mixed")]
+    @property
+    def unranked(self) -> pd.Series:
+        methods = self.results.table(SUMMARY, form=self.form, kind="method")
+        return methods.method[~methods.ranked]
 
+    @property
+    def least_scored(self) -> pd.Series:
+        return self._ranked.nsmallest(1, "n").iloc[0]
 
-def _controls(names: pd.Series, last: str) -> str:
-    return f"the hidden control{'s' * (len(names) > 1)} {listed(names, last)}"
+    @property
+    def most_scores(self) -> int:
+        return self._ranked.n.max()
 
+    @property
+    def _lacks_a_tenth(self) -> bool:
+        return self.means.uneven and self.least_scored.n < 0.9 * self.most_scores
 
-def of_level(best: pd.Series, scale: list[int]) -> list[Statement]:
-    """Nothing, if the best method's mean is above the middle of the scale."""
-    middle = sum(scale) / 2
-    if best["mean"] > middle:
-        return []
-    text = (
-        f"The ratings are not favorable: the mean of all scores for {best.method} is only "
-        f"{decimal(best['mean'], 2)}, on a scale from {scale[0]} to {scale[1]}."
-    )
-    return [Statement(text, "bad" if best.high < middle else "mixed")]
+    @cached_property
+    def _ranked(self) -> pd.DataFrame:
+        methods = self.results.table(SUMMARY, form=self.form, kind="method")
+        return methods[methods.ranked]
 
+    # The best method, against the hidden controls and the scale
 
-def of_gaps(ranked: pd.DataFrame, means: ShownMeans) -> list[Statement]:
-    """Nothing, unless a method lacks over a tenth of the scores that another has."""
-    least, most = ranked.nsmallest(1, "n").iloc[0], ranked.n.max()
-    if not means.uneven or least.n >= 0.9 * most:
-        return []
-    text = f"Only shared cases are compared: {least.method} has {least.n} scores, not {most}."
-    return [Statement(text, "good")]
+    @cached_property
+    def best(self) -> pd.Series:
+        rows = self._ranked
+        rows = rows[rows.method.isin(self.leaders)] if self.leaders else rows
+        return rows.nlargest(1, "mean").iloc[0]
 
+    @property
+    def best_mean(self) -> float:
+        return self.best["mean"]
 
-def against_others(method: str, pairs: pd.DataFrame) -> pd.DataFrame:
-    """The method's pairs, each turned so that it is method A."""
-    turned = pairs.assign(
-        **{f"{name}_a": pairs[f"{name}_b"] for name in ("method", "mean")},
-        **{f"{name}_b": pairs[f"{name}_a"] for name in ("method", "mean")},
-        difference=-pairs.difference,
-        low=-pairs.high,
-        high=-pairs.low,
-    )
-    both = pd.concat([turned, pairs], ignore_index=True)
-    return both[both.method_a == method]
+    @property
+    def better_controls(self) -> str:
+        return self._named_controls(self._controls.method_b[below(self._controls)], "and")
+
+    @property
+    def level_controls(self) -> str:
+        rows = self._controls.dropna(subset="difference")
+        is_level = ~above(rows) & (rows.p_reader_case.notna() | (rows.difference <= 0))
+        return self._named_controls(rows.method_b[is_level], "or")
+
+    @property
+    def untested_rivals(self) -> list[str]:
+        """The maps that it could not be tested against, and whose mean is as high."""
+        maps = self.results.table(SUMMARY, form=self.form)
+        unshared = self._controls.method_b[self._controls.difference.isna()]
+        rivals = maps[maps.method.isin([*self.unranked, *unshared])]
+        rivals = rivals[rivals["mean"] >= self.best_mean]
+        return [self.say("rival", row=row) for row in rivals.itertuples()]
+
+    @property
+    def scale(self) -> str:
+        return "{} to {}".format(*self.results.settings["scale"])
+
+    @property
+    def may_be_1_to_5(self) -> bool:
+        """Scores from 1 to 5 pass as scores from 0 to 4 if nobody gave a 5."""
+        settings, counts = self.results.settings, self.results.table(DISTRIBUTION)
+        is_assumed = settings["scale"] == [0, 4] and not settings.get("scale_is_known")
+        return is_assumed and not counts.n[counts.rating == 0].any()
+
+    @property
+    def _is_liked(self) -> bool:
+        return self.best_mean > sum(self.results.settings["scale"]) / 2
+
+    @property
+    def _is_disliked(self) -> bool:
+        return not self._is_liked and self.best.high < sum(self.results.settings["scale"]) / 2
+
+    @cached_property
+    def _controls(self) -> pd.DataFrame:
+        return self.results.table(CONTROLS, form=self.form, method_a=self.best.method)
+
+    def _named_controls(self, names: pd.Series, last: str) -> str:
+        if names.empty:
+            return ""
+        return self.say("controls", names=listed(names, last), are_several=len(names) > 1)
 
 
 def above(pairs: pd.DataFrame) -> pd.Series:

@@ -13,6 +13,7 @@ from foveal.rating.decisions.report import shown
 from foveal.rating.decisions.report.figures import READERS_CAPTION
 from foveal.report.bars import Bar, Bars
 from foveal.report.figures import PageFigures
+from foveal.report.finding import NO, NOT_TESTED, YES, tone_of, word_for
 from foveal.report.html import package_text, render
 from foveal.store.results import Results
 from foveal.store.tables import Tables
@@ -23,7 +24,6 @@ TITLES = {
     "map": "Did the map add anything?",
     "wrong-advice": "Did readers follow wrong advice?",
 }
-_TONES = {"yes": "good", "no": "bad", "unclear": "mixed", "not-tested": "neutral"}
 _ROLES = {"advice": ("unaided", "advice"), "map": ("advice", "advice-and-map")}
 _NAME_ARMS = (
     "If the study is about a model's advice, name its arms with `--baseline`, `--advice-arm` and "
@@ -47,13 +47,11 @@ def cards(found: Tables) -> Iterator[Card]:
     rows: list[Any] = list(found.table(tables.CONCLUSIONS).itertuples())
     no_roles = len(rows) > 3 and not found.table(tables.ARMS).role.any()
     for row in rows[:1] if no_roles else rows:
-        tone, word = _TONES[row.answer], row.answer.replace("-", " ").capitalize()
-        if row.question == "wrong-advice":
-            tone = {"good": "bad", "bad": "good"}.get(tone, tone)
-        elif row.question == "arms" and row.answer == "yes":
+        tone = tone_of(row.answer, bad_answer=YES if row.question == "wrong-advice" else NO)
+        if row.question == "arms" and row.answer == YES:
             tone = "neutral"
-        bars = None if row.answer == "not-tested" else question_bars(found, row.question)
-        yield Card(row, TITLES[row.question], word, tone, bars)
+        bars = None if row.answer == NOT_TESTED else question_bars(found, row.question)
+        yield Card(row, TITLES[row.question], word_for(row.answer), tone, bars)
     if no_roles:
         row = rows[1]._replace(certainty="", next_step=_NAME_ARMS)
         yield Card(row, "Did advice or a map help?", "Not tested", "neutral", None)
