@@ -51,14 +51,14 @@ def test_the_demo_tells_the_two_models_apart(demo):
     assert disc.verdict["shortcut"].iloc[0] != "follows-anatomy"
     outside = focus.groupby("model").outside_share.median()
     assert outside["honest"] < 0.15 and outside["shortcut"] > 0.3
-    card = pd.read_csv(demo / "tables/scorecard.csv").set_index(["method", "model"])
-    assert card.verdict["grad-cam", "shortcut"] == "faithful-not-anatomical"
-    assert not card.sane["brightness"].any() and not card.class_sensitive["eigen-cam"].any()
     page = (demo / "report.html").read_text()
     ranking = pd.read_csv(demo / "tables/ranking.csv")
     assert set(ranking.advice[ranking.kind == "control"]) == {"control"}
     used = ranking[ranking.advice == "use"].set_index(["method", "model"]).index
-    assert set(card.index[card.recommended]) == set(used)
+    maps = ranking.set_index(["method", "model"])
+    assert maps.margin_test["grad-cam", "shortcut"] == "passed"
+    assert maps.outside_share["grad-cam", "shortcut"] > 0.25
+    assert maps.sanity["brightness"].min() > 0.5 and maps.class_similarity["eigen-cam"].min() > 0.5
     found = pd.read_csv(demo / "tables/findings.csv").set_index(["question", "model"])
     assert {(method, model) for model, method in found.answer["method"].items()} == set(used)
     assert found.answer["anatomy"].to_dict() == {

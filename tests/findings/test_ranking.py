@@ -1,5 +1,6 @@
 """The advice and the findings, from planted tables. All numbers here are synthetic."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -19,15 +20,16 @@ from foveal.evidence.performance.metrics import CLASSIFICATION
 from foveal.evidence.probe_sample import IMAGE_CONTROLS
 from foveal.evidence.sanity.tables import SANITY
 from foveal.evidence.stored import DATASETS, EVALUATIONS, StoredStudy
-from foveal.findings.advice import reason
 from foveal.findings.decide import findings
 from foveal.findings.facts import Facts
-from foveal.findings.ranking import RANKING, ranking
+from foveal.findings.ranking import RANKING, TESTS, ranking
+from foveal.findings.ranking_views import ranking_views
 
 METHOD = {"lead": 2, "spread": 1, "sanity": 0.1, "right_high": 1, "same_as": ""}
 METHOD |= {"outside_share": 0.05, "verdict": "follows-anatomy", "unbeaten_controls": "brightness"}
-METHOD |= {"activation_high": 0.4}
+METHOD |= {"activation_high": 0.4, "right": 0.7}
 SETTINGS = {"name": "m", "trust": {"patients": 200, "skip": []}, "positive_class": "sick"}
+SETTINGS["given_maps"] = None
 SETTINGS["heatmaps"] = {"sample": None, "target": "predicted"}
 
 
@@ -53,9 +55,9 @@ def study(patients=40, probed=24, counts=True, auroc=(0.7, 0.9), fall=(0.1, 0.3)
         MARGIN_PAIRS: list(test.pairs()) or MARGIN_PAIRS.empty(),
         FOCUS: rows.assign(low=rows.outside_share, outside_area=0.15, uses_class=True),
         SANITY: rows.assign(measure="randomized_all", value=rows.sanity, n_patients=probed),
-        KNOWN_ANSWER: rows.assign(measure="right", value=0.7, high=rows.right_high, counts=True)[
-            : None if counts else 0
-        ],
+        KNOWN_ANSWER: rows.assign(
+            measure="right", value=rows.right, high=rows.right_high, counts=True
+        )[: None if counts else 0],
         ALIGNMENT: rows.assign(
             activation_ratio=0.03, activation_low=0.01, structure_ratio=0.03, valid_area_ratio=0.04
         ),
@@ -80,7 +82,7 @@ def study(patients=40, probed=24, counts=True, auroc=(0.7, 0.9), fall=(0.1, 0.3)
 
 
 def answer(facts, question):
-    return next(row for row in findings(facts) if row["question"] == question)
+    return next(asdict(one) for one in findings(facts) if one.question == question)
 
 
 @pytest.mark.parametrize(
@@ -104,10 +106,31 @@ def answer(facts, question):
 def test_each_rule(changes, design, advice, said):
     facts = study(one=changes, **design)
     row, *controls = facts.table(RANKING).itertuples()
-    assert row.advice == advice and said in reason(row, facts)
+    assert row.advice == advice and said in row.reason
     assert [control.advice for control in controls] == ["control"] * 4
     expected = {"use": "one", "too-few": "unclear"}.get(advice, "no")
     assert answer(facts, "method")["answer"] == expected
+
+
+@pytest.mark.parametrize(
+    ("changes", "design", "results"),
+    [
+        ({}, {}, ["passed", "unsettled", "passed"]),
+        ({"right": 0.9}, {}, ["passed", "passed", "passed"]),
+        ({"sanity": 0.5, "right_high": 0.74}, {}, ["passed", "failed", "failed"]),
+        ({"sanity": 0.9}, {"probed": 9, "counts": False}, ["passed", "", "unsettled"]),
+        ({"lead": -1}, {"counts": False}, ["failed", "", "passed"]),
+        ({"lead": -9}, {"patients": 9, "counts": False}, ["unsettled", "", "passed"]),
+    ],
+)
+def test_each_tests_result_is_shown_and_agrees_with_the_advice(changes, design, results):
+    facts = study(one=changes, **design)
+    row = facts.table(RANKING).iloc[0]
+    assert row[list(TESTS)].tolist() == results
+    assert ("failed" in results) == (row.advice in ("avoid", "no-gain"))
+    shown = {column.heading: column.cells[0].text for column in ranking_views(facts)[0].columns}
+    assert [shown.get(f"{t} test", "") for t in ("Margin", "Known-answer", "Sanity")] == results
+    assert shown["Why"] == row.reason
 
 
 def test_the_best_sane_method_is_used_and_its_copy_is_no_second_candidate():
@@ -116,6 +139,7 @@ def test_the_best_sane_method_is_used_and_its_copy_is_no_second_candidate():
     advice = facts.table(RANKING, kind="method").set_index("method").advice.to_dict()
     expected = {"best": "use", "copy": "as-good", "near": "as-good", "far": "behind"}
     assert advice == expected | {"blind": "avoid"}
+    assert facts.table(RANKING, method="copy").reason.item() == "It draws the same maps as best."
     assert "As good: near.\nAvoid: blind." in answer(facts, "method")["details"]
 
 

@@ -1,4 +1,4 @@
-"""The scorecard and the finished report, on a tiny synthetic study with awkward names."""
+"""The ranking and the finished report, on a tiny synthetic study with awkward names."""
 
 import shutil
 
@@ -34,18 +34,26 @@ def results(tmp_path_factory):
 
 
 def test_maps_that_ignore_the_class_or_the_weights_are_found_out(results):
-    card = results.table("scorecard").set_index("method")
-    assert card.class_similarity[["trast", "eigen-cam"]].tolist() == pytest.approx([1, 1])
-    assert not card.class_sensitive[["trast", "eigen-cam"]].any()
-    assert card.sanity["brightness"] == pytest.approx(1) and not card.sane["brightness"]
-    assert card.verdict["brightness"] == "plausible-not-faithful"
+    ranking = results.table("ranking").set_index("method")
+    assert ranking.class_similarity[["trast", "eigen-cam"]].tolist() == pytest.approx([1, 1])
+    assert ranking.sanity["brightness"] == pytest.approx(1)
     head = results.table("sanity", measure="randomized_head").set_index("method").value
     assert head["trast"] == pytest.approx(1) and head["layer-cam"] < 0.99
     assert set(results.table("faithfulness_controls").control) == {"random", "center"}
 
 
+def test_the_ranking_alone_judges_the_methods(results):
+    files = (results.root / "tables").glob("*.csv")
+    judges = [path.stem for path in files if {"faithful", "advice"} & set(pd.read_csv(path))]
+    assert sorted(judges) == ["margin", "ranking"]
+    both = results.table("ranking", kind="method").merge(results.table("margin"), on="method")
+    assert (both.margin_test == "passed").tolist() == both.faithful.tolist()
+    page = (results.root / "report.html").read_text(encoding="utf-8")
+    assert all(reason and reason in page for reason in both.reason)
+
+
 def test_every_rated_case_is_probed_and_set_against_the_evidence(results):
-    assert results.table("scorecard", method="trast").rating.item() == 4
+    assert results.table("ranking", method="trast").rating.item() == 4
     assert results.table("rating_links").n_cases.tolist() == [5, 5, 5]
     cases = results.table("rating_cases", evidence="faithfulness")
     centered = cases[["rating", "value"]] - cases.groupby("case")[["rating", "value"]].transform(

@@ -180,7 +180,7 @@ def test_a_study_names_the_approximation_and_probes_its_stored_maps(tmp_path, mo
     assert maps["score-cam-fast"] == pytest.approx(maps["score-cam"], abs=1e-4)
     assert "score-cam-fast are an approximation" in (out / "submission/methods.txt").read_text()
     assert "score-cam-fast are an approximation" in (out / "report.html").read_text()
-    cost = results.table("scorecard", method="score-cam-fast").cost.item()
+    cost = results.table("ranking", method="score-cam-fast").cost.item()
     assert maps.passes["score-cam-fast"].min() < cost <= 1 + maps.passes["score-cam-fast"].max()
     areas = results.table("faithfulness_images", method="score-cam")
     assert len(areas) == 2 and areas.deletion.between(0, 1).all()

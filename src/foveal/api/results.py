@@ -26,7 +26,10 @@ _SHOWN = 8
 
 
 class StoredTables(Mapping[str, pd.DataFrame]):
-    """Every stored table by its name. Each is read when it is asked for."""
+    """Every stored table by its name. Each is read when it is asked for.
+
+    A table that Foveal no longer makes is given as its file has it.
+    """
 
     def __init__(self, study: StoredStudy) -> None:
         declared = (*OWN_TABLES, *(table for kind in KINDS for table in kind.tables))
@@ -38,15 +41,18 @@ class StoredTables(Mapping[str, pd.DataFrame]):
                 "The table 'left_out' says why." if name in self._declared else suggest(name, self)
             )
             raise KeyError(f"This study has no table '{name}'. {hint}")
+        if name not in self._declared:
+            path = self._study.root / "tables" / f"{name}.csv"
+            return pd.read_csv(path, keep_default_na=False, na_values=[""])
         return self._study.table(self._declared[name]).copy()
 
     def __contains__(self, name: object) -> bool:
         return name in list(self)
 
     def __iter__(self) -> Iterator[str]:
-        for name, table in self._declared.items():
-            if table in self._study.frames or (self._study.root / "tables" / str(table)).exists():
-                yield name
+        files = sorted(path.stem for path in (self._study.root / "tables").glob("*.csv"))
+        stored = {*files, *(table.name for table in self._study.frames)}
+        return (name for name in dict.fromkeys([*self._declared, *files]) if name in stored)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -1,1 +1,1 @@
-"""From the evidence to the scorecard and the findings, and the page that shows them."""
+"""From the evidence to the ranking and the findings, and the page that shows them."""

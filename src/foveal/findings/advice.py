@@ -1,86 +1,103 @@
-"""Put the ranking's advice into words, for the report and for a journal."""
+"""Should a method be used? From the margin, sanity and the known answer, and never from anatomy."""
 
-from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 import pandas as pd
 
 from foveal.evidence.known_answer.tables import LEAST_RIGHT
-from foveal.evidence.margin.tables import MARGIN_CONTROLS
+from foveal.evidence.margin.tables import MARGIN_CONTROLS, MARGIN_PAIRS
 from foveal.evidence.means import MIN_PATIENTS
-from foveal.evidence.sanity.tables import ALIKE, RANDOM_NETWORKS
-from foveal.evidence.stored import StoredStudy
-from foveal.evidence.wording import map_names, named_controls
+from foveal.evidence.sanity.tables import ALIKE
+from foveal.evidence.wording import CONTROLS
 from foveal.findings.facts import Facts
-from foveal.findings.ranking import RANKING, SMALL_LEAD
-from foveal.report.wording import decimal, percent, with_interval
+from foveal.report.finding import Question, Rule
+
+#: A lead in log-odds that is too small to matter.
+SMALL_LEAD = 0.1
+PASSED, FAILED, UNSETTLED = "passed", "failed", "unsettled"
 
 
-def advice_sentences(study: StoredStudy, model: str) -> Iterator[str]:
-    """For the methods text."""
-    if len(rows := study.table(RANKING, model=model)):
-        grounds = [
-            f"its maps correlated at {ALIKE} or more with those from random weights (the mean of "
-            f"{RANDOM_NETWORKS} networks)",
-            "its margin was clearly below a control's",
+@dataclass(frozen=True)
+class Advice(Question):
+    facts: Facts
+    #: The method's row of `margin.csv`, with its numbers from the other tests.
+    row: pd.Series
+    #: The method to use, once that is known.
+    best: str | None = None
+    name = "advice"
+    alike, min_patients = ALIKE, MIN_PATIENTS
+
+    def rules(self) -> list[Rule]:
+        """Too little data never gives "avoid"."""
+        return [
+            Rule("control", "control", lambda: self.row.kind == "control"),
+            Rule("not-sane", "avoid", lambda: self.sanity_test == FAILED),
+            Rule("wrong-mark", "avoid", lambda: self.known_answer_test == FAILED),
+            Rule("below-control", "avoid", lambda: self._leads_by_under(0)),
+            Rule("sanity-unsettled", "too-few", lambda: self._is_faithful and self._is_alike),
+            Rule("faithful", "use", lambda: self._is_faithful and self.row.method == self.best),
+            Rule("faithful", "as-good", lambda: self._is_faithful and self._ties_with_best),
+            Rule("faithful", "behind", lambda: self._is_faithful),
+            Rule("small-lead", "no-gain", lambda: self.margin_test == FAILED),
+            Rule("lead-in-sight", "too-few", lambda: pd.notna(self.row.patients_needed)),
+            Rule("no-lead-in-sight", "too-few"),
         ]
-        if rows.right.notna().any():
-            grounds.append(f"it was right in clearly under {LEAST_RIGHT:.0%} of the known answers")
-        yield (
-            f"A method was ruled out if {', or if '.join(grounds)}. Of the other faithful methods, "
-            "if there were any, the one with the largest margin was recommended."
-        )
 
+    def reason_for(self, method: str) -> str:
+        """Return why a method has this advice: the method itself, or a copy of it."""
+        return self.say("headline") if method == self.row.method else self.say("same_maps")
 
-def reason(row: Any, facts: Facts) -> str:
-    """Why a row of the ranking has its advice."""
-    leads = facts.table(MARGIN_CONTROLS, method=row.method)
-    match row.advice, row.rule:
-        case "use", _:
-            return "It beats all four controls, with the largest margin."
-        case "as-good", _:
-            return "It beats all four controls, and is not clearly behind the best method."
-        case "behind", _:
-            return "It beats all four controls, but is clearly behind the best method."
-        case _, "not-sane":
-            return (
-                f"With random weights it draws a similar map: the correlation is {row.sanity:.2f}, "
-                f"and must be under {ALIKE}."
-            )
-        case _, "wrong-mark":
-            return f"It found the deciding mark in only {percent(row.right, 0)} of known answers."
-        case _, "below-control":
-            better = named_controls(list(leads.control[leads.high < 0]), "and")
-            return f"It is clearly worse than {better}."
-        case _, "small-lead":
-            tied = named_controls(list(leads.control[leads.high < SMALL_LEAD]), "and")
-            return f"Any lead over {tied} is clearly too small to matter."
-        case _, "sanity-unsettled":
-            return (
-                f"It may not depend on the weights, but under {MIN_PATIENTS} patients were tested "
-                "for that. Raise trust.sample."
-            )
-        case "too-few", _:
-            rivals = named_controls(row.unbeaten_controls.split(";"))
-            return f"It is not shown to beat {rivals}. {what_would_settle(row, facts)}"
-    return ""
+    @property
+    def margin_test(self) -> str:
+        if self._is_faithful:
+            return PASSED
+        return FAILED if self._leads_by_under(SMALL_LEAD) else UNSETTLED
 
+    @property
+    def known_answer_test(self) -> str:
+        if pd.isna(self.row.right):
+            return ""
+        if self.row.right_high < LEAST_RIGHT:
+            return FAILED
+        return UNSETTLED if self.row.right < LEAST_RIGHT else PASSED
 
-def what_would_settle(row: Any, facts: Facts) -> str:
-    if pd.notna(row.patients_needed):
-        return f"About {row.patients_needed:,.0f} {facts.patients} would settle it."
-    return "No lead is in sight, so more patients are unlikely to help."
+    @property
+    def sanity_test(self) -> str:
+        if pd.isna(self.row.sanity):
+            return ""
+        if not self._is_alike:
+            return PASSED
+        return FAILED if self.row.sanity_patients >= MIN_PATIENTS else UNSETTLED
 
+    @property
+    def better_controls(self) -> list[str]:
+        return self._controls_led_by_under(0)
 
-def for_journal(facts: Facts) -> Iterator[tuple[str, pd.DataFrame]]:
-    if len(rows := facts.table(RANKING)):
-        table = {
-            "Map": map_names(rows),
-            "Margin (95%)": [with_interval(r.margin, r.low, r.high) for r in rows.itertuples()],
-            "Controls not beaten": rows.unbeaten_controls.str.replace(";", ", "),
-            "Similarity with random weights": [decimal(value, 2) for value in rows.sanity],
-            "Right in known answers": [percent(value, 0) for value in rows.right],
-            "Advice": rows.advice + rows.same_as.map(lambda k: k and f" (same maps as {k})"),
-        }
-        caption = f"Ranking of the heatmaps of {facts.model} on {facts.dataset}"
-        yield f"{caption}, on {rows.n_patients.max()} {facts.patients}.", pd.DataFrame(table)
+    @property
+    def tied_controls(self) -> list[str]:
+        return self._controls_led_by_under(SMALL_LEAD)
+
+    @property
+    def unbeaten_controls(self) -> list[str]:
+        return [CONTROLS.get(key, key) for key in self.row.unbeaten_controls.split(";")]
+
+    @property
+    def _is_faithful(self) -> bool:
+        return self.row.faithful
+
+    @property
+    def _is_alike(self) -> bool:
+        return self.row.sanity >= ALIKE
+
+    @property
+    def _ties_with_best(self) -> bool:
+        pair = self.facts.table(MARGIN_PAIRS, method=self.best or "", other=self.row.method)
+        return any(pair.low <= 0)
+
+    def _leads_by_under(self, lead: float) -> bool:
+        """Return whether its lead over some control is clearly under this."""
+        return self.row.n_patients >= MIN_PATIENTS and self.row.weakest_lead < lead
+
+    def _controls_led_by_under(self, lead: float) -> list[str]:
+        leads = self.facts.table(MARGIN_CONTROLS, method=self.row.method)
+        return [CONTROLS.get(key, key) for key in leads.control[leads.high < lead]]

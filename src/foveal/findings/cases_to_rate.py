@@ -13,7 +13,6 @@ from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.originals import Originals
 from foveal.findings.ranking import RANKING
-from foveal.findings.scorecard import SCORECARD
 from foveal.rating.cases import Case, Pool
 from foveal.report.wording import listed
 from foveal.stats.arrays import Array
@@ -75,13 +74,9 @@ def pool_from_results(root: Path, model: str | None) -> Pool:
 
 
 def _trusted_methods(results: StoredStudy, model: str) -> set[str]:
-    """Those that pass on at least one data set. A folder without a ranking has the scorecard."""
-    if len(ranking := results.table(RANKING, model=model)):
-        return set(
-            ranking.method[ranking.advice.isin(["use", "as-good"]) & (ranking.same_as == "")]
-        )
-    card = results.table(SCORECARD, model=model)
-    return set(card.method[card.faithful & card.sane & (card.verdict != "undetermined")])
+    """Return the methods that the ranking advises on at least one data set."""
+    ranking = results.table(RANKING, model=model, same_as="")
+    return set(ranking.method[ranking.advice.isin(["use", "as-good"])])
 
 
 def _chosen_model(results: StoredStudy, name: str | None) -> str:

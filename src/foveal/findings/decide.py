@@ -1,19 +1,18 @@
-"""Answer each question from the tables alone, and then word the answer."""
-
-from collections.abc import Iterator
+"""Answer each question about a model from the tables alone."""
 
 from foveal.findings.facts import Facts
 from foveal.findings.questions.accuracy import Accuracy
 from foveal.findings.questions.anatomy import WhereItLooks
-from foveal.findings.questions.base import Question
+from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.questions.clinicians import Clinicians
 from foveal.findings.questions.method import WhichMethod
 from foveal.findings.questions.shortcut import Shortcut
+from foveal.report.finding import Finding
 from foveal.store.columns import optional, text
 from foveal.store.common_columns import DATASET, MODEL
 from foveal.store.tables import Table
 
-QUESTIONS: list[type[Question]] = [Accuracy, WhichMethod, WhereItLooks, Shortcut, Clinicians]
+QUESTIONS: list[type[ModelQuestion]] = [Accuracy, WhichMethod, WhereItLooks, Shortcut, Clinicians]
 FINDINGS = Table(
     "findings",
     "model, data set and question",
@@ -32,10 +31,5 @@ FINDINGS = Table(
 )
 
 
-def findings(facts: Facts) -> Iterator[dict[str, str]]:
-    for question in (kind(facts) for kind in QUESTIONS):
-        answer, rule = question.decide()
-        words = {"sentence": question.sentence(rule), "details": "\n".join(question.details(rule))}
-        words |= {"rule": rule, "headline": question.headline(rule)}
-        words |= {"certainty": question.certainty(rule), "next_step": question.next_step(rule)}
-        yield {"question": question.name, "answer": answer} | words
+def findings(facts: Facts) -> list[Finding]:
+    return [question(facts).finding() for question in QUESTIONS]

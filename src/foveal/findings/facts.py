@@ -29,6 +29,10 @@ class Facts:
         return self.study.model(self.model)
 
     @property
+    def has_given_maps(self) -> bool:
+        return bool(self.settings["given_maps"])
+
+    @cached_property
     def task(self) -> Task:
         return self.study.task(self.model)
 
@@ -38,7 +42,7 @@ class Facts:
 
     @cached_property
     def patients(self) -> str:
-        """The word "patients", or "images" where there are no patient ids."""
+        """This is the word "patients", or "images" where there are no patient ids."""
         return Patients(self.study).word(self.model, self.dataset)
 
     def why_left_out(self, evidence: str) -> str:

@@ -14,13 +14,12 @@ from foveal.evidence.design.tables import ASSUMPTIONS, NOTES
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.stored import DATASETS, StoredStudy
 from foveal.findings import summary
-from foveal.findings.advice import reason
 from foveal.findings.decide import FINDINGS
 from foveal.findings.explorer import write as explorer
 from foveal.findings.facts import Facts
 from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.ranking import RANKING
-from foveal.findings.scorecard import SCORECARD
+from foveal.findings.ranking_views import ranking_views
 from foveal.findings.submission import write_for_submission
 from foveal.findings.summary import CHAPTERS, MOST_SHOWN
 from foveal.findings.tabulate import complete_older_folder
@@ -30,7 +29,7 @@ from foveal.store.folder import ResultsFolder, claim, read_run
 from foveal.store.migrate import outdated_warning
 from foveal.store.tables import Table
 
-_TABLES = ASSUMPTIONS, DATASETS, LEFT_OUT, NOTES, RANKING, SCORECARD
+_TABLES = ASSUMPTIONS, DATASETS, LEFT_OUT, NOTES
 #: Stands for the explorer until it is known how much room the rest leaves.
 _CASES = Markup("<!-- cases -->")
 _NO_CASES = Markup(
@@ -137,14 +136,11 @@ def _sections(study: StoredStudy, usual: dict[str, Any]) -> Iterator[Section]:
     yield Section(*about, _own("assumptions.html", usual), files(ASSUMPTIONS))
     if shown := study.tested(RANKING)[:MOST_SHOWN]:
         about = "ranking", "Advice on each method", "Which to use or avoid, and why.", "method"
-        why = lambda row: reason(row, Facts(study, row.model, row.dataset))  # noqa: E731
-        yield Section(*about, _own("ranking.html", usual, shown=shown, reason=why), files(RANKING))
+        rankings = {pair: ranking_views(Facts(study, *pair)) for pair in shown}
+        yield Section(*about, _own("ranking.html", usual, rankings=rankings), files(RANKING))
     for kind in KINDS:
         about = kind.name, kind.title, kind.purpose, kind.question
         yield Section(*about, _evidence(study, kind, usual), files(*kind.tables))
-    about = "scorecard", "Scorecard", "Every measure of each map, in one table.", "method"
-    shown = study.tested(SCORECARD)[:MOST_SHOWN]
-    yield Section(*about, _own("scorecard.html", usual, shown=shown), files(SCORECARD))
 
 
 def _evidence(study: StoredStudy, kind: Evidence, usual: dict[str, Any]) -> Markup:

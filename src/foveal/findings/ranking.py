@@ -1,75 +1,98 @@
-"""Advice on each method, from the margin, sanity and the known answer. Anatomy plays no part."""
+"""One row for each method, with the result of each test, the advice and its reason."""
+
+import math
+from dataclasses import replace
 
 import pandas as pd
 
-from foveal.evidence.focus.measure import FOCUS, SAME_AS, copies_among
-from foveal.evidence.known_answer.tables import KNOWN_ANSWER, LEAST_RIGHT
-from foveal.evidence.margin.tables import (
-    MARGIN,
-    MARGIN_COLUMNS,
-    MARGIN_CONTROLS,
-    MARGIN_PAIRS,
-    PATIENTS_NEEDED,
-)
-from foveal.evidence.means import MIN_PATIENTS
-from foveal.evidence.sanity.tables import ALIKE, SANITY
+from foveal.evidence.faithfulness.tables import FAITHFULNESS
+from foveal.evidence.focus.measure import FOCUS, OUTSIDE, SAME_AS, copies_among
+from foveal.evidence.known_answer.tables import KNOWN_ANSWER
+from foveal.evidence.margin.tables import MARGIN, MARGIN_COLUMNS, MARGIN_CONTROLS, PATIENTS_NEEDED
+from foveal.evidence.ratings.evidence import RATING, RATING_MEANS
+from foveal.evidence.sanity.tables import SANITY
+from foveal.findings.advice import Advice
 from foveal.findings.facts import Facts
-from foveal.store.columns import number, share, text
+from foveal.store.columns import integer, number, optional, share, text
 from foveal.store.tables import Table
 
-#: A lead in log-odds that is too small to matter.
-SMALL_LEAD = 0.1
 ADVICE = ("use", "as-good", "behind", "too-few", "no-gain", "avoid", "control")
+TESTS = ("margin_test", "known_answer_test", "sanity_test")
 RANKING = Table(
     "ranking",
     "model, data set and method, the best first",
     *MARGIN_COLUMNS,
     text("advice", ", ".join(f"`{advice}`" for advice in ADVICE)),
     text("rule", "The rule that gave the advice, such as `not-sane`"),
-    *(PATIENTS_NEEDED, SAME_AS),
+    PATIENTS_NEEDED,
+    SAME_AS,
     number("sanity", "correlation", "Similarity after randomizing the weights. Lower is better"),
     share("right", "From the known-answer test, if it counts"),
+    *optional(
+        text("reason", "Why it has this advice"),
+        *(text(test, "`passed`, `failed` or `unsettled`. Empty if not tested") for test in TESTS),
+        number("class_similarity", "correlation", "To another class's map. Lower is better"),
+        number("stability", "correlation", "The lower similarity after a flip or noise"),
+        OUTSIDE,
+        RATING,
+        integer("cost", "passes", "What one map costs on average, in forward passes"),
+    ),
     empty_header="model dataset method kind margin low high n_patients unbeaten_controls advice",
 )
 
 
 def ranking(facts: Facts) -> pd.DataFrame:
-    """A method with the same maps as an earlier one shares its advice, with `as-good` for `use`."""
-    if (rows := facts.table(MARGIN).set_index("method")).empty:
+    if facts.table(MARGIN).empty:
         return RANKING.empty()
-    copies = copies_among(rows.index.to_series(), facts.table(FOCUS))
-    rows["same_as"] = [copies.get(method, "") for method in rows.index]
-    sanity = facts.table(SANITY, measure="randomized_all").set_index("method").reindex(rows.index)
-    known = facts.table(KNOWN_ANSWER, measure="right").query("counts").set_index("method")
-    rows["sanity"], rows["right"] = sanity.value, known.value
-    weakest = facts.table(MARGIN_CONTROLS).groupby("method").high.min().reindex(rows.index)
-    enough, alike = rows.n_patients >= MIN_PATIENTS, sanity.value >= ALIKE
-    # The first rule that fits decides. Too little data never gives "avoid".
-    rules = {
-        ("control", "control"): rows.kind == "control",
-        ("avoid", "not-sane"): alike & (sanity.n_patients >= MIN_PATIENTS),
-        ("avoid", "wrong-mark"): known.high.reindex(rows.index) < LEAST_RIGHT,
-        ("avoid", "below-control"): enough & (weakest < 0),
-        ("too-few", "sanity-unsettled"): rows.faithful & alike,
-        ("behind", "faithful"): rows.faithful,
-        ("no-gain", "small-lead"): enough & (weakest < SMALL_LEAD),
-        ("too-few", "lead-in-sight"): rows.patients_needed.notna(),
-        ("too-few", "no-lead-in-sight"): pd.Series(True, rows.index),
-    }
-    rows[["advice", "rule"]] = pd.DataFrame(rules).idxmax(axis=1).tolist()
-    rows["patients_needed"] = rows.patients_needed.where(rows.rule == "lead-in-sight")
-    if len(fit := rows[(rows.advice == "behind") & (rows.same_as == "")]):
-        best = fit.margin.idxmax()
-        tied = facts.table(MARGIN_PAIRS, method=best).query("low <= 0").other
-        rows.loc[fit.index.intersection(tied), "advice"] = "as-good"
-        rows.loc[best, "advice"] = "use"
-    for copy, first in rows.same_as[rows.same_as != ""].items():
-        shared = ["advice", "rule", "patients_needed"]
-        rows.loc[copy, shared] = rows.loc[first, shared].replace({"use": "as-good"})
+    rows = _measured(facts)
+    advice = {row.method: Advice(facts, row) for _, row in rows[rows.same_as == ""].iterrows()}
+    # Until the best is known, each method that could be it is "behind".
+    fit = {key: one.row.margin for key, one in advice.items() if one.rule.answer == "behind"}
+    if fit:
+        best = max(fit, key=fit.__getitem__)
+        advice |= {key: replace(advice[key], best=best) for key in fit}
+    judged = [_judged(advice[row.same_as or row.method], row.method) for row in rows.itertuples()]
+    rows = rows.drop(columns="patients_needed").join(pd.DataFrame(judged))
     rows["order"] = rows.advice.map(ADVICE.index)
-    rows = rows.sort_values(["order", "margin"], ascending=[True, False]).reset_index()
+    rows = rows.sort_values(["order", "margin"], ascending=[True, False], ignore_index=True)
     return rows[list(RANKING.columns)]
 
 
 def recommended(facts: Facts) -> str | None:
     return next(iter(facts.table(RANKING, advice="use").method), None)
+
+
+def _judged(advice: Advice, method: str) -> dict[str, object]:
+    """A method with the same maps as an earlier one shares its advice, with `as-good` for `use`."""
+    rule, is_copy = advice.rule, method != advice.row.method
+    return {
+        "advice": "as-good" if is_copy and rule.answer == "use" else rule.answer,
+        "rule": rule.name,
+        "reason": advice.reason_for(method),
+        "patients_needed": advice.row.patients_needed if rule.name == "lead-in-sight" else math.nan,
+        **{test: "" if rule.answer == "control" else getattr(advice, test) for test in TESTS},
+    }
+
+
+def _measured(facts: Facts) -> pd.DataFrame:
+    """Join each method's numbers from all tests to its row of the margin test."""
+    rows, focus = facts.table(MARGIN).set_index("method"), facts.table(FOCUS)
+    copies = copies_among(rows.index.to_series(), focus)
+    changed = facts.table(SANITY).set_index("method")
+    randomized = changed[changed.measure == "randomized_all"]
+    disturbed = changed[changed.measure.isin(["flip", "noise"])]
+    known = facts.table(KNOWN_ANSWER, measure="right").set_index("method")
+    known = known[known.counts]
+    return rows.assign(
+        same_as=[copies.get(method, "") for method in rows.index],
+        weakest_lead=facts.table(MARGIN_CONTROLS).groupby("method").high.min(),
+        sanity=randomized.value,
+        sanity_patients=randomized.n_patients,
+        right=known.value,
+        right_high=known.high,
+        class_similarity=changed.value[changed.measure == "other_class"],
+        stability=disturbed.value.groupby("method").min(),
+        outside_share=focus.set_index("method").outside_share,
+        rating=facts.table(RATING_MEANS).set_index("method").rating,
+        cost=facts.table(FAITHFULNESS).groupby("method").passes.first(),
+    ).reset_index()

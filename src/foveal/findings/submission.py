@@ -8,15 +8,14 @@ import pandas as pd
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.design.sentences import data_sentence
 from foveal.evidence.design.tables import DATA
+from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.margin.tables import MARGIN
 from foveal.evidence.stored import StoredStudy
-from foveal.evidence.wording import map_names
-from foveal.findings.advice import advice_sentences, for_journal
 from foveal.findings.facts import Facts
-from foveal.findings.scorecard import SCORECARD
-from foveal.report.submission import Captioned, noted, write_submission
-from foveal.report.wording import decimal, listed, percent
+from foveal.findings.ranking_views import advice_sentences, ranking_views
+from foveal.report.submission import noted, write_submission
+from foveal.report.view import View
 from foveal.store.migrate import outdated_warning
 
 _PATIENTS = (
@@ -59,45 +58,14 @@ def _inference(study: StoredStudy) -> Iterator[str]:
         yield "The tests of hidden structures were corrected over the structures (Holm, 1979)."
 
 
-def _tables(study: StoredStudy) -> Captioned:
+def _tables(study: StoredStudy) -> Iterator[View | tuple[str, pd.DataFrame]]:
     data = study.table(DATA)[["dataset", "label", "n", "n_patients"]]
     patients = Patients(study)
     data = data.assign(n_patients=patients.cells(data))[data.dataset.isin(patients.used)]
     data = data.set_axis(["Data set", study.words.group, "Images", "Patients"], axis=1)
     yield "The data.", noted(data, _PATIENTS)
-    for model, dataset in study.tested(SCORECARD):
+    for model, dataset in study.tested(FOCUS):
         rows = (facts := Facts(study, model, dataset)).table
-        yield from for_journal(facts)
+        yield from (view.about(f"{model} on {dataset}") for view in ranking_views(facts))
         for kind in (kind for kind in KINDS if len(rows(kind.tables[0]))):
             yield from kind.submission(study, model, dataset)
-        if len(card := rows(SCORECARD).dropna(subset="faithfulness")):
-            caption = f"The scorecard of {model} on {dataset}."
-            caption += " Changed maps are compared by rank correlation."
-            if len(blind := card.method[(card.kind == "method") & ~card.uses_class]):
-                caption += f" The class plays no part in {listed(blind)}."
-            caption += (
-                " This table only describes the maps, on a small sample. The advice on each "
-                "method rests on other tests, so it can differ from these verdicts."
-            )
-            yield caption, _scorecard(card)
-
-
-def _scorecard(card: pd.DataFrame) -> pd.DataFrame:
-    numbers = {
-        "faithfulness": ("Over noise", 3),
-        "over_center": ("Over the blob", 3),
-        "sanity": ("Random weights", 2),
-        "class_similarity": ("Other class", 2),
-        "stability": ("Disturbed", 2),
-        "rating": ("Rating", 2),
-        "cost": ("Passes", 0),
-    }
-    table = {
-        "Map": map_names(card),
-        "Anatomy": card.anatomy,
-        "Outside": card.off_tissue.map(percent),
-    }
-    for name, (title, digits) in numbers.items():
-        if card[name].notna().any():
-            table[title] = [decimal(value, digits) for value in card[name]]
-    return pd.DataFrame(table | {"Verdict": card.verdict})

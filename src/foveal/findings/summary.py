@@ -17,6 +17,7 @@ from foveal.findings.decide import FINDINGS, QUESTIONS
 from foveal.findings.facts import Facts
 from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.typical import TYPICAL
+from foveal.report.finding import YES, tone_of, word_for
 from foveal.report.html import embedded, package_text, render
 from foveal.store.migrate import outdated_warning
 
@@ -118,16 +119,13 @@ def _remedy(study: StoredStudy, model: str, dataset: str) -> str:
 
 
 def _worded(rows: pd.DataFrame) -> pd.DataFrame:
-    """With each question's `title`, and each answer's `word` and `tone`."""
+    """Add each question's `title`, and each answer's `word` and `tone`."""
     named = rows.rule == "recommended"  # a method may have any name
-    plain = rows.answer.mask(named, "yes")
-    is_bad = plain == rows.question.map(lambda name: _KINDS[name].bad_answer)
+    kinds = [_KINDS[name] for name in rows.question]
     return rows.assign(
-        title=rows.question.map(lambda name: _KINDS[name].title),
-        word=rows.answer.where(named, rows.answer.str.replace("-", " ").str.capitalize()),
-        tone=plain.map({"unclear": "mixed", "not-tested": "neutral"})
-        .fillna("good")
-        .mask(is_bad, "bad"),
+        title=[kind.title for kind in kinds],
+        word=rows.answer.where(named, rows.answer.map(word_for)),
+        tone=list(map(tone_of, rows.answer.mask(named, YES), (kind.bad_answer for kind in kinds))),
     )
 
 

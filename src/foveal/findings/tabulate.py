@@ -1,7 +1,10 @@
-"""Make all results tables: the evidence, then the ranking and the scorecard, then the findings."""
+"""Make all results tables: the evidence, then the ranking, then the findings."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
+
+import pandas as pd
 
 from foveal.evidence.base import LEFT_OUT
 from foveal.evidence.focus.measure import FOCUS
@@ -10,10 +13,10 @@ from foveal.evidence.kinds import KINDS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.decide import FINDINGS, findings
 from foveal.findings.facts import Facts
-from foveal.findings.ranking import RANKING, ranking, recommended
-from foveal.findings.scorecard import SCORECARD, scorecard
+from foveal.findings.ranking import RANKING, ranking
+from foveal.store.tables import Tables
 
-OWN_TABLES = FINDINGS, RANKING, SCORECARD, LEFT_OUT
+OWN_TABLES = FINDINGS, RANKING, LEFT_OUT
 _FIRST_RELEASE = (
     "An earlier Foveal wrote this folder without it. Run the study's command again: that adds it, "
     "or says what it needs."
@@ -34,19 +37,20 @@ def write_tables(
         show(done)
     for kind in KINDS:
         kind.tabulate_study(study, stored)
-    for keys in stored.table(FOCUS)[["model", "dataset"]].drop_duplicates().to_dict("records"):
-        facts = Facts(stored, **keys)
-        stored.add(RANKING, ranking(facts))
-        stored.add(SCORECARD, scorecard(facts.table, recommended(facts)), **keys)
+    stored.add(RANKING, _rankings(stored))
     add_findings(stored)
     stored.write([*OWN_TABLES, *(t for kind in KINDS for t in kind.tables)], folder)
 
 
 def complete_older_folder(stored: StoredStudy) -> None:
-    """Add in memory what an earlier release did not store: the findings, or their summaries.
+    """Add in memory what an earlier release did not store of the ranking and the findings.
 
     The first release did not store why evidence is missing, either.
     """
+    if len(ranked := stored.table(RANKING)) and "reason" not in ranked:
+        keys, today = ["model", "dataset", "method"], _rankings(stored)
+        added = [name for name in today if name not in ranked]
+        stored.frames[RANKING] = ranked.merge(today[keys + added], on=keys)
     if len(found := stored.table(FINDINGS)) and "headline" in found:
         return
     stored.frames[FINDINGS] = FINDINGS.empty()
@@ -59,4 +63,12 @@ def complete_older_folder(stored: StoredStudy) -> None:
 
 def add_findings(stored: StoredStudy) -> None:
     for model, dataset in stored.tested(FOCUS):
-        stored.add(FINDINGS, findings(Facts(stored, model, dataset)), model=model, dataset=dataset)
+        rows = map(asdict, findings(Facts(stored, model, dataset)))
+        stored.add(FINDINGS, rows, model=model, dataset=dataset)
+
+
+def _rankings(stored: StoredStudy) -> pd.DataFrame:
+    found = Tables()
+    for pair in stored.table(FOCUS)[["model", "dataset"]].drop_duplicates().itertuples(False):
+        found.add(RANKING, ranking(Facts(stored, *pair)))
+    return found.table(RANKING)

@@ -41,7 +41,7 @@ class Pool:
     model: str = ""
     synthetic: bool = False
     warnings: list[str] = field(default_factory=list)
-    #: The methods that the ranking advises on some data set, or else the scorecard.
+    #: The methods that the ranking advises on some data set.
     trusted: frozenset[str] = frozenset()
     #: The cases whose maps explain something that the model denies, and the words for that.
     denied: list[Case] = field(default_factory=list)

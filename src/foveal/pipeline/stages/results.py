@@ -63,7 +63,7 @@ class FoldStages:
 class TablesStage(Stage):
     """Writes every kind of evidence's tables, the findings, and the pictures of cases."""
 
-    version = 4
+    version = 5
 
     def __init__(
         self,
