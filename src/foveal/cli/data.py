@@ -116,7 +116,7 @@ def check(
     for about, note in checked.notes:
         typer.echo(f"Warning, {about}: {with_names(note)}")
     try:
-        command.write_check(checked, study, out)
+        command.write_check(checked, out, reporter())
         typer.echo(f"\nLook at the images and their masks: {out / command.SHEET}")
     finally:
         _refuse(checked.problems, "`foveal run` will not start until you fix this.")

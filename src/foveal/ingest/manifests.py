@@ -10,9 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from foveal.data.cohort import Cohort
 from foveal.data.label_columns import FINDING
 from foveal.data.manifest import NO_LESION, choice, read_manifest
 from foveal.data.records import EYE_NAMES, SPLIT_NAMES, Record
+from foveal.data.subgroups import USUAL_COLUMNS
 from foveal.data.tables import FORMULA
 from foveal.ingest.headings import HEADINGS, PATIENT_HEADING, holds_only
 from foveal.ingest.listing import Listing
@@ -67,6 +69,20 @@ def _near_misses(path: Path, columns: list[str]) -> list[str]:
 
 def _headed(columns: list[str], role: str) -> list[str]:
     return [column for column in columns if re.fullmatch(HEADINGS[role], column)]
+
+
+def manifest_as_used(cohort: Cohort, source: str, folder: Path) -> str:
+    """Return the manifest of one source's images in a study, for a file in `folder`.
+
+    Of the columns without a role, it has only those that usually form subgroups, since others may
+    hold a patient's name.
+    """
+    records = []
+    for row, label in cohort.images.label[cohort.images.source == source].items():
+        cells = cohort.records[row].columns
+        usual = {name: cells[name] for name in USUAL_COLUMNS if name in cells}
+        records.append(replace(cohort.records[row], label=label, columns=usual))
+    return manifest_text(records, folder, source, "label")
 
 
 def manifest_text(records: Sequence[Record], folder: Path, dataset: str, label: str) -> str:

@@ -15,8 +15,10 @@ from foveal.data.cohort import Cohort, Note
 from foveal.data.decoded import Decoded
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.sampling import spread_order
+from foveal.digests import fingerprint
 from foveal.errors import FovealError
 from foveal.evidence.design.tables import NOTE_COLUMNS
+from foveal.ingest.manifests import manifest_as_used
 from foveal.pipeline.final_splits import with_final_splits
 from foveal.pipeline.plan import gather_and_plan
 from foveal.private import with_names
@@ -26,7 +28,8 @@ from foveal.render.sheet import TILE, contact_sheet
 from foveal.store.columns import integer, number, text
 from foveal.store.common_columns import DATASET, LABEL
 from foveal.store.described import describe_columns
-from foveal.store.folder import claim
+from foveal.store.file_names import file_name
+from foveal.store.folder import ResultsFolder, claim
 from foveal.store.tables import Table
 
 COUNTS = Table(
@@ -53,6 +56,7 @@ DUPLICATES = Table(
     number("correlation", "correlation", "Of their fine structure"),
 )
 SHEET = "contact-sheet.png"
+_GUESSED = "guessed"
 _PER_CLASS, _MOST_ROWS = 6, 40
 
 
@@ -64,10 +68,12 @@ class DataCheck:
     examination: Examination
     problems: list[str]
     notes: list[Note]
+    seed: int
+    synthetic: bool
 
     @property
     def counts(self) -> pd.DataFrame:
-        """Images, patients and masks, by data set and class."""
+        """Count the images, patients and masks, by data set and class."""
         images, masks = self.cohort.images, self.examination.survey.masks
         drawn = masks[~masks["empty"].astype(bool)]
         having = {f"{s} masks": images.index.isin(own.row) for s, own in drawn.groupby("structure")}
@@ -82,12 +88,29 @@ def check(study: Study, reporter: Reporter) -> DataCheck:
     examination = examine(cohort, survey, keeps_borders=study.keeps_white_borders)
     planned = with_final_splits(planned, cohort, examination.copies)
     problems = [*cohort.problems, *examination.survey.problems, *planned.problems]
-    return DataCheck(
-        cohort, examination, problems, [*cohort.notes, *examination.notes, *planned.notes]
-    )
+    notes = [*cohort.notes, *examination.notes, *planned.notes]
+    return DataCheck(cohort, examination, problems, notes, study.seed, study.synthetic)
 
 
-def write_check(checked: DataCheck, study: Study, out: Path) -> None:
+def write_guesses(cohort: Cohort, folder: ResultsFolder, reporter: Reporter) -> None:
+    """Write a manifest for each source of which Foveal guessed anything, and say where it lies."""
+    home, used = folder.path(_GUESSED), set(cohort.images.source)
+    texts = {
+        file_name(f"{source}.csv"): manifest_as_used(cohort, source, home)
+        for source, _ in cohort.guesses
+        if source in used
+    }
+    if not texts and folder.files_of(_GUESSED):
+        folder.discard(_GUESSED)
+    if texts and not folder.is_current(_GUESSED, stamp := fingerprint(texts)):
+        with folder.stage(_GUESSED, stamp) as draft:
+            for name in texts:
+                (draft / name).write_bytes(texts[name].encode())
+    for name in texts:
+        reporter.say(f"Check what Foveal guessed, in the manifest {home / name}")
+
+
+def write_check(checked: DataCheck, out: Path, reporter: Reporter) -> None:
     listed = [("problem", "", with_names(text)) for text in checked.problems]
     listed += [("warning", about, with_names(note)) for about, note in checked.notes]
     with claim(out, "check") as folder:
@@ -95,20 +118,23 @@ def write_check(checked: DataCheck, study: Study, out: Path) -> None:
             COUNTS.write(checked.counts, draft)
             PROBLEMS.write(pd.DataFrame(listed, columns=list(PROBLEMS.columns)), draft)
             DUPLICATES.write(checked.examination.copies, draft)
+        write_guesses(checked.cohort, folder, reporter)
         with folder.replacing(SHEET) as draft:
-            _sheet(checked, study).save(draft, "png")
+            _sheet(checked).save(draft, "png")
         describe_columns(folder.root)
         folder.write_run({"complete": True, "versions": {"foveal": __version__}})
 
 
-def _sheet(checked: DataCheck, study: Study) -> Image.Image:
-    """A few patients of each class, as cropped, with their masks."""
+def _sheet(checked: DataCheck) -> Image.Image:
+    """Draw a few patients of each class, as cropped, with their masks."""
     cohort, rows = checked.cohort, {}
     for (dataset, label), images in checked.examination.survey.images.groupby(
         ["dataset", "label_group"]
     ):
-        chosen = spread_order(images, ["label_group"], study.seed).head(_PER_CLASS)
-        title = f"{dataset}: {label}, {len(images)} images" + " (synthetic)" * study.synthetic
+        chosen = spread_order(images, ["label_group"], checked.seed).head(_PER_CLASS)
+        title = f"{dataset}: {label}, {len(images)} images"
+        if checked.synthetic:
+            title += " (synthetic)"
         if images.withheld.any():
             title += ". Those with burned-in text are black"
         rows[title] = [(name, _tile(cohort, row)) for row, name in chosen.image.items()]

@@ -18,7 +18,7 @@ from foveal.evidence.stored import StoredStudy
 from foveal.findings.page import write_report
 from foveal.heatmaps.selection import chosen_methods
 from foveal.pipeline.batch_cluster import ClusterFile, started
-from foveal.pipeline.check import DUPLICATES
+from foveal.pipeline.check import DUPLICATES, write_guesses
 from foveal.pipeline.cluster import connected, make_on_cluster
 from foveal.pipeline.dry_run import dry_run
 from foveal.pipeline.earlier_work import adopt_models, check_folder_for_run, keep_replaced
@@ -72,7 +72,8 @@ def run_study(
         if cluster:
             client = stack.enter_context(started(cluster, folder.scratch))
         migrate.note_models(folder.root, read_run(out))
-        images = ImageStages(study, planned, folder, cohort)
+        steps = [plan.card.preprocessing for plan in planned.plans]
+        images = ImageStages(folder, cohort, steps, study.anatomy, study.keeps_white_borders)
         made = images.make(reporter)
         planned = with_final_splits(planned, cohort, DUPLICATES.read(images.check.path), out)
         graph = Graph(study, planned, images)
@@ -81,6 +82,8 @@ def run_study(
             reporter.say(f"Warning, {private(subject)}: {note}")
         forecast = dry_run(graph, reporter, here=client is None)
         keep_replaced(folder, graph, cohort, reporter)
+        if not given.listing:
+            write_guesses(cohort, folder, reporter)
         if client:
             for plugin in PLUGINS:
                 client.upload_file(str(plugin))

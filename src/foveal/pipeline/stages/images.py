@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foveal.config.settings import Study
 from foveal.data import valid_area
 from foveal.data.checks.examine import examine
 from foveal.data.checks.survey import Seen, look, survey_of
@@ -21,7 +20,6 @@ from foveal.errors import raise_all
 from foveal.evidence.anatomy.settings import AnatomySettings
 from foveal.evidence.design.tables import NOTES, note_rows, notes_in
 from foveal.pipeline.check import DUPLICATES
-from foveal.pipeline.plan import Planned
 from foveal.pipeline.stages.from_files import FromFiles, Storing, read_together
 from foveal.progress import Reporter
 from foveal.stats.arrays import Array
@@ -179,14 +177,17 @@ class ImageStages:
     """All stages of a study that read the files."""
 
     def __init__(
-        self, study: Study, planned: Planned, folder: ResultsFolder, cohort: Cohort
+        self,
+        folder: ResultsFolder,
+        cohort: Cohort,
+        preprocessings: Sequence[Preprocessing],
+        anatomy: AnatomySettings,
+        keeps_borders: bool,
     ) -> None:
-        self.check = CheckStage(folder, cohort, keeps_borders=study.keeps_white_borders)
+        self.check = CheckStage(folder, cohort, keeps_borders=keeps_borders)
         self.masks = {
-            steps: MasksStage(
-                PicturesStage(folder, cohort, steps, study.anatomy.valid_area), study.anatomy
-            )
-            for steps in (plan.card.preprocessing for plan in planned.plans)
+            steps: MasksStage(PicturesStage(folder, cohort, steps, anatomy.valid_area), anatomy)
+            for steps in preprocessings
         }
         self.display = DisplayStage(folder, cohort)
 
