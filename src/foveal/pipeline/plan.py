@@ -129,7 +129,6 @@ def _plan(
     to_run: bool,
 ) -> Plan:
     model, learned = origin.settings, origin.learns_from(images)
-    remedy = remedy_of(model, study)
     if learned.empty:
         raise FovealError(f"Model '{model.name}' has no image to train on. Add internal ones.")
     _require_labels(origin, images, cohort)
@@ -143,9 +142,9 @@ def _plan(
     origin.settings = model = origin.settings.model_copy(update={"training": recipe})
     thresholds = dict(zip(task.outputs, card.thresholds.values(), strict=False))
     card = card.with_task(task).model_copy(update={"thresholds": thresholds})
-    if origin.trains and len(ranges := {cohort.records[r].pixel_range for r in learned.index}) == 1:
-        card = card.model_copy(update={"pixel_range": ranges.pop()})
     if origin.trains:
+        if len(ranges := {cohort.records[row].pixel_range for row in learned.index}) == 1:
+            card = card.model_copy(update={"pixel_range": ranges.pop()})
         require_several_labels(task, images, cohort)
     require_known_labels(task, images, cohort, model.name)
     folds, ratings, gflops = origin.folds(images, cohort, study.seed), pd.DataFrame(), 0.0
@@ -156,14 +155,30 @@ def _plan(
         controls = [entry.key or entry.name for entry in model.heatmaps.controls]
         known = origin.methods(sorted(cohort.given_maps(images.index))) + controls
         ratings = attached_ratings(model.ratings, model.ratings_scale, model.name, images, known)
-    sections = tuple(part for _, part in (*model, *study) if isinstance(part, Options))
-    known_to_evidence = model.name, task, images, folds, origin.has_network, ratings, sections
-    of_the_study = study.seed, study.bootstrap_draws, gflops, groups
     decisions = attached_decisions(model.decisions, model.name, task) if model.decisions else None
-    levels = balanced_levels(model, cohort, study) if origin.trains else pd.Series()
-    attached, making = (decisions, card.guided, remedy), (model, origin, card)
+    levels = (
+        balanced_levels(model, cohort.records, study.subgroups) if origin.trains else pd.Series()
+    )
     plan = Plan(
-        *known_to_evidence, *of_the_study, *attached, *making, levels=levels, gives=origin.gives
+        name=model.name,
+        task=task,
+        images=images,
+        folds=folds,
+        has_network=origin.has_network,
+        gives=origin.gives,
+        ratings=ratings,
+        decisions=decisions,
+        sections=tuple(part for _, part in (*model, *study) if isinstance(part, Options)),
+        seed=study.seed,
+        draws=study.bootstrap_draws,
+        gflops=gflops,
+        subgroups=groups,
+        guided=card.guided,
+        remedy=remedy_of(model, study.models),
+        settings=model,
+        origin=origin,
+        card=card,
+        levels=levels,
     )
     check_threshold(plan)
     if origin.has_network and model.heatmaps.target not in ("predicted", "label"):
@@ -225,22 +240,24 @@ def check_threshold(plan: Plan) -> None:
 def _warnings(plan: Plan, cohort: Cohort) -> list[str]:
     model, listed = plan.settings, plan.images.split.isin(["train", "validation", "test"])
     learned = len(plan.folds[0].train) + len(plan.folds[0].validation)
-    notes = {
-        "The data's own splits are not used. To keep them, set splits.scheme = 'manifest'.": (
-            plan.origin.trains and listed.any() and model.splits.scheme != "manifest"
-        ),
-        f"Only the test split is tested. {learned} train and validation images are left out.": (
-            not plan.origin.trains and learned
-        ),
-        "splits.folds is not used: permutations always have three subsets.": (
-            model.splits.scheme == "permutations" and model.splits.folds != 3
-        ),
-        "The attached ratings are of synthetic data.": len(plan.ratings)
-        and plan.ratings.synthetic.any(),
-        "The attached decisions are synthetic.": plan.decisions and plan.decisions.is_synthetic,
-        "Trained and saved, but no image is left to test it on.": plan.tested.empty,
-    }
-    own = plan.origin.warnings(cohort.given_maps(plan.images.index))
+    own = []
+    if plan.origin.trains and listed.any() and model.splits.scheme != "manifest":
+        own.append(
+            "The data's own splits are not used. To keep them, set splits.scheme = 'manifest'."
+        )
+    if learned and not plan.origin.trains:
+        own.append(
+            f"Only the test split is tested. {learned} train and validation images are left out."
+        )
+    if model.splits.scheme == "permutations" and model.splits.folds != 3:
+        own.append("splits.folds is not used: permutations always have three subsets.")
+    if len(plan.ratings) and plan.ratings.synthetic.any():
+        own.append("The attached ratings are of synthetic data.")
+    if plan.decisions and plan.decisions.is_synthetic:
+        own.append("The attached decisions are synthetic.")
+    if plan.tested.empty:
+        own.append("Trained and saved, but no image is left to test it on.")
+    own += plan.origin.warnings(cohort.given_maps(plan.images.index))
     own += unmatched_findings(plan.task)
     own += remedy_notes(plan, model, plan.levels, cohort) if plan.origin.trains else []
     own += [
@@ -251,4 +268,4 @@ def _warnings(plan: Plan, cohort: Cohort) -> list[str]:
     if not plan.has_network and any(plan.images.label):
         calls = [cohort.records[row].predicted for row in plan.tested.index]
         own += plan.task.prediction_warnings(calls)
-    return [note for note, applies in notes.items() if applies] + own
+    return own

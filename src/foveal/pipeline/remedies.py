@@ -1,13 +1,14 @@
 """Plan the remedies for shortcuts: which model mends which, and what its training needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from foveal.config.settings import ModelSettings, Study
+from foveal.config.settings import ModelSettings
 from foveal.data.cohort import Cohort
 from foveal.data.folds import Fold
-from foveal.data.subgroups import subgroups
+from foveal.data.records import Record
+from foveal.data.subgroups import SubgroupSettings, subgroups
 from foveal.errors import FovealError, raise_all, suggest
 from foveal.evidence.anatomy.settings import AnatomySettings
 from foveal.evidence.inputs import Remedy, StudiedModel
@@ -23,9 +24,9 @@ _REMEDIES = (
 _BESIDE = {"name", "remedy_for", "heatmaps", "trust", "ratings", "ratings_scale", "decisions"}
 
 
-def remedy_of(model: ModelSettings, study: Study) -> Remedy | None:
+def remedy_of(model: ModelSettings, models: Sequence[ModelSettings]) -> Remedy | None:
     """The model that `remedy_for` names. Or else the first that lacks only remedies of this one."""
-    for other in (other for other in study.models if other.name != model.name):
+    for other in (other for other in models if other.name != model.name):
         ours, theirs = _flat(model), _flat(other)
         changed = tuple(key for key in ours if ours[key] != theirs[key])
         is_plain = changed and all(key in _REMEDIES and not theirs[key] for key in changed)
@@ -42,13 +43,15 @@ def _flat(model: ModelSettings) -> dict[str, object]:
     return found
 
 
-def balanced_levels(model: ModelSettings, cohort: Cohort, study: Study) -> pd.Series:
+def balanced_levels(
+    model: ModelSettings, records: Sequence[Record], bands: SubgroupSettings
+) -> pd.Series:
     """Each image's group in the column `training.balance_within`. Empty without that setting."""
     if not (column := model.training.balance_within):
         return pd.Series()
-    named = study.subgroups.model_copy(update={"columns": (column,)})
+    named = bands.model_copy(update={"columns": (column,)})
     try:
-        return subgroups(cohort.records, named)[0].iloc[:, 0].astype(str)
+        return subgroups(records, named)[0].iloc[:, 0].astype(str)
     except FovealError as error:
         raise FovealError(f"Model '{model.name}', training.balance_within: {error}") from None
 
