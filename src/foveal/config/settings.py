@@ -93,7 +93,7 @@ class ModelSettings(Architecture):
         return Architecture(**{key: getattr(self, key) for key in Architecture.model_fields})
 
     def with_finer(self, layer: str | None) -> Self:
-        """With this layer's name in place of `@finer`. Without one, those methods are dropped."""
+        """Put this layer's name in place of `@finer`. Without one, those methods are dropped."""
         skip = [key for key in self.trust.skip if layer or not key.endswith(f"@{FINER}")]
         skip = [key.replace(f"@{FINER}", f"@{layer}") for key in skip]
         trust = self.trust.model_copy(update={"skip": tuple(skip)})
@@ -119,7 +119,7 @@ class Study(Options):
     anatomy: AnatomySettings = AnatomySettings()
 
     def with_task(self, kind: str | None, label: str | None) -> Self:
-        """The command's options outrank the study file."""
+        """Apply the command's options, which outrank the study file."""
         given = {key: value for key, value in (("kind", kind), ("label", label)) if value}
         if label not in (None, FINDINGS) and self.task == TaskSettings(kind=Multilabel.kind):
             given.setdefault("kind", "")  # one of the findings, or another column

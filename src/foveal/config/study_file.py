@@ -23,7 +23,7 @@ _PRESETS = files("foveal.config") / "presets"
 
 
 def load_study(source: Path, *, preset: str | None = None, external: Sequence[Path] = ()) -> Study:
-    """`source` is a study file, or the data for a preset to run on as it is."""
+    """Load a study. `source` is a study file, or the data for a preset to run on as it is."""
     added = [{"source": path.absolute(), "role": "external"} for path in external]
     if source.suffix.lower() != ".toml":
         if preset is None and manifest_in(source):
@@ -82,7 +82,7 @@ def _check_layout(written: Toml) -> None:
 
 
 def _with_remedied(preset: Toml, written: Toml) -> list[Toml]:
-    """The models, and then those that start from another's settings.
+    """Return the models, and then those that start from another's settings.
 
     These never replace the preset's models, so they can be pasted into any study file.
     """
@@ -107,7 +107,7 @@ def _with_remedied(preset: Toml, written: Toml) -> list[Toml]:
 
 
 def _models(preset: Toml, written: Toml) -> Iterator[Toml]:
-    """Each model under each of its protocols. Whatever the file says outranks the preset."""
+    """Yield each model under each of its protocols. Whatever the file says outranks the preset."""
     known, used = [*preset.get("protocols", {}), *written.get("protocols", {})], set()
     for theirs, ours in _paired(preset["models"], written):
         plain = merged(_layers(preset, "", theirs), _layers(written, "", ours))
@@ -130,7 +130,10 @@ def _models(preset: Toml, written: Toml) -> Iterator[Toml]:
 
 
 def _paired(presets: list[Toml], written: Toml) -> Iterator[tuple[Toml, Toml]]:
-    """The preset's model that each one starts from. No name may describe another network."""
+    """Yield each model after the preset's model that it starts from.
+
+    No name may describe another network.
+    """
     shared = written.get("model", {})
     if "models" not in written and not _ORIGINS & set(shared):
         yield from ((model, {}) for model in presets)
@@ -165,7 +168,10 @@ def _protocols(model: Toml, known: list[str]) -> list[str]:
 
 
 def merged(under: Toml, over: Toml) -> Toml:
-    """Tables merge key by key. Any other value, also a list, replaces the one under it."""
+    """Lay one table over another, key by key.
+
+    Any other value, also a list, replaces the one under it.
+    """
     nested = [k for k in over if isinstance(over[k], dict) and isinstance(under.get(k), dict)]
     return under | over | {key: merged(under[key], over[key]) for key in nested}
 
@@ -205,5 +211,8 @@ def _path(written: str | Path, base: Path) -> Path:
 
 
 def _as_written(place: Place) -> Place:
-    """A shared section is usually written once, not under each model."""
+    """Shorten the place of an error to how it was likely written.
+
+    A shared section is usually written once, not under each model.
+    """
     return place[2:] if len(place) > 2 and place[0] == "models" and place[2] in _SHARED else place

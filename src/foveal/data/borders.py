@@ -11,7 +11,7 @@ _LEAST_LENGTH = 0.1
 
 
 def white_borders(gray: Array) -> Array:
-    """The white that reaches in from the edges, with the fringe that resampling gave it."""
+    """Return the white that reaches in from the edges, with the fringe that resampling gave it."""
     found = np.zeros(gray.shape, np.uint8)
     for turns in range(4):
         from_edge = np.logical_and.accumulate(np.rot90(gray, turns) >= _WHITE).astype(np.uint8)

@@ -64,11 +64,11 @@ class Cohort:
         return sorted({structure for record in self.records for structure in record.annotated})
 
     def given_maps(self, rows: Iterable[int]) -> list[str]:
-        """The methods whose maps the manifests list for these images."""
+        """Return the methods whose maps the manifests list for these images."""
         return list(dict.fromkeys(name for row in rows for name in self.records[row].maps))
 
     def of(self, names: tuple[str, ...]) -> pd.DataFrame:
-        """The images of these data sets, or all images if none is named."""
+        """Return the images of these data sets, or all images if none is named."""
         known = dict.fromkeys([*self.images.source, *self.images.dataset])
         raise_all(
             [f"There is no data set '{n}'. {suggest(n, known)}" for n in names if n not in known]
@@ -112,7 +112,10 @@ def _digest(path: Path) -> str:
 
 
 def _patients(found: list[tuple[Record, DatasetSettings]]) -> list[str]:
-    """Ids that differ only in letter case, punctuation or leading zeros are one patient's."""
+    """Return each image's patient.
+
+    Ids that differ only in letter case, punctuation or leading zeros are one patient's.
+    """
     ids, keys = [], []
     for record, source in found:
         scope = f"{source.name}/" if source.own_patient_ids else ""

@@ -13,7 +13,10 @@ def is_contour(path: Path) -> bool:
 
 
 def read_contour(path: Path, size: tuple[int, int]) -> Array:
-    """1 for the pixels whose center lies inside. `size` is the whole image's width and height."""
+    """Return 1 for the pixels whose center lies inside.
+
+    `size` is the whole image's width and height.
+    """
     from matplotlib.path import Path as Outline
 
     try:

@@ -37,11 +37,11 @@ class Crop(Options):
 
     @property
     def kept(self) -> tuple[float, float, float, float]:
-        """The left, top, width and height of what is left, as shares."""
+        """Return the left, top, width and height of what is left, as shares."""
         return self.left, self.top, 1 - self.left - self.right, 1 - self.top - self.bottom
 
     def blanked(self, image: Image.Image) -> Image.Image:
-        """The image at its full size, with black margins."""
+        """Return the image at its full size, with black margins."""
         if not self:
             return image
         black = Image.new(image.mode, image.size)
@@ -49,7 +49,7 @@ class Crop(Options):
         return black
 
     def of_array(self, values: Array) -> Array:
-        """The same part of a mask or a map, which may have any resolution."""
+        """Return the same part of a mask or a map, which may have any resolution."""
         if not self:
             return values
         if (factor := _FINE // max(values.shape)) > 1:

@@ -53,7 +53,10 @@ class Fold:
 def training_folds(
     splits: SplitSettings, images: pd.DataFrame, cohort: Cohort, seed: int, *, validate: bool
 ) -> list[Fold]:
-    """The folds of a model that Foveal trains. With `validate`, each has validation images."""
+    """Return the folds of a model that Foveal trains.
+
+    With `validate`, each has validation images.
+    """
     population, internal = _population(cohort), images[~images.external]
     if splits.scheme == "manifest":
         folds = [_as_listed(internal, cohort)]
@@ -69,7 +72,7 @@ def training_folds(
 def testing_folds(
     splits: SplitSettings, images: pd.DataFrame, cohort: Cohort, seed: int
 ) -> list[Fold]:
-    """The one fold of a model that was trained elsewhere."""
+    """Return the one fold of a model that was trained elsewhere."""
     internal = images[~images.external]
     listed = splits.scheme == "manifest"
     fold = _as_listed(internal, cohort) if listed else Fold("1", test=internal.index.to_numpy())
@@ -168,7 +171,7 @@ def _require_apart(internal: pd.DataFrame, external: pd.DataFrame, cohort: Cohor
 
 
 def _shared(linked: pd.DataFrame, cohort: Cohort) -> str:
-    """What joins two images, and where they are listed."""
+    """Return what joins two images, and where they are listed."""
     first, second = (cohort.records[row] for row in linked.index[:2])
     what = f"patient '{first.patient}'" if linked.patient.nunique() == 1 else "one image file"
     return f"{first.origin} and {second.origin}: {what} ({first.image}, {second.image})"

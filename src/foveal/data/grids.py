@@ -39,17 +39,17 @@ class Grid:
 
     @cached_property
     def head(self) -> list[Line]:
-        """The first rows that hold anything. The header is among them."""
+        """Return the first rows that hold anything. The header is among them."""
         return self._read(HEADER_WITHIN)[0]
 
     @property
     def lines(self) -> list[Line]:
-        """The rows that hold anything, up to any fault."""
+        """Return the rows that hold anything, up to any fault."""
         return self._all[0]
 
     @property
     def fault(self) -> str:
-        """Why `lines` is not the whole file, or nothing."""
+        """Say why `lines` is not the whole file, or nothing."""
         return self._all[1]
 
     @cached_property
@@ -79,7 +79,7 @@ class Grid:
 
 
 def read_grids(path: Path) -> list[Grid]:
-    """Every sheet, the visible ones first. Or for CSV, every separator that may be meant."""
+    """Return every sheet, the visible ones first. Or for CSV, every separator that may be meant."""
     if (suffix := path.suffix.lower()) in (".xls", ".xlsb", ".ods", ".numbers"):
         raise FovealError(
             f"{path} is in a format that Foveal does not read. Save it as xlsx or CSV."
@@ -144,7 +144,7 @@ def _csv_rows(path: Path, text: str, separator: str) -> Iterator[list[str]]:
 
 
 def _swallows_rows(lines: list[str], width: int, separator: str) -> bool:
-    """Whether a row of several lines comes from a stray quote, not from a cell with line breaks."""
+    """Tell if a row of several lines comes from a stray quote, not from a cell with line breaks."""
     mark = re.escape(separator)
     unpadded = [re.sub(f'" +(?={mark}|$)', '"', line) for line in lines]
     try:

@@ -27,7 +27,7 @@ Code = int | Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
 def read_image(
     path: Path, frame: int | None = None, pixel_range: PixelRange | None = None
 ) -> Image.Image:
-    """The image upright, as 8-bit RGB. Transparent pixels are black."""
+    """Return the image upright, as 8-bit RGB. Transparent pixels are black."""
     file = open_file(path)
     file.pixel_range = pixel_range
     return to_rgb(file.frame(frame))
@@ -36,10 +36,10 @@ def read_image(
 def read_mask(
     path: Path, frame: int | None = None, *, codes: Sequence[Code] | None = None
 ) -> Array:
-    """The share of each pixel that the structure covers, as float32 in [0, 1].
+    """Return the share of each pixel that the structure covers, as float32 in [0, 1].
 
-    With `codes`, the file numbers several structures, and those numbers make up this one.
-    `frame` is the image's, and counts only where the mask is a stack too.
+    With `codes`, the file numbers several structures, and those numbers make up this one. `frame`
+    is the image's, and counts only where the mask is a stack too.
     """
     file = open_file(path)
     image, lossy = file.frame(frame if file.frames > 1 else None, as_stored=True), file.lossy
@@ -87,7 +87,7 @@ def read_mask(
 
 
 def read_heatmap(path: Path) -> Array:
-    """A map that was drawn elsewhere, as (H, W) float32: a `.npy` array or a gray image."""
+    """Return a map that was drawn elsewhere, as (H, W) float32: a `.npy` array or a gray image."""
     if path.suffix.lower() == ".npy":
         values = _array(path)
     else:
@@ -126,7 +126,7 @@ def to_rgb(image: Image.Image) -> Image.Image:
 
 
 def _hidden_layer(path: Path, mask: Image.Image) -> Image.Image | None:
-    """The mask as a gray image, if it lies in the alpha channel or in a palette's entries."""
+    """Give the mask as a gray image, if it lies in the alpha channel or in a palette's entries."""
     if not (alpha := _alpha_if_drawn(mask)):
         return _entries_if_black(mask)
     if (np.asarray(alpha) > 0).mean() > 0.5 and not to_rgb(mask).getbbox():
@@ -139,7 +139,7 @@ def _hidden_layer(path: Path, mask: Image.Image) -> Image.Image | None:
 
 
 def _alpha_if_drawn(image: Image.Image) -> Image.Image | None:
-    """The alpha channel, if it varies over one gray, or over a photograph that it cuts out."""
+    """Give the alpha channel, if it varies over one gray, or over a photograph that it cuts out."""
     if not image.has_transparency_data or is_deep(image):
         return None
     layers = np.asarray(image.convert("RGBA"))
@@ -153,7 +153,7 @@ def _alpha_if_drawn(image: Image.Image) -> Image.Image | None:
 
 
 def _entries_if_black(image: Image.Image) -> Image.Image | None:
-    """A palette's entries, if they differ and the palette shows them all as black."""
+    """Return a palette's entries, if they differ and the palette shows them all as black."""
     if image.mode != "P" or image.has_transparency_data or image.convert("RGB").getbbox():
         return None
     entries = np.asarray(image)
@@ -161,7 +161,7 @@ def _entries_if_black(image: Image.Image) -> Image.Image | None:
 
 
 def _array(path: Path) -> Array:
-    """Mapped and not yet read, so that one past the limit is refused quickly."""
+    """Map the array without reading it, so that one past the limit is refused quickly."""
     with reading(path, "an array of numbers"):
         try:
             values = np.lib.format.open_memmap(path, mode="r")
@@ -178,7 +178,10 @@ def _array(path: Path) -> Array:
 
 
 def _coded(path: Path, image: Image.Image, values: Array, codes: Sequence[Code]) -> Array:
-    """Numbers stand for gray levels or a palette's entries, and #rrggbb for colors."""
+    """Return the pixels that have one of these codes.
+
+    Numbers stand for gray levels or a palette's entries, and #rrggbb for colors.
+    """
     if _is_smoothed(image, values):
         raise FovealError(
             f"{path} has over {_MOST_CODES} values, as after JPEG or smooth resizing, so codes "
@@ -198,7 +201,10 @@ def _is_smoothed(image: Image.Image, values: Array) -> bool:
 
 
 def _has_several_colors(image: Image.Image, brightness: Array, lossy: bool) -> bool:
-    """Smoothing darkens a single color at its edges, and keeps the ratio of red, green and blue."""
+    """Return whether the mask has several colors.
+
+    Smoothing darkens a single color at its edges, and keeps the ratio of red, green and blue.
+    """
     peak = int(brightness.max())
     lit = brightness > (peak / 2 if lossy else min(peak / 4, 32))
     if not lit.any():

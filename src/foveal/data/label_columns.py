@@ -33,7 +33,10 @@ class LabelColumns:
 
     @classmethod
     def of(cls, path: Path, rows: list[Row], named: str) -> "LabelColumns":
-        """`named` is the user's choice, if any. A column without any value counts as absent."""
+        """Find the columns of labels.
+
+        `named` is the user's choice, if any. A column without any value counts as absent.
+        """
         header = list(rows[0].cells)
         findings = tuple(column for column in header if column.startswith(FINDING))
         if named and not (findings and column_name(named) == FINDINGS and FINDINGS not in header):
@@ -54,7 +57,7 @@ class LabelColumns:
         return cls(findings=findings)
 
     def read(self, cells: dict[str, str]) -> tuple[str, dict[str, bool | None]]:
-        """A row's label, and its findings if it has those."""
+        """Return a row's label, and its findings if it has those."""
         findings = {c.removeprefix(FINDING): _flag(c, cells[c]) for c in self.findings}
         return findings_label(findings) if findings else cells.get(self.single, ""), findings
 

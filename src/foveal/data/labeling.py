@@ -27,7 +27,9 @@ class Labeling:
 def read_labels(
     records: Sequence[Record], chosen: Task | None, finding: str = "", classes: Sequence[str] = ()
 ) -> Labeling:
-    """`chosen` is None where the user named no kind. `finding` names labels that are flags.
+    """Settle the task, and read each record's label.
+
+    `chosen` is None where the user named no kind. `finding` names labels that are flags.
 
     `classes` are those of the models, which then know the whole scale of grades.
     """

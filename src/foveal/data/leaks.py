@@ -21,14 +21,14 @@ _UNNAMED_SHARE = 0.5
 
 
 def read_header_patients(cohort: Cohort) -> pd.Series:
-    """Each image's patient as its file's header has it, or "". These ids must not be stored."""
+    """Give each image's patient as its header has it, or "". These ids must not be stored."""
     paths = [record.path for record in cohort.records]
     ids = {p: known_patient(file.patient) if (file := header_of(p)) else "" for p in set(paths)}
     return header_patients(cohort, pd.Series([ids[path] for path in paths]))
 
 
 def with_header_patients(images: pd.DataFrame, headers: pd.Series, sides: pd.Series) -> pd.Series:
-    """The images' `group`, after each header's patient has been joined within a side."""
+    """Return the images' `group`, after each header's patient has been joined within a side."""
     # One id for many of the study's own patients is an anonymizer's.
     named = images.patient.where(images.has_patient).groupby(headers).transform("nunique")
     usable = (headers != "") & (named <= _CHAIN_PATIENTS)
@@ -37,7 +37,7 @@ def with_header_patients(images: pd.DataFrame, headers: pd.Series, sides: pd.Ser
 
 
 def with_near_copies(images: pd.DataFrame, pairs: Array, sides: pd.Series) -> pd.Series:
-    """The images' `group`, after these pairs of rows have been joined within a side."""
+    """Return the images' `group`, after these pairs of rows have been joined within a side."""
     pairs = pairs[sides[pairs[:, 0]].to_numpy() == sides[pairs[:, 1]].to_numpy()]
     ends = images.group[pairs.ravel()].to_numpy().reshape(-1, 2)
     return _without_long_chains(images, joined(images.group.max() + 1, ends)[images.group])
@@ -72,7 +72,10 @@ def _without_long_chains(images: pd.DataFrame, chains: Array | pd.Series) -> pd.
 
 
 def divided(folds: list[Fold], images: pd.DataFrame, groups: pd.Series) -> list[int]:
-    """A row of each group that lies in two parts of a fold. Each external set stands alone."""
+    """Return a row of each group that lies in two parts of a fold.
+
+    Each external set stands alone.
+    """
     keys = groups.groupby([groups, images.dataset.where(images.external, "")]).ngroup()
     torn = pd.Series(False, images.index)
     for fold in folds:
@@ -81,7 +84,7 @@ def divided(folds: list[Fold], images: pd.DataFrame, groups: pd.Series) -> list[
 
 
 def separated(folds: list[Fold], images: pd.DataFrame, pairs: Array) -> Array:
-    """The pairs of rows that lie in two parts of a fold."""
+    """Return the pairs of rows that lie in two parts of a fold."""
     apart = np.zeros(len(pairs), bool)
     for fold in folds:
         parts = _parts(fold, images)

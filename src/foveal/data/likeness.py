@@ -15,7 +15,7 @@ NEARLY_SAME = 0.85
 
 
 def signature(image: Image.Image) -> Array:
-    """The fine structure of a thumbnail, as bytes.
+    """Return the fine structure of a thumbnail, as bytes.
 
     It is compressed toward its sign, or else the rim that all photographs share would outweigh it.
     """
@@ -28,7 +28,7 @@ def signature(image: Image.Image) -> Array:
 
 
 def near_copies(signatures: Array) -> list[tuple[int, int, float]]:
-    """An image, a later one and their correlation, for the likest pairs that link all copies.
+    """Return the likest pairs that link all copies: an image, a later one and their correlation.
 
     Of three copies of one image, two pairs are enough. So there are fewer pairs than images.
     """
@@ -54,7 +54,7 @@ def near_copies(signatures: Array) -> list[tuple[int, int, float]]:
 
 
 def likest(signatures: list[Array], others: list[Array]) -> tuple[Array, Array]:
-    """For each image, the place of the likest among the others, and their correlation."""
+    """For each image, return the place of the likest among the others, and their correlation."""
     alike = _unit(np.stack(signatures)) @ _unit(np.stack(others)).T
     return alike.argmax(axis=1), alike.max(axis=1)
 

@@ -15,7 +15,7 @@ DISCOLORED = "are blue or green where a retina is not, as if the color channels 
 
 
 def flaw(image: Image.Image) -> str:
-    """The first of the above that holds for an RGB image, or nothing."""
+    """Return the first of the above that holds for an RGB image, or nothing."""
     small = image.reduce(max(1, min(image.size) // _SIDE))
     colors, gray = np.asarray(small, np.int16), np.asarray(small.convert("L"))
     if np.ptp(gray) < 3:
@@ -34,13 +34,13 @@ def flaw(image: Image.Image) -> str:
 
 
 def looks_drawn(image: Image.Image) -> bool:
-    """Whether five gray levels make up nine tenths of it."""
+    """Return whether five gray levels make up nine tenths of it."""
     counts = np.sort(image.convert("L").histogram())
     return bool(counts[-5:].sum() > 0.9 * counts.sum())
 
 
 def _likeness_of_rows(gray: Array) -> float:
-    """The correlation of each pixel with the one below it."""
+    """Return the correlation of each pixel with the one below it."""
     if len(gray) < 2:
         return 1
     return float(cv2.matchTemplate(gray[:-1], gray[1:], cv2.TM_CCOEFF_NORMED)[0, 0])

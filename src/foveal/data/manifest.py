@@ -64,7 +64,10 @@ def read_manifest(path: Path, *, dataset: str, label: str = "", also_used: str =
 
 
 def _saved_again(path: Path, rows: list[Row]) -> list[str]:
-    """Someone who opens a CSV file in a spreadsheet program often saves the changes as xlsx."""
+    """Stop or warn where a workbook of the same name lies beside the manifest.
+
+    Someone who opens a CSV file in a spreadsheet program often saves the changes as xlsx.
+    """
     other = path.with_suffix(".xlsx")
     if path.suffix.lower() != ".csv" or not other.is_file():
         return []

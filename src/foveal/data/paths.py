@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def folded(text: str) -> str:
-    """Without the differences that Windows and macOS ignore in a name, or that nobody sees."""
+    """Remove from a name the differences that Windows and macOS ignore, or that nobody sees."""
     return unicodedata.normalize("NFC", text).casefold().replace("\xa0", " ")
 
 
@@ -18,7 +18,7 @@ class Locator:
         self._listed: dict[Path, dict[str, list[str]]] = {}
 
     def __call__(self, text: str) -> Path | None:
-        """The path as the disk spells it, from the base unless it is absolute."""
+        """Return the path as the disk spells it, from the base unless it is absolute."""
         written = Path(text.replace("\\", "/"))
         if os.path.isfile(self.base / written):  # noqa: PTH113, Path raises for a very long name
             return written

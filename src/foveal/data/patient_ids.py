@@ -10,12 +10,12 @@ _UNKNOWN = {"none", "unknown"}
 
 
 def is_unknown(text: str) -> bool:
-    """Whether a cell for a patient's id says that there is none."""
+    """Return whether a cell for a patient's id says that there is none."""
     return is_missing(text) or spelling_key(text) in _UNKNOWN
 
 
 def patient_id(text: str) -> str:
-    """The id in a cell, or nothing where the cell says that the patient is unknown."""
+    """Return the id in a cell, or nothing where the cell says that the patient is unknown."""
     if re.fullmatch(r"\d([.,]\d{1,5})?E\+\d\d|\d(\.\d+)?e\+\d\d", text):
         raise FovealError(
             f"patient is '{text}': a spreadsheet has rounded a long id, so several patients may "
@@ -25,7 +25,7 @@ def patient_id(text: str) -> str:
 
 
 def patient_key(text: str) -> str:
-    """What is left of an id without its punctuation and leading zeros.
+    """Return what is left of an id without its punctuation and leading zeros.
 
     `P-007` is `p7`, and `943 476 5919` is `9434765919`. But `1-11` stays apart from `11-1`.
     """

@@ -41,11 +41,11 @@ class PixelSettings(Options):
         return replace(record, crop=self.crop, pixel_range=self.pixel_range)
 
     def withholds(self, file: ImageFile) -> bool:
-        """Whether the file's pictures must not be shown to anybody."""
+        """Return whether the file's pictures must not be shown to anybody."""
         return file.burned_in and not (self.crop or self.allow_burned_in_text)
 
     def checked(self, records: Sequence[Record]) -> list[Record]:
-        """The records with these settings, for a command that does not run the study's checks."""
+        """Apply these settings to the records, for a command that does not run the checks."""
         withheld, spans = list[str](), dict[str, dict[str, Span]]()
         for record in {record.path: record for record in records}.values():
             with suppress(FovealError):  # a damaged file is reported when its picture is needed
@@ -69,7 +69,7 @@ def text_problems(withheld: Sequence[str]) -> list[str]:
 
 
 def scale_problems(spans: Mapping[str, Span]) -> list[str]:
-    """One problem, unless the values of these files of a data set all point to the same scale."""
+    """Report one problem, unless these files of a data set all point to the same scale."""
     if not (lit := {name: span for name, span in spans.items() if span.lowest or span.peak}):
         return []
     darkest, *_, brightest = 2 * sorted(lit, key=lambda name: lit[name].scale[::-1])
@@ -93,7 +93,7 @@ def scale_problems(spans: Mapping[str, Span]) -> list[str]:
 
 
 def _likely_range(spans: Sequence[Span], lowest: float, peak: float) -> PixelRange:
-    """The fewest bits that hold whole numbers from 0, and else the values' own ends."""
+    """Return the fewest bits that hold whole numbers from 0, and else the values' own ends."""
     if lowest >= 0 and float(peak).is_integer() and not any(span.scale[0] for span in spans):
         return 0, 2 ** int(peak).bit_length() - 1
     return lowest, max(peak, lowest + 1e-3)

@@ -29,7 +29,7 @@ _ANONYMOUS = {"0", "anonymous", "anonymized", "anon"}
 
 
 def known_patient(header_id: str) -> str:
-    """A header's id, or nothing if an anonymizer has put a stock word in its place."""
+    """Return a header's id, or nothing if an anonymizer has put a stock word in its place."""
     return "" if header_id.lower() in _ANONYMOUS or is_unknown(header_id) else header_id
 
 
@@ -63,12 +63,12 @@ class Record:
 
     @property
     def annotated(self) -> list[str]:
-        """The structures that have a mask, or are known to be absent."""
+        """Return the structures that have a mask, or are known to be absent."""
         return sorted([*self.masks, *self.absent])
 
     @property
     def unit(self) -> str:
-        """The patient, where a file without one counts as a patient of its own."""
+        """Return the patient, where a file without one counts as a patient of its own."""
         file = self.image.rpartition("#")[0] if self.frame else self.image
         return self.patient or f"{self.dataset}/{file}"
 

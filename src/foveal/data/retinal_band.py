@@ -13,10 +13,10 @@ _MARGIN = 2
 
 
 def retinal_band(image: Image.Image) -> Array:
-    """In each column, all from the first bright layer to the last, so that dark fluid counts.
+    """In each column, mark all from the first bright layer to the last, so that dark fluid counts.
 
-    Returns coverage in [0, 1] on a small grid over the whole image. A scan without a bright band
-    is covered wholly.
+    Returns coverage in [0, 1] on a small grid over the whole image. A scan without a bright band is
+    covered wholly.
     """
     gray = np.asarray(image.convert("L"))
     scanned = _shrunk(~white_borders(gray)) > 0.99
@@ -51,6 +51,6 @@ def _bright_regions(smooth: Array, scanned: Array) -> Array:
 
 
 def _line(rows: Array, columns: Array) -> Array:
-    """One row for each column, without spikes, and across shadows and thin-walled cysts."""
+    """Return one row for each column, without spikes, and across shadows and thin-walled cysts."""
     line = ndimage.median_filter(np.interp(np.arange(_SIDE), columns, rows[columns]), 11)
     return ndimage.grey_opening(line, 25)

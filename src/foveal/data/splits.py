@@ -44,7 +44,7 @@ class Population:
     strata: Array
 
     def divide(self, rows: Array, parts: int, seed: int) -> list[Array]:
-        """Parts of about equal size and mix of strata, with every class in each."""
+        """Return parts of about equal size and mix of strata, with every class in each."""
         self._require_patients(rows, parts)
         splitter = StratifiedGroupKFold(parts, shuffle=True, random_state=seed)
         for strata in (self.strata, self.labels):
@@ -58,7 +58,10 @@ class Population:
         return self._deal(rows, parts, seed)
 
     def hold_out(self, rows: Array, share: float, seed: int) -> tuple[Array, Array]:
-        """The rest and the held-out rows. More is held out if a class would otherwise be absent."""
+        """Return the rest and the held-out rows.
+
+        More is held out if a class would otherwise be absent.
+        """
         labels, groups = self.labels[rows], self.groups[rows]
         patients = {label: len(np.unique(groups[labels == label])) for label in np.unique(labels)}
         raise_all(
@@ -82,7 +85,10 @@ class Population:
         return np.setdiff1d(rows, held), held
 
     def _pick(self, rows: Array, share: float, seed: int) -> list[int]:
-        """This share of each class's patients, and at least one. Each class keeps one to learn."""
+        """Pick this share of each class's patients, and at least one.
+
+        Each class keeps one to learn.
+        """
         rng = np.random.default_rng(seed)
         labels, groups = self.labels[rows], self.groups[rows]
         classes = sorted((set(groups[labels == c]) for c in np.unique(labels)), key=len)

@@ -37,7 +37,7 @@ class SubgroupSettings(Options):
 def subgroups(
     records: Sequence[Record], settings: SubgroupSettings
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Each record's group in each column, and why a column that nobody named was left out."""
+    """Give each record's group in each column, and why a column that nobody named was left out."""
     cells = pd.DataFrame([r.columns | {"eye": r.eye, "dataset": r.dataset} for r in records])
     bands = {column_name(name): edges for name, edges in settings.bands.items()}
     named = [*map(column_name, settings.columns or ()), *bands]
@@ -78,7 +78,10 @@ def _grouped(cells: pd.Series, edges: Sequence[float] | None) -> pd.Series:
 
 
 def _banded(cells: pd.Series, edges: Sequence[float] | None) -> tuple[pd.Series, list[str]]:
-    """Without `edges`, three bands of about equally many images."""
+    """Sort numbers into bands.
+
+    Without `edges`, there are three bands of about equally many images.
+    """
     if words := [cell for cell in cells.unique() if not is_number(cell)]:
         raise FovealError(f"'{words[0]}' is not a number. Write a number, or empty the cell.")
     values = cells.map(read_numbers(cells.unique(), "value"))

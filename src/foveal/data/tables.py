@@ -59,7 +59,7 @@ def read_table(path: Path, *, required: Sequence[str], used: str = ".+") -> list
 
 
 def whole_table(grids: Sequence[Grid], starts: Mapping[Grid, int], used: str = ".+") -> list[Line]:
-    """The header and all rows, as wide as the header. Every reader of tables ends here.
+    """Return the header and all rows, as wide as the header. Every reader of tables ends here.
 
     `starts` has the grids that could hold the table, the likeliest first, each with its header's
     place among the lines. A formula may lack its value only in a column that is not `used`.
@@ -99,7 +99,7 @@ def _check_formulas(path: Path, header: Line, uncomputed: list[Cell], used: str)
 
 
 def _unmerged(lines: list[Line], merged: dict[Cell, int]) -> Iterator[Line]:
-    """A cell that is merged over several rows holds for each of them."""
+    """Repeat a merged cell's value in each of its rows."""
     above: dict[int, tuple[str, int]] = {}
     for number, cells in lines:
         filled = list(cells)
@@ -130,7 +130,7 @@ def _from_header(grid: Grid, start: int) -> list[Line]:
 
 
 def _rows_like(table: list[Line], lines: list[Line]) -> list[Line]:
-    """The lines that, digits aside, share an id or most of their cells with the table's rows."""
+    """Find the lines that, digits aside, share an id or most cells with the table's rows."""
 
     def forms(cells: list[str]) -> set[tuple[int, str]]:
         return {(place, _DIGITS.sub("0", cell)) for place, cell in enumerate(cells) if cell}
@@ -146,14 +146,14 @@ def _rows_like(table: list[Line], lines: list[Line]) -> list[Line]:
 
 
 def _is_title(cells: list[str]) -> bool:
-    """Such as "Study:" and its name, or the columns' numbers."""
+    """Return whether the row is a title, such as "Study:" and its name, or the columns' numbers."""
     return cells[0].endswith(":") or cells in [
         [str(first + place) for place in range(len(cells))] for first in (0, 1)
     ]
 
 
 def _check_other_sheet(grid: Grid, table: list[Line], other: Grid, start: int | None) -> None:
-    """Another sheet of such rows may repeat the table's rows, but may not add to them."""
+    """Refuse another sheet that adds rows to the table. It may repeat them."""
     ours = [column_name(cell) for cell in table[0][1]]
     if start is not None or (start := _similar_header(other, set(ours) - {""})) is not None:
         (_, header), *lines = other.lines[start:]
@@ -179,13 +179,13 @@ def _check_other_sheet(grid: Grid, table: list[Line], other: Grid, start: int | 
 
 
 def _is_as_wide(cells: list[str], table: list[Line]) -> bool:
-    """Whether some row ends where these cells end. A sheet of means has another width."""
+    """Return whether some row ends where these cells end. A sheet of means has another width."""
     last = len(cells) - 1
     return any(any(row[last : last + 1]) and not any(row[last + 1 :]) for _, row in table)
 
 
 def _similar_header(grid: Grid, names: set[str]) -> int | None:
-    """The place of a row with these names, of which one may be spelled otherwise."""
+    """Return the place of a row with these names, of which one may be spelled otherwise."""
     for place, (_, cells) in enumerate(grid.head):
         own = set(map(column_name, cells)) - {""}
         if len(own) >= len(names) and len(names & own) >= max(len(names) - 1, 2):
@@ -194,7 +194,7 @@ def _similar_header(grid: Grid, names: set[str]) -> int | None:
 
 
 def is_summary(name: str) -> bool:
-    """Whether a cell heads a row of totals or means, where a rater's or a case's name belongs."""
+    """Tell if a cell heads a row of totals or means, where a rater's or a case's name belongs."""
     return bool(_SUMMARY.fullmatch(spelling_key(name)))
 
 
@@ -212,7 +212,7 @@ def unify_spelling(rows: list[Row], column: str) -> None:
 
 
 def unguarded(text: str) -> str:
-    """A cell of a table that Foveal wrote, as it was before."""
+    """Return a cell of a table that Foveal wrote, as it was before."""
     return GUARD.sub("", text)
 
 
@@ -221,6 +221,6 @@ def column_name(cell: str) -> str:
 
 
 def header_has(path: Path, columns: Sequence[str]) -> bool:
-    """Whether one of the first rows names all these columns."""
+    """Return whether one of the first rows names all these columns."""
     rows = (cells for grid in read_grids(path) for _, cells in grid.head)
     return any(set(columns) <= set(map(column_name, cells)) for cells in rows)

@@ -14,7 +14,7 @@ _SMALLEST_FIELD = 0.25
 
 
 def estimate(image: Image.Image, geometry: Geometry, kind: str) -> tuple[str, Array]:
-    """The kind that "auto" stands for, and the valid area on the model's input.
+    """Return the kind that "auto" stands for, and the valid area on the model's input.
 
     It is found in the original, since contrast enhancement lifts the black surround.
     """
@@ -30,7 +30,10 @@ def estimate(image: Image.Image, geometry: Geometry, kind: str) -> tuple[str, Ar
 
 
 def field_box(image: Image.Image) -> Box:
-    """The smallest box round a photograph's field of view. A B-scan has none, and stays whole."""
+    """Return the smallest box round a photograph's field of view.
+
+    A B-scan has none, and stays whole.
+    """
     small = _scaled(image, (_BOX_SIDE, _BOX_SIDE))
     if not _is_photograph(small):
         return WHOLE
@@ -40,7 +43,7 @@ def field_box(image: Image.Image) -> Box:
 
 
 def field_of_view(picture: Array) -> Array:
-    """The lit circle of a fundus photograph: the convex hull of its largest bright region.
+    """Return the lit circle of a fundus photograph: the convex hull of its largest bright region.
 
     The hull closes shadows at the rim, and taking one region leaves out stamps in the corners.
     """
@@ -70,7 +73,7 @@ def _is_gray(picture: Array) -> bool:
 
 
 def _is_round(picture: Array) -> bool:
-    """Whether a gray image is a red-free photograph: lit evenly, but dark in all four corners."""
+    """Tell if a gray image is a red-free photograph: lit evenly, but dark in all four corners."""
     lit = cv2.resize(picture.max(axis=2), (20, 20), interpolation=cv2.INTER_AREA)
     dim = np.percentile(lit[3:-3, 5:-5], 10)
     return bool(lit[::19, ::19].max() < 0.3 * dim)

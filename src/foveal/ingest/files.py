@@ -10,7 +10,7 @@ from foveal.errors import FovealError, counted
 
 
 def visible_files(folder: Path) -> Iterator[Path]:
-    """All files below `folder`, without those that operating systems leave, or Foveal wrote."""
+    """Yield the files below `folder`, but none that operating systems leave or Foveal wrote."""
     seen = set()
     for place, folders, files in os.walk(folder, followlinks=True):
         real = os.path.realpath(place)
@@ -27,7 +27,10 @@ def _is_visible(name: str) -> bool:
 
 
 def is_image(path: Path) -> bool:
-    """An archive's DICOM files often have no extension, or end in a number."""
+    """Return whether it is an image.
+
+    An archive's DICOM files often have no extension, or end in a number.
+    """
     suffix = path.suffix.lower()
     return suffix in IMAGE_SUFFIXES or (not suffix[1:].isalpha() and is_dicom(path))
 
@@ -37,7 +40,10 @@ def image_files(folder: Path) -> list[Path]:
 
 
 def check_names(paths: Iterable[Path]) -> None:
-    """A name that is not UTF-8 can be opened, but it cannot be written into a table."""
+    """Refuse a path that is not UTF-8.
+
+    A name that is not UTF-8 can be opened, but it cannot be written into a table.
+    """
     readable = {path: os.fsencode(path).decode(errors="backslashreplace") for path in paths}
     wrong = [name for path, name in readable.items() if name != str(path)]
     for text in counted(wrong, "paths are not UTF-8"):

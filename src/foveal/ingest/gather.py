@@ -67,7 +67,10 @@ def gather(
 
 
 def _listed(source: DatasetSettings, label: str, kind: str, lacking: list[str]) -> Listing:
-    """A data set without any labels may lack the column `label`. It then joins `lacking`."""
+    """List one data set.
+
+    A data set without any labels may lack the column `label`. It then joins `lacking`.
+    """
     try:
         return list_source(source.source, dataset=source.name, label=label, kind=kind)
     except UnknownLabel as error:
@@ -79,7 +82,10 @@ def _listed(source: DatasetSettings, label: str, kind: str, lacking: list[str]) 
 
 
 def _with_coded(records: list[Record], coded: list[str], problems: list[str]) -> list[Record]:
-    """A mask that names no structure holds those of `mask_codes` that have no file."""
+    """Name the masks after `mask_codes`.
+
+    A mask that names no structure holds those of `mask_codes` that have no file.
+    """
     named = {name for record in records for name in record.masks}
     if not named or not (new := [n for n in coded if n not in (*named, "valid_area")]):
         return records

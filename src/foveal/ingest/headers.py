@@ -47,7 +47,10 @@ def with_headers(listing: Listing) -> Listing:
 
 
 def _without_flat_masks(records: list[Record], problems: list[str]) -> list[Record]:
-    """Nothing says to which of a volume's frames a single picture belongs."""
+    """Take single pictures away as masks of volumes, and report them.
+
+    Nothing says to which of a volume's frames a single picture belongs.
+    """
     uses = Counter(mask for r in records if r.frame for mask in set(r.masks.values()))
     flat = [mask for mask, count in uses.items() if count > 1 and _frames(mask) == 1]
     problems += [

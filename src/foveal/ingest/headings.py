@@ -44,19 +44,22 @@ HEADINGS = {
 
 
 def holds_only(cells: set[str], meanings: dict[str, str]) -> bool:
-    """Whether a column has values, and all are among these. "external" alone may be a source."""
+    """Tell if a column has values, and all are among these. "external" alone may be a source."""
     known = (cell for cell in cells if not is_missing(cell))
     said = {meanings.get(spelling_key(cell)) for cell in known}
     return None not in said and bool(said - {"external"})
 
 
 def names_patient(heading: str) -> bool:
-    """Whether a heading, as `tables.column_name` writes it, leaves no doubt."""
+    """Return whether a heading, as `tables.column_name` writes it, leaves no doubt."""
     return bool(re.fullmatch(PATIENT_HEADING, heading))
 
 
 def may_name_patient(heading: str, cells: Iterable[str]) -> bool:
-    """Whether rows share values in this column that could be patients' ids. The user must say."""
+    """Return whether rows share values in this column that could be patients' ids.
+
+    The user must say.
+    """
     if _NO_PERSON.search(heading):
         return False
     known = [cell for cell in cells if not is_unknown(cell)]
@@ -72,7 +75,7 @@ def may_name_patient(heading: str, cells: Iterable[str]) -> bool:
 
 
 def patient_column(columns: Mapping[str, Sequence[str]]) -> tuple[str, str]:
-    """The heading that names the patient, and one that the user must be asked about.
+    """Return the heading that names the patient, and one that the user must be asked about.
 
     Either may be empty. `columns` are the cells by heading, without the columns that have another
     role. A column `patient` answers the question, even if it is empty.
@@ -101,7 +104,10 @@ def patient_column(columns: Mapping[str, Sequence[str]]) -> tuple[str, str]:
 
 
 def joined_rows(ids: Sequence[str], patients: Sequence[str]) -> tuple[int, int] | None:
-    """Two rows that share an id, but not their patient. An empty text is shared with nobody."""
+    """Return two rows that share an id, but not their patient.
+
+    An empty text is shared with nobody.
+    """
     first: dict[str, int] = {}
     for row, own in enumerate(ids):
         if own and (other := first.setdefault(patient_key(own), row)) != row:

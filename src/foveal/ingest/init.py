@@ -16,7 +16,10 @@ from foveal.tasks.settings import TaskSettings
 
 
 def initialize(folder: Path, out: Path, hints: Hints, task: TaskSettings) -> Listing:
-    """What is unclear stays empty in the manifest, and is among the listing's problems."""
+    """Write the manifest and the study file.
+
+    What is unclear stays empty in the manifest, and is among the listing's problems.
+    """
     if not folder.is_dir():
         raise FovealError(f"{folder} is not a folder. Give the folder that holds the images.")
     name = default_name(folder)
@@ -50,7 +53,10 @@ def initialize(folder: Path, out: Path, hints: Hints, task: TaskSettings) -> Lis
 
 
 def _settled(task: TaskSettings, listing: Listing) -> TaskSettings:
-    """With what the layout knows. A measured value and a finding keep their names, for the maps."""
+    """Add what the layout knows to the task.
+
+    A measured value and a finding keep their names, for the maps.
+    """
     if not (chosen := listing.chosen):
         label = "" if any(record.findings for record in listing.records) else task.label
         return TaskSettings(kind=task.kind or listing.usual_kind, label=label)

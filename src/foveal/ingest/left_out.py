@@ -16,7 +16,7 @@ from foveal.tasks.numbers import is_number
 def kept_records(
     listing: Listing, leave_out: Sequence[str] | None, owner: str, classes: Collection[str]
 ) -> list[Record]:
-    """The records without the classes to leave out, and without those whose label is missing.
+    """Drop the records of the classes to leave out, and those whose label is missing.
 
     The listing's notes count both. `classes` are the names that the user's settings give to classes
     or grades. Those are labels, even if they look like `NA`.
@@ -50,7 +50,10 @@ def kept_records(
 
 
 def _missing(labels: set[str], classes: Collection[str]) -> set[str]:
-    """A failed formula may hide a label, so the check of the classes stops at it."""
+    """Return the labels that stand for a missing one.
+
+    A failed formula may hide a label, so the check of the classes stops at it.
+    """
     meant = {*map(spelling_key, classes), *SPREADSHEET_ERRORS}
     if "+" in map(spelling_key, labels):
         meant.add("-")
@@ -58,7 +61,7 @@ def _missing(labels: set[str], classes: Collection[str]) -> set[str]:
 
 
 def _may_mean_healthy(name: str, others: set[str]) -> bool:
-    """Whether it is the only other answer, or a dash among diagnoses."""
+    """Return whether it is the only other answer, or a dash among diagnoses."""
     if len(others) == 1:
         return True
     is_dash = set(spelling_key(name)) == {"-"}

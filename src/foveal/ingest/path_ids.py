@@ -28,18 +28,18 @@ _COUNTED = re.compile(r"(.*\d)[\s_-]+\(?[a-z]*[\s_-]?\d{1,4}\)?")
 
 
 def patient_and_eye(name: str) -> tuple[str, str] | None:
-    """From an id and then the eye, as in 1029_right.jpg, RET002OD.png or 17_l2.jpg."""
+    """Read the id and the eye from a name such as 1029_right.jpg, RET002OD.png or 17_l2.jpg."""
     found = _WITH_EYE.fullmatch(folded(PurePosixPath(name).stem))
     return (found[1], EYE_NAMES[found[2]]) if found else None
 
 
 def named_patient(name: str) -> str:
-    """The id in a folder's or a file's name that calls it a patient's."""
+    """Return the id in a folder's or a file's name that calls it a patient's."""
     return found[1] if (found := _NAMED.search(folded(name))) else ""
 
 
 def named_ids(records: Sequence[Record]) -> list[str]:
-    """The ids that a path calls a patient's. A folder around all images tells nothing."""
+    """Return the ids that a path calls a patient's. A folder around all images tells nothing."""
     paths = [PurePosixPath(record.image).parts for record in records]
     found = {name: named_patient(name) for name in {name for parts in paths for name in parts}}
     own = [[found[name] for name in parts if found[name]] for parts in paths]
@@ -53,7 +53,10 @@ def kermany_ids(records: Sequence[Record]) -> list[str]:
 
 
 def ids_with_eyes(records: Sequence[Record]) -> list[tuple[str, str]]:
-    """Ids and eyes, if some id has both eyes. Else `_OD` may be the disc, and `_R` a label."""
+    """Return ids and eyes, if some id has both eyes.
+
+    Else `_OD` may be the disc, and `_R` a label.
+    """
     said = [patient_and_eye(record.path.name) for record in records]
     named = [record for record, own in zip(records, said, strict=True) if own]
     parts = [part for part in ("split", "label") if _restarts(named, part)]
@@ -87,7 +90,7 @@ def in_one_series(records: Sequence[Record]) -> list[Record]:
 
 
 def _restarts(records: list[Record], part: str) -> bool:
-    """Whether each split, or each class, numbers its own patients: most of a part's names recur."""
+    """Tell if each split, or each class, numbers its own patients: most of a part's names recur."""
     names = defaultdict(set)
     for record in records:
         names[getattr(record, part)].add(folded(record.path.name))
@@ -95,7 +98,10 @@ def _restarts(records: list[Record], part: str) -> bool:
 
 
 def possible_ids(records: Sequence[Record]) -> Iterator[tuple[str, list[str]]]:
-    """What in the paths may name patients, and the ids that it would give. The user must say."""
+    """Yield what in the paths may name patients, and the ids that it would give.
+
+    The user must say.
+    """
     folders = [record.image.split("/")[:-1] for record in records]
     for level in [*range(max(map(len, folders), default=0)), -1]:
         ids = ["".join(own[level:][:1]) for own in folders]
@@ -110,7 +116,7 @@ def possible_ids(records: Sequence[Record]) -> Iterator[tuple[str, list[str]]]:
 
 
 def _is_explained(ids: list[str], records: Sequence[Record]) -> bool:
-    """Whether they are only other names for the classes, the sites or the like."""
+    """Return whether they are only other names for the classes, the sites or the like."""
     known = [[r.label for r in records], [r.dataset for r in records]]
     known += [[r.columns.get(name, "") for r in records] for name in USUAL_COLUMNS if name != "age"]
     return any(

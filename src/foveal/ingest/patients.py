@@ -18,7 +18,7 @@ IN_A_COLUMN = "If so, put the ids in a column 'patient'. If not, add an empty co
 
 
 def by_option(heading: str) -> str:
-    """How to answer a question about a folder's patients."""
+    """Say how to answer a question about a folder's patients."""
     return (
         f'If so, run `foveal init` with --column patient="{heading}". If not, run it with '
         "--column patient= (and nothing after it)."
@@ -26,7 +26,9 @@ def by_option(heading: str) -> str:
 
 
 def with_named_patients(listing: Listing, *, is_manifest: bool, in_paths: bool = False) -> Listing:
-    """A sure source of ids is used, and a doubtful one becomes the listing's `patient_question`.
+    """Give the records their patients.
+
+    A sure source of ids is used, and a doubtful one becomes the listing's `patient_question`.
 
     With `in_paths`, the user has said that the doubtful ids in the paths are the patients'.
     """
@@ -45,7 +47,10 @@ def with_named_patients(listing: Listing, *, is_manifest: bool, in_paths: bool =
 
 
 def filled(records: Sequence[Record], ids: Sequence[str]) -> list[Record]:
-    """A record without a patient takes that of another with the same id, or else the id itself."""
+    """Fill in the patients from these ids.
+
+    A record without a patient takes that of another with the same id, or else the id itself.
+    """
     pairs = list(zip(records, ids, strict=True))
     known = {patient_key(own): record.patient for record, own in pairs if own and record.patient}
     return [
@@ -57,7 +62,7 @@ def filled(records: Sequence[Record], ids: Sequence[str]) -> list[Record]:
 
 
 def header_codes(records: Sequence[Record], ids: Sequence[str]) -> list[str]:
-    """Numbers in place of the headers' ids, which must not be stored."""
+    """Return numbers in place of the headers' ids, which must not be stored."""
     named = {own for record, own in zip(records, ids, strict=True) if record.patient}
     codes = {"": ""}
     for record, own in sorted(zip(records, ids, strict=True), key=lambda pair: pair[1] in named):
@@ -101,7 +106,7 @@ def _add_from_column(listing: Listing) -> None:
 
 
 def _add_from_headers(listing: Listing) -> None:
-    """One id for all files is an anonymizer's."""
+    """Take the patients from the files' headers. One id for all files is an anonymizer's."""
     paths = {record.path for record in listing.records}
     said = {path: known_patient(file.patient) for path in paths if (file := header_of(path))}
     ids = [said.get(record.path, "") for record in listing.records]

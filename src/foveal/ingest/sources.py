@@ -18,7 +18,7 @@ from foveal.ingest.patients import IN_PATHS, with_named_patients
 
 
 def default_name(source: Path) -> str:
-    """A data set is named after its file, or after its folder if the file is just 'manifest'."""
+    """Name a data set after its file, or after its folder if the file is just 'manifest'."""
     source = source.resolve()
     if source.is_dir():
         return source.name
@@ -77,7 +77,7 @@ def _offered(folder: Path, dataset: str, label: str) -> Listing | None:
 
 
 def read_source(source: Path, *, dataset: str, maps: bool = False) -> list[Record]:
-    """The records, if there is no problem."""
+    """Return the records, if there is no problem."""
     listing = list_source(source, dataset=dataset, maps=maps)
     raise_all([*listing.problems, *filter(None, [listing.patient_question])])
     return listing.records

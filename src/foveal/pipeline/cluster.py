@@ -168,7 +168,7 @@ def _same(parcel: _Parcel) -> _Parcel:
 
 
 def _do(parcel: _Parcel, number: int, job: object, threads: int | None) -> None:
-    """Runs on a worker."""
+    """Do a stage's jobs on a worker."""
     if parcel.version != __version__:
         raise FovealError(f"A worker has Foveal {__version__}. Install {parcel.version} on all.")
     stage = parcel.stages[number]

@@ -32,7 +32,7 @@ _OCT_WINDOW = 120
 
 
 def _fundus() -> Drawn:
-    """Both eyes of each patient, in two data sets. One has a marker on its glaucoma images."""
+    """Draw both eyes of each patient, in two data sets. One has a marker on its glaucoma images."""
     rng = np.random.default_rng(0)
     for patient in range(2 * _FUNDUS_PATIENTS):
         marked = patient >= _FUNDUS_PATIENTS
@@ -57,7 +57,10 @@ def _oct() -> Drawn:
 
 
 def _magnified(scan: Phantom, rng: np.random.Generator) -> Phantom:
-    """A window round the lesion, off center. In whole scans, minutes of training find too few."""
+    """Cut a window round the lesion, off center.
+
+    In whole scans, minutes of training find too few.
+    """
     center = np.argwhere(scan.masks.get("lesion", scan.masks["retina"]) > 127).mean(axis=0)
     corner = center + _OCT_WINDOW * rng.uniform(-0.75, -0.25, 2)
     top, left = corner.clip(0, len(scan.image) - _OCT_WINDOW).astype(int)

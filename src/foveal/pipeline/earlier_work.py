@@ -126,7 +126,10 @@ def _model_files(out: Path) -> list[Path]:
 
 
 def _backbones(out: Path) -> list[str]:
-    """An interrupted run has stored no settings yet, but its models say what they are."""
+    """Return each stored model's backbone.
+
+    An interrupted run has stored no settings yet, but its models say what they are.
+    """
     models = read_run(out).get("settings", {}).get("models", ())
     cards = filter(None, map(read_card, _model_files(out)))
     return [model["backbone"] for model in models] + [card.architecture.backbone for card in cards]

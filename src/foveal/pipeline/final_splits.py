@@ -42,7 +42,10 @@ _LEFT_OUT = (
 def with_final_splits(
     planned: Planned, cohort: Cohort, copies: pd.DataFrame, out: Path | None = None
 ) -> Planned:
-    """`copies` is the check's table of duplicates, and `out` the results folder."""
+    """Settle every plan's folds.
+
+    `copies` is the check's table of duplicates, and `out` the results folder.
+    """
     final = replace(planned, plans=[], notes=list(planned.notes))
     copies, headers = copies[copies.kind == "near"], read_header_patients(cohort)
     for plan in planned.plans:
@@ -60,7 +63,7 @@ def with_final_splits(
 def _redrawn(
     plan: Plan, cohort: Cohort, pairs: Array, headers: pd.Series
 ) -> tuple[Plan, pd.Series]:
-    """The plan with folds that keep together as much as they can, and the groups that they keep."""
+    """Draw folds that keep together as much as they can. Return the plan and those groups."""
     images = plan.images
     sides = sides_of(images, listed=plan.settings.splits.scheme == "manifest")
     linked = images.assign(group=with_header_patients(images, headers, sides))
@@ -138,7 +141,7 @@ def _require_tests(drawn: Plan, plan: Plan) -> None:
 
 
 def _header_links(images: pd.DataFrame, headers: pd.Series) -> Array:
-    """Pairs of rows that only a header gives to one patient."""
+    """Return the pairs of rows that only a header gives to one patient."""
     rows = images.index[headers != ""].to_series()
     first = rows.groupby(headers).transform("first")
     return np.column_stack([first, rows])[images.group[first].to_numpy() != images.group[rows]]
@@ -172,7 +175,7 @@ def _apart_warning(images: pd.DataFrame, apart: Array) -> str:
 
 
 def _earlier_folds(plan: Plan, out: Path) -> list[Fold]:
-    """The stored folds, if they were drawn for the same images, labels, settings and seed."""
+    """Give the stored folds, if they were drawn for the same images, labels, settings and seed."""
     settings = read_run(out).get("settings", {})
     stored = [model for model in settings.get("models", []) if model["name"] == plan.name]
     if not stored or settings["seed"] != plan.seed:
@@ -195,7 +198,7 @@ def _earlier_folds(plan: Plan, out: Path) -> list[Fold]:
 
 
 def _fits(plan: Plan, earlier: Fold, planned: Fold) -> bool:
-    """Whether it has the planned parts and images, and keeps to the roles and the listed splits."""
+    """Tell if it has the planned parts and images, and keeps to the roles and the listed splits."""
     images = plan.images
     fixed = images.external.astype(str)
     if plan.settings.splits.scheme == "manifest":
@@ -215,7 +218,7 @@ def _same(first: list[Fold], second: list[Fold]) -> bool:
 
 
 def _rows(plan: Plan, datasets: pd.Series, names: pd.Series) -> Array:
-    """The cohort's row of each named image, or -1 if the model does not use it."""
+    """Return the cohort's row of each named image, or -1 if the model does not use it."""
     images = plan.images
     rows = dict(zip(zip(images.dataset, images.image, strict=True), images.index, strict=True))
     return np.array([rows.get(key, -1) for key in zip(datasets, names, strict=True)], np.int64)

@@ -63,7 +63,7 @@ class Graph:
 
 
 def _add_across_folds(plan: Plan, folds: list[FoldStages]) -> list[Stage]:
-    """The stages that see all folds go with the last tested one. Returns what they build on."""
+    """Add the stages that see all folds to the last tested one. Return what they build on."""
     kinds = [k for k in KINDS if isinstance(k, AcrossFolds) and not k.why_left_out(plan)]
     if not kinds:
         return []

@@ -60,7 +60,10 @@ def idle_for_checkpoint(model: ModelSettings, *, is_file: bool, is_foveals: bool
 
 
 def _idle(model: ModelSettings, needs: Mapping[str, tuple[bool, str]]) -> list[str]:
-    """`needs` has, for each key, whether it takes effect and what that needs."""
+    """Warn of each changed setting that has no effect.
+
+    `needs` has, for each key, whether it takes effect and what that needs.
+    """
     return [
         f"{key} has no effect. It is used only with {need}."
         for key, (works, need) in needs.items()

@@ -45,11 +45,11 @@ class Origin:
         return images
 
     def learns_from(self, images: pd.DataFrame) -> pd.DataFrame:
-        """The images whose labels decide the model's outputs."""
+        """Return the images whose labels decide the model's outputs."""
         return images
 
     def card(self, task: Task, *, synthetic: bool) -> ModelCard:
-        """`task` is that of a new model for the labels."""
+        """Return the model's card. `task` is that of a new model for the labels."""
         return ModelCard(
             architecture=self.settings.architecture,
             classes=task.outputs,
@@ -59,7 +59,7 @@ class Origin:
         ).with_task(task)
 
     def skeleton(self, card: ModelCard) -> "Model":
-        """The architecture, with any weights."""
+        """Return the architecture, with any weights."""
         from foveal.models.adapters import new_model
 
         return new_model(card)
@@ -68,7 +68,7 @@ class Origin:
         return testing_folds(self.settings.splits, images, cohort, seed)
 
     def methods(self, given: list[str]) -> list[str]:
-        """The names of its maps, without the controls. `given` are the manifest's own."""
+        """Return the names of its maps, without the controls. `given` are the manifest's own."""
         return [entry.key or entry.name for entry in self.settings.heatmaps.methods]
 
     def warnings(self, given: list[str]) -> list[str]:
@@ -132,7 +132,7 @@ class TrainedElsewhere(Origin):
         ]
 
     def _described(self, task: Task, *, synthetic: bool) -> ModelCard:
-        """What the settings say of the model."""
+        """Return what the settings say of the model."""
         model = self.settings
         if isinstance(task, Regression):
             task = replace(task, offset=model.label_mean, scale=model.label_std)
@@ -203,7 +203,10 @@ class GivenMaps(Origin):
     has_network = False
 
     def with_own_splits(self, images: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
-        """Without predictions no accuracy is measured, and every given map is tested."""
+        """Return the images with their splits.
+
+        Without predictions no accuracy is measured, and every given map is tested.
+        """
         has_predictions = any(cohort.records[row].predicted for row in images.index)
         return super().with_own_splits(images, cohort) if has_predictions else images
 

@@ -82,7 +82,10 @@ class Planned:
 def gather_and_plan(
     study: Study, reporter: Reporter, *, to_run: bool = False, given: FromPython = FROM_FILES
 ) -> tuple[Cohort, Planned]:
-    """Only plans that are `to_run` look into the networks, which takes torch."""
+    """Gather the cohort, and plan each model.
+
+    Only plans that are `to_run` look into the networks, which takes torch.
+    """
     classes = [name for model in study.models for name in model.classes]
     cohort = gather(study.datasets, study.task.task, study.task.label, given.listing, classes)
     for _, guess in cohort.guesses:
@@ -205,7 +208,7 @@ def _require_labels(origin: Origin, images: pd.DataFrame, cohort: Cohort) -> Non
 
 
 def _profiled(origin: Origin, card: ModelCard) -> tuple[ModelSettings, float]:
-    """The settings with the finer layer named, and the network's cost."""
+    """Return the settings with the finer layer named, and the network's cost."""
     model = origin.settings
     if not (model.trust.sample or model.heatmaps.asks_for_finer):
         return model, 0

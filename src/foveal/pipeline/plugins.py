@@ -13,7 +13,10 @@ PLUGINS: dict[Path, str] = {}
 
 
 def import_plugins(paths: Sequence[Path]) -> None:
-    """Only the command line names them, so that opening a study file never runs code."""
+    """Import the user's plugins.
+
+    Only the command line names them, so that opening a study file never runs code.
+    """
     PLUGINS.clear()
     for path in map(Path.resolve, paths):
         spec = util.spec_from_file_location(path.stem, path)
@@ -27,5 +30,8 @@ def import_plugins(paths: Sequence[Path]) -> None:
 
 
 def plugin_versions() -> dict[str, int]:
-    """For `Stage.own_versions`: once a plugin is edited, what it may have drawn is made again."""
+    """Return the plugins' digests, for `Stage.own_versions`.
+
+    Once a plugin is edited, what it may have drawn is made again.
+    """
     return {f"plugin {path.name}": int(digest, 16) for path, digest in PLUGINS.items()}

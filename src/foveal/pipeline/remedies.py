@@ -25,7 +25,7 @@ _BESIDE = {"name", "remedy_for", "heatmaps", "trust", "ratings", "ratings_scale"
 
 
 def remedy_of(model: ModelSettings, models: Sequence[ModelSettings]) -> Remedy | None:
-    """The model that `remedy_for` names. Or else the first that lacks only remedies of this one."""
+    """Find the model that `remedy_for` names, or else the first that lacks only our remedies."""
     for other in (other for other in models if other.name != model.name):
         ours, theirs = _flat(model), _flat(other)
         changed = tuple(key for key in ours if ours[key] != theirs[key])
@@ -46,7 +46,7 @@ def _flat(model: ModelSettings) -> dict[str, object]:
 def balanced_levels(
     model: ModelSettings, records: Sequence[Record], bands: SubgroupSettings
 ) -> pd.Series:
-    """Each image's group in the column `training.balance_within`. Empty without that setting."""
+    """Return each image's group in the column `training.balance_within`, if that is set."""
     if not (column := model.training.balance_within):
         return pd.Series()
     named = bands.model_copy(update={"columns": (column,)})
@@ -57,7 +57,7 @@ def balanced_levels(
 
 
 def independent_weights(levels: pd.Series, groups: pd.Series) -> pd.Series:
-    """P(level) P(group) / P(level and group), under which the level says nothing of the group."""
+    """Return P(level) P(group) / P(level and group), the weights that make the two independent."""
     ones = pd.Series(1.0, levels.index)
     of_level, of_group, of_both = (
         ones.groupby(by).transform("sum") for by in (levels, groups, [levels, groups])
@@ -68,7 +68,7 @@ def independent_weights(levels: pd.Series, groups: pd.Series) -> pd.Series:
 def guided_parts(
     model: ModelSettings, cohort: Cohort, anatomy: AnatomySettings, fold: Fold
 ) -> dict[int, list[str]]:
-    """For each training image that has a mask to guide by, the structures of its files."""
+    """For each training image that has a mask to guide by, return the structures of its files."""
     if not (guidance := model.training.guidance):
         return {}
     found = {}
@@ -87,7 +87,7 @@ def training_classes(plan: StudiedModel, fold: Fold) -> pd.Series:
 def remedy_notes(
     plan: StudiedModel, model: ModelSettings, levels: pd.Series, cohort: Cohort
 ) -> Iterator[str]:
-    """Warnings. A remedy that cannot work at all is refused."""
+    """Yield warnings about the remedies, and refuse one that cannot work at all."""
     anatomy = plan.options(AnatomySettings)
     if guidance := model.training.guidance:
         known = [*cohort.structures, *anatomy.join]

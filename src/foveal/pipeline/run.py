@@ -99,7 +99,10 @@ def run_study(
 
 
 def _make_here(graph: Graph, reporter: Reporter, made: Sequence[Stage], forecast: Forecast) -> None:
-    """All that needs no new training comes first, so that its refusals do too."""
+    """Make the stages on this machine.
+
+    All that needs no new training comes first, so that its refusals do too.
+    """
     forecast.announce()
     untrained = {s for s in graph.stages if isinstance(s, TrainedModel) and s.outdated()}
     kept = total = 0

@@ -37,14 +37,17 @@ class Stage(ABC):
 
     @abstractmethod
     def inputs(self) -> Mapping[str, Sequence[object]]:
-        """Each folder that it writes, with all that it depends on. It may read earlier stages."""
+        """Return each folder that it writes, with all that it depends on.
+
+        It may read earlier stages.
+        """
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
         """Fill the draft of one of these folders."""
         raise NotImplementedError
 
     def jobs(self) -> list[Any]:
-        """The work that is left, in pieces that can run side by side."""
+        """Return the work that is left, in pieces that can run side by side."""
         return list(self.outdated())
 
     def do(self, jobs: list[Any], reporter: Reporter) -> None:
@@ -53,7 +56,7 @@ class Stage(ABC):
                 self.write(name, draft, reporter)
 
     def finish(self) -> None:  # noqa: B027, most stages have nothing to add
-        """Called once, after all jobs."""
+        """Finish the stage. This is called once, after all jobs."""
 
     def make(self, reporter: Reporter) -> None:
         """Do here whatever is left."""
@@ -62,16 +65,16 @@ class Stage(ABC):
         self.finish()
 
     def seconds(self, speed: Speed) -> float:
-        """For the time estimate."""
+        """Estimate how long the stage will take."""
         return 0
 
     @property
     def work(self) -> str:
-        """Stages of the same work correct each other's time estimates."""
+        """Name the kind of work. Stages of the same work correct each other's time estimates."""
         return f"{type(self).__name__} of {self.name.rpartition('/')[0]}"
 
     def was_begun(self) -> bool:
-        """Whether an earlier run has done a part of it."""
+        """Return whether an earlier run has done a part of it."""
         return len(self.outdated()) < len(self.digests)
 
     def own_versions(self) -> dict[str, int]:
@@ -79,7 +82,7 @@ class Stage(ABC):
 
     @cached_property
     def lineage(self) -> set["Stage"]:
-        """This stage, and all that it builds on."""
+        """Return this stage, and all that it builds on."""
         return {self}.union(*(stage.lineage for stage in self.after))
 
     @cached_property

@@ -69,20 +69,23 @@ class Task(ABC):
     # Labels
 
     def for_data(self, cells: Sequence[str]) -> Self:
-        """With what all labels of a study tell of it, such as the grades that occur."""
+        """Add to the task what all labels of a study tell of it, such as the grades that occur."""
         return self
 
     @abstractmethod
     def read_labels(self, cells: Sequence[str]) -> list[str]:
-        """The labels, from the text that the user gave. No cell is empty."""
+        """Read the labels from the text that the user gave. No cell is empty."""
 
     @property
     def diagnoses(self) -> tuple[str, ...]:
-        """The labels, if every image has just one of a few. A reader can then choose among them."""
+        """Return the labels, if every image has just one of a few.
+
+        A reader can then choose among them.
+        """
         return ()
 
     def label_groups(self, labels: pd.Series) -> pd.Series:
-        """A few groups of like labels, by which splits and samples are stratified."""
+        """Sort like labels into a few groups, by which splits and samples are stratified."""
         known = labels[labels != ""]
         return (self._groups(known) if len(known) else known).reindex(
             labels.index, fill_value=UNLABELED
@@ -92,17 +95,20 @@ class Task(ABC):
         return labels
 
     def sides(self, labels: pd.Series) -> list[Side]:
-        """Each label's class. For grades and numbers, those are the two halves of these labels."""
+        """Return each label's class.
+
+        For grades and numbers, those are the two halves of these labels.
+        """
         return list(map(Side, labels, self.target_numbers(labels).tolist()))
 
     def claims(self, labels: pd.Series) -> list[Side]:
-        """For each label, the score for which the image should show evidence."""
+        """For each label, return the score for which the image should show evidence."""
         return self.sides(labels)
 
     # The model
 
     def to_learn(self, labels: pd.Series) -> Self:
-        """The task of a new model for these labels."""
+        """Return the task of a new model for these labels."""
         return self
 
     def on_scale_of(self, trained: Self) -> Self:
@@ -111,91 +117,97 @@ class Task(ABC):
 
     @abstractmethod
     def for_model(self, outputs: Sequence[str], labels: pd.Series, positive: str) -> Self:
-        """The task of a model with these outputs. `positive` is the user's choice, if any."""
+        """Return the task of a model with these outputs.
+
+        `positive` is the user's choice, if any.
+        """
 
     def stored(self) -> dict[str, Any]:
-        """What `stored_task` takes."""
+        """Describe the task in the form that `stored_task` reads."""
         fields = asdict(self).items()
         return {"kind": self.kind} | {k: list(v) if isinstance(v, tuple) else v for k, v in fields}
 
     @abstractmethod
     def encode(self, labels: pd.Series) -> Array:
-        """The labels as the loss takes them."""
+        """Return the labels as numbers, as the loss takes them."""
 
     # What a map explains: its target
 
     @property
     def target_names(self) -> tuple[str, ...]:
-        """In the order of the `scores`."""
+        """Name the targets, in the order of the `scores`."""
         return self.outputs
 
     @abstractmethod
     def scores(self, logits: "Tensor") -> "Tensor":
-        """(images, targets): the score that a map explains."""
+        """Return the scores that maps explain, as (images, targets)."""
 
     def probabilities(self, logits: "Tensor") -> "Tensor":
-        """(images, targets): what the model says."""
+        """Return what the model says, as (images, targets)."""
         return self.scores(logits).sigmoid()
 
     def log_odds(self, logits: "Tensor") -> "Tensor":
-        """(images, targets): the score that the margin test follows."""
+        """Return the scores that the margin test follows, as (images, targets)."""
         return self.scores(logits)
 
     def values(self, logits: Array) -> Array:
-        """The outputs as a user expects them."""
+        """Return the outputs as a user expects them."""
         return logits
 
     def usual_targets(self, scores: "Tensor") -> "Tensor":
-        """The target of each image, where the user names none."""
+        """Return the target of each image, where the user names none."""
         return scores.argmax(dim=1)
 
     def targets(self, predictions: pd.DataFrame, which: str) -> pd.Series:
-        """What to explain for each row, given the setting `heatmaps.target`."""
+        """Return what to explain for each row, given the setting `heatmaps.target`."""
         if which in ("predicted", "label"):
             return self._targets_of(predictions, predictions[which])
         return pd.Series(self.target_named(which), predictions.index)
 
     @abstractmethod
     def _targets_of(self, predictions: pd.DataFrame, labels: pd.Series) -> pd.Series:
-        """The target that stands for each of these labels or predictions."""
+        """Return the target that stands for each of these labels or predictions."""
 
     def target_named(self, name: str, setting: str = "heatmaps.target") -> str:
         return label_named(name, self.target_names, setting, "the model", "target")
 
     def target_name(self, number: int, count: int) -> str:
-        """Of one of `count` targets, also for a model whose outputs have no names."""
+        """Name one of `count` targets, also for a model whose outputs have no names."""
         return self.target_names[number] if self.outputs else f"{self.words.target[2:]} {number}"
 
     def target_numbers(self, targets: pd.Series) -> Array:
         return pd.Index(self.target_names).get_indexer(targets)
 
     def is_claimed(self, target: str, predicted: str) -> bool:
-        """Whether the prediction says what this target stands for."""
+        """Return whether the prediction says what this target stands for."""
         return target == predicted
 
     # Predictions
 
     @property
     def columns(self) -> list[str]:
-        """The columns of a table that hold the `probabilities`."""
+        """Return the columns of a table that hold the `probabilities`."""
         return [f"p_{name}" for name in self.target_names]
 
     @abstractmethod
     def predict(self, probabilities: Array, thresholds: pd.Series | None = None) -> Array:
-        """Each image's prediction; empty where its threshold is missing."""
+        """Return each image's prediction. It is empty where its threshold is missing."""
 
     def read_predictions(self, cells: Sequence[str]) -> list[str]:
-        """Predictions that the user gave, spelled like the labels."""
+        """Read the predictions that the user gave, and spell them like the labels."""
         read = iter(self.read_labels(list(filter(None, cells))))
         return [cell and next(read) for cell in cells]
 
     def prediction_warnings(self, cells: Sequence[str]) -> list[str]:
-        """What may be amiss with the given predictions. Those that cannot be right are refused."""
+        """Return what may be amiss with the given predictions.
+
+        Those that cannot be right are refused.
+        """
         self.read_predictions(cells)
         return []
 
     def outcomes(self, predictions: pd.DataFrame) -> Array:
-        """For each row: "correct", "wrong", or empty if that cannot be said."""
+        """Call each row "correct", "wrong", or empty if that cannot be said."""
         right = np.where(self._are_right(predictions), "correct", "wrong")
         return np.where((predictions.predicted == "") | (predictions.label == ""), "", right)
 
@@ -204,9 +216,9 @@ class Task(ABC):
 
     @property
     def questions(self) -> tuple[str, ...]:
-        """The targets that are yes-or-no questions, each with its curves and metrics."""
+        """Return the targets that are yes-or-no questions, each with its curves and metrics."""
         return self.target_names if self.has_probabilities else ()
 
     def is_known(self, labels: pd.Series, question: str) -> Array:
-        """Whether each label answers the question."""
+        """Return whether each label answers the question."""
         return np.ones(len(labels), bool)

@@ -26,7 +26,7 @@ _HEALTHY = {"normal", "healthy", "control", "negative", "non-glaucoma", "no", "f
 
 
 def is_healthy(name: str) -> bool:
-    """Whether a class's name says that it is not the disease."""
+    """Return whether a class's name says that it is not the disease."""
     return spelling_key(name) in _HEALTHY
 
 
@@ -75,7 +75,7 @@ class Classes(Task):
         return self.scores(logits).sigmoid() if logits.shape[1] == 1 else logits.softmax(dim=1)
 
     def log_odds(self, logits: "Tensor") -> "Tensor":
-        """From the logits themselves, since a sure model's probability rounds to 1."""
+        """Compute them from the logits themselves, since a sure model's probability rounds to 1."""
         if logits.shape[1] == 1:
             return self.scores(logits)
         own = logits.new_ones(logits.shape[1]).diag().bool()
@@ -102,8 +102,11 @@ class Classes(Task):
         return ["" if call not in self.outputs and is_missing(call) else call for call in calls]
 
     def prediction_warnings(self, cells: Sequence[str]) -> list[str]:
-        """A model may know more classes than the images have. But where a label is never
-        predicted and another word is, that word is likely the label's other name."""
+        """Warn of predictions that are not labels.
+
+        A model may know more classes than the images have. But where a label is never predicted and
+        another word is, that word is likely the label's other name.
+        """
         counts = Counter(filter(None, self.read_predictions(cells)))
         others = sorted(set(counts) - set(self.outputs), key=lambda name: (-counts[name], name))
         if others and (unused := [name for name in self.outputs if name not in counts]):

@@ -19,7 +19,7 @@ _SEVERITIES = (
 
 
 def order_of(names: Sequence[str]) -> list[str]:
-    """The names from the mildest on, if their words or their numbers tell that. Else nothing."""
+    """Return the names from the mildest on, or nothing if neither words nor numbers tell that."""
     numbers = [re.findall(r"-?\d+(?:\.\d+)?", re.sub(r"(?<=\w)-", " ", name)) for name in names]
     by_number = [float(own[0]) if len(own) == 1 else None for own in numbers]
     for ranks in (list(map(_severity, names)), by_number):
@@ -32,7 +32,7 @@ def order_of(names: Sequence[str]) -> list[str]:
 
 
 def looks_ordered(names: Sequence[str], *, is_scale: bool) -> bool:
-    """Whether someone has put these names in order, from the mildest on.
+    """Return whether someone has put these names in order, from the mildest on.
 
     Class folders give them in alphabetical order. With `is_scale`, the model has no output for each
     name, so they have no other order than that of the grades.

@@ -25,7 +25,7 @@ _NO_LABEL = re.compile(
 def label_named(
     name: str, labels: Iterable[str], setting: str, owner: str, noun: str = "class"
 ) -> str:
-    """The one of the owner's labels that a setting names, in any spelling."""
+    """Return the one of the owner's labels that a setting names, in any spelling."""
     known = list(dict.fromkeys(labels))
     if (found := spelled_like([name], known)[0]) not in known:
         raise FovealError(f"{setting}: {owner} has no {noun} '{name}'. {suggest(name, known)}")
@@ -37,7 +37,7 @@ def is_missing(text: str) -> bool:
 
 
 def is_no_label(text: str) -> bool:
-    """Whether a cell for a label says that there is none."""
+    """Return whether a cell for a label says that there is none."""
     return is_missing(text) or bool(_NO_LABEL.fullmatch(spelling_key(text)))
 
 

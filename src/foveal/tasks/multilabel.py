@@ -32,7 +32,10 @@ FEWEST_PATIENTS = 3
 
 
 def findings_label(findings: Mapping[str, bool | None]) -> str:
-    """None stands for a finding that nobody looked for."""
+    """Write the label that lists these findings.
+
+    None stands for a finding that nobody looked for.
+    """
     present = [name for name, found in findings.items() if found] or [NO_FINDING]
     return "; ".join(present + [f"{name}?" for name, found in findings.items() if found is None])
 
@@ -132,7 +135,7 @@ class Multilabel(Task):
         return replace(self, outputs=names)
 
     def encode(self, labels: pd.Series) -> Array:
-        """1, 0, or NaN where it is unknown."""
+        """Give each finding 1, 0, or NaN where it is unknown."""
         columns = [
             np.where(
                 self.is_known(labels, name), [self.is_claimed(name, x) for x in labels], np.nan
@@ -142,7 +145,7 @@ class Multilabel(Task):
         return np.column_stack(columns).astype(np.float32)
 
     def sides(self, labels: pd.Series) -> list[Side]:
-        """An image counts under its rarest finding among those that the model has."""
+        """Count each image under its rarest finding among those that the model has."""
         present = self.encode(labels) == 1
         rarest = np.where(present, present.sum(axis=0), np.inf).argmin(axis=1).tolist()
         return [
@@ -154,7 +157,7 @@ class Multilabel(Task):
         return logits
 
     def _targets_of(self, predictions: pd.DataFrame, labels: pd.Series) -> pd.Series:
-        """The likeliest of the listed findings, or of all if none is listed."""
+        """Return the likeliest of the listed findings, or of all if none is listed."""
         chances = predictions.reindex(columns=self.columns, fill_value=0).to_numpy(float)
         listed = np.array([[self.is_claimed(n, label) for n in self.outputs] for label in labels])
         return pd.Series(
@@ -198,5 +201,5 @@ def finding_counts(labels: Iterable[str]) -> Counter[str]:
 
 
 def _plain(name: str) -> str:
-    """As a column's name has it: "Macular hole" is label_macular_hole."""
+    """Spell a finding as a column's name has it: "Macular hole" is label_macular_hole."""
     return re.sub(r"[\s_-]+", "_", spelling_key(name))

@@ -19,7 +19,10 @@ def is_number(text: str) -> bool:
 
 
 def number_in(text: str) -> float:
-    """The number, where a lone comma is a decimal comma. `read_numbers` makes sure of that."""
+    """Return the number, where a lone comma is a decimal comma.
+
+    `read_numbers` makes sure of that.
+    """
     key = spelling_key(text)
     if not _PLAIN.fullmatch(key) and (grouped := _GROUPED.fullmatch(key)):
         key = key.replace(grouped[1], "")
@@ -27,7 +30,10 @@ def number_in(text: str) -> float:
 
 
 def read_numbers(texts: Collection[str], noun: str = "label") -> dict[str, float]:
-    """The numbers of one column. The others must show what 1,234 or 1.234 means, or it stops."""
+    """Return the numbers of one column.
+
+    The others must show what 1,234 or 1.234 means, or it stops.
+    """
     numbers, decimal, grouping = {text: number_in(text) for text in texts}, set[str](), set[str]()
     unsure = {}
     for text in numbers:

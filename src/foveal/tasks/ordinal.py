@@ -134,7 +134,7 @@ class Ordinal(Task):
         return [Side(self.target_names[cut], cut) if n > cut else milder for n in places]
 
     def claims(self, labels: pd.Series) -> list[Side]:
-        """A lesion is evidence for the image's own grade, also if that lies in the milder half."""
+        """Give each image's own grade, for which its lesions speak even in the milder half."""
         places = zip(labels, self.encode(labels).tolist(), strict=True)
         return [Side(grade, max(0, n - 1), 1 if n else -1) for grade, n in places]
 
@@ -143,7 +143,7 @@ class Ordinal(Task):
         return tuple(map(_or_worse, self.grades[1:]))
 
     def scores(self, logits: "Tensor") -> "Tensor":
-        """The log-odds of each cut."""
+        """Return the log-odds of each cut."""
         import torch
 
         if self.gives_cuts(width := logits.shape[1]):
@@ -156,7 +156,7 @@ class Ordinal(Task):
         return torch.stack(cuts, dim=1)
 
     def usual_targets(self, scores: "Tensor") -> "Tensor":
-        """The predicted grade's cut. The mildest grade has none, and takes the first."""
+        """Return the predicted grade's cut. The mildest grade has none, and takes the first."""
         return ((scores >= 0).sum(dim=1) - 1).clamp(min=0)
 
     def _targets_of(self, predictions: pd.DataFrame, labels: pd.Series) -> pd.Series:
@@ -180,7 +180,7 @@ class Ordinal(Task):
         return self.has_cuts or width == len(self.grades) - 1
 
     def _scale(self) -> list[float]:
-        """The grades' own numbers, or else their places from 0."""
+        """Return the grades' own numbers, or else their places from 0."""
         if not self.grades:
             raise FovealError(
                 "The model has one output, so its grades are unknown. To explain what raises "

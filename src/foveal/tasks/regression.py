@@ -138,7 +138,7 @@ class Regression(Task):
         return True
 
     def predict(self, probabilities: Array, thresholds: pd.Series | None = None) -> Array:
-        """To a thousandth of a standard deviation, or finer."""
+        """Write each value to a thousandth of a standard deviation, or finer."""
         digits = max(0, 3 - int(np.floor(np.log10(self.spread))))
         return np.array(
             [f"{self.center + self.spread * z:z.{digits}f}" for z in probabilities[:, 0]]
@@ -167,6 +167,6 @@ def _check_codes(labels: list[str]) -> None:
 
 
 def _standard(labels: pd.Series) -> tuple[float, float] | None:
-    """The mean and the standard deviation, if the labels differ."""
+    """Return the mean and the standard deviation, if the labels differ."""
     values = labels[labels != ""].astype(float)
     return (float(values.mean()), float(values.std())) if values.nunique() > 1 else None

@@ -31,7 +31,7 @@ class TaskSettings(Options):
 
     @property
     def task(self) -> Task | None:
-        """As far as it is known without the labels."""
+        """Return the task, as far as it is known without the labels."""
         if self.kind == Regression.kind and self.label:
             return Regression((self.label,))
         if self.grades:

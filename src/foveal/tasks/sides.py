@@ -23,7 +23,7 @@ class Side:
     offset: float = 0
 
     def log_odds(self, of_targets: Array) -> Array:
-        """From (images, targets) to (images,)."""
+        """Turn the targets' log-odds, as (images, targets), into this one's, as (images,)."""
         if self.sign:
             return self.sign * (of_targets[:, self.target] - self.offset)
         none = log_expit(-of_targets).sum(axis=1).clip(max=-1e-300)
@@ -31,5 +31,5 @@ class Side:
 
 
 def most_even(below: Sequence[float]) -> int:
-    """Given the share of the images that lie below each cut, the cut that is nearest to a half."""
+    """Return the cut that divides most evenly, given the share of the images below each."""
     return int(np.abs(np.asarray(below) - 0.5).argmin())

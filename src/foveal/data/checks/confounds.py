@@ -13,7 +13,7 @@ _COMMON_SIZES = 10
 
 
 def confound_notes(images: pd.DataFrame) -> Iterator[Note]:
-    """Within the images that train, and within each external set."""
+    """Warn of confounds within the images that train, and within each external set."""
     internal, external = images[~images.external], images[images.external]
     for part in (internal, *(own for _, own in external.groupby("dataset"))):
         about, labels = ", ".join(part.dataset.unique()), sorted(part.label_group.unique())
@@ -43,7 +43,7 @@ def _traits(images: pd.DataFrame) -> dict[str, dict[str, pd.Series]]:
 
 
 def _told(label: str, own: pd.Series, name: str, values: pd.Series) -> tuple[float, str] | None:
-    """How well the trait tells the class from the others, as an AUROC, if that is well."""
+    """Return how well the trait tells the class from the others, as an AUROC, if that is well."""
     if values.nunique() < 2:
         return None
     test = mannwhitneyu(values[own].astype(float), values[~own].astype(float))

@@ -28,7 +28,7 @@ _SEVERAL_IDS = (
 
 
 def copies_table(cohort: Cohort, survey: Survey) -> pd.DataFrame:
-    """A row for each image that repeats an earlier one, and what the two lie `across`."""
+    """Return a row for each image that repeats an earlier one, and what the two lie `across`."""
     images = _with_side(cohort.images)
     first = images.index.to_series().groupby([images.file_sha256, images.frame]).transform("first")
     repeated = first[first != first.index]
@@ -96,7 +96,7 @@ def patient_notes(cohort: Cohort) -> Iterator[Note]:
 
 
 def header_patients(cohort: Cohort, ids: pd.Series) -> pd.Series:
-    """The headers' ids of the cohort's rows, so that equal ones mean one person."""
+    """Return the headers' ids of the cohort's rows, so that equal ones mean one person."""
 
     def patient(row: int, own: str) -> str:
         source = cohort.sources[row]
@@ -107,7 +107,7 @@ def header_patients(cohort: Cohort, ids: pd.Series) -> pd.Series:
 
 
 def header_notes(cohort: Cohort, images: pd.DataFrame) -> Iterator[Note]:
-    """Where DICOM headers know of one patient, and the study of several."""
+    """Warn where DICOM headers know of one patient, and the study of several."""
     images = images.assign(header_id=header_patients(cohort, images.header_id))
     known = images[images.header_id != ""]
     torn = _torn(known, "patient", by="header_id")
@@ -120,6 +120,6 @@ def _with_side(images: pd.DataFrame) -> pd.DataFrame:
 
 
 def _torn(images: pd.DataFrame, column: str, by: str = "patient") -> list[str]:
-    """An image of each such patient. The report can give its case's number."""
+    """Return an image of each such patient. The report can give its case's number."""
     groups = images.groupby(by)
     return list(groups.image.first()[groups[column].nunique() > 1])

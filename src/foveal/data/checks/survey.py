@@ -70,7 +70,7 @@ def survey_of(cohort: Cohort, looks: Iterable[Seen]) -> Survey:
 
 
 def _problems_of_sets(images: pd.DataFrame, masks: pd.DataFrame) -> Iterator[str]:
-    """What shows only in all files of a data set, or is mended for all at once."""
+    """Report what shows only in all files of a data set, or is mended for all at once."""
     for dataset, own in images.groupby("dataset"):
         problems = text_problems(list(own.image[own.withheld]))
         problems += scale_problems({n: s for n, s in zip(own.image, own.span, strict=True) if s})
@@ -113,7 +113,10 @@ def look(row: int, files: Decoded, source: DatasetSettings) -> Seen:
 
 
 def _is_stepped(mask: Array) -> bool:
-    """Whether its few levels could be structures. Quarters are four raters, as in Drishti-GS."""
+    """Return whether its few levels could be structures.
+
+    Quarters are four raters, as in Drishti-GS.
+    """
     if len(pd.unique(mask[::2, ::2].ravel())) == 3:
         return True
     levels = _levels_of_areas(mask)
@@ -122,7 +125,10 @@ def _is_stepped(mask: Array) -> bool:
 
 
 def _levels_of_areas(mask: Array) -> Array:
-    """Those above 0. Smoothed edges have none: there, a pixel differs from its neighbors."""
+    """Return the gray levels above 0 that fill whole areas.
+
+    Smoothed edges have none: there, a pixel differs from its neighbors.
+    """
     own = mask[:-1, :-1]
     flat = (own > 0) & (own == mask[1:, :-1]) & (own == mask[:-1, 1:])
     levels, counts = np.unique(own[flat], return_counts=True)

@@ -21,7 +21,10 @@ def open_file(path: Path) -> ImageFile:
 
 
 def header_of(path: Path) -> ImageFile | None:
-    """None for a format that tells nothing, or for a damaged file, which the checks report."""
+    """Open a file for its header.
+
+    Return None for a format that tells nothing, or for a damaged file, which the checks report.
+    """
     try:
         return None if path.suffix.lower() in ONE_FRAME_SUFFIXES else open_file(path)
     except FovealError:

@@ -25,7 +25,7 @@ _SMOOTHER = 0.7
 
 
 def check_file(path: Path, data: Dataset) -> None:
-    """The number of frames, and their size."""
+    """Return the number of frames, and their size."""
     frames, syntax = int(data.get("NumberOfFrames") or 1), data.file_meta.TransferSyntaxUID
     if "PixelData" not in data:  # floating-point pixels have an element of their own
         return
@@ -56,7 +56,7 @@ def check_file(path: Path, data: Dataset) -> None:
 
 
 def checked_frame(path: Path, data: Dataset, index: int, assumed: set[str]) -> Array:
-    """A frame's values, with YBR as RGB, if no other header would suit them far better."""
+    """Return a frame's values, with YBR as RGB, if no other header would suit them far better."""
     values, syntax = pixel_array(data, index=index), data.file_meta.TransferSyntaxUID
     if "PixelData" not in data:
         return values
@@ -76,7 +76,7 @@ def checked_frame(path: Path, data: Dataset, index: int, assumed: set[str]) -> A
 
 
 def _other_readings(data: Dataset, believed: Array, whole: Array) -> Iterator[tuple[str, Array]]:
-    """What the frame would be if one value of the header were wrong."""
+    """Return what the frame would be if one value of the header were wrong."""
     height, width, *channels = believed.shape
     # The upper bits may hold an overlay, such as a line of text.
     if (whole != believed).mean() > 0.1 and not data.group_dataset(0x6000) and whole.std():
@@ -96,7 +96,7 @@ def _other_readings(data: Dataset, believed: Array, whole: Array) -> Iterator[tu
 
 
 def _roughness(values: Array) -> float:
-    """The mean step between neighboring pixels."""
+    """Return the mean step between neighboring pixels."""
     if min(values.shape[:2]) < 2:
         return 0
     step = max(1, len(values) // 64)
@@ -105,7 +105,7 @@ def _roughness(values: Array) -> float:
 
 
 def _is_wider(data: Dataset, excess: int, stated: int) -> bool:
-    """Whether the bytes to spare are further columns, and not padding at the end."""
+    """Return whether the bytes to spare are further columns, and not padding at the end."""
     more, rest = divmod(excess * data.Columns, stated)
     if rest or not more or data.BitsAllocated not in (8, 16):
         return False
@@ -118,7 +118,7 @@ def _is_wider(data: Dataset, excess: int, stated: int) -> bool:
 
 
 def _compressed_shape(frame: bytes) -> tuple[int, int, int] | None:
-    """The width, height and channels that a compressed frame states of itself."""
+    """Return the width, height and channels that a compressed frame states of itself."""
     if frame.startswith(_JPEG):
         said = _get_jpg_parameters(frame)
         return (said["width"], said["height"], said["components"]) if said.get("height") else None

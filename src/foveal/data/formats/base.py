@@ -53,7 +53,7 @@ class ImageFile(ABC):
         self.assumed: set[str] = set()
 
     def frame(self, number: int | None, *, as_stored: bool = False) -> Image.Image:
-        """Frames count from 1. `as_stored` keeps a mask's numbers, which a viewer would scale."""
+        """Return a frame, counted from 1. `as_stored` keeps a mask's numbers unscaled."""
         if number is None and self.frames > 1:
             raise FovealError(
                 f"{self.path} has {self.frames} frames. Name one in the manifest's 'frame' column. "
@@ -65,12 +65,12 @@ class ImageFile(ABC):
             return self._decode((number or 1) - 1, as_stored)
 
     def eyes(self) -> list[str]:
-        """The eye of each frame."""
+        """Return the eye of each frame."""
         return [self.eye] * self.frames
 
     @cached_property
     def span(self) -> Span | None:
-        """Of all frames, so that they are scaled alike. None unless the file lacks a scale."""
+        """Return the span of all frames, to scale them alike, unless the file has a scale."""
         with reading(self.path):
             return self._span(self._values(0)) if self.lacks_scale else None
 
@@ -78,11 +78,11 @@ class ImageFile(ABC):
     def _decode(self, index: int, as_stored: bool) -> Image.Image: ...
 
     def _values(self, index: int) -> Array:
-        """A frame's numbers, before any scaling."""
+        """Return a frame's numbers, before any scaling."""
         return np.asarray(self._decode(index, as_stored=True))
 
     def _span(self, values: Array) -> Span:
-        """`values` are those of any one frame."""
+        """Return the span of the file's values. `values` are those of any one frame."""
         if self.frames == 1:
             lowest, peak = float(values.min()), float(values.max())
         else:
@@ -90,7 +90,7 @@ class ImageFile(ABC):
         return Span(lowest, peak, (0, white_level(peak, floating=values.dtype.kind == "f")))
 
     def _scaled(self, values: Array) -> Image.Image:
-        """As bytes, on the user's scale or else on the one that the values suggest."""
+        """Scale the values to bytes, by the user's range or else by the one that they suggest."""
         if not np.isfinite(values).all():
             raise FovealError(f"{self.path} holds NaN or infinite values. Save those pixels as 0.")
         if self.pixel_range:
@@ -103,7 +103,10 @@ class ImageFile(ABC):
 
 @contextmanager
 def reading(path: Path, what: str = "an image") -> Iterator[None]:
-    """Decoders raise errors of every kind for a damaged file, and warn with header values."""
+    """Turn a decoder's errors into Foveal's, and silence its warnings.
+
+    Decoders raise errors of every kind for a damaged file, and warn with header values.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
@@ -146,7 +149,10 @@ def is_deep(image: Image.Image) -> bool:
 
 
 def white_level(peak: float, *, floating: bool = False) -> int:
-    """Cameras store 8, 12 or 16 bits in a 16-bit file, and the file does not say which."""
+    """Return the value that stands for white.
+
+    Cameras store 8, 12 or 16 bits in a 16-bit file, and the file does not say which.
+    """
     if floating and peak <= 1:
         return 1
     return 255 if peak <= 255 else 4095 if peak <= 4095 else max(65535, int(peak))

@@ -49,16 +49,16 @@ class CommonFile(ImageFile):
 
     @property
     def needs_its_file(self) -> bool:
-        """Whether Pillow's own picture of it lacks bits, or is a negative."""
+        """Return whether Pillow's own picture of it lacks bits, or is a negative."""
         return self._deep_color or self._negative
 
     @property
     def misleads_pillow(self) -> bool:
-        """Whether Pillow's own picture of it is plainly wrong: too dark, a negative or speckled."""
+        """Tell if Pillow's own picture of it is plainly wrong: too dark, a negative or speckled."""
         return self._overflows or self._negative or self._has_shallow_color()
 
     def _has_shallow_color(self) -> bool:
-        """Whether it is in color, with 16 bits of which 12 or fewer are used."""
+        """Return whether it is in color, with 16 bits of which 12 or fewer are used."""
         return bool(self._deep_color and self.span and self.span.peak <= 4095)
 
     def _decode(self, index: int, as_stored: bool) -> Image.Image:
@@ -76,7 +76,10 @@ class CommonFile(ImageFile):
         return ImageOps.invert(shown) if self._negative else shown
 
     def _in_color(self, image: Image.Image, index: int) -> Image.Image:
-        """Of 16-bit color, Pillow keeps the upper 8 bits. That is right only if all 16 are used."""
+        """Return the picture in color.
+
+        Of 16-bit color, Pillow keeps the upper 8 bits. That is right only if all 16 are used.
+        """
         if not self._deep_color:
             return image
         if not (self.pixel_range or self._overflows or self._has_shallow_color()):
@@ -94,7 +97,7 @@ class CommonFile(ImageFile):
         return self._layers(index)[..., :3] if self._deep_color else super()._values(index)
 
     def _layers(self, index: int) -> Array:
-        """Blue, green, red and any alpha, with all their bits."""
+        """Return blue, green, red and any alpha, with all their bits."""
         content = np.fromfile(self.path, np.uint8)
         _, (layers,) = cv2.imdecodemulti(content, cv2.IMREAD_UNCHANGED, range=(index, index + 1))
         return layers
@@ -113,7 +116,10 @@ def _is_deep_color(image: Image.Image, path: Path) -> bool:
 
 
 def _is_deep_negative(image: Image.Image) -> bool:
-    """A TIFF may say that 0 is white. Pillow heeds that only up to 8 bits."""
+    """Return whether it is a negative that Pillow does not invert.
+
+    A TIFF may say that 0 is white. Pillow heeds that only up to 8 bits.
+    """
     is_deep_tiff = image.format == "TIFF" and is_deep(image)
     return is_deep_tiff and image.getexif().get(_TAGS.PhotometricInterpretation) == 0
 
@@ -123,7 +129,7 @@ def _is_by_plane(image: Image.Image) -> bool:
 
 
 def _pages(tiff: Image.Image) -> int:
-    """One, if the second page is marked as a smaller copy of the first."""
+    """Count the pages. There is one if the second page is marked as a smaller copy of the first."""
     if (pages := getattr(tiff, "n_frames", 1)) == 1:
         return 1
     tiff.seek(1)

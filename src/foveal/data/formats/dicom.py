@@ -92,7 +92,7 @@ class DicomFile(ImageFile):
         return as_bytes(values * slope + float(self._header.get("RescaleIntercept") or 0), *window)
 
     def _window(self) -> PixelRange | None:
-        """The ends of a gray file's first window (PS3.3, C.11.2.1.2), if it has one."""
+        """Return the ends of a gray file's first window (PS3.3, C.11.2.1.2), if it has one."""
         center, width = (
             np.ravel(np.array(self._header.get(key), float))[0]
             for key in ("WindowCenter", "WindowWidth")
@@ -112,7 +112,7 @@ class DicomFile(ImageFile):
         return apply_color_lut(entries, self._header)[..., :3]
 
     def _palette_white(self) -> int:
-        """From the whole palette, so that it does not depend on the colors that a picture uses."""
+        """Find white in the whole palette, so that it does not depend on the picture's colors."""
         entries = np.arange(2**self._bits, dtype=f"u{self._header.BitsAllocated // 8}")
         return white_level(self._colors(entries).max())
 
@@ -128,7 +128,10 @@ def _whole(path: Path, _modified: int, _size: int) -> "Dataset":
 
 
 def _kind(header: "Dataset") -> str:
-    """Beside each volume, an OCT device saves a gray picture that shows where the scans lie."""
+    """Tell what the file shows.
+
+    Beside each volume, an OCT device saves a gray picture that shows where the scans lie.
+    """
     modality, storage = header.get("Modality"), getattr(header.get("SOPClassUID"), "name", "")
     if "LOCALIZER" in (header.get("ImageType") or ()):
         return LOCALIZER

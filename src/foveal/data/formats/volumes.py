@@ -67,7 +67,7 @@ def _read(path: Path, _modified: int) -> _Volume:
 
 
 def _vol(path: Path) -> _Volume:
-    """Scan by scan, because eyepy's volume refuses circular and radial patterns."""
+    """Read the file scan by scan, because eyepy's volume refuses circular and radial patterns."""
     from eyepy.core.utils import from_vol_intensity
     from eyepy.io.he import HeVolReader
 
@@ -99,7 +99,9 @@ def _e2e(path: Path) -> _Volume:
 
 
 def _e2e_scan(images: list[Any]) -> Array:
-    """A pixel has 6 bits of exponent, and then 10 of mantissa.
+    """Decode one scan.
+
+    A pixel has 6 bits of exponent, and then 10 of mantissa.
 
     eyepy reads the mantissa's bits backwards, so they are decoded here. LibOctData's table of the
     gray levels that Heidelberg's viewer exports rises with the plain 16-bit number, which it can

@@ -140,7 +140,7 @@ def _disc_and_cup(
 
 
 def _disc_frame(grid: _Pixels, anatomy: _Anatomy) -> _Pixels:
-    """Coordinates in which the disc is the unit circle."""
+    """Return the coordinates in which the disc is the unit circle."""
     turned = (grid - anatomy.disc) * complex(np.exp(1j * anatomy.tilt) / anatomy.radius)
     return np.asarray(turned.real / anatomy.aspect + 1j * turned.imag)
 
@@ -219,7 +219,7 @@ def _cell(point: complex) -> _Cell:
 
 
 def _meander(rng: Generator, steps: int) -> _Pixels:
-    """Tortuosity: smooth departures from a vessel's heading, in radians."""
+    """Draw the tortuosity: smooth departures from a vessel's heading, in radians."""
     return np.convolve(rng.standard_normal(steps + len(_BEND) - 1), _BEND, "valid")
 
 
@@ -228,7 +228,7 @@ def _walk(start: complex, headings: _Pixels) -> list[complex]:
 
 
 def _rasterize(tree: list[_Vessel], size: int) -> _Pixels:
-    """Coverage from 0 to 1. Most vessels are thinner than a pixel, hence the larger canvas."""
+    """Return the vessels' coverage. Most are thinner than a pixel, hence the larger canvas."""
     side = size * -(-512 // size)
     canvas = np.zeros((side, side), np.uint8)
     for vessel in tree:
@@ -259,7 +259,7 @@ def _paint_retina(rng: Generator, grid: _Pixels, anatomy: _Anatomy) -> _Pixels:
 
 
 def _choroid(rng: Generator, grid: _Pixels, anatomy: _Anatomy) -> _Pixels:
-    """Winding streaks that fan out from the posterior pole, about zero on average."""
+    """Draw winding streaks that fan out from the posterior pole, about zero on average."""
     size = len(grid)
     outward = grid - (anatomy.disc + anatomy.fovea) / 2
     angle = np.angle(outward) / (2 * np.pi) + 0.5 + 0.005 * _noise(rng, size, 14)
@@ -270,7 +270,7 @@ def _choroid(rng: Generator, grid: _Pixels, anatomy: _Anatomy) -> _Pixels:
 
 
 def _nerve_fibers(grid: _Pixels, anatomy: _Anatomy) -> _Pixels:
-    """The pale sheen round the disc, strongest along the arcades."""
+    """Return the pale sheen round the disc, strongest along the arcades."""
     local = (grid - anatomy.disc) / (anatomy.disc - anatomy.fovea)
     arcade = np.abs(local.imag) - 0.8 * np.sqrt(np.abs(0.1 - local.real))
     return np.asarray(0.6 * _bump(local, 0.5) + 0.6 * _bump(arcade, 0.3) * _bump(local + 0.4, 0.9))

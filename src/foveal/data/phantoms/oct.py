@@ -72,7 +72,7 @@ def draw_bscan(rng: Generator, *, label: str, eye: str, size: int = 256) -> Phan
 
 
 def _place_retina(rng: Generator, side: int) -> tuple[Site, Pixels]:
-    """A healthy retina, and the thickness of each of its layers in each column."""
+    """Return a healthy retina, and the thickness of each of its layers in each column."""
     x = (np.arange(side, dtype=np.float32) + 0.5) / side
     # The fovea roams widely, so that a heatmap cannot find a lesion by favoring a fixed place.
     fovea, thickness = rng.uniform(0.2, 0.8), rng.uniform(0.26, 0.315)
@@ -94,7 +94,7 @@ def _place_retina(rng: Generator, side: int) -> tuple[Site, Pixels]:
 def _paint(
     rng: Generator, site: Site, layers: Pixels, lesion: Lesion
 ) -> tuple[Pixels, dict[str, Pixels]]:
-    """Reflectivity, painted band by band from the choroid up, and the masks."""
+    """Return the reflectivity, painted band by band from the choroid up, and the masks."""
     side, height = len(site.x), site.height
 
     def above(surface: Pixels | float) -> Pixels:
@@ -141,7 +141,7 @@ def _paint(
 
 
 def _choroid(rng: Generator, site: Site) -> Pixels:
-    """Stroma around dark vessels, which grow larger with depth as the signal fades."""
+    """Draw stroma around dark vessels, which grow larger with depth as the signal fades."""
     side = len(site.x)
     depth = np.maximum(-site.height, 0) / rng.uniform(0.09, 0.16)
     large = np.minimum(depth * 1.3, 1)
@@ -152,7 +152,7 @@ def _choroid(rng: Generator, site: Site) -> Pixels:
 
 
 def _add_vessels(rng: Generator, scene: Pixels, site: Site, surfaces: Pixels) -> Pixels:
-    """Bright vessels among the ganglion cells, each shading all that lies beneath it."""
+    """Add bright vessels among the ganglion cells, each shading all that lies beneath it."""
     glow, shade = np.zeros_like(site.x), np.zeros_like(site.x)
     for center in rng.random(rng.integers(4, 9)):
         if abs(center - site.fovea) > 0.13:  # The fovea is avascular.

@@ -44,13 +44,13 @@ class Lesion:
 
 
 def bump(offset: Pixels, width: float, power: float = 2) -> Pixels:
-    """A bell that is 1 at no offset. A higher power flattens its top."""
+    """Return a bell that is 1 at no offset. A higher power flattens its top."""
     # The cap avoids subnormal floats, which are many times slower.
     return np.asarray(np.exp(-np.minimum(np.abs(offset / width) ** power, 20)))
 
 
 def ripple(rng: Generator, x: Pixels, cycles: float) -> Pixels:
-    """A smooth random profile, of about unit variance and `cycles` waves across the image."""
+    """Give a smooth random profile, of about unit variance and `cycles` waves across the image."""
     waves = cycles * rng.uniform(0.5, 1.5, (4, 1)) * x + rng.random((4, 1))
     return np.asarray(0.7 * np.sin(2 * np.pi * waves).sum(axis=0), np.float32)
 

@@ -29,7 +29,10 @@ _CONVERT = "Convert such files to PNG, TIFF or DICOM."
 def read_folder(
     root: Path, *, dataset: str, hints: Hints | None = None, label: str = "", kind: str = ""
 ) -> Listing:
-    """`label` and `kind` are what the user gave with `--label` and `--task`."""
+    """List a folder that has no manifest.
+
+    `label` and `kind` are what the user gave with `--label` and `--task`.
+    """
     folder = Folder(root, dataset)
     unread = [f"{text} {_CONVERT}" for text in counted(folder.unread, _UNREAD)]
     if not folder.images:
@@ -66,7 +69,7 @@ def _listed(folder: Folder, hints: Hints, label: str, kind: str) -> Listing:
 
 
 def _without_localizers(listing: Listing) -> Listing:
-    """Beside OCT volumes, they would be taken for further B-scans."""
+    """Leave out localizers. Beside OCT volumes, they would be taken for further B-scans."""
     paths = {record.path for record in listing.records if is_dicom(record.path)}
     kinds = {path: header.kind for path in paths if (header := header_of(path))}
     if B_SCAN in kinds.values():
@@ -85,7 +88,7 @@ def _unused(folder: Folder, listing: Listing) -> list[str]:
 
 
 def _too_small(listing: Listing) -> list[str]:
-    """The classes of a public set of which the folder has a few stray images."""
+    """Return the classes of a public set of which the folder has a few stray images."""
     patients = defaultdict(set)
     for record in listing.records:
         if record.label not in listing.leave_out:

@@ -12,7 +12,10 @@ from foveal.tasks import Multilabel
 
 
 def with_choice(listing: Listing, root: Path, label: str, kind: str) -> Listing | None:
-    """None if `label` is none of the choices. A `kind` that only one has is enough."""
+    """Label the records as chosen.
+
+    Return None if `label` is none of the choices. A `kind` that only one has is enough.
+    """
     wanted = column_name(label)
     if label:
         fitting = [c for c in listing.choices if wanted in (c.name, column_name(c.heading))]

@@ -21,7 +21,7 @@ _VERSION = re.compile(
 
 
 def class_folders(images: list[Path]) -> dict[Path, str]:
-    """The one folder of each image that names no split or patient, and that not all share."""
+    """Give the one folder of each image that names no split or patient, and that not all share."""
     outer = len(Path(os.path.commonpath([image.parent for image in images] or [Path()])).parts)
     names = {name for image in images for name in image.parts[outer:-1]}
     possible = {name for name in names if not named_split(name) and not is_about_files(name)}
@@ -32,7 +32,7 @@ def class_folders(images: list[Path]) -> dict[Path, str]:
 
 
 def why_not_classes(folder: Folder, classes: dict[Path, str]) -> str:
-    """What speaks against these folders as the classes, as a sentence, or nothing."""
+    """Return what speaks against these folders as the classes, as a sentence, or nothing."""
     names = sorted(set(classes.values()))
     listed = ", ".join(f"'{name}'" for name in names[:4]) + (", ..." if len(names) > 4 else "")
     kinds = {
@@ -53,7 +53,7 @@ def _is_version(name: str) -> bool:
 
 
 def _folder_of_masks(folder: Folder, classes: dict[Path, str]) -> str:
-    """One whose pictures are drawn, and are named like photographs in another folder."""
+    """Name a folder whose pictures are drawn, and are named like photographs in another folder."""
     namesakes = defaultdict(list)
     for image in classes:
         namesakes[folded(image.stem)].append(image)

@@ -33,19 +33,19 @@ class Folder:
         check_names([*self.images, *self.tables, *self.unread])
 
     def eye(self, image: Path) -> str:
-        """What the header says, or else a word of the path."""
+        """Return the eye that the header names, or else a word of the path."""
         if (header := header_of(self.root / image)) and header.eye:
             return header.eye
         said = {EYE_NAMES[word] for word in words_of(str(image)) if word in EYE_NAMES}
         return said.pop() if len(said) == 1 else ""
 
     def frames_of(self, image: Path, eye: str) -> list[int]:
-        """Those that show this eye, if the file holds both eyes."""
+        """Return the frames that show this eye, if the file holds both eyes."""
         eyes = header.eyes() if (header := header_of(self.root / image)) else []
         return [n for n, own in enumerate(eyes, 1) if own == eye] if len(set(eyes)) > 1 else []
 
     def nearest(self, namesakes: list[Path], sheet: Path, split: str) -> list[Path]:
-        """Of images with one name, those of a row's split that lie nearest to its sheet."""
+        """Of images with one name, return those of a row's split that lie nearest to its sheet."""
         root, place = self.root.absolute(), sheet.absolute()
         inner = place.relative_to(root) if place.is_relative_to(root) else Path(place.name)
         split = split or mentioned_split(sheet.stem) or split_of(inner)
@@ -60,7 +60,10 @@ class Folder:
         return [table for table in self.tables if re.fullmatch(pattern, folded(table.name))]
 
     def find(self, pattern: str) -> dict[tuple[str, ...], Path]:
-        """The images whose path ends so, in lower case and without extension, by its groups."""
+        """Return the images whose path ends in the pattern, by the pattern's groups.
+
+        Paths are taken in lower case and without their extension.
+        """
         ending = re.compile(f"(?:^|/){pattern}$")
         found = ((ending.search(folded(p.with_suffix("").as_posix())), p) for p in self.images)
         return {match.groups(): path for match, path in found if match}
@@ -90,14 +93,17 @@ class Folder:
 
 
 def split_of(image: Path) -> str:
-    """A folder named just `test` outranks an outer one named `Training data`."""
+    """Return the split that an image's folders name.
+
+    A folder named just `test` outranks an outer one named `Training data`.
+    """
     folders = image.parts[:-1]
     named = [*(SPLIT_NAMES.get(folded(name), "") for name in folders), *map(named_split, folders)]
     return next(filter(None, named), "")
 
 
 def named_split(name: str) -> str:
-    """The split, if a folder's name says that and nothing more."""
+    """Return the split, if a folder's name says that and nothing more."""
     rest = [word for word in words_of(name) if not _BESIDE_SPLIT.fullmatch(word)]
     return SPLIT_NAMES.get(folded(name)) or (mentioned_split(name) if len(rest) == 1 else "")
 
@@ -108,5 +114,5 @@ def mentioned_split(name: str) -> str:
 
 
 def words_of(name: str) -> list[str]:
-    """In lower case and without numbers. `TrainSet` is two words."""
+    """Return a name's words, in lower case and without numbers. `TrainSet` is two words."""
     return re.findall(r"[^\W\d_]+", folded(re.sub(r"(?<=[a-z]{3})(?=[A-Z][a-z])", " ", name)))

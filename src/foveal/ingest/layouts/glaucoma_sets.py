@@ -23,7 +23,7 @@ _PAPILA_LABELS = {"0": "normal", "1": "glaucoma", "2": "suspect"}
 
 
 def refuge(folder: Folder) -> Listing | None:
-    """The training part has class folders, and each of the other two a sheet."""
+    """List REFUGE. The training part has class folders, and each of the other two a sheet."""
     training = folder.find(r"(?:refuge-)?training400/(glaucoma|non-glaucoma)/([gn]\d{4})")
     others = folder.find(r"(?:refuge-)?(?:validation|test)400/([vt]\d{4})")
     if not (training or others):
@@ -51,7 +51,7 @@ def refuge(folder: Folder) -> Listing | None:
 
 
 def papila(folder: Folder) -> Listing | None:
-    """Each eye has a workbook of its own, and two experts' outlines as text files."""
+    """List PAPILA. Each eye has a workbook of its own, and two experts' outlines as text files."""
     images = folder.find(r"fundusimages/ret(\d+)(od|os)")
     sheets = {eye: folder.table(rf"patient_data_{eye}\.(xlsx|csv)") for eye in ("od", "os")}
     if not (images and any(sheets.values())):
@@ -87,7 +87,10 @@ def papila(folder: Folder) -> Listing | None:
 
 
 def _papila_rows(sheet: Path) -> Iterator[tuple[int, str, dict[str, str]]]:
-    """Each row's number, patient and cells. The header takes three rows, and ids are as in #002."""
+    """Yield each row's number, patient and cells.
+
+    The header takes three rows, and ids are as in #002.
+    """
     grids = read_grids(sheet)
     starts = {
         grid: start
@@ -118,5 +121,5 @@ def _label(cell: str, meanings: dict[str, str], origin: str) -> str:
 
 
 def _drawn_on(folder: Folder, pattern: str) -> set[Path]:
-    """The publisher's illustrations, which have the answers drawn in."""
+    """Return the publisher's illustrations, which have the answers drawn in."""
     return {folder.root.absolute() / path for path in folder.find(pattern).values()}

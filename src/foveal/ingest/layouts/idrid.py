@@ -45,7 +45,10 @@ def idrid(folder: Folder) -> Listing | None:
 
 
 def _graded(folder: Folder) -> list[Record]:
-    """The training and testing folders use the same names, so each sheet takes its own."""
+    """List the graded images.
+
+    The training and testing folders use the same names, so each sheet takes its own.
+    """
     records, required = [], ["image_name", *(column_name(c.heading) for c in _CHOICES)]
     found = folder.find(r"(?!.*localization)(.*)(idrid_\d{3})")
     for sheet in folder.tables_named(r".*idrid.*grading.*labels\.(csv|xlsx)"):

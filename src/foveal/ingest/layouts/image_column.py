@@ -36,7 +36,9 @@ class Key(NamedTuple):
 def possible_keys(
     grids: Sequence[Grid], names: Names, by_user: Mapping[str, str]
 ) -> tuple[list[Key], ByEye | None]:
-    """A table with a column for each eye gets a row for each, unless one column names them all.
+    """Find the columns that could name the images.
+
+    A table with a column for each eye gets a row for each, unless one column names them all.
 
     `by_user` has the headings that the user gave, by role.
     """

@@ -41,7 +41,7 @@ class Pairs:
     notes: list[str] = field(default_factory=list)
 
     def examples(self) -> list[str]:
-        """For the user to confirm: a pair of each structure."""
+        """Describe a pair of each structure, for the user to confirm."""
         pairs = {s: (mask, image) for image, own in self.masks.items() for s, mask in own.items()}
         return [
             f"Masks of '{structure}': paired by name, as {private(mask)} with {private(image)}"
@@ -50,7 +50,7 @@ class Pairs:
 
 
 def is_about_files(folder_name: str) -> bool:
-    """Whether it says `images` or the like, and so is no class."""
+    """Return whether it says `images` or the like, and so is no class."""
     return bool(_IMAGE.fullmatch(folded(folder_name)))
 
 
@@ -93,7 +93,10 @@ def pair_masks(folder: Folder) -> Pairs:
 
 
 def _masks(folder: Folder) -> set[Path]:
-    """Words that all files share, such as those of an outer folder, tell nothing."""
+    """Find the files that are masks.
+
+    Words that all files share, such as those of an outer folder, tell nothing.
+    """
     said = {path: set(_words(path.with_suffix("").as_posix())) for path in folder.images}
     common, kinds = set.intersection(*said.values()), defaultdict(list)
     for path, words in said.items():
@@ -117,7 +120,7 @@ def is_drawn(path: Path) -> bool:
 
 
 def _structure(mask: Path, image: Path) -> str:
-    """What the mask's path says and the image's does not."""
+    """Name the structure by what the mask's path says and the image's does not."""
     words = list(_words(mask.with_suffix("").as_posix()))
     for word in _words(image.with_suffix("").as_posix()):
         if word in words:
@@ -141,6 +144,6 @@ def _places(path: Path) -> set[str]:
 
 
 def _folders(path: Path) -> set[_Words]:
-    """The names of its folders, without the words that tell a kind of file."""
+    """Return the names of its folders, without the words that tell a kind of file."""
     names = (tuple(w for w in _plain(_words(p)) if w not in _STRUCTURES) for p in path.parts[:-1])
     return {(SPLIT_NAMES.get(name[0], name[0]), *name[1:]) for name in names if name}

@@ -39,7 +39,7 @@ class Names:
         return self.file(cell) or self.folders.get(key) or self.numbers.get(number, [])
 
     def is_ambiguous(self, cell: str) -> bool:
-        """Whether it names several things, and not one folder of several images."""
+        """Return whether it names several things, and not one folder of several images."""
         images, key = self(cell), self._key(cell).lstrip("0")
         if len(images) < 2 or self.file(cell):
             return len(images) > 1
@@ -50,7 +50,7 @@ class Names:
         return len({o.name if o not in images else o for o in owners}) > 1
 
     def is_elsewhere(self, cell: str) -> bool:
-        """Whether it names a file, but in a folder of another name."""
+        """Return whether it names a file, but in a folder of another name."""
         *folders, _ = self._key(cell).split("/")
         parents = {folded(image.parent.name) for image in self.file(cell)} - {""}
         return bool(folders and parents) and folders[-1] not in {*parents, ".", ".."}

@@ -65,7 +65,7 @@ def _one_spelling(records: list[Record], field: str) -> list[Record]:
 
 
 def _sheet(folder: Folder, images: list[Path], hints: Hints, notes: list[str]) -> Sheet | None:
-    """The one table that names these images. A table with labels outranks one without."""
+    """Return the one table that names these images. A table with labels outranks one without."""
     sheets, unreadable = list[Sheet](), dict[Path, FovealError]()
     for path in [hints.sheet] if hints.sheet else folder.tables:
         try:
@@ -126,7 +126,7 @@ def _add_patients(sheet: Sheet, other: Sheet) -> int:
 
 
 def _against_folders(images: list[Path], sheet: Sheet, listing: Listing) -> set[Path]:
-    """The images that lie in the folder of one class while the sheet gives them another."""
+    """Return the images that lie in the folder of one class while the sheet gives them another."""
     folders = {image: spelling_key(name) for image, name in class_folders(images).items()}
     rows = [(image, row) for image in folders for row in sheet.rows.get(image, []) if row.label]
     labels = {spelling_key(row.label) for _, row in rows}

@@ -37,7 +37,7 @@ def drishti(folder: Folder) -> Listing | None:
 
 
 def _drishti_label(cells: dict[str, str], origin: str) -> str:
-    """`Total` is a formula, and some programs save it without its value: the markings' majority."""
+    """Return `Total`, or the markings' majority where that formula was saved without its value."""
     if label := {"glaucomatous": "glaucoma", "normal": "normal"}.get(cells["total"].lower()):
         return label
     marks = [text for column, text in cells.items() if column.startswith(("marking", "additional"))]
@@ -117,7 +117,7 @@ def smdg(folder: Folder) -> Listing | None:
     columns = {"cup": "fundus_oc_seg", "disc": "fundus_od_seg", "vessels": "bv_seg"}
 
     def file(cell: str) -> Path | None:
-        """By its last folder and its name, since the archive nests each folder twice."""
+        """Find a file by its last folder and its name, since the archive nests folders twice."""
         path = Path(folded(cell).replace("\\", "/"))
         if not (found := files.get((path.parent.name, path.stem))) and path.suffix:
             absent.append(cell)

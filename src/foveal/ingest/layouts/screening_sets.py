@@ -82,7 +82,7 @@ def _odir_findings(keywords: str) -> dict[str, str]:
 
 
 def rfmid(folder: Folder) -> Listing | None:
-    """The ids start again in each part."""
+    """List RFMiD. The ids start again in each part."""
     listing, findings = Listing("RFMiD", is_fundus=True), list[str]()
     found = folder.find(r"(.*/)?(\d+)")
     for sheet in folder.tables_named(r".*rfmid[ _].*[ _]labels\.(csv|xlsx)"):
@@ -112,7 +112,10 @@ def rfmid(folder: Folder) -> Listing | None:
 
 
 def aptos(folder: Folder) -> Listing | None:
-    """Its `sample_submission.csv` gives every test image the grade 0, and must not be read."""
+    """List APTOS 2019.
+
+    Its `sample_submission.csv` gives every test image the grade 0, and must not be read.
+    """
     sheet, required = folder.table(r"train\.(csv|xlsx)"), ["id_code", "diagnosis"]
     if not (sheet and header_has(sheet, required)):
         return None

@@ -70,7 +70,7 @@ class Sheet:
 
 
 def read_sheet(path: Path, folder: Folder, images: Sequence[Path], hints: Hints) -> Sheet | None:
-    """None if no column names these images."""
+    """Read a label sheet. Return None if no column names these images."""
     names = Names(images)
     grids = read_grids(path)
     keys, two_eyes = possible_keys(grids, names, hints.columns)
@@ -219,7 +219,10 @@ def _entry(cells: dict[str, str], origin: str, described: dict[str, str]) -> Ent
 def _images_of(
     cell: str, entry: Entry, names: Names, folder: Folder, sheet: Path
 ) -> tuple[list[Path], str]:
-    """A row's images, and any doubt about them. A row about one eye leaves out the other's."""
+    """Return a row's images, and any doubt about them.
+
+    A row about one eye leaves out the other's.
+    """
     images, eye = names(cell), entry.eye
     if names.is_ambiguous(cell):
         if len(own := folder.nearest(names.file(cell), sheet, entry.split)) == 1:
@@ -236,7 +239,10 @@ def _images_of(
 
 
 def _of_eye(entry: Entry, image: Path, folder: Folder) -> list[Entry]:
-    """In a file with both eyes, a row about one eye is about that eye's frames."""
+    """Return the row's entries for this image.
+
+    In a file with both eyes, a row about one eye is about that eye's frames.
+    """
     frames = folder.frames_of(image, entry.eye) if entry.eye and not entry.frame else []
     return [replace(entry, frame=frame) for frame in frames] or [entry]
 

@@ -29,7 +29,7 @@ class ByEye:
 
 
 def by_eye(grids: Sequence[Grid], names: Names) -> ByEye | None:
-    """None unless a left and a right column both name images."""
+    """Give each eye a row, if a left and a right column both name images."""
     for grid in grids:
         for start, (_, header) in enumerate(grid.head):
             pairs = _pairs(header)
@@ -40,7 +40,7 @@ def by_eye(grids: Sequence[Grid], names: Names) -> ByEye | None:
 
 
 def _pairs(header: list[str]) -> dict[str, dict[str, int]]:
-    """The positions of the columns that differ only in the eye, by the rest of their heading."""
+    """Find the columns that differ only in the eye, by the rest of their heading."""
     found = defaultdict[str, dict[str, int]](dict)
     for position, heading in enumerate(header):
         if len(sides := _SIDE.findall(heading)) == 1:
@@ -51,7 +51,10 @@ def _pairs(header: list[str]) -> dict[str, dict[str, int]]:
 
 
 def _name_images(heading: str, pair: dict[str, int], rows: list[Line], names: Names) -> bool:
-    """A pressure of 12 must not pass for the name of 12.png."""
+    """Return whether both columns name images.
+
+    A pressure of 12 must not pass for the name of 12.png.
+    """
     headed_so = _PICTURE.search(heading.lower())
     columns = (
         [line[position] for _, line in rows if position < len(line)] for position in pair.values()

@@ -9,7 +9,10 @@ from foveal.ingest.listing import Listing
 
 
 def images_with_maps(root: Path, dataset: str) -> Listing:
-    """A map is at METHOD/CLASS/NAME, or at METHOD/NAME if no other image has that name."""
+    """List the images with their maps.
+
+    A map is at METHOD/CLASS/NAME, or at METHOD/NAME if no other image has that name.
+    """
     images = {path: path.relative_to(root / "images") for path in image_files(root / "images")}
     check_names(images)
     stems = Counter(relative.stem for relative in images.values())

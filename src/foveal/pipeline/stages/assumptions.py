@@ -32,7 +32,10 @@ _VALID_AREAS = {
 
 
 def data_assumptions(cohort: Cohort, valid_areas: pd.Series) -> Iterator[Assumption]:
-    """`valid_areas` says for each image how its valid area was found."""
+    """Yield what was assumed about the data.
+
+    `valid_areas` says for each image how its valid area was found.
+    """
     for source, guess in cohort.guesses:
         layout, *details = (line.strip().rstrip(".") for line in guess.splitlines())
         yield source, "layout", "".join(f"{line}. " for line in (layout, *details)).strip()
@@ -58,7 +61,10 @@ def _patients(images: pd.DataFrame) -> str:
 def model_assumptions(
     stages: Sequence[ModelStage], results: ModelResults, settings: dict[str, Any]
 ) -> Iterator[Assumption]:
-    """`stages` are the model's folds, and `settings` are its settings as used."""
+    """Yield what was assumed about a model.
+
+    `stages` are the model's folds, and `settings` are its settings as used.
+    """
     plan = stages[0].plan
     found = [pair for stage in stages for pair in stage.assumptions().items()]
     found += plan.split_facts.items()

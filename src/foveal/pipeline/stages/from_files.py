@@ -24,11 +24,11 @@ class FromFiles(Stage):
 
     @abstractmethod
     def read(self, row: int, files: Decoded) -> object:
-        """What it keeps of one record. Several threads call it."""
+        """Return what it keeps of one record. Several threads call it."""
 
     @abstractmethod
     def storing(self, draft: Path) -> AbstractContextManager[Callable[[Any], None]]:
-        """Gives a function that is handed each result of `read`, in the order of the rows."""
+        """Yield a function that is handed each result of `read`, in the order of the rows."""
 
     def do(self, jobs: list[Any], reporter: Reporter) -> None:
         read_together([self], reporter)
@@ -37,7 +37,10 @@ class FromFiles(Stage):
 def read_together(
     stages: Sequence[FromFiles], reporter: Reporter, steps: Sequence[Preprocessing] = ()
 ) -> None:
-    """The check comes first, if it is among them. If it finds a problem, nothing is stored."""
+    """Make these stages in one pass over the files.
+
+    The check comes first, if it is among them. If it finds a problem, nothing is stored.
+    """
     cohort = stages[0].cohort
 
     def read(row: int) -> list[object]:

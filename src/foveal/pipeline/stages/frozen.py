@@ -38,7 +38,10 @@ class FeaturesStage(Stage):
         self.plan, self.prepared, self.device = plan, masks.prepared, device
 
     def inputs(self) -> Mapping[str, Sequence[object]]:
-        """No label counts, so another label keeps the features."""
+        """Return what the features depend on.
+
+        No label counts, so another label keeps the features.
+        """
         return {self.name: (self.backbone_inputs(), identities(self.plan.images))}
 
     def backbone_inputs(self) -> Sequence[object]:
@@ -50,7 +53,7 @@ class FeaturesStage(Stage):
         return card, given, starting_weights(settings), settings.weights == "random" and drawn
 
     def network(self) -> Trainable:
-        """The same for all folds, also with random weights."""
+        """Return the network, which is the same for all folds, also with random weights."""
         settings = self.plan.settings
         torch.manual_seed(derived_seed(self.plan.seed, "backbone"))
         return new_model(self.plan.card, settings.weights, settings.weights_key)
@@ -108,7 +111,7 @@ class FrozenModel(TrainedModel):
         return self.plan.task.probabilities(logits.cpu().double()).numpy()
 
     def seconds(self, speed: Speed) -> float:
-        """Its share of the features."""
+        """Estimate the time of this fold's share of the features."""
         images = len(self.plan.images) * len(self.features.outdated())
         return images * speed.forward / len(self.plan.folds)
 

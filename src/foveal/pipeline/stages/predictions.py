@@ -33,15 +33,18 @@ class PredictionsStage(Stage):
 
     @abstractmethod
     def with_predictions(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The test images' table with `predicted`, and whatever that was decided from."""
+        """Return the test images' table with `predicted`, and whatever that was decided from."""
 
     @abstractmethod
     def targets(self) -> pd.Series:
-        """What the maps of each test image explain."""
+        """Return what the maps of each test image explain."""
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Indexed by the cohort's rows. Metrics are computed within a `round`."""
+        """Return the predictions, indexed by the cohort's rows.
+
+        Metrics are computed within a `round`.
+        """
         fold, images = self.fold, self.plan.images.loc[self.fold.test]
         pooled = f"repeat-{fold.repeat}" if fold.repeat else fold.name
         rounds = np.where(images.external, fold.name, pooled)
@@ -105,7 +108,7 @@ class ModelPredictions(PredictionsStage):
 
     @property
     def _saved_threshold(self) -> float | None:
-        """A checkpoint's own."""
+        """Return the threshold that a checkpoint has stored."""
         return self.plan.card.thresholds.get(self.plan.task.positive)
 
     def _images(self, part: str) -> pd.DataFrame:

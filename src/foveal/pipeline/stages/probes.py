@@ -153,5 +153,8 @@ class AcrossFoldsStage(EvidenceStage):
 
 
 def _options(kind: RunsModel, plan: Plan) -> list[dict[str, object]]:
-    """A section can join several groups of settings, and only this kind's count."""
+    """Return the settings of this kind of evidence.
+
+    A section can join several groups of settings, and only this kind's count.
+    """
     return [plan.options(one).model_dump(include=set(one.model_fields)) for one in kind.options]

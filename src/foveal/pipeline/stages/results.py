@@ -118,7 +118,7 @@ class TablesStage(Stage):
 
     @property
     def pictures(self) -> dict[str, str]:
-        """For each model, the stage that holds its pictures."""
+        """For each model, name the stage that holds its pictures."""
         return {f[0].model.plan.name: f[0].model.masks.pictures.name for f in self.models}
 
     def stored(self, root: Path) -> StoredStudy:
@@ -131,7 +131,7 @@ class TablesStage(Stage):
 
     @cached_property
     def _files(self) -> dict[str, Any]:
-        """What `run.json` says of the inputs and the pictures."""
+        """Return what `run.json` says of the inputs and the pictures."""
         hashes = sorted(self.check.cohort.hashes.items())
         return {
             "input_hashes": {str(path.resolve()): digest for path, digest in hashes},
@@ -189,7 +189,7 @@ class ReportStage(Stage):
 
 
 def _as_used(model: ModelStage) -> dict[str, Any]:
-    """A model's settings, with what its backbone or checkpoint decided."""
+    """Return a model's settings, with what its backbone or checkpoint decided."""
     settings = model.plan.settings.model_dump(mode="json") | {
         "positive_class": model.plan.task.positive,
         "task": model.plan.task.stored(),
