@@ -52,7 +52,7 @@ class Graph:
             self.models.append([_fold_stages(plan, f, own, device, *shared) for f in plan.folds])
             of_models += [*shared, *_add_across_folds(plan, self.models[-1])]
         self.tables = TablesStage(study, planned, images.check, images.display, self.models)
-        self.report = ReportStage(self.tables)
+        self.report = ReportStage(self.tables, show_names=study.show_names)
         self.stages: list[Stage] = [
             *images,
             *of_models,

@@ -136,6 +136,6 @@ def _described(graph: Graph, seed: int) -> dict[str, Any]:
         "settings": graph.report.stored.settings,
         "seeds": {"study": seed, "folds": {fold: training_seed(seed, fold) for fold in folds}},
         "versions": graph.report.stored.versions,
-        "show_names": graph.tables.study.show_names,
+        "show_names": graph.report.show_names,
         **graph.report.stored.run,
     }

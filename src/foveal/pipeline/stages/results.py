@@ -169,9 +169,9 @@ class ReportStage(Stage):
 
     version = 2
 
-    def __init__(self, tables: TablesStage) -> None:
+    def __init__(self, tables: TablesStage, *, show_names: bool) -> None:
         super().__init__(tables.folder, "report", tables)
-        self.tables = tables
+        self.tables, self.show_names = tables, show_names
 
     @cached_property
     def stored(self) -> StoredStudy:
@@ -179,10 +179,10 @@ class ReportStage(Stage):
 
     @cached_property
     def mailed(self) -> MailedStudy:
-        return MailedStudy(self.stored, show_names=self.tables.study.show_names)
+        return MailedStudy(self.stored, show_names=self.show_names)
 
     def inputs(self) -> Mapping[str, Sequence[object]]:
-        return dict.fromkeys(REPORT_FOLDERS, (self.tables.digests, self.tables.study.show_names))
+        return dict.fromkeys(REPORT_FOLDERS, (self.tables.digests, self.show_names))
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
         REPORT_FOLDERS[name](self.mailed, draft)
