@@ -51,6 +51,9 @@ MOVES = {
     "pad at one side": lambda x, _: ImageOps.pad(x, (128, 128), centering=(0, 0)),
     "center crop": lambda x, _: transforms.CenterCrop(128)(transforms.Resize(146)(x)),
     "crop to the field": lambda x, image: x.crop(field(image)).resize((128, 128)),
+    "wide stretch": lambda x, _: x.resize((256, 96)),
+    "tall letterbox": lambda x, _: ImageOps.pad(x, (128, 192)),
+    "wide center crop": lambda x, _: transforms.CenterCrop((96, 176))(transforms.Resize(146)(x)),
 }
 
 
@@ -105,6 +108,7 @@ MIRRORED = transforms.Compose([ImageOps.mirror, *USUAL])
     ("function", "masks", "tolerance", "said"),
     [
         (transforms.Compose(USUAL), True, 1e-5, "the mean (0.4, 0.3, 0.2)"),
+        (transforms.Compose(USUAL[::2]), True, 1e-5, "the mean (0, 0, 0)"),
         (standardized, True, 2e-3, "rounded to 256 levels"),
         (MIRRORED, False, 1e-5, "stood in for the original"),
     ],
@@ -123,7 +127,8 @@ def test_the_model_sees_what_the_function_returns(function, masks, tolerance, sa
     [
         (MIRRORED, {}, "no mask can follow"),
         (transforms.Compose([transforms.RandomHorizontalFlip(), *USUAL]), {}, "each time"),
-        (transforms.Compose(USUAL[::2]), {}, "square"),
+        (lambda image: np.zeros((4, 64, 64)), {}, "one or three colors"),
+        (transforms.Compose(USUAL[::2]), {"size": 72}, "returns 72 x 96 pixels"),
         (transforms.Compose(USUAL[:3]), {"mean": 0.5}, "do not fit the mean"),
         (lambda image: image.shape, {}, "failed on a PIL image"),
     ],

@@ -13,6 +13,24 @@ from foveal.data.phantoms.fundus import draw_fundus, with_marker
 from foveal.data.preprocessing import Preprocessing
 
 SIDES = st.integers(20, 300)
+SIZES = [96, (96, 192), (160, 96)]
+
+
+@given(SIDES, SIDES, st.sampled_from(SIZES))
+def test_a_letterbox_is_centered_keeps_the_proportions_and_fills_one_side(width, height, size):
+    geometry = Geometry.fit((width, height), size, letterbox=True)
+    room, extent = np.array(geometry.shape), np.array([geometry.height, geometry.width])
+    assert extent == pytest.approx(
+        min(room / (height, width)) * np.array([height, width]), abs=0.51
+    )
+    assert [geometry.top, geometry.left] == ((room - extent) // 2).tolist()
+
+
+def test_a_blank_box_is_in_shares_of_each_side():
+    steps = Preprocessing(size=(20, 80), blank_boxes=[(0.5, 0, 0.75, 0.25)])
+    expected = np.zeros((20, 80), bool)
+    expected[:5, 40:60] = True
+    assert np.array_equal(steps.picture(Image.new("RGB", (50, 50), "white"))[..., 0] == 0, expected)
 
 
 @given(SIDES, SIDES, st.booleans())
@@ -24,11 +42,12 @@ def test_a_mask_keeps_its_share_of_the_image(width, height, letterbox):
     assert placed.sum() == pytest.approx(placed[geometry.content].sum())
 
 
+@pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("resize", ["stretch", "letterbox"])
-def test_image_and_mask_land_together_and_come_back(resize):
+def test_image_and_mask_land_together_and_come_back(resize, size):
     spot = disc(300, 40, 220, 18)[:120]
     image = Image.fromarray(spot * np.uint8(255)).convert("RGB")
-    picture, geometry = Preprocessing(size=96, resize=resize).apply(image)
+    picture, geometry = Preprocessing(size=size, resize=resize).apply(image)
     placed = geometry.place_mask(spot.astype(np.float32))
     assert np.abs(picture[..., 0] / 255 - placed).max() < 0.3
     back = geometry.restore(placed) > 0.5

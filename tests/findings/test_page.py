@@ -162,7 +162,7 @@ def test_the_browsers_overlay_is_pythons_on_a_letterboxed_image(method, cases, p
         picture = page.locator("#case canvas.picture").first.evaluate("c => c.toDataURL()")
         drawn = Image.open(io.BytesIO(base64.b64decode(picture.partition(",")[2]))).convert("RGB")
         original = cases.originals.full(case.row).resize(drawn.size, Image.Resampling.LANCZOS)
-        layers, geometry = cases.maps(case)[method].layers(32), cases.geometry(case)
+        layers, geometry = cases.maps(case)[method].layers((32, 32)), cases.geometry(case)
         assert geometry.top > 0 and layers.any()
         expected = on_original(original, geometry, layers)
         assert np.abs(np.asarray(drawn, int) - np.asarray(expected)).mean() < 1

@@ -144,7 +144,7 @@ class Audit:
             key for key in cases.methods(rows.model.iloc[0]).index if all(key in m for m in each)
         ]
         seen = [cases.seen(case) for case in rows.itertuples()]
-        task, size = self._study.task(rows.model.iloc[0]), len(seen[0])
+        task, shape = self._study.task(rows.model.iloc[0]), seen[0].shape[:2]
 
         def column(key: str, name: str) -> np.ndarray:
             return np.array([own[key].stored.index[name][own[key].position] for own in each])
@@ -153,7 +153,7 @@ class Audit:
         return Heatmaps(
             passes={key: column(key, "passes") for key in approximate},
             estimated_error={key: column(key, "error") for key in approximate},
-            color_layers={key: np.stack([own[key].layers(size) for own in each]) for key in keys},
+            color_layers={key: np.stack([own[key].layers(shape) for own in each]) for key in keys},
             raw={key: np.stack([own[key].raw for own in each]) for key in keys},
             empty={key: column(key, "empty") for key in keys},
             ambiguous={key: column(key, "ambiguous") for key in keys},

@@ -1,5 +1,6 @@
 """The command `foveal explain`."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -59,7 +60,8 @@ def explain(
     head_hidden: Annotated[int | None, _own("The width of a hidden layer in the head.")] = None,
     preset: Annotated[str | None, _own("Preprocess as this preset does.")] = None,
     size: Annotated[
-        int | None, _own("The input's width and height in pixels. Default: 224, or the preset's.")
+        str | None,
+        _own("One number of pixels, or HEIGHT,WIDTH as in 128,256. Default: 224, or the preset's."),
     ] = None,
     resize: Annotated[str | None, _own("stretch or letterbox.")] = None,
     mean: Annotated[
@@ -95,7 +97,7 @@ def explain(
         "architecture": _given(
             backbone=backbone, backbone_options=_options(backbone_option), head_hidden=head_hidden
         ),
-        "preprocessing": _given(size=size, resize=resize),
+        "preprocessing": _given(size=_sides(size), resize=resize),
         **_given(classes=_split(classes), mean=_per_color(mean), std=_per_color(std)),
         **_given(task=None if task in (None, "classes") else {"kind": task} | order),
     }
@@ -164,6 +166,12 @@ def _given(**options: object) -> dict[str, object]:
 
 def _split(text: str | None) -> list[str] | None:
     return None if text is None else [part.strip() for part in text.split(",")]
+
+
+def _sides(text: str | None) -> str | list[str] | None:
+    if text is not None and not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)?", text):
+        raise FovealError(f"--size is '{text}'. Give one number, or HEIGHT,WIDTH as in 128,256.")
+    return _split(text) if text and "," in text else text
 
 
 def _per_color(text: str | None) -> list[str] | None:

@@ -94,7 +94,7 @@ class Decoded:
     def joint_coverage(self, parts: Sequence[str], geometry: Geometry) -> Array:
         """The same for what any of these structures covers."""
         if not (drawn := [part for part in parts if part not in self.record.absent]):
-            return np.zeros((geometry.size, geometry.size), np.float32)
+            return np.zeros(geometry.shape, np.float32)
         first, *others = map(self.mask, drawn)
         for mask in others:  # joined before they shrink, so that an overlap counts once
             small, large = sorted((first, mask), key=np.size)
@@ -132,13 +132,13 @@ class Decoded:
 def reduction_of(size: tuple[int, int], steps: Preprocessing | None = None) -> int:
     """The most by which a JPEG file of this size is reduced: 8, 4, 2 or 1.
 
-    It divides both sides, so that nothing shifts, and leaves twice the pixels of the model's side.
+    It divides both sides, so that nothing shifts, and leaves twice the pixels of the model's input.
     """
     least = float(_LEAST_SIDE)
     if steps:
         if not steps.reduce_jpeg or steps.function or steps.remove_white_borders:
             return 1
-        least = max(least, 2 * steps.size / min(steps.crop.kept[2:]))
+        least = max(least, 2 * max(steps.shape) / min(steps.crop.kept[2:]))
     width, height = size
     for factor in (8, 4, 2):
         is_enough = min(size) >= factor * least and width * height >= factor**2 * _LEAST_PIXELS

@@ -41,14 +41,14 @@ def size_in_words(size: int | Sequence[int]) -> str:
 
 @dataclass(frozen=True)
 class Geometry:
-    """The original is scaled to `width` x `height`, at (`left`, `top`) of a square of `size`.
+    """The original is scaled to `width` x `height`, at (`left`, `top`) of an input of `shape`.
 
-    After a crop to the field of view, it reaches beyond the square.
+    After a crop, it reaches beyond the input.
     """
 
     original_width: int
     original_height: int
-    size: int
+    shape: Shape
     left: int
     top: int
     width: int
@@ -56,18 +56,19 @@ class Geometry:
 
     @classmethod
     def fit(
-        cls, original: tuple[int, int], size: int, *, letterbox: bool, box: Box = WHOLE
+        cls, original: tuple[int, int], size: int | Shape, *, letterbox: bool, box: Box = WHOLE
     ) -> "Geometry":
-        """Stretch the box of an image of (width, height) to the square, or keep its shape."""
-        starts, shares = box[:2], box[2:]
-        sides = [side * share for side, share in zip(original, shares, strict=True)]
-        inner = [max(1, round(side * size / max(sides))) if letterbox else size for side in sides]
-        width, height = (round(n / share) for n, share in zip(inner, shares, strict=True))
-        left, top = (
-            (size - n) // 2 - round(start * whole)
-            for n, start, whole in zip(inner, starts, (width, height), strict=True)
-        )
-        return cls(*original, size, left, top, width, height)
+        """Stretch the box of an image of (width, height) to the input, or keep its proportions."""
+        shape = shape_of(size)
+        starts, shares, room = np.array(box[:2]), np.array(box[2:]), np.array(shape[::-1])
+        inner = room
+        if letterbox:
+            sides = original * shares
+            tightest = (sides / room).argmax()
+            inner = np.rint(sides * room[tightest] / sides[tightest]).clip(min=1)
+        extent = np.rint(inner / shares)
+        corner = (room - inner) // 2 - np.rint(starts * extent)
+        return cls(*original, shape, *map(int, corner), *map(int, extent))
 
     def place_image(self, image: Image.Image, resample: Image.Resampling) -> Array:
         return self.place(np.asarray(image.resize((self.width, self.height), resample)))
@@ -85,12 +86,12 @@ class Geometry:
         return self.place_image(Image.fromarray(heatmap - heatmap.min()), Image.Resampling.BILINEAR)
 
     def place(self, scaled: Array) -> Array:
-        """From (height, width) to the square, which is padded with zeros."""
-        return _pasted(scaled, self.top, self.left, self.size, self.size)
+        """Put the scaled original into the input, which is padded with zeros."""
+        return _pasted(scaled, self.top, self.left, *self.shape)
 
-    def unplace(self, square: Array) -> Array:
-        """From the square to (height, width). What the model did not see is zero."""
-        return _pasted(square, -self.top, -self.left, self.height, self.width)
+    def unplace(self, placed: Array) -> Array:
+        """Take the scaled original out of the input. What the model did not see is zero."""
+        return _pasted(placed, -self.top, -self.left, self.height, self.width)
 
     def restore(self, heatmap: Array) -> Array:
         """Carry a map of the input back to the original's pixels."""
@@ -99,7 +100,7 @@ class Geometry:
 
     @property
     def content(self) -> tuple[slice, slice]:
-        """The rows and columns of the input that are not padding."""
+        """Return the rows and columns of the input that are not padding."""
         return np.s_[
             max(0, self.top) : self.top + self.height, max(0, self.left) : self.left + self.width
         ]
@@ -115,7 +116,7 @@ class Geometry:
 
 
 def _pasted(values: Array, top: int, left: int, height: int, width: int) -> Array:
-    """On zeros of this height and width. What reaches beyond them is cut off."""
+    """Paste values on zeros of this height and width. What reaches beyond them is cut off."""
     canvas = np.zeros((height, width, *values.shape[2:]), values.dtype)
     part = values[max(0, -top) : height - top, max(0, -left) : width - left]
     canvas[max(0, top) :, max(0, left) :][: part.shape[0], : part.shape[1]] = part

@@ -47,7 +47,7 @@ class Preprocessing(Options):
     interpolation: Literal["bilinear", "bicubic", "lanczos"] = "bilinear"
     #: Paint all black that lies outside the field of view or the retinal band.
     blank_background: bool = False
-    #: Paint these black. Each is (left, top, right, bottom), in shares of the input's side.
+    #: Paint these black. Each is (left, top, right, bottom), in shares of the input's sides.
     blank_boxes: tuple[tuple[Share, Share, Share, Share], ...] = ()
     normalize_color: bool = False
     graham: bool = False
@@ -95,7 +95,7 @@ class Preprocessing(Options):
         return self.apply(image)[0]
 
     def apply(self, image: Image.Image) -> tuple[Array, Geometry]:
-        """The picture as (size, size, 3) bytes, and where the original lies in it."""
+        """Return the picture as (height, width, 3) bytes, and where the original lies in it."""
         image = self.crop.blanked(image)
         needs_area = self.blank_background or self.normalize_color
         photograph = (
@@ -131,8 +131,8 @@ class Preprocessing(Options):
         return np.dstack([picture] * 3) if self.gray else picture, geometry
 
     def _outside_boxes(self) -> Array:
-        outside = np.ones((self.size, self.size), bool)
-        for box in self.size * np.array(self.blank_boxes):
+        outside = np.ones(self.shape, bool)
+        for box in np.reshape(self.blank_boxes, (-1, 4)) * np.tile(self.shape[::-1], 2):
             (left, top), (right, bottom) = np.floor(box[:2]), np.ceil(box[2:])
             outside[int(top) : int(bottom), int(left) : int(right)] = False
         return outside

@@ -11,6 +11,7 @@ import pandas as pd
 
 from foveal.data.cohort import Note
 from foveal.data.folds import Fold
+from foveal.data.geometry import Shape
 from foveal.data.sampling import spread_order
 from foveal.digests import derived_seed
 from foveal.evidence.means import ComparedMethods
@@ -120,10 +121,10 @@ class MapSet:
     uses_class: bool
     stored: StoredMaps
     rows: Array
-    size: int
+    shape: Shape
 
     def layers(self, row: int) -> Array:
-        return self.stored.layers(int(np.searchsorted(self.rows, row)), self.size)
+        return self.stored.layers(int(np.searchsorted(self.rows, row)), self.shape)
 
     def map(self, row: int) -> Array:
         return self.layers(row).max(axis=0)

@@ -93,4 +93,4 @@ def _chosen_model(results: StoredStudy, name: str | None) -> str:
 
 def _layers(maps: StoredMaps, position: int, pictures: StoredPictures, row: int) -> Array:
     geometry = pictures.geometry(row)
-    return np.stack([geometry.unplace(layer) for layer in maps.layers(position, geometry.size)])
+    return np.stack([geometry.unplace(layer) for layer in maps.layers(position, geometry.shape)])

@@ -50,7 +50,8 @@ def save_typical_cases(cases: ExplainedCases, folder: Path) -> None:
 def _picture(cases: ExplainedCases, case: object, method: str, study: StoredStudy) -> Image.Image:
     seen, colors = cases.seen(case), outline_colors(study)
     masks = {colors[name]: mask for name, mask in cases.masks(case).items() if not is_thin(mask)}
-    colored = overlay(seen, cases.maps(case)[method].layers(len(seen)), study.settings["colormap"])
+    layers = cases.maps(case)[method].layers(seen.shape[:2])
+    colored = overlay(seen, layers, study.settings["colormap"])
     return Image.fromarray(
         np.hstack([np.asarray(outlined(one, masks, _TILE)) for one in (seen, colored)])
     )

@@ -9,6 +9,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
+from foveal.data.geometry import scaled_to
 from foveal.heatmaps.cams import GradCAM
 from foveal.heatmaps.capture import Capture
 from foveal.heatmaps.method import Method, Needs
@@ -104,10 +105,11 @@ class Untrained(Control):
 
 def smooth_noise(image: Tensor, seed: int) -> Tensor:
     seed = zlib.crc32(image.cpu().numpy().tobytes(), seed)
-    noise = torch.randn(_CELLS, _CELLS, generator=torch.Generator().manual_seed(seed))
+    cells = scaled_to(image.shape[-2:], _CELLS)
+    noise = torch.randn(cells, generator=torch.Generator().manual_seed(seed))
     # Filtering round a torus leaves no place likelier than another to be in the focus.
-    frequency = torch.fft.fftfreq(_CELLS, 1 / _CELLS)
-    low_pass = torch.exp(-(frequency[:, None] ** 2 + frequency**2) / (2 * 3.0**2))
+    down, across = (torch.fft.fftfreq(count, 1 / _CELLS) for count in cells)
+    low_pass = torch.exp(-(down[:, None] ** 2 + across**2) / (2 * 3.0**2))
     return scaled(torch.fft.ifft2(torch.fft.fft2(noise) * low_pass).real)
 
 

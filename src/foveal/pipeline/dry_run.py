@@ -50,9 +50,9 @@ def dry_run(graph: Graph, reporter: Reporter, *, here: bool) -> Forecast:
 
 def _speed(stage: ModelStage, network: Model, device: torch.device) -> Speed:
     """From the time of a few images."""
-    plan, recipe, size = stage.plan, stage.plan.settings.training, stage.prepared.size
+    plan, recipe, shape = stage.plan, stage.plan.settings.training, stage.prepared.shape
     model = network.to(device).using(plan.task, plan.settings.heatmaps.precision)
-    images = torch.rand(4 if device.type == "cpu" else recipe.batch_size, 3, size, size).to(device)
+    images = torch.rand(4 if device.type == "cpu" else recipe.batch_size, 3, *shape).to(device)
     # A regressor can be told from a classifier only on real images.
     tried = _one_of_each_label(stage, model) if plan.card.outputs == 1 else images[:1]
     passes, step = Explainer(model, [one.method for one in plan_methods(plan)]).passes(tried), 0.0

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +40,7 @@ from foveal.store.described import describe_columns
 from foveal.store.file_names import file_name
 from foveal.store.folder import ResultsFolder, claim, read_run
 from foveal.store.maps import ERROR, PASSES, TARGET
-from foveal.store.pictures import GEOMETRY
+from foveal.store.pictures import GEOMETRY, geometry_cells
 from foveal.store.tables import Table
 from foveal.tasks import Task
 
@@ -106,7 +106,7 @@ def explain_files(
                             overlays / file_name(f"{name}_{key}.png")
                         )
                     row = {"image": file.image, "name": name} | _outcome(maps, i, task)
-                    rows.append(row | asdict(geometry))
+                    rows.append(row | geometry_cells(geometry))
                     caption = f"{name}: {maps.caption(i)}{_remarks(row, card)}"
                     cases.append(Case(caption, maps.pictures[i], layers))
                 sheet(cases).save(sheets / f"sheet-{number:03}.png")

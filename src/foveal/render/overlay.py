@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image
 
-from foveal.data.geometry import Geometry
+from foveal.data.geometry import Geometry, scaled_to
 from foveal.stats.arrays import Array
 
 Color = tuple[int, int, int]
@@ -64,11 +64,12 @@ def on_original(
     return Image.fromarray(overlay(np.asarray(image), restored, colormap))
 
 
-def outlined(picture: Array, masks: Mapping[Color, Array], size: int) -> Image.Image:
-    """The picture at `size`, with a line round each mask. Thin structures are filled instead."""
-    canvas = cv2.resize(picture, (size, size), interpolation=cv2.INTER_CUBIC)
+def outlined(picture: Array, masks: Mapping[Color, Array], longer_side: int) -> Image.Image:
+    """Resize the picture, and draw a line round each mask. Thin structures are filled instead."""
+    size = scaled_to(picture.shape, longer_side)[::-1]
+    canvas = cv2.resize(picture, size, interpolation=cv2.INTER_CUBIC)
     for color, mask in masks.items():
-        coverage = cv2.resize(mask.astype(np.float32), (size, size))
+        coverage = cv2.resize(mask.astype(np.float32), size)
         if is_thin(mask):
             canvas = (canvas + (np.array(color) - canvas) * 0.6 * coverage[..., None]).astype(
                 np.uint8

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from foveal.data.geometry import Shape
 from foveal.stats.arrays import Array
 from foveal.store.arrays import ArrayFile
 from foveal.store.columns import flag, integer, optional, share, text
@@ -47,15 +48,15 @@ class StoredMaps:
             self.raw.append(part.raw[:], total=len(index))
         MAP_INDEX.write(index, self.folder)
 
-    def layers(self, position: int, size: int) -> Array:
+    def layers(self, position: int, shape: Shape) -> Array:
         """Return each color layer at the input's size, scaled to [0, 1]."""
-        return np.stack([_enlarged(layer, size) for layer in self.raw[position]])
+        return np.stack([_enlarged(layer, shape) for layer in self.raw[position]])
 
-    def map(self, position: int, size: int) -> Array:
-        return self.layers(position, size).max(axis=0)
+    def map(self, position: int, shape: Shape) -> Array:
+        return self.layers(position, shape).max(axis=0)
 
 
-def _enlarged(raw: Array, size: int) -> Array:
-    resized = cv2.resize(raw, (size, size), interpolation=cv2.INTER_LINEAR)
+def _enlarged(raw: Array, shape: Shape) -> Array:
+    resized = cv2.resize(raw, shape[::-1], interpolation=cv2.INTER_LINEAR)
     spread = np.ptp(resized)
     return (resized - resized.min()) / spread if spread > 0 else np.zeros_like(resized)

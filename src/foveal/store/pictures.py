@@ -1,6 +1,6 @@
 """The images as a model saw them, with their valid areas and masks. A row is an image."""
 
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import pandas as pd
 
 from foveal.data.crop import Crop
 from foveal.data.formats.base import PixelRange
-from foveal.data.geometry import Geometry
+from foveal.data.geometry import Geometry, Shape
 from foveal.store.arrays import ArrayFile
 from foveal.store.columns import flag, integer, number, optional, share, text
 from foveal.store.common_columns import DATASET, IMAGE, ROW, STRUCTURE
@@ -16,7 +16,7 @@ from foveal.store.tables import Table
 
 GEOMETRY = (
     integer("original_<side>", "pixels", "The original's width and height, after any crop"),
-    integer("size", "pixels", "The side of the model's input"),
+    integer("size", "pixels", "The longer side of the model's input"),
     *(
         integer(side, "pixels", "Where the image starts in the input. Negative if it was cropped")
         for side in ("left", "top")
@@ -43,9 +43,16 @@ MASK_INDEX = Table(
 )
 
 
+def geometry_cells(geometry: Geometry) -> dict[str, object]:
+    """Return a row's values for the columns `GEOMETRY`."""
+    cells = asdict(geometry) | {"size": max(geometry.shape)}
+    del cells["shape"]
+    return cells
+
+
 class StoredPictures:
     def __init__(self, folder: Path) -> None:
-        #: (images, size, size, 3) bytes, and (images, size, size) booleans.
+        #: (images, height, width, 3) bytes, and (images, height, width) booleans.
         self.pictures = ArrayFile(folder / "pictures.npy")
         self.valid = ArrayFile(folder / "valid.npy")
         self.folder = folder
@@ -53,6 +60,11 @@ class StoredPictures:
     @cached_property
     def index(self) -> pd.DataFrame:
         return PICTURE_INDEX.read(self.folder)
+
+    @cached_property
+    def shape(self) -> Shape:
+        height, width = self.valid[0].shape
+        return height, width
 
     def crop(self, row: int) -> Crop:
         return Crop(**{side: self.index.at[row, f"crop_{side}"] for side in Crop.model_fields})
@@ -62,12 +74,14 @@ class StoredPictures:
         return None if ends.isna().any() else (float(ends.black), float(ends.white))
 
     def geometry(self, row: int) -> Geometry:
-        return Geometry(*(int(self.index.at[row, field.name]) for field in fields(Geometry)))
+        names = "original_width", "original_height", "left", "top", "width", "height"
+        cells = {name: int(self.index.at[row, name]) for name in names}
+        return Geometry(shape=self.shape, **cells)
 
 
 class StoredMasks:
     def __init__(self, folder: Path) -> None:
-        #: (masks, size, size): the share of each pixel that is covered.
+        #: (masks, height, width): the share of each pixel that is covered.
         self.coverage = ArrayFile(folder / "masks.npy")
         self.folder = folder
 
@@ -91,5 +105,5 @@ class PreparedImages:
 
     stored: StoredPictures
     masks: StoredMasks
-    size: int
+    shape: Shape
     mask_threshold: float | None

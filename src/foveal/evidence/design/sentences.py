@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from foveal.data.geometry import size_in_words
 from foveal.evidence.design.patients import Patients, images_of_patients
 from foveal.evidence.design.tables import ASSUMPTIONS, PREDICTIONS, SPLITS
 from foveal.evidence.design.training import training_sentences
@@ -104,7 +105,9 @@ def _span(values: pd.Series) -> str:
 
 def _preprocessing(steps: dict[str, Any]) -> list[str]:
     if steps.get("function"):
-        return [f"brought to {steps['size']} pixels by the authors' own preprocessing function"]
+        return [
+            f"brought to {size_in_words(steps['size'])} by the authors' own preprocessing function"
+        ]
     cut = [f"{side} ({100 * part:g}%)" for side, part in steps.get("crop", {}).items() if part]
     fitted = "letterboxed" if steps["resize"] == "letterbox" else "resized"
     return [
@@ -112,7 +115,7 @@ def _preprocessing(steps: dict[str, Any]) -> list[str]:
         *["cleared of white borders"] * steps["remove_white_borders"],
         *[f"cropped at the {listed(cut or [''])}"] * bool(cut),
         *["cropped to the field of view"] * steps.get("crop_to_field", False),
-        f"{fitted} to {steps['size']} pixels",
+        f"{fitted} to {size_in_words(steps['size'])}",
         *["blackened outside the estimated retina"] * steps.get("blank_background", False),
         *["blackened at a fixed place"] * bool(steps.get("blank_boxes")),
         *["standardized in each color within the retina"] * steps.get("normalize_color", False),

@@ -119,8 +119,9 @@ def scored(
         lead = heatmap[deciding].mean(dtype=float) - heatmap[decoy].mean(dtype=float)
         in_focus = rule.weights(heatmap.reshape(1, -1))[0] * rule.top * heatmap.size
         peaks = np.argwhere(heatmap >= heatmap.max() - _TIED)
+        distance = np.linalg.norm(peaks - image.centers[mark], axis=1).mean()
         yield {
             "right": 0.5 if abs(lead) < _TIED else float(lead > 0),
             "false_alarm": float(in_focus[decoy.ravel()].mean() > 0.5),
-            "distance": np.linalg.norm(peaks - image.centers[mark], axis=1).mean() / len(heatmap),
+            "distance": distance / max(heatmap.shape),
         }

@@ -42,7 +42,8 @@ class Place:
     def box(self) -> list[float]:
         """Left, top, right and bottom, as shares that are rounded outwards."""
         left, top, width, height = np.array(cv2.boundingRect(self.mask.astype(np.uint8)))
-        starts, ends = np.array([[left, top], [left + width, top + height]]) * 100 / len(self.mask)
+        corners = np.array([[left, top], [left + width, top + height]])
+        starts, ends = corners * 100 / self.mask.shape[::-1]
         return [*(np.floor(starts) / 100).tolist(), *(np.ceil(ends) / 100).tolist()]
 
     @property
@@ -83,8 +84,8 @@ def class_means(
         rows = own.drop_duplicates("group").index[:_MOST_PATIENTS]
         if (count := len(rows)) < LEAST_ON_A_SIDE:
             continue
-        pictures, details = np.zeros((2, prepared.size, prepared.size, 3), np.float32)
-        valids, squares, maps, focus = np.zeros((4, prepared.size, prepared.size), np.float32)
+        pictures, details = np.zeros((2, *prepared.shape, 3), np.float32)
+        valids, squares, maps, focus = np.zeros((4, *prepared.shape), np.float32)
         mapped = 0
         for row in rows:
             picture, valid = prepared.stored.pictures[row], prepared.stored.valid[row]
@@ -116,7 +117,7 @@ def find_places(
         np.mean([m.valid for m in means], axis=0),
     )
     spread = np.max([_contrast(one, means) for one in means], axis=0)
-    reach, ranked = max(2, round(0.04 * prepared.size)), []
+    reach, ranked = max(2, round(0.04 * max(prepared.shape))), []
     for mask in _fixed_patterns(means, valid > 0.5):
         drawn = float(focus[grown(mask, reach)].max())
         if (score := max(drawn, spread[mask].max())) >= _SOME_FOCUS:
@@ -138,7 +139,7 @@ def _contrast(one: ClassMeans, means: list[ClassMeans]) -> Array:
 
 
 def _fixed_patterns(means: list[ClassMeans], retina: Array) -> Iterator[Array]:
-    side = len(retina)
+    side = max(retina.shape)
     fixed = np.any([m.agreement > max(_AGREEING, _BY_CHANCE / m.count) for m in means], axis=0)
     if (fixed & retina).sum() > _MOST_FIXED * retina.sum():
         return
@@ -147,7 +148,7 @@ def _fixed_patterns(means: list[ClassMeans], retina: Array) -> Iterator[Array]:
         hull = cv2.convexHull(cv2.findNonZero((fixed & (groups == number)).astype(np.uint8)))
         pattern = cv2.fillConvexPoly(np.zeros(fixed.shape, np.uint8), hull, (1,)).astype(bool)
         around = grown(pattern, side // 10) & ~pattern & retina
-        is_long = max(cv2.boundingRect(hull)[2:]) > _LONGEST * side
+        is_long = np.divide(cv2.boundingRect(hull)[2:], retina.shape[::-1]).max() > _LONGEST
         may_be_anatomy = is_long or (fixed & around).sum() > _MOST_FIXED * around.sum()
         if pattern.mean() <= _LARGEST and not (may_be_anatomy and retina[pattern].mean() > 0.1):
             yield grown(pattern, 1)

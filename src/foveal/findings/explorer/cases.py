@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from foveal.data.geometry import Geometry
+from foveal.data.geometry import Geometry, Shape
 from foveal.digests import fingerprint
 from foveal.errors import FovealError
 from foveal.evidence.design.tables import PREDICTIONS
@@ -35,8 +35,8 @@ class OneMap:
     def raw(self) -> Array:
         return self.stored.raw[self.position]
 
-    def layers(self, size: int) -> Array:
-        return self.stored.layers(self.position, size)
+    def layers(self, shape: Shape) -> Array:
+        return self.stored.layers(self.position, shape)
 
 
 class ExplainedCases:

@@ -16,6 +16,12 @@ async function blob(name) {
   return new Blob([bytes]);
 }
 
+// The original lies at (left, top) of an input of wide x high. Its size is [high, wide], or one number for both.
+function geometryOf([size, left, top, width, height]) {
+  const [high, wide] = Array.isArray(size) ? size : [size, size];
+  return { wide, high, left, top, width, height, isCropped: width > wide + 1 || height > high + 1 };
+}
+
 async function unpack(one) {
   const [picture, bytes] = await Promise.all([
     blob(one.picture).then((file) => createImageBitmap(file)),
@@ -30,7 +36,7 @@ async function unpack(one) {
     const layer = (_, i) => ({ width, height, values: all.subarray(i * width * height, (i + 1) * width * height) });
     grids[kind].set(name, Array.from({ length: count }, layer));
   }
-  return { ...header, picture, maps: grids.map, masks: grids.mask };
+  return { ...header, geometry: geometryOf(header.geometry), picture, maps: grids.map, masks: grids.mask };
 }
 
 function drawingOf(one) {
@@ -59,13 +65,13 @@ function resized(grid, width, height) {
 }
 
 // From 0 to 1 at the model's size, and then from the model's input back to the original.
-function restored(grid, [size, left, top, width, height], canvas) {
-  const square = resized(grid, size, size).values, values = new Float32Array(width * height);
-  let low = Infinity, high = -Infinity;
-  for (const value of square) (low = Math.min(low, value)), (high = Math.max(high, value));
-  for (let y = Math.max(0, -top); high > low && y < Math.min(height, size - top); y++) {
-    for (let x = Math.max(0, -left); x < Math.min(width, size - left); x++) {
-      values[y * width + x] = (square[(y + top) * size + x + left] - low) / (high - low);
+function restored(grid, { wide, high, left, top, width, height }, canvas) {
+  const input = resized(grid, wide, high).values, values = new Float32Array(width * height);
+  let least = Infinity, most = -Infinity;
+  for (const value of input) (least = Math.min(least, value)), (most = Math.max(most, value));
+  for (let y = Math.max(0, -top); most > least && y < Math.min(height, high - top); y++) {
+    for (let x = Math.max(0, -left); x < Math.min(width, wide - left); x++) {
+      values[y * width + x] = (input[(y + top) * wide + x + left] - least) / (most - least);
     }
   }
   return resized({ width, height, values }, canvas.width, canvas.height).values;
@@ -109,10 +115,10 @@ function outline(canvas, drawing, names) {
     }
   }
   pen.putImageData(image, 0, 0);
-  const [size, left, top, across, down] = drawing.geometry;
-  if (across > size + 1 || down > size + 1) {
+  const { wide, high, left, top, width: across, height: down, isCropped } = drawing.geometry;
+  if (isCropped) {
     pen.setLineDash([10, 10]);
     Object.assign(pen, { strokeStyle: "#bbb", lineWidth: 2 });
-    pen.strokeRect((-left * width) / across, (-top * height) / down, (size * width) / across, (size * height) / down);
+    pen.strokeRect((-left * width) / across, (-top * height) / down, (wide * width) / across, (high * height) / down);
   }
 }

@@ -123,10 +123,10 @@ function showOutlineChoices(state, drawing) {
 }
 
 function showLegend(drawing, shownLayers) {
-  const ramp = DATA.look.ramp.filter((_, i) => i % 15 === 0).map((color) => `rgb(${color})`), [size, , , across, down] = drawing.geometry;
+  const ramp = DATA.look.ramp.filter((_, i) => i % 15 === 0).map((color) => `rgb(${color})`);
   const lines = [["low ", make("i", { className: "ramp", style: `background: linear-gradient(to right, ${ramp})` }), " high"]];
   if (shownLayers.some((layers) => layers?.length > 1)) lines.push(...DATA.look.layers.map(([color, meaning]) => [make("i", { style: `background: rgb(${color})` }), ` ${meaning}`]));
-  if (Math.max(across, down) > size + 1) lines.push(["The model saw only what is inside the dashed box."]);
+  if (drawing.geometry.isCropped) lines.push(["The model saw only what is inside the dashed box."]);
   byId("case-legend").replaceChildren(...lines.map((parts) => make("div", { className: "note" }, ...parts)));
 }
 

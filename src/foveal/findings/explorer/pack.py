@@ -9,7 +9,6 @@ import json
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import astuple
 from typing import Any
 
 import cv2
@@ -17,6 +16,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 
+from foveal.data.geometry import size_of
 from foveal.evidence.anatomy.tables import ALIGNMENT_IMAGES
 from foveal.evidence.design.evidence import masked_structures
 from foveal.evidence.design.tables import IMAGE_GROUPS
@@ -94,8 +94,9 @@ def _drawing(cases: ExplainedCases, case: Any, methods: pd.DataFrame, shares: li
     copies = methods.same_as[methods.same_as != ""]
     grids = [("map", key, _as_bytes(one.raw)) for key, one in maps.items() if key not in copies]
     grids += [("mask", name, _outlinable(mask)[None]) for name, mask in masks.items()]
+    lies = cases.geometry(case)
     header = {
-        "geometry": astuple(cases.geometry(case))[2:],
+        "geometry": (size_of(lies.shape), lies.left, lies.top, lies.width, lies.height),
         "grids": [(kind, name, *grid.shape) for kind, name, grid in grids],
         "thin": [name for name, mask in masks.items() if overlay.is_thin(mask)],
         "shares": [(method, structure, _rounded(share)) for method, structure, share in shares],

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +30,7 @@ from foveal.store.pictures import (
     PreparedImages,
     StoredMasks,
     StoredPictures,
+    geometry_cells,
 )
 
 
@@ -75,7 +75,8 @@ class PicturesStage(FromFiles):
     def __init__(
         self, folder: ResultsFolder, cohort: Cohort, steps: Preprocessing, area: str
     ) -> None:
-        super().__init__(folder, f"images/{steps.size}px-{fingerprint(steps)[:6]}/pictures", cohort)
+        size = "x".join(map(str, np.atleast_1d(steps.size)))
+        super().__init__(folder, f"images/{size}px-{fingerprint(steps)[:6]}/pictures", cohort)
         self.steps, self.area = steps, area
 
     def inputs(self) -> Mapping[str, Sequence[object]]:
@@ -94,7 +95,7 @@ class PicturesStage(FromFiles):
         crop = {f"crop_{side}": share for side, share in files.record.crop}
         how = {"valid_area": kind, "reduction": files.reduction(self.steps)}
         ends = dict(zip(("black", "white"), files.record.pixel_range or (), strict=False))
-        return picture, valid, how | asdict(geometry) | crop | ends
+        return picture, valid, how | geometry_cells(geometry) | crop | ends
 
     @contextmanager
     def storing(self, draft: Path) -> Storing:
@@ -137,7 +138,7 @@ class MasksStage(FromFiles):
         super().__init__(pictures.folder, name, pictures.cohort, pictures)
         self.pictures, self.anatomy = pictures, anatomy
         stored = StoredPictures(pictures.path), StoredMasks(self.path)
-        self.prepared = PreparedImages(*stored, pictures.steps.size, anatomy.mask_threshold)
+        self.prepared = PreparedImages(*stored, pictures.steps.shape, anatomy.mask_threshold)
 
     def inputs(self) -> Mapping[str, Sequence[object]]:
         cohort, pictures = self.cohort, self.pictures.digests[self.pictures.name]

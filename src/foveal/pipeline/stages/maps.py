@@ -42,7 +42,7 @@ class MapsStage(Stage):
     def add(self, key: str, rows: Array, *, control: bool = False, uses_class: bool = True) -> str:
         name = f"{self.name}/{key}"
         stored = StoredMaps(stage_path(self.folder.root, name))
-        self.sets[name] = MapSet(key, control, uses_class, stored, rows, self.model.prepared.size)
+        self.sets[name] = MapSet(key, control, uses_class, stored, rows, self.model.prepared.shape)
         return name
 
 
@@ -185,12 +185,12 @@ class ImportedMaps(MapsStage):
             self.sets[name].rows,
         )
         records, stored, empty = [self.cohort.records[row] for row in rows], StoredMaps(draft), []
-        square = Geometry.fit((1, 1), prepared.size, letterbox=False)
+        whole_input = Geometry.fit((1, 1), prepared.shape, letterbox=False)
 
         def read(position: int) -> Array:
             given = read_heatmap(records[position].maps[key])
             if plan.settings.given_maps == "input":
-                return square.place_map(given)
+                return whole_input.place_map(given)
             geometry = prepared.stored.geometry(rows[position])
             return geometry.place_map(records[position].crop.of_array(given))
 

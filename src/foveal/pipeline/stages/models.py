@@ -152,7 +152,7 @@ class TrainedModel(ModelStage):
 
     def _guided(self, train: Examples) -> Examples:
         """With the masks of the training images, and of no others."""
-        masks, size, wanted = self.prepared.masks, self.prepared.size, self.plan.guided
+        masks, shape, wanted = self.prepared.masks, self.prepared.shape, self.plan.guided
         positions = {
             row: [at for name, at in masks.positions.get(row, {}).items() if name in wanted]
             for row in train.rows
@@ -160,7 +160,7 @@ class TrainedModel(ModelStage):
 
         def mask_of(row: int) -> Array:
             own = (masks.coverage[position] for position in positions[row])
-            return np.max([np.zeros((size, size), np.float32), *own], axis=0)
+            return np.max([np.zeros(shape, np.float32), *own], axis=0)
 
         claims = self.plan.task.claims(self.plan.images.label[train.rows])
         return replace(
