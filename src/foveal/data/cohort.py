@@ -35,6 +35,12 @@ class DatasetSettings(PixelSettings):
     #: Whether a few gray levels in a mask stand for partial cover, and not for structures.
     soft_masks: bool = False
 
+    def id_prefix(self, record: Record) -> str:
+        """Return what keeps this record's patient id apart from the same id elsewhere."""
+        if self.own_patient_ids == "per-site":
+            return f"{self.name}/{record.dataset}/"
+        return f"{self.name}/" if self.own_patient_ids else ""
+
 
 @dataclass(frozen=True)
 class Cohort:
@@ -118,9 +124,7 @@ def _patients(found: list[tuple[Record, DatasetSettings]]) -> list[str]:
     """
     ids, keys = [], []
     for record, source in found:
-        scope = f"{source.name}/" if source.own_patient_ids else ""
-        if source.own_patient_ids == "per-site":
-            scope += f"{record.dataset}/"
+        scope = source.id_prefix(record)
         ids.append(scope + record.unit)
         keys.append((scope, patient_key(record.patient)) if record.patient else None)
     spelling = usual_spellings(own for own, key in zip(ids, keys, strict=True) if key)

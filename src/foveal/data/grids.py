@@ -105,7 +105,7 @@ def _too_large(path: Path, limit: str) -> FovealError:
 def _separations(path: Path, content: bytes) -> list[Grid]:
     from bs4 import UnicodeDammit
 
-    unmarked = ["utf-16-le"] * (content[1:4:2] == b"\0\0" and content[:1] != b"\0")
+    unmarked = ["utf-16-le"] if content[1:4:2] == b"\0\0" and content[:1] != b"\0" else []
     text = (
         UnicodeDammit(content, user_encodings=[*unmarked, "utf-8", "cp1252"]).unicode_markup or ""
     )

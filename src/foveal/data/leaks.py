@@ -27,23 +27,23 @@ def read_header_patients(cohort: Cohort) -> pd.Series:
     return header_patients(cohort, pd.Series([ids[path] for path in paths]))
 
 
-def with_header_patients(images: pd.DataFrame, headers: pd.Series, sides: pd.Series) -> pd.Series:
-    """Return the images' `group`, after each header's patient has been joined within a side."""
+def with_header_patients(images: pd.DataFrame, headers: pd.Series, fixed: pd.Series) -> pd.Series:
+    """Return the images' `group`, with each header's patient joined within a fixed part."""
     # One id for many of the study's own patients is an anonymizer's.
     named = images.patient.where(images.has_patient).groupby(headers).transform("nunique")
     usable = (headers != "") & (named <= _CHAIN_PATIENTS)
-    keys = (sides + "/" + headers).where(usable, images.group.astype(str))
+    keys = (fixed + "/" + headers).where(usable, images.group.astype(str))
     return images.group.groupby(linked_groups(images.group, keys)).transform("min")
 
 
-def with_near_copies(images: pd.DataFrame, pairs: Array, sides: pd.Series) -> pd.Series:
-    """Return the images' `group`, after these pairs of rows have been joined within a side."""
-    pairs = pairs[sides[pairs[:, 0]].to_numpy() == sides[pairs[:, 1]].to_numpy()]
+def with_near_copies(images: pd.DataFrame, pairs: Array, fixed: pd.Series) -> pd.Series:
+    """Return the images' `group`, with these pairs of rows joined within a fixed part."""
+    pairs = pairs[fixed[pairs[:, 0]].to_numpy() == fixed[pairs[:, 1]].to_numpy()]
     ends = images.group[pairs.ravel()].to_numpy().reshape(-1, 2)
     return _without_long_chains(images, joined(images.group.max() + 1, ends)[images.group])
 
 
-def sides_of(images: pd.DataFrame, *, listed: bool) -> pd.Series:
+def fixed_parts(images: pd.DataFrame, *, listed: bool) -> pd.Series:
     """Return what a draw cannot move an image out of: its external set, or its `listed` split."""
     return images.dataset.where(images.external, "/" + images.split if listed else "")
 
@@ -52,9 +52,9 @@ def without_leaks(
     folds: list[Fold], images: pd.DataFrame, pairs: Array, headers: pd.Series
 ) -> list[Fold]:
     """Return the folds without the test images whose patient or copy the model learns from."""
-    one_side = pd.Series("", images.index)
-    patients = _without_long_chains(images, with_header_patients(images, headers, one_side))
-    groups = with_near_copies(images.assign(group=patients), pairs, one_side)
+    one_part = pd.Series("", images.index)
+    patients = _without_long_chains(images, with_header_patients(images, headers, one_part))
+    groups = with_near_copies(images.assign(group=patients), pairs, one_part)
     leaks = pd.Series(False, images.index)  # left out of all folds, so that they stay comparable
     for fold in folds:
         leaks[fold.test] |= groups[fold.test].isin(groups[[*fold.train, *fold.validation]])

@@ -46,9 +46,10 @@ def read_table(path: Path, *, required: Sequence[str], used: str = ".+") -> list
             if set(required) <= set(map(column_name, cells)):
                 starts.setdefault(grid, start)
     if not starts:
+        if len(grids[0].head) < 2 and grids[0].fault:
+            raise FovealError(grids[0].fault)
         raise FovealError(
-            (len(grids[0].head) < 2 and grids[0].fault)
-            or f"{path} has no header with the column{'s' * (len(required) > 1)} "
+            f"{path} has no header with the {'columns' if len(required) > 1 else 'column'} "
             f"{', '.join(required)}. The header must be in one of its first {HEADER_WITHIN} rows."
         )
     (_, cells), *lines = whole_table(grids, starts, used)
@@ -170,9 +171,10 @@ def _check_other_sheet(grid: Grid, table: list[Line], other: Grid, start: int | 
     for number, cells in lines:
         row = tuple("".join(cells[place : place + 1]) for _, place in shared)
         if not shared or (any(row) and row not in known):
+            kind = "hidden sheet" if other.hidden else "sheet"
             raise FovealError(
                 f"{grid.path} has rows in two sheets: '{grid.sheet}', and the "
-                f"{'hidden ' * other.hidden}sheet '{other.sheet}' (such as its row {number}). "
+                f"{kind} '{other.sheet}' (such as its row {number}). "
                 "Foveal reads one sheet. Put all rows into one and delete the other, or save the "
                 "right sheet as CSV."
             )

@@ -19,9 +19,9 @@ from foveal.data.cohort import Cohort
 from foveal.data.folds import PARTS, Fold, SplitSettings
 from foveal.data.leaks import (
     divided,
+    fixed_parts,
     read_header_patients,
     separated,
-    sides_of,
     with_header_patients,
     with_near_copies,
     without_leaks,
@@ -65,9 +65,9 @@ def _redrawn(
 ) -> tuple[Plan, pd.Series]:
     """Draw folds that keep together as much as they can. Return the plan and those groups."""
     images = plan.images
-    sides = sides_of(images, listed=plan.settings.splits.scheme == "manifest")
-    linked = images.assign(group=with_header_patients(images, headers, sides))
-    for groups in (with_near_copies(own, pairs, sides) for own in (linked, images)):
+    fixed = fixed_parts(images, listed=plan.settings.splits.scheme == "manifest")
+    linked = images.assign(group=with_header_patients(images, headers, fixed))
+    for groups in (with_near_copies(own, pairs, fixed) for own in (linked, images)):
         if not divided(plan.folds, images, groups):
             return plan, groups
         regrouped = cohort.images.copy()

@@ -41,10 +41,11 @@ def idle_for_head(model: ModelSettings) -> list[str]:
     used = {"head_only", "balanced_sampling", "balance_within", "label_smoothing", "focal_gamma"}
     unused = (f"training.{key}" for key in Recipe.model_fields if key not in used)
     changed = [key for key in unused if attrgetter(key)(model) != attrgetter(key)(_DEFAULTS)]
-    names = ", ".join(changed)
+    if not (names := ", ".join(changed)):
+        return []
     return [
         f"With training.head_only, these settings, yours or the preset's, have no effect: {names}."
-    ] * bool(changed)
+    ]
 
 
 def idle_for_checkpoint(model: ModelSettings, *, is_file: bool, is_foveals: bool) -> list[str]:

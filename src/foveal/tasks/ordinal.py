@@ -214,4 +214,4 @@ def _check_codes(grades: Sequence[str]) -> None:
 
 
 def _or_worse(grade: str) -> str:
-    return f"{'grade ' * is_number(grade)}{grade} or worse"
+    return f"grade {grade} or worse" if is_number(grade) else f"{grade} or worse"

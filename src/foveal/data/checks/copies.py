@@ -99,9 +99,7 @@ def header_patients(cohort: Cohort, ids: pd.Series) -> pd.Series:
     """Return the headers' ids of the cohort's rows, so that equal ones mean one person."""
 
     def patient(row: int, own: str) -> str:
-        source = cohort.sources[row]
-        site = f"{cohort.records[row].dataset}/" * (source.own_patient_ids == "per-site")
-        return own and f"{source.name}/{site}" * bool(source.own_patient_ids) + spelling_key(own)
+        return own and cohort.sources[row].id_prefix(cohort.records[row]) + spelling_key(own)
 
     return pd.Series([patient(row, own) for row, own in ids.items()], ids.index, dtype=str)
 

@@ -53,12 +53,15 @@ def possible_keys(
 def _keys(grid: Grid, names: Names, by_user: Mapping[str, str]) -> Iterator[Key]:
     given = {column_name(heading) for heading in by_user.values() if heading}
     known = re.compile("|".join([_FILE, "id", *HEADINGS.values(), *map(re.escape, given)]))
-    headings = [
-        sum(bool(known.fullmatch(column_name(cell))) for cell in line) * (len(line) > 1)
-        if not any(names.file(cell) for cell in line if re.search(r"\d\D|\D\d|\.", cell))
-        else 0  # a row of the table, whose label may be a word such as "glaucoma"
-        for _, line in grid.head
-    ]
+
+    def count_headings(line: list[str]) -> int:
+        """Count none in a title, or in a row of the table, whose label may be "glaucoma"."""
+        is_row = any(names.file(cell) for cell in line if re.search(r"\d\D|\D\d|\.", cell))
+        if is_row or len(line) == 1:
+            return 0
+        return sum(bool(known.fullmatch(column_name(cell))) for cell in line)
+
+    headings = [count_headings(line) for _, line in grid.head]
     if not any(headings):
         return
     start = headings.index(max(headings))

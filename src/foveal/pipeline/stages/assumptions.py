@@ -44,7 +44,7 @@ def data_assumptions(cohort: Cohort, valid_areas: pd.Series) -> Iterator[Assumpt
     for dataset, images in cohort.images.groupby("dataset"):
         yield dataset, "patients", _patients(images)
         for kind, count in valid_areas[images.index].value_counts().items():
-            some = f" of {count} images" * (count < len(images))
+            some = f" of {count} images" if count < len(images) else ""
             yield dataset, "valid area", f"The valid area{some} was {_VALID_AREAS[kind]}."
 
 

@@ -61,9 +61,12 @@ class ModelPredictions(PredictionsStage):
 
     @property
     def parts(self) -> list[str]:
-        fits = self.plan.settings.threshold == "youden" and self._saved_threshold is None
-        refits = len(self.fold.refit) and self.plan.task.positive
-        return ["test", *["validation"] * fits, *["refit"] * bool(refits)]
+        parts = ["test"]
+        if self.plan.settings.threshold == "youden" and self._saved_threshold is None:
+            parts.append("validation")
+        if len(self.fold.refit) and self.plan.task.positive:
+            parts.append("refit")
+        return parts
 
     def inputs(self) -> Mapping[str, Sequence[object]]:
         return {
