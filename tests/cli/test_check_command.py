@@ -6,7 +6,7 @@ import pytest
 from builders import command, command_without_torch, write_dataset
 from PIL import Image, ImageOps
 
-from foveal.data.likeness import near_copies, signature
+from foveal.data.checks.likeness import near_copies, signature
 from foveal.ingest.sources import read_source
 
 

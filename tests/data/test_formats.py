@@ -16,9 +16,9 @@ from pydicom.encaps import encapsulate
 from pydicom.pixels import get_decoder
 
 from foveal import FovealError
-from foveal.data.crop import Crop
 from foveal.data.formats import open_file
 from foveal.data.images import read_image, read_mask
+from foveal.data.images.crop import Crop
 
 Y, X = np.mgrid[:48, :64]
 SCANS = np.uint8([20 + 2 * X + Y + 10 * frame for frame in range(3)])

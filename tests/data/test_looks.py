@@ -6,7 +6,7 @@ from builders import cohort_of, disc, tiny_study, write_dataset
 from medical_files import write_deep_png, write_dicom
 from PIL import Image
 
-from foveal.data import looks
+from foveal.data.checks import looks
 from foveal.data.checks.examine import examine
 from foveal.data.checks.survey import take_survey
 from foveal.data.images import read_image

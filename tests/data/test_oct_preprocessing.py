@@ -4,8 +4,8 @@ import pytest
 from PIL import Image
 
 from foveal.data import valid_area
-from foveal.data.borders import white_borders
 from foveal.data.images import read_image
+from foveal.data.images.borders import white_borders
 from foveal.data.phantoms.fundus import draw_fundus
 from foveal.data.phantoms.oct import CLASSES, draw_bscan
 from foveal.data.preprocessing import Preprocessing

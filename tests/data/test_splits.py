@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foveal import FovealError
-from foveal.data.splits import Population, linked_groups
+from foveal.data.cohort.linking import linked_groups
+from foveal.data.folds.stratified import Population
 
 
 @given(st.integers(0, 10_000), st.integers(2, 5))

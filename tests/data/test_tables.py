@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from foveal import FovealError
-from foveal.data import grids
-from foveal.data.tables import read_table
+from foveal.data.tables import grids, read_table
 from foveal.ingest.sources import list_source, read_source
 from foveal.private import with_names
 from foveal.rating.analysis.long_table import read_ratings

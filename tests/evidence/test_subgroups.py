@@ -6,8 +6,8 @@ import pytest
 from builders import run, tiny_study, write_dataset
 from sklearn import metrics
 
+from foveal.data.cohort.subgroups import SubgroupSettings, subgroups
 from foveal.data.records import Record
-from foveal.data.subgroups import SubgroupSettings, subgroups
 from foveal.errors import FovealError
 from foveal.evidence.subgroups.measure import subgroup_tables
 from foveal.stats.significance import holm

@@ -8,8 +8,8 @@ from PIL import Image
 
 from foveal import FovealError
 from foveal.config.study_file import load_study
-from foveal.data.contours import read_contour
 from foveal.data.decoded import Decoded
+from foveal.data.images.contours import read_contour
 
 
 def made(path):

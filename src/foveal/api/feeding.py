@@ -11,8 +11,8 @@ from torch import Tensor
 
 from foveal.api.images import SavedInputs
 from foveal.api.own_function import OwnFunction
-from foveal.data.crop import Crop
 from foveal.data.geometry import shape_of, size_in_words
+from foveal.data.images.crop import Crop
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.reading import read_all
 from foveal.data.records import Record

@@ -19,8 +19,8 @@ from foveal.api.cells import as_array, cells, one_for_each
 from foveal.data.formats.base import is_deep, reading
 from foveal.data.formats.common import WAS_JPEG, CommonFile
 from foveal.data.images import to_rgb
-from foveal.data.label_columns import has_role
 from foveal.data.manifest import choice
+from foveal.data.manifest.label_columns import has_role
 from foveal.data.patient_ids import patient_id
 from foveal.data.records import EYE_NAMES, SPLIT_NAMES, Record
 from foveal.data.tables import column_name

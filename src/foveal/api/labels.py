@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from foveal.api.cells import as_array, cell, cells, one_for_each
-from foveal.data.label_columns import FINDING
+from foveal.data.manifest.label_columns import FINDING
 from foveal.errors import FovealError
 from foveal.spelling import spelled_like, spelling_key
 from foveal.tasks import Classes, Multilabel, Ordinal, Regression

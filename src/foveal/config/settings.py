@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveFloat, model_validator
 
 from foveal.data.cohort import DatasetSettings
+from foveal.data.cohort.subgroups import SubgroupSettings
 from foveal.data.folds import SplitSettings
-from foveal.data.label_columns import FINDINGS
+from foveal.data.manifest.label_columns import FINDINGS
 from foveal.data.preprocessing import Preprocessing
-from foveal.data.subgroups import SubgroupSettings
 from foveal.errors import FovealError
 from foveal.evidence.anatomy.settings import AnatomySettings
 from foveal.evidence.faithfulness.settings import Removal

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from foveal.config.settings import Study
-from foveal.data.toml_files import read_toml
+from foveal.data.tables.toml_files import read_toml
 from foveal.errors import FovealError, raise_all, suggest
 from foveal.ingest.sources import default_name, list_source, manifest_in
 from foveal.options import Place, validated

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from foveal.data.contours import is_contour, read_contour
 from foveal.data.formats import open_file
 from foveal.data.formats.base import ImageFile
 from foveal.data.geometry import Geometry
 from foveal.data.images import Code, read_mask, to_rgb
+from foveal.data.images.contours import is_contour, read_contour
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.records import Record
 from foveal.errors import FovealError

@@ -10,9 +10,9 @@ from dataclasses import replace
 
 from pydantic import field_validator
 
-from foveal.data.crop import Crop
 from foveal.data.formats import open_file
 from foveal.data.formats.base import ImageFile, PixelRange, Span
+from foveal.data.images.crop import Crop
 from foveal.data.records import Record
 from foveal.errors import FovealError, counted, raise_all
 from foveal.options import Options

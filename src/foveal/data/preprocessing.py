@@ -15,9 +15,9 @@ from pydantic import (
 )
 
 from foveal.data import valid_area
-from foveal.data.borders import white_borders
-from foveal.data.crop import Crop
 from foveal.data.geometry import WHOLE, Box, Geometry, Shape, shape_of, size_of
+from foveal.data.images.borders import white_borders
+from foveal.data.images.crop import Crop
 from foveal.options import Options, Share
 from foveal.stats.arrays import Array
 

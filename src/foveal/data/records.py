@@ -5,9 +5,9 @@ from pathlib import Path
 
 from PIL import Image
 
-from foveal.data.crop import Crop
 from foveal.data.formats.base import PixelRange
 from foveal.data.images import read_image
+from foveal.data.images.crop import Crop
 from foveal.data.patient_ids import is_unknown
 
 SPLIT_NAMES = {

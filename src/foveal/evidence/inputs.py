@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from foveal.data.cohort import Note
+from foveal.data.cohort.sampling import spread_order
 from foveal.data.folds import Fold
 from foveal.data.geometry import Shape
-from foveal.data.sampling import spread_order
 from foveal.digests import derived_seed
 from foveal.evidence.means import ComparedMethods
 from foveal.heatmaps.settings import HeatmapSettings

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from foveal.data.cohort import Cohort, DatasetSettings, Note, cohort_of
-from foveal.data.label_columns import UnknownLabel
+from foveal.data.manifest.label_columns import UnknownLabel
 from foveal.data.records import UNNAMED, Record
 from foveal.errors import FovealError, collecting, raise_all
 from foveal.ingest.left_out import kept_records

@@ -4,7 +4,7 @@ import json
 from importlib.resources import files
 from pathlib import Path
 
-from foveal.data.label_columns import FINDING
+from foveal.data.manifest.label_columns import FINDING
 from foveal.data.tables import column_name
 from foveal.errors import FovealError, raise_all
 from foveal.ingest.layouts.sheet import Hints

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from foveal.data.cohort import Cohort
-from foveal.data.label_columns import FINDING
+from foveal.data.cohort.subgroups import USUAL_COLUMNS
 from foveal.data.manifest import NO_LESION, choice, read_manifest
+from foveal.data.manifest.label_columns import FINDING
 from foveal.data.records import EYE_NAMES, SPLIT_NAMES, Record
-from foveal.data.subgroups import USUAL_COLUMNS
 from foveal.data.tables import FORMULA
 from foveal.ingest.headings import HEADINGS, PATIENT_HEADING, holds_only
 from foveal.ingest.listing import Listing

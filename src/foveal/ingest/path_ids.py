@@ -10,9 +10,9 @@ from dataclasses import replace
 from itertools import combinations
 from pathlib import PurePosixPath
 
-from foveal.data.paths import folded
+from foveal.data.cohort.subgroups import USUAL_COLUMNS
+from foveal.data.manifest.paths import folded
 from foveal.data.records import EYE_NAMES, Record
-from foveal.data.subgroups import USUAL_COLUMNS
 from foveal.ingest.headings import FEWEST_IDS
 
 _EYE = "|".join(EYE_NAMES)

@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from foveal.data.label_columns import UnknownLabel
-from foveal.data.paths import folded
+from foveal.data.manifest.label_columns import UnknownLabel
+from foveal.data.manifest.paths import folded
 from foveal.data.records import Record
 from foveal.errors import FovealError, raise_all
 from foveal.ingest.files import check_names

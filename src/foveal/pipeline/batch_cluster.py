@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import PositiveInt
 
-from foveal.data.toml_files import read_toml
+from foveal.data.tables.toml_files import read_toml
 from foveal.errors import FovealError, missing_extra
 from foveal.options import Options, validated
 

@@ -12,9 +12,9 @@ from foveal.config.settings import Study
 from foveal.data.checks.examine import Examination, examine
 from foveal.data.checks.survey import take_survey
 from foveal.data.cohort import Cohort, Note
+from foveal.data.cohort.sampling import spread_order
 from foveal.data.decoded import Decoded
 from foveal.data.preprocessing import Preprocessing
-from foveal.data.sampling import spread_order
 from foveal.digests import fingerprint
 from foveal.errors import FovealError
 from foveal.evidence.design.tables import NOTE_COLUMNS

@@ -17,7 +17,7 @@ import pandas as pd
 
 from foveal.data.cohort import Cohort
 from foveal.data.folds import PARTS, Fold, SplitSettings
-from foveal.data.leaks import (
+from foveal.data.folds.leaks import (
     divided,
     fixed_parts,
     read_header_patients,

@@ -8,8 +8,8 @@ import pandas as pd
 
 from foveal.config.settings import ModelSettings, Study
 from foveal.data.cohort import Cohort, Note
+from foveal.data.cohort.subgroups import subgroups
 from foveal.data.folds import Fold
-from foveal.data.subgroups import subgroups
 from foveal.errors import FovealError, collecting
 from foveal.evidence.decisions.attached import attached_decisions
 from foveal.evidence.inputs import POOLED, StudiedModel

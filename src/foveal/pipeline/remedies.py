@@ -6,9 +6,9 @@ import pandas as pd
 
 from foveal.config.settings import ModelSettings
 from foveal.data.cohort import Cohort
+from foveal.data.cohort.subgroups import SubgroupSettings, subgroups
 from foveal.data.folds import Fold
 from foveal.data.records import Record
-from foveal.data.subgroups import SubgroupSettings, subgroups
 from foveal.errors import FovealError, raise_all, suggest
 from foveal.evidence.anatomy.settings import AnatomySettings
 from foveal.evidence.inputs import Remedy, StudiedModel

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from foveal.data.crop import Crop
 from foveal.data.images import read_heatmap
+from foveal.data.images.crop import Crop
 from foveal.data.patient_ids import patient_key
 from foveal.data.pixels import PixelSettings
 from foveal.errors import FovealError, collecting

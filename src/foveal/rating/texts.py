@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import create_model
 
-from foveal.data.toml_files import read_toml
+from foveal.data.tables.toml_files import read_toml
 from foveal.errors import FovealError, raise_all, suggest
 from foveal.options import Options, validated
 from foveal.rating.phases import PHASES

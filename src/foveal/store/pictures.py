@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from foveal.data.crop import Crop
 from foveal.data.formats.base import PixelRange
 from foveal.data.geometry import Geometry, Shape
+from foveal.data.images.crop import Crop
 from foveal.store.arrays import ArrayFile
 from foveal.store.columns import flag, integer, number, optional, share, text
 from foveal.store.common_columns import DATASET, IMAGE, ROW, STRUCTURE

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from foveal.data.borders import white_borders
+from foveal.data.checks.likeness import near_copies, signature
+from foveal.data.checks.looks import flaw
 from foveal.data.cohort import Cohort, DatasetSettings
 from foveal.data.decoded import Decoded
 from foveal.data.geometry import Geometry
 from foveal.data.images import read_heatmap
-from foveal.data.likeness import near_copies, signature
-from foveal.data.looks import flaw
+from foveal.data.images.borders import white_borders
 from foveal.data.pixels import scale_problems, text_problems
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.reading import read_all

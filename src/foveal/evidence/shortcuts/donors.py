@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from foveal.data.sampling import spread_order
+from foveal.data.cohort.sampling import spread_order
 from foveal.digests import derived_seed
 from foveal.evidence.inputs import Evaluation, StudiedModel
 from foveal.evidence.probe_sample import part_of

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from foveal.data.subgroups import UNKNOWN
+from foveal.data.cohort.subgroups import UNKNOWN
 from foveal.evidence.performance.by_task import metric_names
 from foveal.evidence.performance.metrics import over_rounds
 from foveal.evidence.performance.questions import (

@@ -6,7 +6,7 @@ from pathlib import Path
 from foveal.data.formats import header_of
 from foveal.data.formats.base import B_SCAN, LOCALIZER
 from foveal.data.formats.dicom import is_dicom
-from foveal.data.label_columns import UnknownLabel
+from foveal.data.manifest.label_columns import UnknownLabel
 from foveal.data.tables import header_has
 from foveal.errors import FovealError, counted
 from foveal.ingest.headers import with_headers

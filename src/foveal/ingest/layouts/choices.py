@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from foveal.data.label_columns import FINDING, LabelColumns
+from foveal.data.manifest.label_columns import FINDING, LabelColumns
 from foveal.data.records import Record
 from foveal.data.tables import column_name
 from foveal.errors import collecting, counted

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from foveal.data.paths import folded
+from foveal.data.manifest.paths import folded
 from foveal.ingest.layouts.folder import Folder, mentioned_split, named_split, words_of
 from foveal.ingest.layouts.masks import is_about_files, is_drawn
 from foveal.ingest.path_ids import named_patient

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from foveal.data.formats import header_of
-from foveal.data.paths import folded
+from foveal.data.manifest.paths import folded
 from foveal.data.records import EYE_NAMES, SPLIT_NAMES, Record
 from foveal.ingest.files import check_names, is_image, visible_files
 

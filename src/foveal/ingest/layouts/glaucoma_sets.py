@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from foveal.data.grids import read_grids
-from foveal.data.paths import folded
+from foveal.data.manifest.paths import folded
 from foveal.data.records import EYE_NAMES
 from foveal.data.tables import column_name, header_has, read_table, whole_table
+from foveal.data.tables.grids import read_grids
 from foveal.errors import FovealError, counted
 from foveal.ingest.files import visible_files
 from foveal.ingest.layouts.folder import Folder

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from foveal.data.likeness import likest, signature
+from foveal.data.checks.likeness import likest, signature
 from foveal.data.records import Record
 from foveal.data.tables import column_name, read_table
 from foveal.errors import FovealError, counted

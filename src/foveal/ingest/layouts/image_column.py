@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from foveal.data.grids import Grid, Line
 from foveal.data.tables import column_name
+from foveal.data.tables.grids import Grid, Line
 from foveal.errors import FovealError
 from foveal.ingest.headings import HEADINGS
 from foveal.ingest.layouts.names import Names

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median_high
 
+from foveal.data.checks.looks import looks_drawn
 from foveal.data.images import read_image
-from foveal.data.looks import looks_drawn
-from foveal.data.paths import folded
+from foveal.data.manifest.paths import folded
 from foveal.data.records import SPLIT_NAMES, UNNAMED
 from foveal.errors import FovealError, counted
 from foveal.ingest.layouts.folder import Folder

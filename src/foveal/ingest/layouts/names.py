@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from foveal.data.formats import IMAGE_SUFFIXES
-from foveal.data.paths import folded
+from foveal.data.manifest.paths import folded
 from foveal.spelling import spelling_key
 
 

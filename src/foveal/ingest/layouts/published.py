@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from foveal.data.paths import folded
+from foveal.data.manifest.paths import folded
 from foveal.data.patient_ids import is_unknown, patient_id
 from foveal.data.records import EYE_NAMES
 from foveal.data.tables import read_table

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from foveal.data.label_columns import FINDING, FINDINGS
-from foveal.data.paths import folded
+from foveal.data.manifest.label_columns import FINDING, FINDINGS
+from foveal.data.manifest.paths import folded
 from foveal.data.tables import column_name, header_has, read_table
 from foveal.errors import FovealError, counted
 from foveal.ingest.layouts.folder import Folder, mentioned_split, split_of

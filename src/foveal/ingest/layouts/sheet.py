@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from foveal.data.cohort.subgroups import USUAL_COLUMNS
 from foveal.data.formats import ONE_FRAME_SUFFIXES
-from foveal.data.grids import read_grids
 from foveal.data.manifest import choice, frame_number
 from foveal.data.patient_ids import patient_id
 from foveal.data.records import EYE_NAMES, SPLIT_NAMES
-from foveal.data.subgroups import USUAL_COLUMNS
 from foveal.data.tables import column_name, whole_table
+from foveal.data.tables.grids import read_grids
 from foveal.errors import FovealError, collecting, counted, suggest
 from foveal.ingest.headings import HEADINGS, holds_only, may_name_patient, patient_column
 from foveal.ingest.layouts.folder import Folder

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from foveal.data.grids import Grid, Line
 from foveal.data.records import EYE_NAMES
 from foveal.data.tables import column_name, whole_table
+from foveal.data.tables.grids import Grid, Line
 from foveal.ingest.headings import names_patient
 from foveal.ingest.layouts.names import Names
 

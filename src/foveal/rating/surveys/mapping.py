@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, StrictInt
 
-from foveal.data.toml_files import read_toml
+from foveal.data.tables.toml_files import read_toml
 from foveal.errors import FovealError, raise_all
 from foveal.options import Options, validated
 from foveal.rating.records import CANNOT_ASSESS

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from foveal.data.grids import Grid, Line, read_grids
 from foveal.data.tables import NUMBER, column_name, is_summary, summary_problem, whole_table
+from foveal.data.tables.grids import Grid, Line, read_grids
 from foveal.errors import FovealError
 from foveal.spelling import spelling_key
 

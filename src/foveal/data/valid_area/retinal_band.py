@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from foveal.data.borders import white_borders
+from foveal.data.images.borders import white_borders
 from foveal.stats.arrays import Array
 
 _SIDE = 160  # speckle averages out at this size, and the layers still show

@@ -8,12 +8,12 @@ from typing import Literal
 
 import pandas as pd
 
+from foveal.data.cohort.labeling import Labeling, describe_labels, read_labels
+from foveal.data.cohort.linking import linked_groups
 from foveal.data.images import Code
-from foveal.data.labeling import Labeling, describe_labels, read_labels
 from foveal.data.patient_ids import patient_key
 from foveal.data.pixels import PixelSettings
 from foveal.data.records import Record
-from foveal.data.splits import linked_groups
 from foveal.digests import file_hash, fingerprint
 from foveal.errors import raise_all, suggest
 from foveal.spelling import usual_spellings

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from foveal.data.sheet_marks import Marks, marks_of
+from foveal.data.tables.sheet_marks import Marks, marks_of
 from foveal.errors import FovealError
 from foveal.spelling import INVISIBLE
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from foveal.data.grids import HEADER_WITHIN, Grid, Line, read_grids
-from foveal.data.sheet_marks import Cell
+from foveal.data.tables.grids import HEADER_WITHIN, Grid, Line, read_grids
+from foveal.data.tables.sheet_marks import Cell
 from foveal.errors import FovealError
 from foveal.spelling import spelling_key, usual_spellings
 

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from foveal.data.cohort import Cohort
-from foveal.data.splits import Population
+from foveal.data.folds.stratified import Population
 from foveal.digests import derived_seed
 from foveal.errors import FovealError, raise_all
 from foveal.options import Options

@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image
 
 from foveal.data.geometry import WHOLE, Box, Geometry
-from foveal.data.retinal_band import retinal_band
+from foveal.data.valid_area.retinal_band import retinal_band
 from foveal.stats.arrays import Array
 
 _BOX_SIDE = 256

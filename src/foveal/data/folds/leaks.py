@@ -7,10 +7,10 @@ import pandas as pd
 
 from foveal.data.checks.copies import header_patients
 from foveal.data.cohort import Cohort
+from foveal.data.cohort.linking import joined, linked_groups
 from foveal.data.folds import PARTS, Fold
 from foveal.data.formats import header_of
 from foveal.data.records import known_patient
-from foveal.data.splits import joined, linked_groups
 from foveal.stats.arrays import Array
 
 # A chain of likenesses past both limits is a set of images that all look alike, and no set of

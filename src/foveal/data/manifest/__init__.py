@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from foveal.data.label_columns import ROLES, LabelColumns
-from foveal.data.paths import Locator
+from foveal.data.manifest.label_columns import ROLES, LabelColumns
+from foveal.data.manifest.paths import Locator
 from foveal.data.patient_ids import is_unknown, patient_id
 from foveal.data.records import EYE_NAMES, SPLIT_NAMES, Record
 from foveal.data.tables import Row, column_name, header_has, read_table, unguarded, unify_spelling
