@@ -45,11 +45,14 @@ class Decoded:
 
     @cached_property
     def size(self) -> tuple[int, int]:
-        """The original's width and height, after the data set's crop."""
+        """Return the original's width and height, after the data set's crop."""
         return self.file.jpeg_size if self._can_reduce else self.image().size
 
     def reduction(self, steps: Preprocessing | None = None) -> int:
-        """By what the sides are divided in decoding. Without `steps`, the least of all models'."""
+        """Return by what the sides are divided in decoding.
+
+        Without `steps`, the least of all models'.
+        """
         if not self._can_reduce:
             return 1
         wanted = [steps] if steps else self._steps
@@ -58,7 +61,10 @@ class Decoded:
         )
 
     def image(self, steps: Preprocessing | None = None) -> Image.Image:
-        """As 8-bit RGB, upright and cropped. A large JPEG file may be smaller than `size`."""
+        """Return the image as 8-bit RGB, upright and cropped.
+
+        A large JPEG file may be smaller than `size`.
+        """
         if (factor := self.reduction(steps)) not in self._images:
             self.file.reduction = factor
             whole = to_rgb(self.file.frame(self.record.frame))
@@ -66,7 +72,7 @@ class Decoded:
         return self._images[factor]
 
     def prepared(self, steps: Preprocessing) -> tuple[Array, Geometry]:
-        """The picture that a model sees, and where the original lies in it."""
+        """Return the picture that a model sees, and where the original lies in it."""
         if steps not in self._prepared:
             picture, geometry = steps.apply(self.image(steps))
             if self.reduction(steps) > 1:
@@ -76,11 +82,11 @@ class Decoded:
         return self._prepared[steps]
 
     def geometry(self, steps: Preprocessing) -> Geometry | None:
-        """Of the picture that `prepared` has made, if it was asked."""
+        """Return the geometry of the picture that `prepared` has made, if it was asked."""
         return self._prepared[steps][1] if steps in self._prepared else None
 
     def mask(self, structure: str | None) -> Array:
-        """A structure's mask, or for None the given valid area, as its file has it."""
+        """Return a structure's mask, or for None the given valid area, as its file has it."""
         if structure not in self._masks:
             mask = self._read_mask(structure)
             is_binary = np.array_equal(compact := mask.astype(np.uint8), mask)
@@ -88,11 +94,11 @@ class Decoded:
         return self._masks[structure].astype(np.float32, copy=False)
 
     def placed(self, structure: str | None, geometry: Geometry) -> Array:
-        """On the model's input, the share of each pixel that a mask covers."""
+        """Return the share of each pixel of the model's input that a mask covers."""
         return self._placed(self.mask(structure), structure, geometry)
 
     def joint_coverage(self, parts: Sequence[str], geometry: Geometry) -> Array:
-        """The same for what any of these structures covers."""
+        """Return the share of each input pixel that any of these structures covers."""
         if not (drawn := [part for part in parts if part not in self.record.absent]):
             return np.zeros(geometry.shape, np.float32)
         first, *others = map(self.mask, drawn)
@@ -104,7 +110,10 @@ class Decoded:
 
     @property
     def _can_reduce(self) -> bool:
-        """A crop would fall between the pixels of a reduced image."""
+        """Return whether the file may be decoded at a reduced size.
+
+        A crop would fall between the pixels of a reduced image.
+        """
         return all(self.file.jpeg_size) and not self.record.crop
 
     def _read_mask(self, structure: str | None) -> Array:
@@ -130,7 +139,7 @@ class Decoded:
 
 
 def reduction_of(size: tuple[int, int], steps: Preprocessing | None = None) -> int:
-    """The most by which a JPEG file of this size is reduced: 8, 4, 2 or 1.
+    """Return the most by which a JPEG file of this size is reduced: 8, 4, 2 or 1.
 
     It divides both sides, so that nothing shifts, and leaves twice the pixels of the model's input.
     """

@@ -39,7 +39,10 @@ def traced(
 
 
 def _marked(image: Image.Image, reaches: Array, shape: Shape) -> tuple[Image.Image, Array]:
-    """Each mark makes a small patch brighter or darker, whichever it has room for."""
+    """Mark the image.
+
+    Each mark makes a small patch brighter or darker, whichever it has room for.
+    """
     pixels, sides = np.array(image), np.array(image.size)
     extent = np.maximum(reaches / 7, 1.5 * sides / shape[::-1]).round().clip(min=1).astype(int)
     corners = (sides / 2 + _PATTERN * reaches - extent / 2).round().astype(int)

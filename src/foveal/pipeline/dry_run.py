@@ -49,7 +49,7 @@ def dry_run(graph: Graph, reporter: Reporter, *, here: bool) -> Forecast:
 
 
 def _speed(stage: ModelStage, network: Model, device: torch.device) -> Speed:
-    """From the time of a few images."""
+    """Measure the model's speed on a few images."""
     plan, recipe, shape = stage.plan, stage.plan.settings.training, stage.prepared.shape
     model = network.to(device).using(plan.task, plan.settings.heatmaps.precision)
     images = torch.rand(4 if device.type == "cpu" else recipe.batch_size, 3, *shape).to(device)
@@ -78,7 +78,7 @@ def _one_of_each_label(stage: ModelStage, model: Model) -> Tensor:
 
 
 def _seconds(work: Callable[[], object], images: Tensor) -> float:
-    """For one image, in the second of two runs, since the first sets up kernels."""
+    """Time one image in the second of two runs, since the first sets up kernels."""
     for _ in range(2):
         started = time.perf_counter()
         work()

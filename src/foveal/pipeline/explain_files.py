@@ -67,7 +67,7 @@ class Request:
 
 
 def find_images(paths: Sequence[Path], pixels: PixelSettings) -> list[Record]:
-    """A record for each file, or for each frame of a volume."""
+    """Return a record for each file, or for each frame of a volume."""
     found = {path: image_files(path) if path.is_dir() else [path] for path in paths}
     raise_all(
         [f"{path} does not exist." for path in found if not path.exists()]
@@ -161,7 +161,7 @@ def _batches(
 
 
 def _distinct_names(files: list[Record]) -> list[str]:
-    """The files' names, numbered if two would be the same."""
+    """Return the files' names, numbered if two would be the same."""
     names = [file.path.stem + (f"-{file.frame:03}" if file.frame else "") for file in files]
     if max(Counter(name.casefold() for name in names).values()) == 1:
         return names
@@ -182,4 +182,4 @@ def _outcome(maps: Heatmaps, i: int, task: Task) -> dict[str, object]:
 def _remarks(row: dict[str, object], card: ModelCard) -> str:
     agrees = card.own_task.is_claimed(str(row["target"]), str(row["predicted"]))
     said = "" if agrees else f", but called {row['predicted']}"
-    return said + ". The model learned from synthetic images" * card.synthetic
+    return f"{said}. The model learned from synthetic images" if card.synthetic else said

@@ -204,5 +204,5 @@ class ImageStages:
 
 
 def identities(images: pd.DataFrame) -> list[list[str]]:
-    """What tells these images from any others, for a stage's inputs."""
+    """Return what tells these images from any others, for a stage's inputs."""
     return images[["dataset", "image", "sha256"]].to_numpy().tolist()

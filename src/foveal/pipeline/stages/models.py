@@ -41,7 +41,7 @@ from foveal.training.predict import predict, youden_thresholds
 
 @lru_cache(maxsize=1)
 def loaded(path: Path, _weights: str, device: str) -> Model:
-    """The stages of one fold follow each other, and so share one loading."""
+    """Load a model. The stages of one fold follow each other, and so share one loading."""
     return stored_model(path).to(choose_device(device))
 
 
@@ -54,7 +54,7 @@ def training_seed(seed: int, fold: str) -> int:
 
 
 def starting_weights(settings: ModelSettings) -> object:
-    """What identifies them in a stamp."""
+    """Return what identifies these files or weights in a stamp."""
     if settings.has_weights_file:
         if not Path(settings.weights).is_file():
             raise FovealError(
@@ -83,7 +83,7 @@ class ModelStage(Stage):
 
     @abstractmethod
     def starting_network(self) -> Model:
-        """The network before any training."""
+        """Return the network before any training."""
 
     def network(self) -> Model:
         """Return the finished network, set to the study's task and precision."""
@@ -94,7 +94,7 @@ class ModelStage(Stage):
 
     @cached_property
     def identity(self) -> str:
-        """Of the weights themselves, since a retrained model can differ on another machine."""
+        """Digest the weights themselves, since retraining can differ on another machine."""
         return file_hash(self.path / MODEL_FILE)
 
     def saved_card(self) -> ModelCard | None:
@@ -104,13 +104,13 @@ class ModelStage(Stage):
         return EPOCHS.empty()
 
     def assumptions(self) -> dict[str, str]:
-        """What was assumed in building or loading the network: a sentence for each topic."""
+        """Return what was assumed in building or loading the network: a sentence for each topic."""
         return {}
 
 
 class TrainedModel(ModelStage):
     def inputs(self) -> Mapping[str, Sequence[object]]:
-        """Only the images that the fold learns from count."""
+        """Return what the model depends on. Only the images that the fold learns from count."""
         plan, fold, settings = self.plan, self.fold, self.plan.settings
         # Without their defaults, so that an option added in a later release retrains nothing.
         card, recipe = (p.model_dump(exclude_defaults=True) for p in (plan.card, settings.training))
@@ -138,7 +138,7 @@ class TrainedModel(ModelStage):
         super().do(jobs, reporter)
 
     def _guiding_masks(self) -> list[object]:
-        """What identifies them in a stamp."""
+        """Return what identifies these files or weights in a stamp."""
         cohort, anatomy = self.masks.cohort, self.masks.anatomy
         return [
             (
@@ -151,7 +151,7 @@ class TrainedModel(ModelStage):
         ]
 
     def _guided(self, train: Examples) -> Examples:
-        """With the masks of the training images, and of no others."""
+        """Add the masks of the training images, and of no others."""
         masks, shape, wanted = self.prepared.masks, self.prepared.shape, self.plan.guided
         positions = {
             row: [at for name, at in masks.positions.get(row, {}).items() if name in wanted]
