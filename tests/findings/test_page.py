@@ -13,6 +13,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from bs4 import BeautifulSoup
 from builders import command, command_without_torch, run, tiny_study, write_dataset
+from headings import unknown_headings
 from PIL import Image
 from playwright.sync_api import expect
 from reader_studies import MARKUP
@@ -21,8 +22,6 @@ from foveal.evidence.stored import StoredStudy
 from foveal.findings.explorer.cases import ExplainedCases
 from foveal.findings.mailing.study import MailedStudy
 from foveal.render.overlay import on_original
-from foveal.report.explained import heading_of
-from foveal.report.terms import is_known
 from foveal.store.folder import read_run
 
 LABELS = "青光眼", MARKUP
@@ -217,8 +216,7 @@ def test_a_table_sorts_by_number(results, page):
 
 def test_every_heading_is_defined_and_every_link_leads_somewhere(results):
     page = BeautifulSoup((results.root / "report.html").read_text(), "html.parser")
-    headings = {heading_of(cell) for cell in page.select("thead th")}
-    assert {h for h in headings if not is_known(h)} == {
+    assert unknown_headings(page) == {
         *LABELS,
         "With spot mask",
         "correct",

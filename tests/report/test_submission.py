@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 
-import pandas as pd
 import pytest
 from docx import Document
 from matplotlib.figure import Figure
@@ -14,6 +13,7 @@ from foveal.render import fonts
 from foveal.report.figures import save_figures
 from foveal.report.references import WORKS, reference
 from foveal.report.submission import write_submission
+from foveal.report.view import View, verdicts, words
 
 NAMES = [
     "青光眼",
@@ -28,11 +28,13 @@ NAMES = [
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("submission")
-    wide = pd.DataFrame(
-        {"Class": NAMES} | dict.fromkeys([*NAMES, "AUROC"], "0.812 (0.681 to 0.912)")
-    )
-    long = pd.DataFrame({"Map": [f"row{n}" for n in range(150)], "Verdict": "location-only"})
-    tables = [(f"{name}.", wide) for name in NAMES * 4] + [("Long.", long)]
+    values = [words(name, ["0.812 (0.681 to 0.912)"] * len(NAMES)) for name in [*NAMES, "AUROC"]]
+    tables = [View(name, [words("Class", NAMES), *values]) for name in NAMES * 4]
+    long = [
+        words("Map", (f"row{n}" for n in range(150))),
+        verdicts("Verdict", ["location-only"] * 150, {}),
+    ]
+    tables.append(View("Long", long))
     write_submission(folder, [f"See {'; '.join(WORKS)}."], iter(tables), synthetic=True)
     return folder
 

@@ -1,15 +1,17 @@
 """The one shape of all evidence: what it needs, measures, stores, shows and says."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from importlib.resources import files
 from typing import Any, ClassVar
 
 from foveal.evidence.inputs import ModelResults, StudiedModel, StudyResults
 from foveal.evidence.stored import StoredStudy
 from foveal.models.needs import Needs, why_not
 from foveal.report.figures import Figures
-from foveal.report.html import package_text
-from foveal.report.submission import Captioned
+from foveal.report.view import (
+    View,
+)
 from foveal.store.columns import text
 from foveal.store.common_columns import MODEL
 from foveal.store.tables import Table, Tables
@@ -72,9 +74,24 @@ class Evidence:
     def tabulate_study(self, study: StudyResults, tables: Tables) -> None:
         """Add the rows that concern several models."""
 
+    def subjects(self, study: StoredStudy) -> list[tuple[str, str]]:
+        """Return each model and data set with results. For a whole model, the data set is empty."""
+        if "dataset" in self.tables[0].columns:
+            return study.tested(self.tables[0])
+        return [(model, "") for model in study.table(self.tables[0]).model.unique()]
+
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
+        """Yield the tables of one of its `subjects`, for the report and for a paper."""
+        yield from ()
+
+    def study_views(self, study: StoredStudy) -> Iterator[View]:
+        """Yield the tables that concern several models."""
+        yield from ()
+
     def template(self) -> str:
-        """The report's section. By default the file `section.html` in the class's folder."""
-        return package_text(type(self).__module__.rpartition(".")[0], "section.html")
+        """Return the report's section: the folder's `section.html`, or else only the views."""
+        section = files(type(self).__module__.rpartition(".")[0] or "foveal") / "section.html"
+        return section.read_text("utf-8") if section.is_file() else '{% extends "evidence.html" %}'
 
     def template_values(self, study: StoredStudy) -> dict[str, Any]:
         """What the template needs beyond the usual names and its own tables."""
@@ -86,10 +103,6 @@ class Evidence:
     def main_figure(self, study: StoredStudy, model: str, dataset: str) -> tuple[str, str] | None:
         """The first word of the name of a figure that can open its question, and its caption."""
         return None
-
-    def submission(self, study: StoredStudy, model: str, dataset: str) -> Captioned:
-        """Its tables for a journal. Called only where the first of `tables` has rows."""
-        yield from ()
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterable[str]:
         """For the methods text, in the paragraph of a model that has this evidence."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -146,5 +147,6 @@ def _sections(study: StoredStudy, usual: dict[str, Any]) -> Iterator[Section]:
 def _evidence(study: StoredStudy, kind: Evidence, usual: dict[str, Any]) -> Markup:
     if not any(kind.ran_for(study, model["name"]) for model in study.settings["models"]):
         return Markup()
-    values = usual | {"shown": study.tested(kind.tables[0])[:MOST_SHOWN]}
+    values = usual | {"shown": kind.subjects(study)[:MOST_SHOWN]}
+    values |= {"views": partial(kind.views, study), "study_views": list(kind.study_views(study))}
     return Markup(render(kind.template(), kind.tables, **values | kind.template_values(study)))

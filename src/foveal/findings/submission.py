@@ -3,26 +3,17 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import pandas as pd
-
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.design.sentences import data_sentence
-from foveal.evidence.design.tables import DATA
 from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.margin.tables import MARGIN
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.facts import Facts
 from foveal.findings.ranking_views import advice_sentences, ranking_views
-from foveal.report.submission import noted, write_submission
+from foveal.report.submission import write_submission
 from foveal.report.view import View
 from foveal.store.migrate import outdated_warning
-
-_PATIENTS = (
-    "A patient whose images have different labels is counted in each of those rows, so the rows "
-    "can add up to more than the data set's patients. Some tests use a sample, whose size is in "
-    "their captions."
-)
 
 
 def write_for_submission(study: StoredStudy, folder: Path) -> None:
@@ -33,7 +24,7 @@ def write_for_submission(study: StoredStudy, folder: Path) -> None:
         paragraphs.append(" ".join([*sentences, *advice_sentences(study, model["name"])]))
     last = [sentence for kind in KINDS for sentence in kind.study_sentences(study)]
     paragraphs.append(" ".join([*last, *_inference(study)]))
-    write_submission(folder, paragraphs, _tables(study), synthetic=study.settings["synthetic"])
+    write_submission(folder, paragraphs, _views(study), synthetic=study.settings["synthetic"])
 
 
 def _inference(study: StoredStudy) -> Iterator[str]:
@@ -58,14 +49,12 @@ def _inference(study: StoredStudy) -> Iterator[str]:
         yield "The tests of hidden structures were corrected over the structures (Holm, 1979)."
 
 
-def _tables(study: StoredStudy) -> Iterator[View | tuple[str, pd.DataFrame]]:
-    data = study.table(DATA)[["dataset", "label", "n", "n_patients"]]
-    patients = Patients(study)
-    data = data.assign(n_patients=patients.cells(data))[data.dataset.isin(patients.used)]
-    data = data.set_axis(["Data set", study.words.group, "Images", "Patients"], axis=1)
-    yield "The data.", noted(data, _PATIENTS)
+def _views(study: StoredStudy) -> Iterator[View]:
+    """Yield the tables of each kind of evidence, and then the ranking, which rests on them."""
+    for kind in KINDS:
+        yield from kind.study_views(study)
+        for model, dataset in kind.subjects(study):
+            yield from (view.about(model, dataset) for view in kind.views(study, model, dataset))
     for model, dataset in study.tested(FOCUS):
-        rows = (facts := Facts(study, model, dataset)).table
-        yield from (view.about(f"{model} on {dataset}") for view in ranking_views(facts))
-        for kind in (kind for kind in KINDS if len(rows(kind.tables[0]))):
-            yield from kind.submission(study, model, dataset)
+        for view in ranking_views(Facts(study, model, dataset)):
+            yield view.about(model, dataset)

@@ -12,7 +12,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from foveal.report import wording
-from foveal.report.explained import with_explained_tables
 from foveal.report.terms import Defined, terms_in
 from foveal.report.view import View
 from foveal.store.tables import Table
@@ -26,7 +25,6 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {"percent": wording.percent, "decimal": wording.decimal, "p": wording.p_value}
 _TEMPLATES.filters |= {
-    "explained": with_explained_tables,
     "terms": terms_in,
     "with_code": lambda text: Markup(re.sub("`(.+?)`", r"<code>\1</code>", str(escape(text)))),
     "sha256": lambda text: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(),

@@ -16,7 +16,7 @@ Defined = list[tuple[str, str]]
 
 
 def is_known(heading: str) -> bool:
-    """Whether it has a definition, or needs none."""
+    """Return whether it has a definition, or needs none."""
     return heading.casefold() in _HEADINGS
 
 

@@ -65,9 +65,10 @@ class View:
     folded: bool = False
     in_paper: bool = True
 
-    def about(self, subject: str) -> Self:
+    def about(self, subject: str, dataset: str = "") -> Self:
         """Return it with a title that stands alone, as a paper needs."""
-        return replace(self, title=f"{self.title}, for {subject}")
+        where = f" on {dataset}" if dataset else ""
+        return replace(self, title=f"{self.title}, for {subject}{where}")
 
     @property
     def shown_columns(self) -> list[Column]:
@@ -165,8 +166,15 @@ def pivoted(
     Returns the first row of each of the former, and for each of the latter its rows in that order.
     """
     firsts = rows.drop_duplicates(down)
+    return firsts, aligned(firsts, rows, down, across)
+
+
+def aligned(
+    firsts: pd.DataFrame, rows: pd.DataFrame, down: list[str], across: str
+) -> dict[str, pd.DataFrame]:
+    """Return, for each value of `across`, one of `rows` for each of `firsts`, or an empty one."""
     parts = rows.groupby(across, sort=False)
-    return firsts, {str(name): firsts[down].merge(own, how="left") for name, own in parts}
+    return {str(name): firsts[down].merge(own, how="left") for name, own in parts}
 
 
 def estimates(parts: Mapping[str, pd.DataFrame], headings: Mapping[str, str]) -> list[Column]:

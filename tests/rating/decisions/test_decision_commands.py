@@ -9,6 +9,7 @@ from bs4 import BeautifulSoup
 from builders import command, command_without_torch
 from docx import Document
 from fastapi.testclient import TestClient
+from headings import unknown_headings
 from reader_studies import answer, create, exported, items_on, links
 from simulated_readers import decisions
 
@@ -18,8 +19,6 @@ from foveal.rating.decisions.power import from_pilot
 from foveal.rating.decisions.settings import DecisionSettings
 from foveal.rating.decisions.study import DecisionStudy
 from foveal.rating.server import make_app
-from foveal.report.explained import heading_of
-from foveal.report.terms import is_known
 from foveal.stats.obuchowski_rockette import Variances, power
 
 ARM = "=<img src=x> $50%_&"
@@ -44,7 +43,7 @@ def test_the_report_and_the_files_for_a_paper_hold_the_stored_numbers(out):
     gain = f"{100 * stored.difference[2]:.1f}"
     assert f"+{gain} percentage points" in page.select(".finding")[1].text
     assert ARM in page.text and not page.select("img[src=x]") and page.select("header .synthetic")
-    assert all(is_known(heading_of(cell)) for cell in page.select("thead th"))
+    assert not unknown_headings(page)
     word = Document(out / "submission/tables.docx")
     assert any(cell.text.startswith(f"{gain} (") for t in word.tables for cell in t._cells)
     captions = [part.text for part in word.paragraphs if part.text.startswith("Table ")]

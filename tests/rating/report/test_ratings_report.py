@@ -3,11 +3,9 @@ import pandas as pd
 from bs4 import BeautifulSoup
 from builders import command_without_torch
 from described import undescribed_columns
+from headings import unknown_headings
 from reader_studies import MARKUP
 from simulated_raters import long
-
-from foveal.report.explained import heading_of
-from foveal.report.terms import is_known
 
 
 def test_the_report_says_when_the_tests_disagree_and_needs_no_torch(tmp_path):
@@ -32,5 +30,4 @@ def test_the_report_says_when_the_tests_disagree_and_needs_no_torch(tmp_path):
     assert f"{cube[0].mean():.2f}" in latex and "submission/tables.docx" in page
     assert list((tmp_path / "out/figures").glob("means*.pdf"))
     assert undescribed_columns(tmp_path / "out") == []
-    headings = BeautifulSoup(page, "html.parser").select("thead th")
-    assert {h for h in map(heading_of, headings) if not is_known(h)} == {MARKUP, "=b"}
+    assert unknown_headings(BeautifulSoup(page, "html.parser")) == {MARKUP, "=b"}

@@ -17,16 +17,17 @@ from foveal.evidence.anatomy.tables import (
     CONTROL_TESTS,
     structure_tables,
 )
+from foveal.evidence.anatomy.views import alignment_views, correlation_view
 from foveal.evidence.base import MASKS, Evidence
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.inputs import ModelResults, StudyResults
 from foveal.evidence.performance.metrics import CLASSIFICATION_FOLDS
 from foveal.evidence.stored import StoredStudy
-from foveal.evidence.wording import map_names
-from foveal.report import wording
 from foveal.report.figures import Figures
-from foveal.report.submission import Captioned
-from foveal.report.wording import listed, percent
+from foveal.report.view import (
+    View,
+)
+from foveal.report.wording import listed
 from foveal.store.tables import Tables
 
 
@@ -75,8 +76,7 @@ class Anatomy(Evidence):
         tables.add(CORRELATION, correlation_table(folds[~folds.model.isin(guided)]))
 
     def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        tones = {"follows-anatomy": "good", "location-only": "mixed", "avoids-anatomy": "bad"}
-        return {"verdict_sentences": verdict_sentences, "tones": tones, "patients": Patients(study)}
+        return {"verdict_sentences": verdict_sentences, "patients": Patients(study)}
 
     def figures(self, study: StoredStudy) -> Figures:
         for model, dataset in (tested := study.tested(ALIGNMENT)):
@@ -96,10 +96,12 @@ class Anatomy(Evidence):
             + study.trained_for(model)
         )
 
-    def submission(self, study: StoredStudy, model: str, dataset: str) -> Captioned:
-        caption = f"Anatomy of {model} on {dataset}. The methods' p-values have Holm's correction."
-        caption = f"{caption} {study.trained_for(model)}".strip()
-        yield caption, _for_journal(study.table(ALIGNMENT, model=model, dataset=dataset))
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
+        return alignment_views(study, model, dataset)
+
+    def study_views(self, study: StoredStudy) -> Iterator[View]:
+        for dataset in dict.fromkeys(dataset for _, dataset in self.subjects(study)):
+            yield correlation_view(study, dataset)
 
     def study_sentences(self, study: StoredStudy) -> Iterator[str]:
         settings = study.settings["anatomy"]
@@ -127,25 +129,3 @@ class Anatomy(Evidence):
             "A one-sided test asked whether maps fit their own masks better than other "
             f"{others} masks."
         )
-
-
-def _for_journal(rows: pd.DataFrame) -> pd.DataFrame:
-    def p(test: str) -> pd.Series:
-        return rows[f"p_{test}_holm"].fillna(rows[f"p_{test}"]).map(wording.p_value)
-
-    times = partial(wording.decimal, digits=1)
-    return pd.DataFrame(
-        {
-            "Structure": rows.structure,
-            "Map": map_names(rows),
-            "Of focus": rows.activation_ratio.map(percent),
-            **({"Times chance": rows.enrichment.map(times)} if "enrichment" in rows else {}),
-            "Of image": rows.structure_ratio.map(percent),
-            "p, area test": p("paired_t"),
-            "p, valid area": p("valid_area"),
-            "On others' masks": rows.other_patients_ratio.map(percent),
-            "p, other patients": p("other_patients"),
-            "Controls not beaten": rows.unbeaten_controls.str.replace(";", ", "),
-            "Verdict": rows.verdict,
-        }
-    )

@@ -1,6 +1,7 @@
 """An attached decision study. It holds for all of the model's data sets."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -12,12 +13,13 @@ from foveal.evidence.stored import StoredStudy
 from foveal.rating.decisions import tables as analysis
 from foveal.rating.decisions.analyze import analyze
 from foveal.rating.decisions.measures import RIGHT_ADVICE, WRONG_ADVICE
-from foveal.rating.decisions.report import methods, page, shown
+from foveal.rating.decisions.report import methods, page
 from foveal.rating.decisions.report.figures import READERS_CAPTION, readers_figure
+from foveal.rating.decisions.report.views import main_measure, main_views
 from foveal.rating.decisions.wording import size_of
 from foveal.rating.report.numbered import NAMED_READERS
 from foveal.report.figures import Figures
-from foveal.report.submission import Captioned
+from foveal.report.view import View
 from foveal.store.common_columns import MODEL
 from foveal.store.tables import Table, Tables
 
@@ -101,20 +103,15 @@ class Decisions(Evidence):
             tables.add(stored, found.table(table), model=model.name)
 
     def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        def html(model: str) -> str:
-            found = decisions_of(study, model)
-            parts = shown.design, shown.results, shown.advice, shown.confidence_and_time
-            return page.tables_html(one for part in parts for one in part(found))
-
         def cards(model: str) -> Iterator[page.Card]:
             return page.cards(decisions_of(study, model))
 
-        return {"html": html, "cards": cards, "size_of": size_of}
+        return {"cards": cards, "size_of": size_of}
 
     def figures(self, study: StoredStudy) -> Figures:
         for model, dataset in study.tested(DECISION_RATERS):
             found = decisions_of(study, model)
-            wanted = shown.main_measure(found), RIGHT_ADVICE, WRONG_ADVICE
+            wanted = main_measure(found), RIGHT_ADVICE, WRONG_ADVICE
             known = set(found.table(analysis.RATER_PERFORMANCE).measure)
             if measures := [measure for measure in wanted if measure in known]:
                 figure = readers_figure(found, measures)
@@ -125,11 +122,10 @@ class Decisions(Evidence):
     def main_figure(self, study: StoredStudy, model: str, dataset: str) -> tuple[str, str] | None:
         return (self.name, READERS_CAPTION) if self.ran_for(study, model) else None
 
-    def submission(self, study: StoredStudy, model: str, dataset: str) -> Captioned:
-        if dataset == next(d for m, d in study.tested(DECISION_STUDIES) if m == model):  # once
-            about = f" With the advice of {model}."
-            about += " Synthetic decisions." * is_synthetic(study, model)
-            yield from shown.for_journal(decisions_of(study, model), about)
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
+        remark = "Synthetic decisions." if is_synthetic(study, model) else ""
+        for view in main_views(decisions_of(study, model)):
+            yield replace(view, remark=remark)
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         found = decisions_of(study, model["name"])

@@ -5,10 +5,13 @@ from typing import Any
 
 from foveal.evidence.base import Evidence
 from foveal.evidence.design import tables as design
-from foveal.evidence.design.patients import Patients
 from foveal.evidence.design.sentences import model_sentences
+from foveal.evidence.design.views import data_views, splits_view
 from foveal.evidence.inputs import ModelResults, StudiedModel, StudyResults
 from foveal.evidence.stored import DATASETS, EVALUATIONS, StoredStudy
+from foveal.report.view import (
+    View,
+)
 from foveal.store.tables import Tables
 
 
@@ -32,12 +35,14 @@ class Design(Evidence):
     def tabulate_study(self, study: StudyResults, tables: Tables) -> None:
         design.add_data(study, tables)
 
-    def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        return {"structures": masked_structures(study), "patients": Patients(study)}
+    def subjects(self, study: StoredStudy) -> list[tuple[str, str]]:
+        return [(model, "") for model in study.table(design.SPLIT_COUNTS).model.unique()]
+
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
+        yield splits_view(study, model)
+
+    def study_views(self, study: StoredStudy) -> Iterator[View]:
+        return data_views(study)
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         return model_sentences(study, model)
-
-
-def masked_structures(study: StoredStudy) -> list[str]:
-    return [column[2:-6] for column in study.table(design.DATA) if column.endswith("_masks")]

@@ -27,14 +27,24 @@ from foveal.evidence.inputs import (
 from foveal.evidence.probe_sample import ProbeRows, Probing, probed_together
 from foveal.evidence.sanity.tables import SIMILARITIES
 from foveal.evidence.stored import StoredStudy
-from foveal.evidence.wording import map_names
 from foveal.report.figures import Figures
-from foveal.report.submission import Captioned, tests_table, values_table
+from foveal.report.view import (
+    View,
+    aligned,
+    corrected_p,
+    decimals,
+    estimates,
+    methods,
+    pivoted,
+)
 from foveal.report.wording import listed
 from foveal.store.tables import Tables
 
 if TYPE_CHECKING:
     from foveal.evidence.probe_batch import ProbeBatch
+
+_MEASURES = {"deletion": "Deletion", "insertion": "Insertion", "gap": "Gap", "road": "ROAD"}
+_CONTROLS = {"random": "Against noise", "center": "Against the blob"}
 
 
 class Faithfulness(Probing):
@@ -79,29 +89,27 @@ class Faithfulness(Probing):
             add(FAITHFULNESS_CONTROLS, baseline_table(rows, compared))
             add(FAITHFULNESS_CURVES, mean_curves(evaluation.of(points)))
 
-    def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        return {"deciding": deciding, "patients": Patients(study)}
-
     def figures(self, study: StoredStudy) -> Figures:
         for model, dataset in study.tested(FAITHFULNESS_CURVES):
             points = study.table(FAITHFULNESS_CURVES, model=model, dataset=dataset)
             yield ("faithfulness", model, dataset), faithfulness_figure(points, study.task(model))
 
-    def submission(self, study: StoredStudy, model: str, dataset: str) -> Captioned:
-        areas, of = (
-            study.table(FAITHFULNESS, model=model, dataset=dataset),
-            f"of {model} on {dataset}",
-        )
-        sample = Patients(study).counted(areas.n.max(), areas.n_patients.max(), model, dataset)
-        table = values_table(areas.assign(map=map_names(areas)), "map", "measure")
-        yield f"Faithfulness {of}, with 95% intervals, for {sample}.", table
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
+        areas = study.table(FAITHFULNESS, model=model, dataset=dataset)
         measure = deciding(set(areas.measure))
         gains = study.table(FAITHFULNESS_CONTROLS, model=model, dataset=dataset, measure=measure)
-        score = "ROAD" if measure == "road" else "The gap"
-        caption = (
-            f"{score} {of}, less each control's. The methods' p-values have Holm's correction."
+        firsts, by_measure = pivoted(areas, ["method"], "measure")
+        columns = [methods(firsts), *estimates(by_measure, _MEASURES)]
+        for control, own in aligned(firsts, gains, ["method"], "control").items():
+            columns.append(decimals(_CONTROLS[control], own.difference, own.low, own.high))
+            columns.append(corrected_p("p", own))
+        sample = Patients(study).counted(areas.n.max(), areas.n_patients.max(), model, dataset)
+        remark = (
+            f"Means over a seeded sample of {sample}, with 95% intervals. The tests are of "
+            f"{'ROAD' if measure == 'road' else 'the gap'}, and the methods' p-values have Holm's "
+            "correction."
         )
-        yield caption, tests_table({"Map": map_names(gains), "Control": gains.control}, gains)
+        yield View("Faithfulness", columns, remark=remark)
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         probed, trust = study.table(FAITHFULNESS_IMAGES, model=model["name"]), model["trust"]

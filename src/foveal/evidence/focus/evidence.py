@@ -15,9 +15,17 @@ from foveal.evidence.focus.measure import (
     measure_outside,
     straying,
 )
+from foveal.evidence.groups import by_group, grouping
 from foveal.evidence.inputs import ModelResults
 from foveal.evidence.stored import StoredStudy
 from foveal.evidence.wording import CONTROLS, SOURCES, explained_class, named_controls
+from foveal.report.view import (
+    View,
+    counts,
+    methods,
+    percents,
+    words,
+)
 from foveal.report.wording import listed, percent_range
 from foveal.store.tables import Tables
 
@@ -40,8 +48,28 @@ class Focus(Evidence):
             groups = compared.groups(rows, "outside_share", "outside_area")
             tables.add(FOCUS_GROUPS, groups, **evaluation.keys)
 
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
+        rows, area = (
+            study.table(FOCUS, model=model, dataset=dataset),
+            study.valid_area_name(dataset),
+        )
+        columns = [
+            methods(rows),
+            words("Layer", rows.layer),
+            counts("Images", rows.n),
+            counts("Empty", rows.n_empty),
+            counts("Sign unsure", rows.n_ambiguous),
+            percents("Focus outside", rows.outside_share, rows.low, rows.high),
+            percents("Area outside", rows.outside_area),
+            words("Remarks", _remarks(rows)),
+        ]
+        yield View(f"Layers, empty maps, and focus outside {area}", columns, folded=True)
+        groups = study.table(FOCUS_GROUPS, model=model, dataset=dataset)
+        title = f"Focus outside {area}, {grouping(study, model)}"
+        yield by_group(title, groups, "outside_share", "outside_area")
+
     def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        return {"overview": _overview, "controls": CONTROLS}
+        return {"overview": _overview}
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         focus, heatmaps = study.table(FOCUS, model=model["name"]), model["heatmaps"]
@@ -69,6 +97,18 @@ def _described(key: str, layer: str, entry: dict[str, Any]) -> str:
     ]
     about = [SOURCES.get(entry.get("name", "")), layer and f"at {layer}", *options]
     return key + (f" ({'; '.join(filter(None, about))})" if any(about) else "")
+
+
+def _remarks(focus: pd.DataFrame) -> Iterator[str]:
+    for row in focus.itertuples():
+        remarks = []
+        if row.kind == "control":
+            remarks.append(f"Control: {CONTROLS.get(row.method, row.method)}.")
+        elif not row.uses_class:
+            remarks.append("Never uses the class.")
+        if row.same_as:
+            remarks.append(f"The same maps as {row.same_as}.")
+        yield " ".join(remarks)
 
 
 def _overview(focus: pd.DataFrame, area: str) -> Iterator[str]:

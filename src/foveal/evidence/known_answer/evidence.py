@@ -25,10 +25,14 @@ from foveal.evidence.known_answer.tables import (
 from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.probe_sample import IMAGE_CONTROLS, Experiment, probed_together
 from foveal.evidence.stored import StoredStudy
-from foveal.evidence.wording import map_names
 from foveal.models.needs import Needs
 from foveal.report.figures import Figures
-from foveal.report.submission import Captioned, values_table
+from foveal.report.view import (
+    View,
+    estimates,
+    methods,
+    pivoted,
+)
 from foveal.report.wording import listed, percent
 from foveal.store.tables import Tables
 
@@ -36,6 +40,7 @@ if TYPE_CHECKING:
     from foveal.evidence.probe_batch import Bench
 
 _RESNET_18_GFLOPS = 3.6
+_HEADINGS = {"right": "Right", "false_alarm": "False alarms", "distance": "Distance"}
 _WANTED = Need(
     lambda model: model.options(KnownAnswerSettings).known_answer is not False,
     "trust.known_answer is false. Remove it from the study file.",
@@ -81,9 +86,6 @@ class KnownAnswer(Experiment):
         tables.add(KNOWN_ANSWER, means, model=results.model.name)
         tables.add(TWINS, trained, model=results.model.name)
 
-    def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        return {"least_right": LEAST_RIGHT, "summary": summary}
-
     def figures(self, study: StoredStudy) -> Figures:
         for model in study.table(TWINS).model.unique():
             stored_model, _ = study.stored_names(model)
@@ -92,11 +94,14 @@ class KnownAnswer(Experiment):
                 same_as = copies_among(tested, study.table(FOCUS, model=model))
                 yield (self.name, model), example_figure(path, study.settings["colormap"], same_as)
 
-    def submission(self, study: StoredStudy, model: str, dataset: str) -> Captioned:
-        if (model, dataset) == next(pair for pair in study.tested(FOCUS) if pair[0] == model):
-            rows = study.table(KNOWN_ANSWER, model=model)
-            caption = f"Known-answer test of {model}, with 95% intervals. {summary(study, model)}"
-            yield caption, values_table(rows.assign(map=map_names(rows)), "map", "measure")
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
+        firsts, by_measure = pivoted(study.table(KNOWN_ANSWER, model=model), ["method"], "measure")
+        yield View(
+            "Known-answer test",
+            [methods(firsts), *estimates(by_measure, _HEADINGS)],
+            remark=f"With 95% intervals. {summary(study, model)}",
+            note=f"A method whose 'Right' is clearly under {LEAST_RIGHT} is to be avoided.",
+        )
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         yield (

@@ -1,7 +1,6 @@
 """Does a map point at small lesions? No focus can lie mostly on a few microaneurysms."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
@@ -12,9 +11,12 @@ from foveal.evidence.inputs import FoldResults, ModelResults
 from foveal.evidence.localization.measure import MEASURES, Lesions, RankedMap
 from foveal.evidence.means import ALPHA, ComparedMethods, by_patient
 from foveal.evidence.stored import StoredStudy
-from foveal.evidence.wording import map_names
-from foveal.report.submission import Captioned
-from foveal.report.wording import with_interval as worded
+from foveal.report.view import (
+    View,
+    decimals,
+    methods,
+    pivoted,
+)
 from foveal.stats.significance import t_test
 from foveal.store.columns import optional, share, text, with_interval
 from foveal.store.common_columns import (
@@ -70,17 +72,25 @@ class Localization(Evidence):
                 means["trained_for"] = bool(results.model.guided) & (means.kind == "method")
                 tables.add(LOCALIZATION, means, **evaluation.keys, structure=structure)
 
-    def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        return {"headings": MEASURES, "patients": Patients(study)}
-
-    def submission(self, study: StoredStudy, model: str, dataset: str) -> Captioned:
-        rows = study.table(LOCALIZATION, model=model, dataset=dataset)
-        cells = rows.assign(Structure=rows.structure, Map=map_names(rows))
-        cells["text"] = [worded(row.value, row.low, row.high) for row in rows.itertuples()]
-        wide = cells.groupby(["Structure", "Map", "measure"], sort=False).text.first()
-        caption = f"Localization of {model} on {dataset}, in the valid area, with 95% intervals."
-        caption = f"{caption} {study.trained_for(model)}".strip()
-        yield caption, wide.unstack(sort=False).rename(columns=MEASURES).reset_index()
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
+        structures = study.table(LOCALIZATION, model=model, dataset=dataset).groupby("structure")
+        joined = study.settings["anatomy"].get("join", {})
+        for structure, rows in structures:
+            has_controls = (rows.kind == "control").any()
+            firsts, by_measure = pivoted(rows, ["method"], "measure")
+            columns = [methods(firsts)]
+            for measure, own in by_measure.items():
+                beats_all = has_controls & (own.kind == "method") & (own.unbeaten_controls == "")
+                column = decimals(MEASURES[measure], own.value, own.low, own.high)
+                columns.append(column.with_style("strong", beats_all))
+            sample = Patients(study).counted(rows.n.max(), rows.n_patients.max(), model, dataset)
+            yield View(
+                f"Localization of the {structure}",
+                columns,
+                remark=f"In the valid area of {sample}, with 95% intervals.",
+                note=study.trained_for(model),
+                folded=len(structures) > 2 and structure not in joined,
+            )
 
     def study_sentences(self, study: StoredStudy) -> Iterator[str]:
         if len(study.table(LOCALIZATION)):

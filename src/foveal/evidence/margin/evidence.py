@@ -32,7 +32,13 @@ from foveal.evidence.stored import StoredStudy
 from foveal.evidence.wording import named_controls
 from foveal.heatmaps.settings import HeatmapSettings
 from foveal.report.figures import Figures
-from foveal.report.submission import Captioned, tests_table
+from foveal.report.view import (
+    View,
+    aligned,
+    corrected_p,
+    decimals,
+    methods,
+)
 from foveal.report.wording import listed, percent
 from foveal.stats.arrays import Array
 from foveal.store.tables import Tables
@@ -72,9 +78,6 @@ class Margin(Probing):
                 add(MARGIN_CONTROLS, test.against_controls())
                 add(MARGIN_PAIRS, test.pairs())
 
-    def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        return {"patients": Patients(study)}
-
     def figures(self, study: StoredStudy) -> Figures:
         for model, dataset in study.tested(MARGIN):
             table = partial(study.table, model=model, dataset=dataset)
@@ -94,13 +97,18 @@ class Margin(Probing):
             "panel lies right of zero. Identical maps are shown once."
         )
 
-    def submission(self, study: StoredStudy, model: str, dataset: str) -> Captioned:
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
+        rows = study.table(MARGIN, model=model, dataset=dataset, kind="method")
         leads = study.table(MARGIN_CONTROLS, model=model, dataset=dataset)
-        caption = (
-            f"Margins of {model} on {dataset}, less each control's, in {study.words.unit}. The "
-            "p-values are one-sided, with Holm's correction."
+        columns = [methods(rows)]
+        for control, own in aligned(rows, leads, ["method"], "control").items():
+            columns.append(decimals(f"Over {control}", own.difference, own.low, own.high))
+            columns.append(corrected_p("p", own))
+        yield View(
+            "Margins less each control's",
+            [*columns, corrected_p("p, all four", rows)],
+            remark=f"In {study.words.unit}. The p-values are one-sided, with Holm's correction.",
         )
-        yield caption, tests_table({"Map": leads.method, "Control": leads.control}, leads)
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         images = study.table(MARGIN_IMAGES, model=model["name"])[["dataset", "image"]]

@@ -10,8 +10,13 @@ from foveal.evidence.base import MASKS
 from foveal.evidence.editing import Editing, falls_table
 from foveal.evidence.inputs import StudiedModel
 from foveal.evidence.stored import StoredStudy
-from foveal.report.submission import Captioned, tests_table
-from foveal.report.wording import decimal
+from foveal.report.view import (
+    View,
+    corrected_p,
+    counts,
+    decimals,
+    words,
+)
 from foveal.store.columns import integer, number, p_values, with_interval
 from foveal.store.common_columns import DATASET, MODEL, N_IMAGES, N_PATIENTS, STRUCTURE
 from foveal.store.tables import Table
@@ -42,12 +47,20 @@ class Occlusion(Editing):
     def renamed(self, effects: pd.DataFrame) -> pd.DataFrame:
         return effects.drop(columns="amount").rename(columns=_HEADINGS)
 
-    def submission(self, study: StoredStudy, model: str, dataset: str) -> Captioned:
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
         rows = study.table(OCCLUSION, model=model, dataset=dataset)
-        falls = {"Hidden": rows.structure, "Images": rows.n, "Fall": rows.fall.map(decimal)}
-        falls["Same shape elsewhere"] = rows.fall_elsewhere.map(decimal)
-        caption = f"The fall in {study.words.answer} of {model} on {dataset}."
-        yield f"{caption} The p-values have Holm's correction.", tests_table(falls, rows)
+        columns = [
+            words("Hidden", rows.structure),
+            counts("Images", rows.n),
+            counts("No room elsewhere", rows.n_without_room),
+            decimals("Fall", rows.fall),
+            decimals("Fall, same shape elsewhere", rows.fall_elsewhere),
+            decimals("Difference", rows.difference, rows.low, rows.high),
+            corrected_p("p", rows),
+        ]
+        remark = "No heatmap enters this test. The p-values have Holm's correction."
+        title = f"The fall in {study.words.answer} when a structure is painted over"
+        yield View(title, columns, remark=remark)
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         yield (

@@ -29,18 +29,19 @@ from foveal.evidence.performance.metrics import (
     CLASSIFICATION,
     CLASSIFICATION_FOLDS,
     CLASSIFICATION_REFIT,
-    METRIC_NAMES,
     across_folds,
     metrics_table,
 )
 from foveal.evidence.performance.questions import (
     averaged_questions,
 )
-from foveal.evidence.stored import EVALUATIONS, StoredStudy
+from foveal.evidence.performance.views import comparison_views, metrics_view
+from foveal.evidence.stored import StoredStudy
 from foveal.report.figures import Figures
-from foveal.report.submission import Captioned, noted, values_table
+from foveal.report.view import (
+    View,
+)
 from foveal.store.tables import Tables, with_key_columns
-from foveal.tasks import Classes
 
 
 class Performance(Evidence):
@@ -76,8 +77,7 @@ class Performance(Evidence):
             tables.add(DELONG, delong_table(by_model), dataset=dataset)
 
     def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        tables = {"EVALUATIONS": EVALUATIONS, "HISTORY": HISTORY}
-        return tables | {"patients": Patients(study), "every_name": METRIC_NAMES}
+        return {"HISTORY": HISTORY, "patients": Patients(study)}
 
     def figures(self, study: StoredStudy) -> Figures:
         for model, dataset in study.tested(CLASSIFICATION):
@@ -102,24 +102,12 @@ class Performance(Evidence):
             "The confusion matrix counts the images by label and prediction."
         )
 
-    def submission(self, study: StoredStudy, model: str, dataset: str) -> Captioned:
-        metrics, task = study.table(CLASSIFICATION, model=model, dataset=dataset), study.task(model)
-        is_classes = task.kind == Classes.kind
-        caption = f"{'Classification' if is_classes else 'Accuracy'} of {model} on {dataset}"
-        caption += ", with 95% intervals."
-        if positive := study.model(model)["positive_class"]:
-            caption += f" The positive class is {positive}."
-        table = values_table(
-            metrics.assign(metric=metrics.metric.map(METRIC_NAMES)), "class", "metric"
-        )
-        each = {"classes": "class against all others", "ordinal": "cut", "multilabel": "finding"}
-        if task.kind in each:
-            table = noted(
-                table,
-                f"Each row is one {each[task.kind]}. In the row 'all', AUROC and AUPRC are "
-                "unweighted means of those rows, so they can differ from any one row's.",
-            )
-        yield caption, table
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
+        yield metrics_view(study, model, dataset)
+
+    def study_views(self, study: StoredStudy) -> Iterator[View]:
+        for dataset in study.table(CLASSIFICATION).dataset.unique():
+            yield from comparison_views(study, dataset)
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         tested = study.table(PREDICTIONS, model=model["name"])

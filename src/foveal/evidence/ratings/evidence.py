@@ -17,6 +17,12 @@ from foveal.evidence.stored import StoredStudy
 from foveal.rating.columns import NOTE
 from foveal.report.figures import Figures
 from foveal.report.style import BLUE
+from foveal.report.view import (
+    View,
+    counts,
+    decimals,
+    words,
+)
 from foveal.report.wording import listed
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
@@ -73,6 +79,22 @@ class Ratings(Evidence):
         for evaluation in model.evaluations:
             tables.add(RATING_MEANS, _means(evaluation.of(rated)), **evaluation.keys)
             tables.add(RATING_LINKS, _links(evaluation.of(cases), model), **evaluation.keys)
+
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
+        rows = study.table(RATING_MEANS, model=model, dataset=dataset)
+        columns = [
+            words("Map", rows.method),
+            counts("Cases", rows.n_cases),
+            decimals("Mean rating", rows.rating, digits=2),
+        ]
+        yield View("Ratings of the maps", columns, row_notes=rows.get("note", ()))
+        rows = study.table(RATING_LINKS, model=model, dataset=dataset)
+        columns = [
+            words("Ratings against", rows.evidence),
+            counts("Cases", rows.n_cases),
+            decimals("Correlation within cases", rows.correlation, rows.low, rows.high, digits=2),
+        ]
+        yield View("What the raters follow", columns, row_notes=rows.get("note", ()))
 
     def figures(self, study: StoredStudy) -> Figures:
         for model, dataset in study.tested(RATING_LINKS):

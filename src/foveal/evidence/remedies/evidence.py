@@ -10,8 +10,12 @@ from foveal.evidence.inputs import StudyResults
 from foveal.evidence.performance.metrics import METRIC_NAMES
 from foveal.evidence.remedies.measure import BeforeAndAfter
 from foveal.evidence.stored import StoredStudy
-from foveal.report.submission import Captioned, noted
-from foveal.report.wording import decimal, with_interval
+from foveal.report.view import (
+    View,
+    counts,
+    decimals,
+    words,
+)
 from foveal.store.columns import number, text
 from foveal.store.columns import with_interval as with_interval_columns
 from foveal.store.common_columns import DATASET, MODEL, N_PATIENTS, TRAINED_FOR
@@ -60,23 +64,25 @@ class Remedies(Evidence):
                 ordered = pd.DataFrame(rows, columns=list(REMEDIES.columns)[4:])
                 tables.add(REMEDIES, ordered, **evaluation.keys, **about)
 
-    def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        return {"measure_name": measure_name, "fall_is_expected": FALL_IS_EXPECTED}
-
-    def submission(self, study: StoredStudy, model: str, dataset: str) -> Captioned:
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
         rows = study.table(REMEDIES, model=model, dataset=dataset)
-        table = pd.DataFrame(
-            {
-                "Measure": measure_name(row) + ", trained for" * row.trained_for,
-                "Before": decimal(row.before),
-                "After": decimal(row.after),
-                "Change": with_interval(row.difference, row.low, row.high, 3),
-                "Patients": row.n_patients,
-            }
-            for row in rows.itertuples()
+        measures = words("Measure", map(measure_name, rows.itertuples()))
+        warnings = ("trained for, so no proof" if own else "" for own in rows.trained_for)
+        change = decimals("Change", rows.difference, rows.low, rows.high)
+        is_clear = ((rows.low > 0) | (rows.high < 0)) & ~rows.trained_for
+        yield View(
+            "Before and after the remedy",
+            [
+                measures.with_small(warnings).with_style("control", rows.trained_for),
+                decimals("Before", rows.before),
+                decimals("After", rows.after),
+                change.with_style("strong", is_clear),
+                counts("Patients", rows.n_patients),
+            ],
+            remark=f"Before: {rows.plain.iloc[0]}. After: {model}. They differ in "
+            f"{rows.remedy.iloc[0] or 'no setting'}.",
+            note=FALL_IS_EXPECTED,
         )
-        caption = f"{rows.plain.iloc[0]} (before) and {model} (after) on {dataset}."
-        yield caption, noted(table, FALL_IS_EXPECTED)
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         plain = study.table(REMEDIES, model=model["name"]).plain.iloc[0]

@@ -10,6 +10,12 @@ from foveal.evidence.probe_sample import ProbeRows, Probing, probed_together
 from foveal.evidence.sanity.tables import ALIKE, CHANGES, RANDOM_NETWORKS, SANITY, SIMILARITIES
 from foveal.evidence.stored import StoredStudy
 from foveal.models.needs import Needs
+from foveal.report.view import (
+    View,
+    estimates,
+    methods,
+    pivoted,
+)
 from foveal.store.tables import Tables
 
 if TYPE_CHECKING:
@@ -41,8 +47,12 @@ class Sanity(Probing):
                 SANITY, compared.means(evaluation.of(rows), list(CHANGES)), **evaluation.keys
             )
 
-    def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        return {"headings": {name: heading for name, (heading, _) in CHANGES.items()}}
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
+        rows = study.table(SANITY, model=model, dataset=dataset)
+        firsts, by_change = pivoted(rows, ["method"], "measure")
+        headings = {name: heading for name, (heading, _) in CHANGES.items()}
+        columns = [methods(firsts), *estimates(by_change, headings)]
+        yield View("Similarity of the maps after a change", columns, remark="With 95% intervals.")
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         yield (

@@ -20,7 +20,6 @@ from foveal.evidence.shortcuts.remedy import needs_remedy, remedy
 from foveal.evidence.shortcuts.resized import write_resized
 from foveal.evidence.shortcuts.tables import (
     CUES,
-    LEAST_AUROC,
     LEAST_RELIANCE,
     LEVELS,
     SHORTCUT_SWAPS,
@@ -30,12 +29,13 @@ from foveal.evidence.shortcuts.tables import (
     ShortcutSettings,
 )
 from foveal.evidence.shortcuts.verdict import reliance, verdict
-from foveal.evidence.shortcuts.wording import cue_name
+from foveal.evidence.shortcuts.views import shortcut_views
 from foveal.evidence.stored import StoredStudy
 from foveal.progress import Reporter
 from foveal.report.figures import Figures
-from foveal.report.submission import Captioned
-from foveal.report.wording import with_interval
+from foveal.report.view import (
+    View,
+)
 from foveal.store.pictures import PreparedImages
 from foveal.store.tables import Tables
 
@@ -109,8 +109,7 @@ class Shortcuts(AcrossFolds):
             )
 
     def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        limits = {"least_reliance": LEAST_RELIANCE, "least_auroc": LEAST_AUROC}
-        return limits | {"cue_name": cue_name, "pairs_caption": PAIRS_CAPTION}
+        return {"least_reliance": LEAST_RELIANCE, "pairs_caption": PAIRS_CAPTION}
 
     def figures(self, study: StoredStudy) -> Figures:
         for model, dataset in study.tested(SHORTCUTS):
@@ -131,21 +130,10 @@ class Shortcuts(AcrossFolds):
         used = study.table(SHORTCUTS, model=model, dataset=dataset, verdict="used")
         return ("swaps", PAIRS_CAPTION) if len(used) else None
 
-    def submission(self, study: StoredStudy, model: str, dataset: str) -> Captioned:
-        rows = study.table(SHORTCUTS, model=model, dataset=dataset)
-        cells = [
-            {
-                "Cue": cue_name(row).partition(" ")[2],
-                "Cue's own AUROC": with_interval(
-                    row.predicts_label, row.predicts_low, row.predicts_high
-                ),
-                "Reliance": with_interval(row.reliance, row.low, row.high),
-                "Verdict": row.verdict,
-            }
-            for row in rows.itertuples()
-        ]
-        caption = f"Shortcut tests of {model} on {dataset}, with 95% intervals."
-        yield f"{caption} Reliance is in {study.words.unit}.", pd.DataFrame(cells)
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
+        return shortcut_views(
+            study.table(SHORTCUTS, model=model, dataset=dataset), study.words.unit
+        )
 
     def study_sentences(self, study: StoredStudy) -> Iterator[str]:
         if (rows := study.table(SHORTCUTS)).empty:

@@ -11,7 +11,15 @@ from foveal.evidence.inputs import ModelResults
 from foveal.evidence.performance.metrics import METRIC_NAMES
 from foveal.evidence.stored import StoredStudy
 from foveal.evidence.subgroups.measure import LEAST_ON_A_SIDE, LEAST_PATIENTS, subgroup_tables
-from foveal.report.submission import Captioned, tests_table, values_table
+from foveal.report.view import (
+    View,
+    corrected_p,
+    counts,
+    decimals,
+    estimates,
+    pivoted,
+    words,
+)
 from foveal.stats.significance import holm
 from foveal.store.columns import flag, number, p_values, text, with_interval
 from foveal.store.common_columns import DATASET, MODEL, N_IMAGES, N_PATIENTS
@@ -67,23 +75,21 @@ class Subgroups(Evidence):
 
     def template_values(self, study: StoredStudy) -> dict[str, Any]:
         limits = {"least": LEAST_PATIENTS, "least_on_a_side": LEAST_ON_A_SIDE}
-        return {"every_name": METRIC_NAMES, "patients": Patients(study)} | limits
+        return {"patients": Patients(study)} | limits
 
-    def submission(self, study: StoredStudy, model: str, dataset: str) -> Captioned:
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
         rows = study.table(SUBGROUPS, model=model, dataset=dataset)
-        units = Patients(study).word(model, dataset)
-        names = [
-            f"{row.column}: {row.group} ({row.n_patients} {units}{', small' * row.small})"
-            for row in rows.itertuples()
+        firsts, by_metric = pivoted(rows, ["column", "group"], "metric")
+        groups = words("Group", firsts.column + ": " + firsts.group).with_style(
+            "control", firsts.small
+        )
+        columns = [
+            groups.with_small("small" if small else "" for small in firsts.small),
+            counts(Patients(study).word(model, dataset).capitalize(), firsts.n_patients),
+            *estimates(by_metric, METRIC_NAMES),
         ]
-        rows = rows.assign(group=names, metric=rows.metric.map(METRIC_NAMES))
-        caption = f"Accuracy of {model} on {dataset} in subgroups, with 95% intervals."
-        yield caption, values_table(rows, "group", "metric")
-        if len(tests := study.table(SUBGROUP_TESTS, model=model, dataset=dataset)):
-            groups = tests.column + ": " + tests.group_a + " less " + tests.group_b
-            columns = {"Groups": groups, "Metric": tests.metric.map(METRIC_NAMES)}
-            caption = f"Differences between subgroups, of {model} on {dataset}. Corrected p."
-            yield caption, tests_table(columns, tests)
+        yield View("Accuracy in subgroups", columns, remark="With 95% intervals.")
+        yield _tests_view(study.table(SUBGROUP_TESTS, model=model, dataset=dataset))
 
     def study_sentences(self, study: StoredStudy) -> Iterator[str]:
         if len(study.table(SUBGROUP_TESTS)):
@@ -92,3 +98,23 @@ class Subgroups(Evidence):
                 "corrected over all comparisons on a data set (Holm, 1979). Small groups were not "
                 "compared."
             )
+
+
+def _tests_view(tests: pd.DataFrame) -> View:
+    rows, clear = tests.sort_values("p", kind="stable"), (tests.p_holm < 0.05).sum()
+    over = ("" if over == "all" else over.replace(";", ", ") for over in rows.over)
+    return View(
+        f"Differences between subgroups ({clear or 'none'} of {len(rows)} significant)",
+        [
+            words("Groups A and B", rows.column + ": " + rows.group_a + "; " + rows.group_b),
+            words("Metric", rows.metric.map(METRIC_NAMES)).with_small(over),
+            decimals("A", rows.value_a),
+            decimals("B", rows.value_b),
+            decimals("Difference", rows.difference, rows.low, rows.high),
+            corrected_p("p", rows),
+        ],
+        remark="p has Holm's correction over this table, and the intervals have none.",
+        note="Two groups are compared on the classes, cuts or findings for which both are large "
+        "enough, so these values can differ from those of the groups alone.",
+        folded=not clear,
+    )

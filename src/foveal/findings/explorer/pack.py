@@ -18,8 +18,8 @@ from matplotlib import colormaps
 
 from foveal.data.geometry import size_of
 from foveal.evidence.anatomy.tables import ALIGNMENT_IMAGES
-from foveal.evidence.design.evidence import masked_structures
 from foveal.evidence.design.tables import IMAGE_GROUPS
+from foveal.evidence.design.views import masked_structures
 from foveal.evidence.focus.measure import FOCUS_IMAGES
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.explorer.cases import CASE_KEYS, ExplainedCases

@@ -3,24 +3,20 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import pandas as pd
-
 from foveal.rating.analysis.descriptive import COUNTS
 from foveal.rating.analysis.differences import CONTROLS, OMNIBUS, PAIRWISE
 from foveal.rating.analysis.raters import AGREEMENT
 from foveal.rating.report.gaps import gap_sentences
-from foveal.rating.report.means import shown_means
-from foveal.report.submission import Captioned, noted, write_submission
-from foveal.report.wording import decimal, listed, p_value, percent, with_interval
+from foveal.rating.report.views import comparison_views, score_views
+from foveal.report.submission import write_submission
+from foveal.report.view import View
+from foveal.report.wording import listed
 from foveal.store.results import Results
-
-_TESTS = {"friedman": "Friedman", "reader_case": "Reader and case"}
-_AGREEMENT = {"alpha": "Krippendorff's alpha", "ac2": "AC2", "icc": "ICC(2,1)"}
 
 
 def write_for_submission(results: Results, folder: Path) -> None:
     paragraphs = [" ".join(_design(results)), " ".join(_statistics(results))]
-    write_submission(folder, paragraphs, _tables(results), synthetic=results.settings["synthetic"])
+    write_submission(folder, paragraphs, _views(results), synthetic=results.settings["synthetic"])
 
 
 def _design(results: Results) -> Iterator[str]:
@@ -72,56 +68,7 @@ def _statistics(results: Results) -> Iterator[str]:
         )
 
 
-def _tables(results: Results) -> Captioned:
+def _views(results: Results) -> Iterator[View]:
     for form in results.table(COUNTS).form:
-        means, on = shown_means(results, form), f"on the form '{form}'"
-        if len(rows := means.summary):
-            table = {
-                "Method": rows.method + rows.kind.map({"method": "", "control": " (control)"}),
-                "Ratings": rows.n,
-                "Mean": [decimal(value, 2) for value in rows["mean"]],
-                "Adjusted for gaps": _intervals(rows, "adjusted_mean"),
-                **{
-                    name.capitalize(): rows[name].map("{:g}".format)
-                    for name in ("median", "q1", "q3")
-                },
-                "Favorable": rows.favorable.map(percent),
-            }
-            yield f"Scores {on}.", noted(pd.DataFrame(table), means.caption)
-        if len(rows := results.table(OMNIBUS, form=form).dropna(subset="p")):
-            table = {"Test": rows.test.map(_TESTS), "Raters": rows.n_raters}
-            table |= {"χ² or F": [decimal(value, 2) for value in rows.statistic], "df": rows.df}
-            table |= {
-                "df of error": [decimal(v, 1) for v in rows.df_error],
-                "p": rows.p.map(p_value),
-            }
-            yield f"Tests of any difference among the methods {on}.", _with_notes(table, rows)
-        for source, what in (
-            (PAIRWISE, "Pairs of methods"),
-            (CONTROLS, "Methods against controls"),
-        ):
-            if len(rows := results.table(source, form=form)):
-                table = {
-                    "A": rows.method_a,
-                    "B": rows.method_b,
-                    "A − B": _intervals(rows, "difference"),
-                }
-                table["A wins"] = rows.superiority.map(percent)
-                table["p, reader and case"] = rows.p_reader_case_holm.map(p_value)
-                table["p, Wilcoxon"] = rows.p_wilcoxon_holm.map(p_value)
-                yield f"{what} {on}.", _with_notes(table, rows)
-        if (rows := results.table(AGREEMENT, form=form)).value.notna().any():
-            cells = rows.assign(Method=rows.method, text=_intervals(rows, "value"))
-            wide = (
-                cells.groupby(["Method", "statistic"], sort=False).text.first().unstack(sort=False)
-            )
-            caption = f"Agreement among raters {on}, with 95% intervals."
-            yield caption, wide.rename(columns=_AGREEMENT).reset_index()
-
-
-def _intervals(rows: pd.DataFrame, column: str) -> list[str]:
-    return [with_interval(*cells) for cells in zip(rows[column], rows.low, rows.high, strict=True)]
-
-
-def _with_notes(table: dict[str, object], rows: pd.DataFrame) -> pd.DataFrame:
-    return noted(pd.DataFrame(table), " ".join(filter(None, rows.note.unique())))
+        for view in [*score_views(results, form), *comparison_views(results, form)]:
+            yield view.about(f"the form '{form}'")

@@ -9,6 +9,7 @@ from foveal.rating.analysis.analyze import TABLES, analyze
 from foveal.rating.analysis.long_table import read_ratings
 from foveal.rating.analysis.settings import Settings
 from foveal.rating.power import POWER, Assumptions, smallest_design
+from foveal.rating.report import views
 from foveal.rating.report.conclusions import conclusions
 from foveal.rating.report.figures import power_figures, rating_figures
 from foveal.rating.report.folder import analysis_folder
@@ -59,6 +60,7 @@ def _page(results: Results) -> str:
         table=results.table,
         settings=results.settings,
         conclusions=conclusions(results),
+        views=views,
         figure=PageFigures(results.root / "figures"),
     )
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from foveal.rating.decisions import tables, wording
 from foveal.rating.decisions.measures import RIGHT_ADVICE, WRONG_ADVICE
-from foveal.rating.decisions.report.shown import main_measure
+from foveal.rating.decisions.report.views import main_measure
 from foveal.report.figures import Figures
 from foveal.report.style import BLUE, GRAY, SERIES
 from foveal.store.tables import Tables

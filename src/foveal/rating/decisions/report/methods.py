@@ -7,7 +7,7 @@ import pandas as pd
 from foveal.rating.decisions import tables
 from foveal.rating.decisions.comparisons import FEW, STRICT_ALPHA
 from foveal.rating.decisions.measures import FOLLOWS, NAMES, STRICT
-from foveal.rating.decisions.report.shown import main_measure
+from foveal.rating.decisions.report.views import main_measure
 from foveal.rating.decisions.wording import counted, size_of
 from foveal.report.wording import listed, percent_range
 from foveal.store.tables import Tables

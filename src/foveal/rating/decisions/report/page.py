@@ -1,6 +1,6 @@
 """The page of a decision study, and the part of it that a model's report shows too."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ from markupsafe import Markup
 from foveal.rating.decisions import tables, wording
 from foveal.rating.decisions.measures import FOLLOWS
 from foveal.rating.decisions.remarks import ENRICHED
-from foveal.rating.decisions.report import shown
+from foveal.rating.decisions.report import views
 from foveal.rating.decisions.report.figures import READERS_CAPTION
 from foveal.report.bars import Bar, Bars
 from foveal.report.figures import PageFigures
@@ -62,7 +62,7 @@ def question_bars(found: Tables, question: str) -> Bars | None:
 
     Where each pair has its own readers, an arm has several means, and there are no bars.
     """
-    measure = FOLLOWS if question == "wrong-advice" else shown.main_measure(found)
+    measure = FOLLOWS if question == "wrong-advice" else views.main_measure(found)
     arms, means = found.table(tables.ARMS), found.table(tables.PERFORMANCE, measure=measure)
     pairs, values = found.table(tables.COMPARISONS, measure=measure), means.set_index("arm").value
     for side in "ab":
@@ -77,11 +77,6 @@ def question_bars(found: Tables, question: str) -> Bars | None:
     return Bars(wording.title(measure), rows, measure != "auroc", most=1) if rows else None
 
 
-def tables_html(parts: Iterable[shown.Shown], *, fold: bool = False) -> Markup:
-    template = package_text(__package__, "tables.html")
-    return Markup(render(template, (), shown=parts, fold=fold).strip())
-
-
 def report_page(results: Results) -> str:
     return render(
         package_text(__package__, "decisions.html"),
@@ -94,5 +89,5 @@ def report_page(results: Results) -> str:
         enriched=ENRICHED,
         readers_caption=READERS_CAPTION,
         style=Markup(package_text(__package__, "decisions.css")),
-        html=lambda part: tables_html(getattr(shown, part)(results), fold=True),
+        views=views,
     )

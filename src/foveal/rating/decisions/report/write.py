@@ -7,7 +7,7 @@ from foveal.rating.decisions.analyze import analyze
 from foveal.rating.decisions.report.figures import decision_figures
 from foveal.rating.decisions.report.methods import design_sentences, statistics_sentences
 from foveal.rating.decisions.report.page import report_page
-from foveal.rating.decisions.report.shown import for_journal
+from foveal.rating.decisions.report.views import main_views
 from foveal.rating.decisions.settings import DecisionSettings
 from foveal.rating.decisions.study import DecisionStudy
 from foveal.rating.decisions.tables import TABLES
@@ -36,7 +36,7 @@ def write_analysis(
             last = f"The decisions were analyzed with Foveal {__version__}."
             parts = design_sentences(mailed), [*statistics_sentences(mailed), last]
             paragraphs = [" ".join(part) for part in parts]
-            write_submission(draft, paragraphs, for_journal(mailed), synthetic=synthetic)
+            write_submission(draft, paragraphs, main_views(mailed), synthetic=synthetic)
         folder.write_text("report.html", report_page(mailed))
         mailed.key.save()
     return results
