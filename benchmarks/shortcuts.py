@@ -135,35 +135,19 @@ def planted(data, folder, seed):
 
 
 def remedies(data, folder, seed):
-    rows = pd.read_csv(data / "manifest.csv")[["image", "patient", "label", "mask_disc"]]
+    rows = pd.read_csv(data / "manifest.csv")[["image", "patient", "label"]]
     rows["label"] = rows.label.str.lower()
-    for column in ("image", "mask_disc"):
-        rows[column] = [data / name for name in rows[column]]
-    rng = np.random.default_rng(seed)
-    some = rows.assign(mask_disc=rows.mask_disc.where(rng.permutation(len(rows)) < len(rows) / 10))
-    moved = []
-    for number, path in enumerate(rows.mask_disc):  # each to a random place
-        mask = np.asarray(Image.open(path))
-        moved.append(folder / f"mask-{number}.png")
-        Image.fromarray(np.roll(mask, rng.integers(mask.shape), (0, 1))).save(moved[-1])
-    others = [folder / f"other-{number}.png" for number in rows.index]
-    for own, donor, path in zip(moved, rng.permutation(rows.mask_disc), others, strict=True):
-        Image.open(donor).resize(Image.open(own).size).save(path)
-    guided = {"training": {"guidance": {"structures": ["disc"]}}}
+    rows["image"] = [data / name for name in rows.image]
     models = {
-        "no mark": (rows, ABSENT, {}),
-        "plain": (rows, CONFOUNDED, {}),
-        "blank_background": (rows, CONFOUNDED, {"preprocessing": {"blank_background": True}}),
-        "guidance, all masks": (rows, CONFOUNDED, guided),
-        "guidance, 10% of the masks": (some, CONFOUNDED, guided),
-        "guidance, other patients' masks": (rows.assign(mask_disc=others), CONFOUNDED, guided),
-        "guidance, masks at random places": (rows.assign(mask_disc=moved), CONFOUNDED, guided),
+        "no mark": (ABSENT, {}),
+        "plain": (CONFOUNDED, {}),
+        "blank_background": (CONFOUNDED, {"preprocessing": {"blank_background": True}}),
     }
     how = {"trust": {"sample": 0}, "splits": {"folds": 2}}
     reversed_images, aurocs = list(marked(rows, "corner", CONFOUNDED[::-1], seed + 100)), {}
-    for number, (name, (own, shares, model)) in enumerate(models.items()):
-        images, out = marked(own, "corner", shares, seed), folder / str(number)
-        found = tables(out, own, images, seed, 128, model=model, **how)
+    for number, (name, (shares, model)) in enumerate(models.items()):
+        images, out = marked(rows, "corner", shares, seed), folder / str(number)
+        found = tables(out, rows, images, seed, 128, model=model, **how)
         shown = list(marked(rows, "corner", ABSENT, 0)) if name == "no mark" else reversed_images
         aurocs[name] = auroc_on(shown, found["predictions"], out / "out/models/resnet18")
         said = f"seed {seed}, {name}: AUROC {aurocs[name]:.3f}"

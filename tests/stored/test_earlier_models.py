@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from builders import command, run
 
+import foveal
 from foveal.config.study_file import load_study
 
 HERE = Path(__file__).parent
@@ -90,3 +91,35 @@ def test_a_doubtful_model_of_the_first_release_is_trained_again(unpack, change):
     unpack("v1")
     edit("results/run.json", *change)
     assert to_train() == FOLDS
+
+
+@pytest.mark.parametrize("line", ["report results", "run study.toml --out results"])
+def test_a_guided_model_opens_and_stays_marked(unpack, line):
+    unpack("trained/guided")
+    before = weights("results")
+    assert command(*line.split()) == 0 and weights("results") == before
+    tables = foveal.open_results("results").tables
+    alignment = tables["alignment"].query("method == 'grad-cam'").set_index("model")
+    assert alignment.trained_for.to_dict() == {"plain": False, "guided": True}
+    compared = tables["remedies"].set_index("measure")
+    aurocs = tables["classification"].query("metric == 'auroc' and `class` == 'all'").value
+    for measure, values in ("activation_ratio", alignment.activation_ratio), ("auroc", aurocs):
+        assert compared.loc[measure, ["before", "after"]].tolist() == pytest.approx(values.tolist())
+    assert compared.trained_for["activation_ratio"] and not compared.trained_for["auroc"]
+    assert "Trained for" in Path("results/report.html").read_text()
+    assert "Rao et al., 2023" in Path("results/submission/methods.txt").read_text()
+    assert foveal.load_model("results/models/guided/fold-1").foveal_card.guided == ("spot",)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda: shutil.rmtree("results"), lambda: edit("study.toml", "weight = 2", "weight = 3")],
+    ids=["a new folder", "another setting"],
+)
+def test_a_guided_study_never_trains_without_its_guidance_unless_told_to(unpack, change):
+    unpack("trained/guided")
+    change()
+    with pytest.raises(foveal.FovealError, match=r"'guided' needs training.*remove that key"):
+        to_train()
+    edit("study.toml", "training = { guidance", "# training = { guidance")
+    assert to_train() >= {"models/guided/fold-1", "models/guided/fold-2"}

@@ -63,14 +63,18 @@ def check_folder_for_run(out: Path, cohort: Cohort) -> None:
 
 def adopt_models(folder: ResultsFolder, graph: Graph, cohort: Cohort) -> None:
     """Give today's stamp to each model of an earlier release that this run would only repeat."""
-    earlier = migrate.EarlierModels(folder.root)
-    for model in (fold.model for own in graph.models for fold in own):
+    earlier = migrate.EarlierModels(folder.root, cohort)
+    for model in (fold.model for own in graph.models for fold in own if fold.model.outdated()):
+        guidance = model.plan.settings.training.guidance if model.plan.origin.trains else None
+        masks = guidance.masks(cohort, model.fold.train, model.masks.anatomy) if guidance else []
+        rows = [*model.fold.train, *model.fold.validation]
+        pictures = (model.prepared.stored.pictures[row] for row in rows)
+        inputs = model.inputs()[model.name]
         # A raised version says that all earlier models of that kind are wrong.
-        if earlier.sound and model.version == 1 and model.outdated():
-            rows = [*model.fold.train, *model.fold.validation]
-            pictures = (model.prepared.stored.pictures[row] for row in rows)
-            if earlier.holds(model.path, model.inputs()[model.name], pictures, cohort):
-                folder.adopt(model.name, model.digests[model.name])
+        if model.version == 1 and earlier.holds(model.path, inputs, pictures, masks):
+            folder.adopt(model.name, model.digests[model.name])
+        elif guidance:
+            raise FovealError(f"Model '{model.plan.name}' needs training. {migrate.NO_GUIDANCE}")
 
 
 def keep_replaced(folder: ResultsFolder, graph: Graph, cohort: Cohort, reporter: Reporter) -> None:

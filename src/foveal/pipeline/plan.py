@@ -262,7 +262,7 @@ def _warnings(plan: Plan, cohort: Cohort) -> list[str]:
         own.append("Trained and saved, but no image is left to test it on.")
     own += plan.origin.warnings(cohort.given_maps(plan.images.index))
     own += unmatched_findings(plan.task)
-    own += remedy_notes(plan, model, plan.levels, cohort) if plan.origin.trains else []
+    own += remedy_notes(plan, model, plan.levels) if plan.origin.trains else []
     own += [
         f"The model's accuracy is not measured on {private(source)}, which has no labels: "
         f"{private(cohort.unlabeled[source])}"

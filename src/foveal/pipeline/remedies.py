@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from foveal.config.settings import ModelSettings
-from foveal.data.cohort import Cohort
 from foveal.data.cohort.subgroups import SubgroupSettings, subgroups
 from foveal.data.folds import Fold
 from foveal.data.records import Record
-from foveal.errors import FovealError, raise_all, suggest
-from foveal.evidence.anatomy.settings import AnatomySettings
+from foveal.errors import FovealError
 from foveal.evidence.inputs import Remedy, StudiedModel
 from foveal.private import private
+from foveal.store import migrate
 
 _REMEDIES = (
     *(f"preprocessing.{key}" for key in ("crop", "crop_to_field", "remove_white_borders")),
@@ -65,45 +64,15 @@ def independent_weights(levels: pd.Series, groups: pd.Series) -> pd.Series:
     return of_level * of_group / of_both / len(ones)
 
 
-def guided_parts(
-    model: ModelSettings, cohort: Cohort, anatomy: AnatomySettings, fold: Fold
-) -> dict[int, list[str]]:
-    """For each training image that has a mask to guide by, return the structures of its files."""
-    if not (guidance := model.training.guidance):
-        return {}
-    found = {}
-    for row in fold.train.tolist():
-        parts = anatomy.parts_of((record := cohort.records[row]).annotated)
-        own = {part for name in guidance.structures for part in parts.get(name, ())}
-        found[row] = sorted(own & set(record.masks))
-    return {row: own for row, own in found.items() if own}
-
-
 def training_classes(plan: StudiedModel, fold: Fold) -> pd.Series:
     labels = plan.images.label[fold.train]
     return pd.Series([side.name for side in plan.task.claims(labels)], labels.index)
 
 
-def remedy_notes(
-    plan: StudiedModel, model: ModelSettings, levels: pd.Series, cohort: Cohort
-) -> Iterator[str]:
+def remedy_notes(plan: StudiedModel, model: ModelSettings, levels: pd.Series) -> Iterator[str]:
     """Yield warnings about the remedies, and refuse one that cannot work at all."""
-    anatomy = plan.options(AnatomySettings)
-    if guidance := model.training.guidance:
-        known = [*cohort.structures, *anatomy.join]
-        raise_all(
-            [
-                f"Model '{model.name}': no image has a mask of '{name}', which training.guidance "
-                f"names. {suggest(name, known) if known else 'Add masks to the manifest.'}"
-                for name in guidance.structures
-                if name not in known
-            ]
-        )
-        for fold in (f for f in plan.folds if not guided_parts(model, cohort, anatomy, f)):
-            raise FovealError(
-                f"Model '{model.name}': no training image of fold {fold.name} has a mask to guide "
-                "by. Add masks, or remove training.guidance."
-            )
+    if model.training.guidance:
+        yield migrate.NO_GUIDANCE
     if len(levels):
         column, tables = model.training.balance_within, []
         for fold in plan.folds:

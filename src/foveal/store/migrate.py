@@ -16,11 +16,13 @@ from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
+from pydantic import Field, PositiveFloat
 from pydantic_core import to_jsonable_python
 from safetensors import SafetensorError, safe_open
 
 from foveal.digests import fingerprint
 from foveal.errors import FovealError
+from foveal.options import Options
 from foveal.stats.arrays import Array
 
 if TYPE_CHECKING:
@@ -154,6 +156,12 @@ UNRECORDED_TRAINING = {
     "weights": "An earlier Foveal trained this model. It did not record where the starting "
     "weights and the normalization came from, or the precision of the training."
 }
+NO_GUIDANCE = (
+    "Foveal no longer trains with training.guidance, which did not remove shortcuts. Such a model "
+    "runs only in the folder that holds it, with the same data and settings. To train without "
+    "guidance, remove that key. To remove a cue, use preprocessing.blank_background, crop or "
+    "blank_boxes."
+)
 
 
 def plain_heads(heads: Iterable[str], tensors: Container[str]) -> list[str]:
@@ -169,34 +177,58 @@ def note_models(root: Path, run: Mapping[str, Any]) -> None:
     """
     if not (old := [path for path in root.glob("images/*/pictures") if _old_stamp(path)]):
         return
-    noted = EarlierModels(root)
+    pictures, sound = _noted(root)
     for file in (file for path in old for file in path.glob("pictures.npy")):
-        noted.pictures.update(map(_pixel_digest, np.load(file, mmap_mode="r")))
+        pictures.update(map(_pixel_digest, np.load(file, mmap_mode="r")))
     models = (path for path in root.glob("models/*/fold-*") if _old_stamp(path))
-    noted.sound.update(_old_stamp(path) for path in models if _is_sound(path, run))
+    sound.update(_old_stamp(path) for path in models if _is_sound(path, run))
     draft = (root / _NOTED).with_suffix(".draft")
-    draft.write_text(json.dumps({"pictures": [*noted.pictures], "sound": [*noted.sound]}))
+    draft.write_text(json.dumps({"pictures": [*pictures], "sound": [*sound]}))
     draft.replace(root / _NOTED)
 
 
 class EarlierModels:
     """Tells which models with a stamp of version 1 need not be made again."""
 
-    def __init__(self, root: Path) -> None:
-        noted = json.loads((root / _NOTED).read_bytes()) if (root / _NOTED).exists() else {}
-        #: The digests of the pictures, and the stamps of the models that have no known fault.
-        self.pictures: set[str] = set(noted.get("pictures", ()))
-        self.sound: set[str] = set(noted.get("sound", ()))
+    def __init__(self, root: Path, cohort: "Cohort") -> None:
+        self._cohort = cohort
+        self._pictures, self._sound = _noted(root)
 
     def holds(
-        self, model: Path, inputs: Sequence[object], pictures: Iterable[Array], cohort: "Cohort"
+        self, model: Path, inputs: Sequence[object], pictures: Iterable[Array], masks: list[object]
     ) -> bool:
-        """Whether the model in this folder was made from these inputs and these very pictures."""
-        if (stamp := _old_stamp(model)) not in self.sound:
+        """Tell whether this model was made from these inputs, pictures and any guiding masks."""
+        if (stamp := _old_stamp(model)) not in self._sound:
             return False
-        return stamp in _possible_stamps(inputs, cohort) and all(
-            _pixel_digest(picture) in self.pictures for picture in pictures
+        return stamp in _possible_stamps(inputs, masks, self._cohort) and all(
+            _pixel_digest(picture) in self._pictures for picture in pictures
         )
+
+
+class Guidance(Options):
+    """The settings of guided training, by which a study file finds its stored model."""
+
+    structures: tuple[str, ...] = Field(min_length=1)
+    weight: PositiveFloat = 1
+    layer: str | None = None
+
+    def masks(self, cohort: "Cohort", rows: Array, anatomy: Any) -> list[object]:
+        """Return what stood in a stamp for these images' masks. `anatomy` is the study's."""
+        found: list[object] = []
+        for row in rows:
+            record, codes = cohort.records[row], cohort.sources[row].mask_codes or {}
+            parts = anatomy.parts_of(record.annotated)
+            own = {part for name in self.structures for part in parts.get(name, ())}
+            image = cohort.images.sha256[row], anatomy.mask_threshold
+            for part in sorted(own & set(record.masks)):
+                found.append((*image, cohort.hashes[record.masks[part]], codes.get(part)))
+        return found
+
+
+def _noted(root: Path) -> tuple[set[str], set[str]]:
+    """Return the digests of the earlier pictures, and the stamps of models with no known fault."""
+    noted = json.loads((root / _NOTED).read_bytes()) if (root / _NOTED).exists() else {}
+    return set(noted.get("pictures", ())), set(noted.get("sound", ()))
 
 
 def _old_stamp(stage: Path) -> str:
@@ -229,15 +261,17 @@ def _is_sound(model: Path, run: Mapping[str, Any]) -> bool:
     return not (lost_momentum or is_distilled or own["checkpoint"])
 
 
-def _possible_stamps(inputs: Sequence[object], cohort: "Cohort") -> Iterator[str]:
+def _possible_stamps(
+    inputs: Sequence[object], masks: list[object], cohort: "Cohort"
+) -> Iterator[str]:
     """Yield each digest that a stamp of version 1 could have for these inputs."""
-    for own in (inputs, _with_files_read_anew(inputs, cohort)):
-        for added, place in product(_CORRECTIONS, range(len(own) + 1)):
-            yield fingerprint(*own[:place], *added, *own[place:])
+    for *own, guiding in ([*inputs, masks], _with_files_read_anew([*inputs, masks], cohort)):
+        for corrections, place in product(_CORRECTIONS, range(len(own) + 1)):
+            yield fingerprint(*own[:place], *corrections, *filter(None, [guiding]), *own[place:])
 
 
 def _with_files_read_anew(inputs: Sequence[object], cohort: "Cohort") -> Sequence[object]:
-    """The second release gave other ids to the kinds of file that the first had misread."""
+    """Return the inputs with the second release's ids for files that the first had misread."""
     ids = {}
     for record, today in zip(cohort.records, cohort.images.sha256, strict=True):
         ids[today] = fingerprint(cohort.hashes[record.path], "read anew")

@@ -1,4 +1,4 @@
-"""The few classes into which any kind of label is divided, for swaps and for guidance."""
+"""The few classes into which any kind of label is divided, for swaps and for balancing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -9,20 +9,11 @@ from foveal.training.recipe import Augmentation
 
 
 def augment(pictures: Tensor, how: Augmentation) -> Tensor:
-    """Change (N, 3, H, W) pictures at random. They are in [0, 1] before and after.
-
-    A fourth channel is a mask. It moves with its picture, and keeps its values.
-    """
+    """Change (N, 3, H, W) pictures at random. They are in [0, 1] before and after."""
     if how.flip:
         pictures = torch.where(_uniform(pictures, 0, 1) < how.flip, pictures.flip(-1), pictures)
     if how.rotation or how.shift or how.scale != (1, 1):
         pictures = _warped(pictures, how)
-    if pictures.shape[1] == 3:
-        return _recolored(pictures, how)
-    return torch.cat([_recolored(pictures[:, :3], how), pictures[:, 3:]], dim=1)
-
-
-def _recolored(pictures: Tensor, how: Augmentation) -> Tensor:
     if how.brightness or how.contrast:
         jitter = v2.ColorJitter(brightness=how.brightness, contrast=how.contrast)
         pictures = torch.stack([jitter(picture) for picture in pictures])

@@ -1,6 +1,6 @@
 """Batches of pictures that were decoded beforehand."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,9 +20,6 @@ class Examples:
     truth: Array
     #: How often each is drawn, in relation to the others.
     weights: Array | None = None
-    #: For guidance: each one's claim as (target, sign), and from a row to its mask.
-    claims: Array | None = None
-    mask_of: Callable[[int], Array] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -43,14 +40,12 @@ class Batches:
         return max(1, min(-(-len(self.examples) // self.size), len(self.examples) // 2))
 
     def __iter__(self) -> Iterator[list[Tensor]]:
-        """Pictures and labels. For guidance, claims and masks follow."""
+        """Yield the pictures and the labels of each batch."""
         own = self.examples
         # Batches of equal size: a last one of two or three pictures would upset batch norm.
         for chosen in np.array_split(self._order(), len(self)):
-            parts = [own.pictures[own.rows[chosen]], own.truth[chosen]]
-            if own.claims is not None and own.mask_of:
-                parts += [own.claims[chosen], np.stack([*map(own.mask_of, own.rows[chosen])])]
-            yield [torch.from_numpy(part) for part in parts]
+            pictures, truth = own.pictures[own.rows[chosen]], own.truth[chosen]
+            yield [torch.from_numpy(pictures), torch.from_numpy(truth)]
 
     def _order(self) -> Array:
         count = len(self.examples)

@@ -13,7 +13,7 @@ EPOCHS = Table(
     *optional(
         number("validation_loss", "loss", "The mean loss on the validation images"),
         share("validation_accuracy", "The accuracy on the validation images"),
-        share("guidance_loss", "The share of the positive map that lies outside the masks"),
+        share("guidance_loss", "Of a stored guided model: the positive map outside the masks"),
     ),
     flag("kept", "Whether the saved model has the weights of this epoch"),
 )

@@ -5,7 +5,7 @@ import math
 import pickle
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,6 @@ from foveal.models.model import Trainable
 from foveal.tasks import DEFAULT_TASK, Task
 from foveal.training.augment import augment
 from foveal.training.batches import Batches, Examples
-from foveal.training.guidance import Guide
 from foveal.training.history import EPOCHS
 from foveal.training.losses import balancing_weights, hits, losses
 from foveal.training.objective import freeze, make_optimizer, training_memory
@@ -126,19 +125,12 @@ class _Learner(lightning.LightningModule):
         if job.recipe.balanced_sampling:
             weights = balancing_weights(job.train.truth) * (1 if weights is None else weights)
         self.batches = Batches(job.train, job.recipe.batch_size, job.seed, weights)
-        self.guide, self.energies = self._guide(), list[Tensor]()
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
         self.best_epoch = 0
         self.totals: dict[str, Tensor] = {}
         self.plateau: ReduceLROnPlateau | None = None
         self.plateau_state: dict[str, Any] = {}
-
-    def _guide(self) -> Guide | None:
-        if not (guidance := self.recipe.guidance):
-            return None
-        first = as_tensor(self.job.train.pictures[self.job.train.rows[:1]], self.device)
-        return Guide(self.network, self.job.task, guidance.layer, self.normalization.apply(first))
 
     def configure_optimizers(self) -> Any:
         recipe, optimizer = self.recipe, make_optimizer(self.model, self.recipe)
@@ -164,21 +156,12 @@ class _Learner(lightning.LightningModule):
         epoch = len(self.history)
         torch.manual_seed(int(np.random.SeedSequence([self.job.seed, epoch]).generate_state(1)[0]))
         freeze(self.model, self.recipe, epoch)
-        self.totals, self.energies = {}, []
+        self.totals = {}
 
     def training_step(self, batch: list[Tensor], index: int) -> Tensor:
         with torch.autocast(self.device.type, enabled=False):
-            pictures = as_tensor(batch[0], self.device)
-            pictures = torch.cat([pictures, batch[3][:, None]], dim=1) if self.guide else pictures
-            pictures = augment(pictures, self.recipe.augmentation)
-        with self.guide.watching() if self.guide else nullcontext():
-            logits = self._logits(pictures[:, :3])
-        loss = self._loss("train", logits, batch[1])
-        if self.guide and self.recipe.guidance:
-            with torch.autocast(self.device.type, enabled=False):
-                energy = self.guide.losses(logits, batch[2], pictures[:, 3])
-            self.energies.append(energy.detach())
-            loss = loss + self.recipe.guidance.weight * energy.sum() / max(1, len(energy))
+            pictures = augment(as_tensor(batch[0], self.device), self.recipe.augmentation)
+        loss = self._loss("train", self._logits(pictures), batch[1])
         self.job.on_step(len(self.history) + (index + 1) / len(self.batches))
         return loss
 
@@ -191,8 +174,6 @@ class _Learner(lightning.LightningModule):
         for part, total in self.totals.items():
             loss, correct, count = total.tolist()
             row |= {f"{part}_loss": loss / count, f"{part}_accuracy": correct / count}
-        if self.energies:
-            row["guidance_loss"] = torch.cat(self.energies).mean().item()
         self.history.append(row)
         self.batches.epoch = len(self.history)
         self._choose_best()

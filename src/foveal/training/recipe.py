@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from foveal.options import Options, Share
+from foveal.store.migrate import Guidance
 from foveal.tasks import Classes, Regression, Task
 
 
@@ -28,15 +29,6 @@ class Augmentation(Options):
         if self.gamma != (1, 1) and "gamma_chance" not in self.model_fields_set:
             raise ValueError("gamma needs a gamma_chance.")
         return self
-
-
-class Guidance(Options):
-    """Reward a map that lies on these structures, in the training images that have their masks."""
-
-    structures: tuple[str, ...] = Field(min_length=1)
-    weight: PositiveFloat = 1
-    #: By default the layer that CAMs read.
-    layer: str | None = None
 
 
 class Recipe(Options):
@@ -64,13 +56,8 @@ class Recipe(Options):
     unfreeze_every: int = Field(0, ge=0)  # 0: no gradual unfreezing
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     augmentation: Augmentation = Augmentation()
+    #: It only identifies a stored model. Foveal trains no new one with it.
     guidance: Guidance | None = None
-
-    @model_validator(mode="after")
-    def _can_be_guided(self) -> Self:
-        if self.guidance and self.head_only:
-            raise ValueError("guidance trains the whole network. Set head_only = false.")
-        return self
 
     @property
     def needs_validation(self) -> bool:

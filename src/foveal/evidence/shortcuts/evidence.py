@@ -98,8 +98,7 @@ class Shortcuts(AcrossFolds):
             found = [*_swapped_rows(cues, swaps, images), *_column_rows(results, plan)]
             rows = pd.DataFrame(_BLANK | row for row in found)
             if (mended := needs_remedy(rows)).any():
-                structures = sorted(set("+".join(images.masks).split("+")) - {""})
-                rows.loc[mended, "remedy"] = remedy(rows[mended], model, structures)
+                rows.loc[mended, "remedy"] = remedy(rows[mended], model)
             tables.add(SHORTCUTS, rows, **plan.evaluation.keys)
             names = {"image": images.image[swaps.row], "patient": images.patient[swaps.row]}
             names |= {f"{role}_patient": images.patient[swaps[role]] for role in ("same", "other")}

@@ -19,12 +19,9 @@ def needs_remedy(rows: pd.DataFrame) -> pd.Series:
     return (rows.verdict == "used") | (rows.suspect & (rows.test == LEVELS))
 
 
-def remedy(rows: pd.DataFrame, model: StudiedModel, structures: list[str]) -> str:
-    """For rows of `shortcuts.csv` that need one. `structures` are those that have masks."""
+def remedy(rows: pd.DataFrame, model: StudiedModel) -> str:
+    """Return the lines for those rows of `shortcuts.csv` that need a remedy."""
     lines = [f"{key} = {_toml(value)}" for key, value in dict(_settings(rows, model)).items()]
-    if structures and not model.guided and (rows.test != LEVELS).any():
-        lines.append("# Another way is to guide the model with your masks:")
-        lines.append(f"# training.guidance.structures = {_toml(structures)}")
     if not any(len(fold.train) for fold in model.folds):
         head = ["# Foveal did not train this model. To train one like it here:", "[[models]]"]
         return "\n".join([*head, 'backbone = "resnet18.a1_in1k"  # or your own', *lines])

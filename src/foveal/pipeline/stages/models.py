@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import torch
 
@@ -27,11 +26,9 @@ from foveal.models.hardware import choose_device
 from foveal.models.model import Model, Trainable
 from foveal.pipeline.origins import Checkpoint, InMemory
 from foveal.pipeline.plan import Plan
-from foveal.pipeline.remedies import guided_parts
 from foveal.pipeline.stage import Speed, Stage
 from foveal.pipeline.stages.images import MasksStage
 from foveal.progress import Reporter
-from foveal.stats.arrays import Array
 from foveal.store import migrate
 from foveal.store.folder import UNFINISHED
 from foveal.training.batches import Examples
@@ -78,8 +75,7 @@ class ModelStage(Stage):
         self.plan, self.fold, self.masks, self.device = plan, fold, masks, device
         self.place, self.title = f"{plan.name}/fold-{fold.name}", f"{plan.name}, fold {fold.name}"
         self.prepared = masks.prepared
-        images = masks if plan.origin.trains and plan.guided else masks.pictures
-        super().__init__(masks.folder, f"models/{self.place}", images, *shared)
+        super().__init__(masks.folder, f"models/{self.place}", masks.pictures, *shared)
 
     @abstractmethod
     def starting_network(self) -> Model:
@@ -121,10 +117,9 @@ class TrainedModel(ModelStage):
         ]
         normalization = settings.mean, settings.std  # without them, the backbone's own hold
         seed = training_seed(plan.seed, fold.name)
-        later = filter(None, [settings.weights_key])
         weights = plan.training_weights(fold)
-        remedies = filter(None, [self._guiding_masks(), weights is not None and weights.tolist()])
-        return {self.name: (card, normalization, start, recipe, seed, seen, *later, *remedies)}
+        later = filter(None, [settings.weights_key, weights is not None and weights.tolist()])
+        return {self.name: (card, normalization, start, recipe, seed, seen, *later)}
 
     def do(self, jobs: list[str], reporter: Reporter) -> None:
         """Train, unless that would replace a model whose maps or advice readers have judged."""
@@ -136,36 +131,6 @@ class TrainedModel(ModelStage):
                     f"change, or run without {setting} and with another --out."
                 )
         super().do(jobs, reporter)
-
-    def _guiding_masks(self) -> list[object]:
-        """Return what identifies these files or weights in a stamp."""
-        cohort, anatomy = self.masks.cohort, self.masks.anatomy
-        return [
-            (
-                *(self.plan.images.sha256[row], anatomy.mask_threshold),
-                cohort.hashes[cohort.records[row].masks[part]],
-                (cohort.sources[row].mask_codes or {}).get(part),
-            )
-            for row, parts in guided_parts(self.plan.settings, cohort, anatomy, self.fold).items()
-            for part in parts
-        ]
-
-    def _guided(self, train: Examples) -> Examples:
-        """Add the masks of the training images, and of no others."""
-        masks, shape, wanted = self.prepared.masks, self.prepared.shape, self.plan.guided
-        positions = {
-            row: [at for name, at in masks.positions.get(row, {}).items() if name in wanted]
-            for row in train.rows
-        }
-
-        def mask_of(row: int) -> Array:
-            own = (masks.coverage[position] for position in positions[row])
-            return np.max([np.zeros(shape, np.float32), *own], axis=0)
-
-        claims = self.plan.task.claims(self.plan.images.label[train.rows])
-        return replace(
-            train, claims=np.array([(c.target, c.sign) for c in claims]), mask_of=mask_of
-        )
 
     def starting_network(self) -> Trainable:
         settings = self.plan.settings
@@ -186,7 +151,6 @@ class TrainedModel(ModelStage):
             for rows in (fold.train, fold.validation)
         )
         train = replace(train, weights=plan.training_weights(fold))
-        train = self._guided(train) if recipe.guidance else train
         doing = "Resuming" if checkpoint.exists() else "Training"
         with reporter.task(f"{doing} {self.title}", recipe.epochs) as show:
             torch.manual_seed(seed)
