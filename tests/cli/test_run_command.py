@@ -10,6 +10,8 @@ import pytest
 from builders import command, stamps, write_dataset
 from PIL import Image
 
+import foveal
+
 pytestmark = pytest.mark.usefixtures("without_figures")
 
 STUDY = """
@@ -136,3 +138,8 @@ def test_a_read_only_folder_is_named(data, tmp_path, capsys, monkeypatch):
 def test_help_and_the_anatomy_test_do_not_import_torch():
     code = "import sys, foveal, foveal.cli.app; foveal.align; assert 'torch' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_module_starts_the_command():
+    printed = subprocess.check_output([sys.executable, "-m", "foveal", "--version"], text=True)
+    assert printed == f"foveal {foveal.__version__}\n"

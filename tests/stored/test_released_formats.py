@@ -13,6 +13,7 @@ from rating_pages import press, saved
 from reader_studies import served
 
 import foveal
+from foveal.store.migrate import methods_that_passed
 
 
 @pytest.fixture(
@@ -57,6 +58,23 @@ def test_results_give_a_report_and_a_reader_study_and_resume_without_training(un
     assert stamps(Path("results/models")) == before
     pd.testing.assert_frame_equal(
         pd.read_csv("results/tables/predictions.csv")[scores.columns], scores, atol=1e-4
+    )
+
+
+def test_results_give_an_explorer_and_their_tables():
+    foveal_command("explore results --out explorer")
+    results, stored = foveal.open_results("results"), pd.read_csv("results/tables/predictions.csv")
+    assert results.tables["predictions"].p_sick.tolist() == pytest.approx(stored.p_sick)
+    assert len(list(Path("explorer/cases").glob("*.js"))) >= len(stored) == 8
+
+
+def test_only_a_folder_without_a_ranking_preselects_by_its_scorecard(unpacked):
+    card = pd.read_csv(path := "results/tables/scorecard.csv")
+    card.assign(faithful=card.method == "layer-cam", sane=True, verdict="no-evidence").to_csv(
+        path, index=False
+    )
+    assert methods_that_passed(Path("results"), "tiny") == (
+        {"layer-cam"} if unpacked == "v1" else set()
     )
 
 

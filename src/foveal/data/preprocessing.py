@@ -23,7 +23,7 @@ from foveal.stats.arrays import Array
 
 Percent = Annotated[float, Field(ge=0, le=100)]
 Side = Annotated[int, Field(ge=16, le=2048)]
-_LATER = (
+_OPTIONAL_STEPS = (
     *("crop", "crop_to_field", "blank_background", "blank_boxes"),
     *("normalize_color", "graham", "function", "reduce_jpeg"),
 )
@@ -83,9 +83,10 @@ class Preprocessing(Options):
         return boxes
 
     @model_serializer(mode="wrap")
-    def _as_first_released(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Later steps are written only where they are on, so that stored pictures stay current."""
-        return {k: v for k, v in dump(self).items() if k not in _LATER or getattr(self, k)}
+    def _without_idle_steps(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Write these steps only where they are on, so that adding one changes no stamp."""
+        idle = {step for step in _OPTIONAL_STEPS if not getattr(self, step)}
+        return {key: value for key, value in dump(self).items() if key not in idle}
 
     @property
     def shape(self) -> Shape:

@@ -16,6 +16,7 @@ from foveal.findings.ranking import RANKING
 from foveal.rating.cases import Case, Pool
 from foveal.report.wording import listed
 from foveal.stats.arrays import Array
+from foveal.store import migrate
 from foveal.store.file_names import stage_path
 from foveal.store.folder import read_run
 from foveal.store.maps import StoredMaps
@@ -60,7 +61,7 @@ def pool_from_results(root: Path, model: str | None) -> Pool:
     focus = results.table(FOCUS, model=model).drop_duplicates("method")
     methods, controls = (list(focus.method[focus.kind == kind]) for kind in ("method", "control"))
     same = {row.method: row.same_as for row in focus.itertuples() if row.same_as}
-    passed = _trusted_methods(results, model)
+    passed = _trusted_methods(results, model) | migrate.methods_that_passed(root, model)
     trusted = frozenset(method for method in passed if same.get(method) not in passed)
     return Pool(
         *(cases, methods, controls, same, model, results.settings["synthetic"], warnings, trusted),

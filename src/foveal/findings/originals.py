@@ -38,7 +38,7 @@ class Originals:
         return self._pictures.crop(row).of_image(whole)
 
     def stored(self, row: int) -> Image.Image:
-        """From the folder alone. An older one has only the picture that the model saw."""
+        """Return the image from the folder alone: its copy for the screen, or the model's."""
         if self._has_display:
             return Image.open(io.BytesIO(self._display[row])).convert("RGB")
         geometry = self._pictures.geometry(row)

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from foveal.store import migrate
+
 #: What Windows refuses: some characters, a last dot or space, and the names of its devices.
 _FORBIDDEN = re.compile(
     r'[<>:"/\\|?*\x00-\x1f]|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$)).', re.IGNORECASE
@@ -15,8 +17,7 @@ def file_name(name: str) -> str:
 
 
 def stage_path(root: Path, name: str) -> Path:
-    """Return a stage's folder. The first release took each part of the name as it was."""
+    """Return the folder of the stage with this name."""
     for part in name.split("/"):
-        safe = file_name(part)
-        root /= part if safe == part or (root / part).is_dir() else safe
+        root = migrate.stage_folder(root, part, file_name(part))
     return root

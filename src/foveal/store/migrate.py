@@ -59,6 +59,20 @@ def sources(run: Mapping[str, Any], root: Path) -> list[str]:
     return list(run.get("sources", [str(root.resolve().parent)]))
 
 
+def stage_folder(parent: Path, name: str, escaped: str) -> Path:
+    """Return the folder for a part of a stage's name. 0.1.0 did not escape such names."""
+    return parent / (name if name != escaped and (parent / name).is_dir() else escaped)
+
+
+def methods_that_passed(root: Path, model: str) -> set[str]:
+    """Return the methods that passed the scorecard, in a folder from before the ranking."""
+    if (root / "tables/ranking.csv").exists() or not (root / "tables/scorecard.csv").exists():
+        return set()
+    card = pd.read_csv(root / "tables/scorecard.csv", dtype=str, keep_default_na=False)
+    passed = (card.faithful == "True") & (card.sane == "True") & (card.verdict != "undetermined")
+    return set(card.method[passed & (card.model == model)])
+
+
 def table(name: str, rows: pd.DataFrame, folder: Path) -> pd.DataFrame:
     """Return a table of this folder with the columns that came later."""
     if name == "datasets" and "n_without_patient" not in rows:

@@ -34,7 +34,7 @@ def explorer_section(study: MailedStudy, room: int) -> Markup:
     """With as many cases as fit into `room` bytes. Empty if the folder has no maps left."""
     if (path := study.root / "gallery" / _STORED).exists():
         stored = json.loads(path.read_bytes())
-    else:  # an earlier release wrote the folder
+    else:
         try:
             stored = _first_cases(ExplainedCases(study.stored, study.run))
         except FovealError:
@@ -57,7 +57,7 @@ def write_explorer(root: Path, out: Path, reporter: Reporter, *, show_names: boo
     cases = ExplainedCases(study.stored, study.run)
     data = shown_description(study, described(cases))
     data |= {"cases": [], "folder": "cases/"}
-    if not study.key.path.exists():  # an earlier release wrote the folder
+    if not study.key.path.exists():
         study.save_key()
     with claim(out, "explorer") as folder:
         with folder.stage("cases", "") as draft, reporter.task("Writing", len(cases.table)) as show:

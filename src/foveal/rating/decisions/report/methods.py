@@ -23,7 +23,7 @@ def design_sentences(found: Tables) -> Iterator[str]:
         f"'{row.arm}' ({_SHOWS[row.role] + '; ' if row.role else ''}{size_of(row)})"
         for row in arms.itertuples()
     ]
-    if left_out := study.get("left_out"):  # which the first release did not store
+    if left_out := study.get("left_out"):
         yield f"The analysis of the decision study had {size_of(study)}."
         yield left_out
     else:
