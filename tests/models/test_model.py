@@ -100,7 +100,7 @@ def test_an_audit_of_scores_alone_draws_occlusion_and_says_what_it_left_out(tmp_
         progress=False,
     )
     tables = audit.tables
-    assert tables["classification"].query("metric == 'auroc'").value.item() == 1
+    assert tables["classification"].query("metric == 'auroc'").value.min() == 1
     assert set(tables["margin"].query("kind == 'method'").method) == {"occlusion"}
     assert tables["occlusion"].difference.abs().item() > 0.1
     left_out = tables["left_out"].set_index("evidence").reason
