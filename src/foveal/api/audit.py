@@ -11,6 +11,7 @@ import torch
 from PIL import Image
 from torch import nn
 
+from foveal import how_to
 from foveal.api.cells import cell, one_for_each
 from foveal.api.feeding import by_foveal, by_function, given_input
 from foveal.api.images import SavedInputs, list_images
@@ -25,7 +26,7 @@ from foveal.errors import FovealError, counted, explaining_disk_errors
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.registry import METHODS, as_method
 from foveal.ingest.listing import Listing
-from foveal.ingest.patients import IN_A_COLUMN, with_named_patients
+from foveal.ingest.patients import with_named_patients
 from foveal.models.card import IN_MEMORY
 from foveal.models.in_memory import ModelInMemory
 from foveal.options import validated
@@ -49,22 +50,6 @@ _SECTIONS = (
     "splits",
 )
 _SETTINGS = "title", "seed", "synthetic", "colormap", "bootstrap_draws", *_SECTIONS
-#: What messages advise a study file's author, and what stands for it here.
-_IN_PYTHON = {
-    r'set role = "external" under \[\[datasets\]\]': (
-        'give columns={"split": ["test"] * len(images)}'
-    ),
-    r"leave .* out of splits\.links, as in links = \[\]": 'give settings={"splits": {"links": []}}',
-    r"--task (\w+)": r'task="\1"',
-    "Relabel those images, or add that label to leave_out": (
-        "Give the labels' names as classes=[...], in the order of the model's outputs"
-    ),
-    r"add (it|them) to (the data set's )?leave_out": "give those images the label None",
-    re.escape(IN_A_COLUMN): (
-        "If so, give the ids as patients. If not, give patients=[None] * len(images)."
-    ),
-    r"grades = (\[.*\]) in \[task\]": r'settings={"task": {"grades": \1}}',
-}
 _OF_MODEL = "name", "positive_class", "threshold", "label_mean", "label_std", "ratings_scale"
 _OF_DATASET = "crop", "allow_burned_in_text", "pixel_range", "mask_codes", "soft_masks"
 
@@ -124,70 +109,59 @@ def audit(
         show_names: True names files and patients in the report, which is then not for mailing.
     """
     reporter = reporter_for_python(show_names=show_names) if progress else Reporter()
-    try:
-        # The caller's random numbers go on as if nothing had happened.
-        with (
-            torch.random.fork_rng(devices=[]),
-            torch.inference_mode(False),
-            explaining_disk_errors(),
-        ):
-            extra = _checked(settings or {})
-            if not (listed := one_for_each("images", images)):
-                raise FovealError("images is empty. Give paths, PIL images or arrays.")
-            own = ModelInMemory(model, device=device, output=output)
-            labels = list(labels) if hasattr(labels, "__next__") else labels
-            task = task or extra.get("task", {}).get("kind")
-            kind = kind_of(
-                labels, task or (own.card.own_task.kind if own.card else None), len(listed)
-            )
-            expected = task_named(kind) if kind else DEFAULT_TASK
-            entries = _method_entries(methods)
-            folder = Path(out).expanduser() if out else Path(tempfile.mkdtemp(prefix="foveal-"))
-            check_folder_for_audit(folder, own)
-            saved = SavedInputs(folder)
-            of_data = dict(extra.pop("dataset", {}))
-            data = validated(DatasetSettings, of_data | {"source": folder})
-            coded = data.mask_codes or {}
-            root, records = list_images(listed, masks, patients, columns, saved, coded)
-            records = [data.applied_to(record) for record in records]
+    # The caller's random numbers go on as if nothing had happened.
+    with (
+        torch.random.fork_rng(devices=[]),
+        torch.inference_mode(False),
+        explaining_disk_errors(),
+        how_to.advising_in_python(),
+    ):
+        extra = _checked(settings or {})
+        if not (listed := one_for_each("images", images)):
+            raise FovealError("images is empty. Give paths, PIL images or arrays.")
+        own = ModelInMemory(model, device=device, output=output)
+        labels = list(labels) if hasattr(labels, "__next__") else labels
+        task = task or extra.get("task", {}).get("kind")
+        kind = kind_of(labels, task or (own.card.own_task.kind if own.card else None), len(listed))
+        expected = task_named(kind) if kind else DEFAULT_TASK
+        entries = _method_entries(methods)
+        folder = Path(out).expanduser() if out else Path(tempfile.mkdtemp(prefix="foveal-"))
+        check_folder_for_audit(folder, own)
+        saved = SavedInputs(folder)
+        of_data = dict(extra.pop("dataset", {}))
+        data = validated(DatasetSettings, of_data | {"source": folder})
+        coded = data.mask_codes or {}
+        root, records = list_images(listed, masks, patients, columns, saved, coded)
+        records = [data.applied_to(record) for record in records]
 
-            given = given_input(size, mean, std)
-            steps = extra.pop("preprocessing", {})
-            if preprocess is None:
-                validated(Preprocessing, steps)
-                feeding = by_foveal(own, records, steps | given)
-            elif steps:
-                raise FovealError(
-                    "preprocess replaces the settings under 'preprocessing'. Give one."
-                )
-            else:
-                # Checked now, because the function's results may take the place of the files.
-                feeding = by_function(
-                    own, data.checked(records), given, preprocess, saved, reporter
-                )
-            named = {entry["name"].partition("@")[0] for entry in entries}
-            own.examine(
-                feeding.first_inputs(), expected, [METHODS[n] for n in METHODS if n in named]
-            )
+        given = given_input(size, mean, std)
+        steps = extra.pop("preprocessing", {})
+        if preprocess is None:
+            validated(Preprocessing, steps)
+            feeding = by_foveal(own, records, steps | given)
+        elif steps:
+            raise FovealError("preprocess replaces the settings under 'preprocessing'. Give one.")
+        else:
+            # Checked now, because the function's results may take the place of the files.
+            feeding = by_function(own, data.checked(records), given, preprocess, saved, reporter)
+        named = {entry["name"].partition("@")[0] for entry in entries}
+        own.examine(feeding.first_inputs(), expected, [METHODS[n] for n in METHODS if n in named])
 
-            read = read_labels(labels, kind, _classes(own, classes, kind), len(listed), own.width)
-            written: dict[str, Any] = {
-                "datasets": [{"source": root, "name": records[0].dataset} | of_data],
-                "device": own.device,
-                "task": task_section(kind, read, own.width, _known_grades(own, read, extra)),
-                "heatmaps": {"layer": layer} | ({"methods": entries} if entries else {}),
-                "model": _model_section(own, read, ratings) | vars(feeding.inputs.normalization),
-            }
-            written["model"] |= {"decisions": str(decisions)} if decisions else {}
-            study = resolve(merged(written, extra), Path())
-            fed = study.models[0].model_copy(update={"preprocessing": feeding.inputs.steps})
-            listing = _listing(feeding.records, read, feeding.notes, patients is not None)
-            study = study.model_copy(update={"models": (fed,), "show_names": show_names})
-            run_study(study, folder, reporter, given=FromPython(listing, own))
-    except FovealError as error:
-        for advice, own_words in _IN_PYTHON.items():
-            error.args = (re.sub(advice, own_words, str(error)),)
-        raise
+        read = read_labels(labels, kind, _classes(own, classes, kind), len(listed), own.width)
+        written: dict[str, Any] = {
+            "datasets": [{"source": root, "name": records[0].dataset} | of_data],
+            "device": own.device,
+            "task": task_section(kind, read, own.width, _known_grades(own, read, extra)),
+            "heatmaps": {"layer": layer} | ({"methods": entries} if entries else {}),
+            "model": _model_section(own, read) | vars(feeding.inputs.normalization),
+        }
+        attached = {"ratings": ratings, "decisions": decisions}
+        written["model"] |= {key: str(path) for key, path in attached.items() if path}
+        study = resolve(merged(written, extra), Path())
+        fed = study.models[0].model_copy(update={"preprocessing": feeding.inputs.steps})
+        listing = _listing(feeding.records, read, feeding.notes, patients is not None)
+        study = study.model_copy(update={"models": (fed,), "show_names": show_names})
+        run_study(study, folder, reporter, given=FromPython(listing, own))
     saved.keep_only(listing.records)
     result = open_results(folder, show_names=show_names)
     reporter.say(f"Report: {private(result.report)}")
@@ -229,7 +203,7 @@ def _classes(model: ModelInMemory, given: Sequence[str] | None, kind: str) -> Se
     return [] if kind == Regression.kind else model.network.class_names(model.width)
 
 
-def _model_section(model: ModelInMemory, labels: Labels, ratings: Any) -> dict[str, Any]:
+def _model_section(model: ModelInMemory, labels: Labels) -> dict[str, Any]:
     section: dict[str, Any] = {
         "name": re.sub(r"[^\w+-]", "-", model.name.partition(".")[0].rpartition("/")[2])[:80],
         "backbone": IN_MEMORY + model.name,
@@ -237,11 +211,11 @@ def _model_section(model: ModelInMemory, labels: Labels, ratings: Any) -> dict[s
     }
     if model.card and isinstance(trained := model.card.own_task, Regression):
         section |= {"label_mean": trained.offset, "label_std": trained.scale}
-    return section | ({"ratings": str(ratings)} if ratings else {})
+    return section
 
 
 def _known_grades(model: ModelInMemory, labels: Labels, extra: dict[str, Any]) -> Sequence[str]:
-    """The grades in the order that the settings give, or that a Foveal model has learned."""
+    """Return the grades in the order that the settings give, or that a Foveal model has learned."""
     trained = model.card.own_task if model.card else None
     learned = trained.grades if isinstance(trained, Ordinal) else ()
     given = extra.get("task", {}).get("grades")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from foveal import how_to
 from foveal.data.records import Record
 from foveal.errors import counted
 from foveal.ingest.listing import Listing
@@ -39,8 +40,8 @@ def kept_records(
         if _may_mean_healthy(name, used - missing):
             listing.problems.append(
                 f"{owner}: the label '{name}' could mean a missing label, or an eye without the "
-                "disease. If it is missing, add it to leave_out. Otherwise write a name such as "
-                "'normal' in its place."
+                f"disease. If it is missing, {how_to.leave_out_label()}. Otherwise write a name "
+                "such as 'normal' in its place."
             )
         else:
             own = [r.image for r, n in zip(listing.records, labels, strict=True) if n == name]

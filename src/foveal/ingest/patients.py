@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from foveal import how_to
 from foveal.data.formats import header_of
 from foveal.data.patient_ids import patient_id, patient_key
 from foveal.data.records import Record, known_patient
@@ -14,7 +15,13 @@ from foveal.private import private
 
 #: After `--column patient=`, it accepts the ids that Foveal suspects in the paths.
 IN_PATHS = "paths"
-IN_A_COLUMN = "If so, put the ids in a column 'patient'. If not, add an empty column 'patient'."
+
+
+def _in_a_column() -> str:
+    return how_to.worded(
+        "If so, put the ids in a column 'patient'. If not, add an empty column 'patient'.",
+        in_python="If so, give the ids as patients. If not, give patients=[None] * len(images).",
+    )
 
 
 def by_option(heading: str) -> str:
@@ -85,7 +92,7 @@ def _add_from_column(listing: Listing) -> None:
         columns["patient"] = [record.patient for record in records]
     own, doubtful = patient_column(columns)
     if doubtful:
-        remedy = IN_A_COLUMN
+        remedy = _in_a_column()
         if own == "patient":
             remedy = "If so, give those rows their id in 'patient'. If not, remove that column."
         elif own:
@@ -146,7 +153,7 @@ def _settle_doubtful_paths(
             listing.patient_question = (
                 f"Images that would count as several patients share {shared}, as {first} and "
                 f"{second} do. Does that name the patient? "
-                + (IN_A_COLUMN if is_manifest else by_option(IN_PATHS))
+                + (_in_a_column() if is_manifest else by_option(IN_PATHS))
             )
         return
     if accepted:

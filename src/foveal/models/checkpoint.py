@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 from torch import nn
 
+from foveal import how_to
 from foveal.errors import FovealError
 from foveal.models import assumptions
 from foveal.models.build import attach_card, build, card_of
@@ -95,7 +96,7 @@ def with_named_outputs(
     ):
         if_regressor = (
             " Its one output stands for the second of two classes. If it is a measured value, "
-            "add --task regression."
+            f"add {how_to.name_task('regression')}."
         )
         told = f"has {outputs} output(s)" if card.task else f"tells {count} classes apart"
         raise FovealError(

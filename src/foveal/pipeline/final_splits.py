@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from foveal import how_to
 from foveal.data.cohort import Cohort
 from foveal.data.folds import PARTS, Fold, SplitSettings
 from foveal.data.folds.leaks import (
@@ -135,8 +136,11 @@ def _require_tests(drawn: Plan, plan: Plan) -> None:
         raise FovealError(
             f"Model '{plan.name}': every test image of {emptied[0]} has its patient or a near "
             "duplicate among the training or validation images. Add images of other patients. If "
-            "the images only look alike, or their headers' ids mean nothing, leave "
-            '"near-duplicates" or "header-ids" out of splits.links, as in links = [].'
+            "the images only look alike, or their headers' ids mean nothing, "
+            + how_to.worded(
+                'leave "near-duplicates" or "header-ids" out of splits.links, as in links = [].',
+                in_python='give settings={"splits": {"links": []}}.',
+            )
         )
 
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from foveal import how_to
 from foveal.config.settings import ModelSettings
 from foveal.data.cohort import Cohort
 from foveal.errors import FovealError
@@ -18,7 +19,7 @@ def task_of_model(task: Task, card: ModelCard, labels: pd.Series, model: ModelSe
         if trained.kind != task.kind:
             raise FovealError(
                 f"it was trained for the task '{trained.kind}', but the study's is '{task.kind}'. "
-                f"Add --task {trained.kind}."
+                f"Add {how_to.name_task(trained.kind)}."
             )
         if model.positive_class:
             raise FovealError("positive_class is for two classes. Use heatmaps.target instead.")
@@ -57,7 +58,12 @@ def require_known_labels(task: Task, images: pd.DataFrame, cohort: Cohort, model
         raise FovealError(
             f"{cohort.records[unknown.index[0]].origin}: the {noun} '{image.label}' of "
             f"{image.dataset} is unknown to the model '{model}', which has "
-            f"{', '.join(task.diagnoses)}. Relabel those images, or add that label to leave_out."
+            f"{', '.join(task.diagnoses)}. "
+            + how_to.worded(
+                "Relabel those images, or add that label to leave_out.",
+                in_python="Give the labels' names as classes=[...], in the order of the model's "
+                "outputs.",
+            )
         )
 
 

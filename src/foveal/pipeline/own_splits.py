@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from foveal import how_to
 from foveal.errors import FovealError
 from foveal.evidence.design.tables import SPLITS
 from foveal.store.folder import read_run
@@ -32,7 +33,11 @@ def with_known_splits(images: pd.DataFrame, name: str, checkpoint: Path | None) 
         raise FovealError(
             f"Model '{name}' has no image to be tested on: the split of every image is train or "
             "validation. Add images that it did not learn from. If these splits are a published "
-            'data set\'s, and the model never saw it, set role = "external" under [[datasets]].'
+            "data set's, and the model never saw it, "
+            + how_to.worded(
+                'set role = "external" under [[datasets]].',
+                in_python='give columns={"split": ["test"] * len(images)}.',
+            )
         )
     return images.assign(split=split)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
+from foveal import how_to
 from foveal.errors import FovealError, suggest
 from foveal.spelling import spelled_like, spelling_key
 
@@ -47,7 +48,7 @@ def check_class_names(names: Collection[str]) -> None:
         raise FovealError(
             f"There are {len(names):,} classes, and the limit is {MAX_CLASSES}. Check that the "
             "labels are diagnoses or grades, not ids or measurements. Join rare classes into one. "
-            "For measurements, use --task regression."
+            f"For measurements, use {how_to.name_task('regression')}."
         )
     first: dict[str, int] = {}
     for place, name in enumerate(names):
@@ -59,7 +60,7 @@ def check_class_names(names: Collection[str]) -> None:
         if (key := spelling_key(name)) in SPREADSHEET_ERRORS:
             raise FovealError(
                 f"A label is '{name}', which a spreadsheet writes where a formula failed. Give "
-                "those images their labels, or add it to leave_out."
+                f"those images their labels, or {how_to.leave_out_label()}."
             )
         if not key or first.setdefault(key, place) != place:
             cause = f"the class '{name}' twice" if key else "a class without a name"

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
+from foveal import how_to
 from foveal.errors import FovealError
 from foveal.spelling import spelled_like, spelling_key, usual_spellings
 from foveal.stats.arrays import Array
@@ -80,7 +81,7 @@ class Multilabel(Task):
                 raise FovealError(
                     f"The task is 'multilabel', but the labels, such as '{cells[0]}', name no "
                     "finding. Give the manifest a column label_NAME for each finding, and no "
-                    "column 'label'. For one finding alone, use --task classes."
+                    f"column 'label'. For one finding alone, use {how_to.name_task('classes')}."
                 )
             parts = (part.removesuffix("?") for cell in cells for part in _parts(cell))
             named = set(usual_spellings(parts).values())

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
+from foveal import how_to
 from foveal.errors import FovealError
 from foveal.spelling import spelled_like, usual_spellings
 from foveal.stats.arrays import Array
@@ -19,9 +20,6 @@ from foveal.tasks.sides import Side, most_even
 if TYPE_CHECKING:
     from torch import Tensor
 
-_IN_ORDER = (
-    'list the grades from mildest to worst, as grades = ["none", "mild", "severe"] in [task]'
-)
 _CODES = 7, 8, 9, 77, 88, 90, 97, 98, 99, 255, 777, 888, 999, 9999
 
 
@@ -60,8 +58,8 @@ class Ordinal(Task):
         if words := [name for name in found if not is_number(name)]:
             raise FovealError(
                 f"The label '{words[0]}' is not a number, so its place among the grades is "
-                "unknown. If it is not a grade, add it to the data set's leave_out. Otherwise, "
-                f"{_IN_ORDER}."
+                f"unknown. If it is not a grade, {how_to.leave_out_label()}. Otherwise, "
+                f"{_in_order()}."
             )
         check_class_names(found)
         for first, second in pairwise(grades := sorted(found, key=number_in)):
@@ -94,7 +92,7 @@ class Ordinal(Task):
                 raise FovealError(
                     f"No label lies between the grades {first} and {second}, which would count as "
                     "one step apart. List the whole scale, with any grades that no image has, as "
-                    f"in grades = [{', '.join(self.grades)}] in [task]."
+                    f"in {how_to.list_grades(', '.join(self.grades))}."
                 )
 
     def to_learn(self, labels: pd.Series) -> Self:
@@ -118,10 +116,12 @@ class Ordinal(Task):
             grades = sorted(names, key=number_in)
         else:
             raise FovealError(
-                f"the order of its grades {', '.join(names)} is unknown: {_IN_ORDER}."
+                f"the order of its grades {', '.join(names)} is unknown: {_in_order()}."
             )
         if len(grades) < 3:
-            raise FovealError("grades need three levels or more. For two, use --task classes.")
+            raise FovealError(
+                f"grades need three levels or more. For two, use {how_to.name_task('classes')}."
+            )
         return replace(self, outputs=names, grades=tuple(grades))
 
     def encode(self, labels: pd.Series) -> Array:
@@ -208,10 +208,15 @@ def _check_codes(grades: Sequence[str]) -> None:
     else:
         return
     raise FovealError(
-        f"The label {code} may be a code for 'ungradable'. If so, add it to the data set's "
-        f"leave_out. If it is a grade, {_IN_ORDER}."
+        f"The label {code} may be a code for 'ungradable'. If so, {how_to.leave_out_label()}. "
+        f"If it is a grade, {_in_order()}."
     )
 
 
 def _or_worse(grade: str) -> str:
     return f"grade {grade} or worse" if is_number(grade) else f"{grade} or worse"
+
+
+def _in_order() -> str:
+    example = how_to.list_grades('"none", "mild", "severe"')
+    return f"list the grades from mildest to worst, as {example}"

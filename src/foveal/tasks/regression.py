@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
+from foveal import how_to
 from foveal.errors import FovealError
 from foveal.spelling import spelling_key
 from foveal.stats.arrays import Array
@@ -161,7 +162,7 @@ def _check_codes(labels: list[str]) -> None:
         if not others.min() - reach <= float(code) <= others.max() + reach:
             raise FovealError(
                 f"The label {code} lies far from all others, and may be a code for 'unknown'. If "
-                "so, add it to the data set's leave_out. If it was measured, write it as "
+                f"so, {how_to.leave_out_label()}. If it was measured, write it as "
                 f"{code}{'' if '.' in code else '.'}0001."
             )
 

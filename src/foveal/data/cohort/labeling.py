@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from foveal import how_to
 from foveal.data.records import Record
 from foveal.errors import FovealError
 from foveal.spelling import spelling_key
@@ -127,17 +128,18 @@ def _require_findings(records: Sequence[Record], task: Task | None, names: Seque
 
 def _require_kind(distinct: pd.Series) -> None:
     """Stop where the labels are hardly classes, and the user has named no kind."""
-    confirm = "If such labels name classes, add --task classes."
+    confirm = f"If such labels name classes, add {how_to.name_task('classes')}."
+    confirm += how_to.worded(" In a study file, set kind under [task].", in_python="")
     for listed in distinct[distinct.str.contains("[;|]")]:
         raise FovealError(
-            f"The label '{listed}' seems to list several findings. If so, add --task multilabel. "
-            f"{confirm} In a study file, set kind under [task]."
+            f"The label '{listed}' seems to list several findings. If so, add "
+            f"{how_to.name_task('multilabel')}. {confirm}"
         )
     fractions = [label for label in distinct if is_number(label) and number_in(label) % 1]
     if len(fractions) > 1:
         raise FovealError(
-            f"The label {fractions[0]} is not a whole number. For a measured value, add --task "
-            f"regression. {confirm} In a study file, set kind under [task]."
+            f"The label {fractions[0]} is not a whole number. For a measured value, add "
+            f"{how_to.name_task('regression')}. {confirm}"
         )
 
 
