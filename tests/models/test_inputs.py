@@ -65,6 +65,12 @@ def test_a_processor_outranks_the_configuration_and_gives_height_and_width(tmp_p
     assert InputSpec.of(network).normalization.std == (0.4, 0.4, 0.4)
 
 
+def test_a_model_for_gray_images_gets_gray_pictures_and_the_mean_of_the_three_means():
+    inputs = settled(nn.Identity(), mean=(0.1, 0.2, 0.6)).with_one_channel()
+    assert (inputs.channels, inputs.steps.gray) == ("gray", True)
+    assert inputs.normalization.mean == (0.3, 0.3, 0.3) and inputs.source("mean") is Source.GIVEN
+
+
 def test_prepared_images_need_no_size_that_foveal_could_make():
     assert InputSpec.of(tiny_vit(8)).normalization.mean == (0.5, 0.5, 0.5)
 

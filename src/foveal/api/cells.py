@@ -11,7 +11,7 @@ from foveal.errors import FovealError
 
 
 def one_for_each(name: str, values: Any, count: int | None = None) -> list[Any]:
-    """The values in their order. A pandas index plays no part."""
+    """Return the values in their order. A pandas index plays no part."""
     unordered = isinstance(values, str | bytes | Path | Mapping | set | pd.DataFrame)
     if unordered or not isinstance(values, Iterable):
         raise FovealError(
@@ -24,7 +24,7 @@ def one_for_each(name: str, values: Any, count: int | None = None) -> list[Any]:
 
 
 def as_array(value: Any) -> Any:
-    """A tensor as a NumPy array. Anything else stays as it is."""
+    """Return a tensor as a NumPy array. Anything else stays as it is."""
     if not hasattr(value, "detach"):
         return value
     return (value.float() if value.is_floating_point() else value).detach().cpu().numpy()
@@ -35,7 +35,7 @@ def cells(name: str, values: Any, count: int) -> list[str]:
 
 
 def cell(name: str, value: Any) -> str:
-    """Empty for a missing value. 2.0 and 2 are one, and True is 1."""
+    """Return a value as text, which is empty if it is missing. 2.0 gives 2, and True gives 1."""
     value = as_array(value)
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.flat[0]

@@ -42,7 +42,7 @@ class SavedInputs:
         self._waiting: dict[Path, Image.Image] = {}
 
     def add(self, image: Image.Image) -> Path:
-        """Its `info` may hold only what `_write` saves."""
+        """Return the path that the image will have. Its `info` may hold only what `_write` saves."""
         palette = image.getpalette() if image.mode == "P" else ""
         about = f"{image.mode}{image.size}{palette}{image.info or ''}"
         digest = hashlib.sha256(about.encode() + image.tobytes()).hexdigest()
@@ -85,7 +85,7 @@ def list_images(
     saved: SavedInputs,
     coded: Collection[str] = (),
 ) -> tuple[Path, list[Record]]:
-    """The folder that the images' names start at, and a record without a label for each.
+    """Return the folder that the images' names start at, and a record without a label for each.
 
     `coded` names the structures that have mask codes.
     """
@@ -151,13 +151,15 @@ def _absolute(path: Any) -> Path:
 def _image_file(image: Any, saved: SavedInputs) -> Path:
     if not isinstance(image, Image.Image):
         image = _from_array(image)
-    elif path := _better_file(image):
+    elif path := _misread_file(image):
         return path
-    return saved.add(_upright_later(image, _bare(image) if is_deep(image) else to_rgb(image)))
+    return saved.add(
+        _with_orientation(image, _without_metadata(image) if is_deep(image) else to_rgb(image))
+    )
 
 
-def _better_file(image: Image.Image) -> Path | None:
-    """The file of an opened image, if Pillow has misread it and the user has not changed it."""
+def _misread_file(image: Image.Image) -> Path | None:
+    """Return an opened image's file, if Pillow has misread it and the user has not changed it."""
     name = getattr(image, "filename", "")
     if image.format in ("JPEG", "MPO") or not name or not (path := _absolute(name)).is_file():
         return None
@@ -174,8 +176,8 @@ def _better_file(image: Image.Image) -> Path | None:
     )
 
 
-def _bare(image: Image.Image) -> Image.Image:
-    """A copy that can be saved without loss, and has no metadata but its transparency."""
+def _without_metadata(image: Image.Image) -> Image.Image:
+    """Return a copy that can be saved without loss, and has no metadata but its transparency."""
     if image.mode.startswith("I;16"):
         return Image.fromarray(np.asarray(image).astype(np.uint16))
     can_be_saved = image.mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I", "F")
@@ -184,14 +186,14 @@ def _bare(image: Image.Image) -> Image.Image:
     return bare
 
 
-def _upright_later(given: Image.Image, bare: Image.Image) -> Image.Image:
-    """`bare` with the EXIF orientation of `given`, which the reader of files follows and states."""
+def _with_orientation(given: Image.Image, bare: Image.Image) -> Image.Image:
+    """Give `bare` the EXIF orientation of `given`. The reader of files follows and states it."""
     if (orientation := given.getexif().get(_ORIENTATION, 1)) not in range(2, 9):
         return bare
     exif = Image.Exif()
     exif[_ORIENTATION] = orientation
     bare.info["exif"] = exif.tobytes()
-    return _bare(ImageOps.exif_transpose(bare)) if bare.mode in ("F", "I") else bare
+    return _without_metadata(ImageOps.exif_transpose(bare)) if bare.mode in ("F", "I") else bare
 
 
 def _from_array(image: Any) -> Image.Image:
@@ -226,10 +228,10 @@ def _mask_file(name: str, mask: Any, saved: SavedInputs, is_coded: bool) -> Path
     if pd.api.types.is_scalar(mask) and (pd.isna(mask) or mask == ""):
         return None
     if isinstance(mask, Image.Image):
-        bare = _bare(mask)
+        bare = _without_metadata(mask)
         if mask.format in ("JPEG", "MPO") or "jfif" in mask.info:
             bare.info[WAS_JPEG] = "yes"
-        return _better_file(mask) or saved.add(_upright_later(mask, bare))
+        return _misread_file(mask) or saved.add(_with_orientation(mask, bare))
     values = np.squeeze(as_array(mask))
     is_color = values.dtype == np.uint8 and values.shape[2:] in ((2,), (3,), (4,))
     if is_color or (values.dtype == np.uint16 and values.ndim == 2 and values.max() > 255):

@@ -32,7 +32,7 @@ class Labels:
 
 
 def kind_of(labels: Any, task: str | None, count: int) -> str:
-    """The named task, or else the one that the labels leave no doubt about. Empty for classes."""
+    """Return the named task, or else the one that the labels clearly show. Classes give ''."""
     if task or labels is None:
         return task or ""
     if (table := _as_table(labels, count)) is not None:
@@ -51,7 +51,7 @@ def kind_of(labels: Any, task: str | None, count: int) -> str:
 
 
 def read_labels(labels: Any, kind: str, classes: Sequence[str], count: int, width: int) -> Labels:
-    """`classes` are given or declared by the model, which has `width` outputs."""
+    """Match the labels with `classes`, which name the model's `width` outputs if they are known."""
     if labels is None:
         return Labels([""] * count, tuple(classes))
     if (table := _as_table(labels, count)) is None:
@@ -129,7 +129,7 @@ def _lists_names(label: Any) -> bool:
 
 
 def _as_table(labels: Any, count: int) -> pd.DataFrame | None:
-    """The labels as texts, if each image has several."""
+    """Return the labels as texts, if each image has several."""
     if not isinstance(labels, pd.DataFrame):
         rows = [as_array(row) for row in one_for_each("labels", as_array(labels), count)]
         if all(map(_lists_names, rows)) or not all(np.ndim(row) == 1 for row in rows):
@@ -154,7 +154,7 @@ def _flag(text: str) -> bool | None:
 def task_section(
     kind: str, labels: Labels, width: int, grades: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """The study file's `[task]`. `grades` are those of the user's settings or the model's card."""
+    """Return the study file's `[task]`. `grades` are from the settings or the model's card."""
     if kind == Regression.kind and labels.classes:
         return {"kind": kind, "label": labels.classes[0]}
     if kind == Ordinal.kind and not all(map(is_number, labels.classes)):
@@ -163,7 +163,7 @@ def task_section(
 
 
 def _grades(labels: Labels, width: int) -> Sequence[str]:
-    """The classes from the mildest on. Their own order is that of the outputs, often by name."""
+    """Return the classes from the mildest on. They come in the order of the outputs."""
     classes, is_scale = list(labels.classes), width != len(labels.classes)
     order = order_of(classes) or (classes if looks_ordered(classes, is_scale=is_scale) else [])
     if order == classes or (order and not is_scale and not labels.are_positions):

@@ -53,7 +53,7 @@ class OwnFunction:
         if any(not np.array_equal(self.run(self._first), self.sample) for _ in range(_REPEATS)):
             raise FovealError(_RANDOM)
         #: Whether it returns pictures, which are still to be normalized.
-        self.gives_bytes = _as_rows(function(self._first.copy())).dtype == np.uint8
+        self.gives_bytes = _colors_last(function(self._first.copy())).dtype == np.uint8
         #: The images whose masks could not follow it.
         self.untraced: list[str] = []
         self._geometries, ends = dict[str, Geometry | None](), []
@@ -62,7 +62,8 @@ class OwnFunction:
         )
         for number, (key, geometry, own) in enumerate(watched):
             self._geometries[key] = geometry
-            self.untraced += [] if geometry else [records[number].origin]
+            if not geometry:
+                self.untraced.append(records[number].origin)
             ends.append(own)
         self._low, self._high = np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))
 
@@ -75,11 +76,11 @@ class OwnFunction:
                 f"preprocess failed on a PIL image in RGB ({type(error).__name__}: {error}). It "
                 "must take one such image, as in lambda image: transform(image=np.asarray(image))."
             ) from error
-        values = _as_rows(result)
+        values = _colors_last(result)
         return (values / 255 if values.dtype == np.uint8 else values).astype(np.float32)
 
     def normalization(self) -> tuple[Normalization, bool]:
-        """The values that turn its results into bytes, and whether nothing is lost by that."""
+        """Return the values that turn its results into bytes, and whether that loses nothing."""
         probed = list(self._probed())
         fitting = [n for n in (*probed, *_USUAL) if self._is_within_bytes(n)]
         for one in fitting:
@@ -91,7 +92,7 @@ class OwnFunction:
         return Normalization((-self._low / span).tolist(), (1 / span).tolist()), False
 
     def picture(self, image: Image.Image, normalization: Normalization) -> tuple[Array, str]:
-        """The result as bytes, and the key of its geometry."""
+        """Return the result as bytes, and the key of its geometry."""
         values = self.run(image)
         return _levels(values, normalization).round().astype(np.uint8), _key(image, values)
 
@@ -118,7 +119,7 @@ class OwnFunction:
         return _key(image, values), traced(image, values, self.run), ends
 
     def _probed(self) -> Iterator[Normalization]:
-        """From what becomes of two flat grays, if the function takes those."""
+        """Yield the normalization that two flat grays reveal, if the function takes those."""
         with suppress(FovealError):
             flat = (Image.new("RGB", self._first.size, (level,) * 3) for level in (51, 204))
             center = self.shape[0] // 2, self.shape[1] // 2
@@ -140,7 +141,7 @@ class _Steps(Preprocessing):
     _picture: Callable[[Image.Image], Array] = PrivateAttr()
 
     def picture(self, image: Image.Image) -> Array:
-        """Also of an image whose geometry was never traced."""
+        """Return the picture, even of an image whose geometry was never traced."""
         return self._picture(image)
 
     def apply(self, image: Image.Image) -> tuple[Array, Geometry]:
@@ -158,7 +159,7 @@ def _key(image: Image.Image, values: Array) -> str:
     return f"{image.size}{hashlib.sha256(values.tobytes()).hexdigest()}"
 
 
-def _as_rows(result: Any) -> Array:
+def _colors_last(result: Any) -> Array:
     """Make (height, width, 3) of what torchvision, timm, transformers or albumentations return."""
     if isinstance(result, Mapping):
         result = result.get("pixel_values", result.get("image"))

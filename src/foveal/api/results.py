@@ -72,7 +72,7 @@ class Audit:
 
     @property
     def recommended(self) -> str | None:
-        """The heatmap method to use, or None. Of several models or data sets, the first one's.
+        """Return the heatmap method to use, or None. The first model and data set decide.
 
         It raises a FovealError if that method fails for another of them.
         """
@@ -94,7 +94,7 @@ class Audit:
     def maps(
         self, images: Iterable[str | int] | str | int | None = None, *, model: str | None = None
     ) -> Heatmaps:
-        """The stored maps of the named images, as the model saw them.
+        """Return the stored maps of the named images, as the model saw them.
 
         Args:
             images: The report's case numbers, or names from the tables' column `image`, with or
@@ -135,7 +135,7 @@ class Audit:
 
     @cached_property
     def _mailed(self) -> MailedStudy:
-        """A notebook saves what it shows, and people share notebooks."""
+        """Return the study without names, because a notebook saves what it shows and is shared."""
         return MailedStudy(self._study, show_names=self._show_names)
 
     def _heatmaps(self, cases: ExplainedCases, rows: pd.DataFrame) -> Heatmaps:

@@ -162,9 +162,10 @@ def _with_usual_color(picture: Array, area: Array) -> Array:
 
 
 def _less_local_color(picture: Array, field: Array) -> Array:
-    """Graham (2015): 128 + 4 (picture - blur), with a sigma of a thirtieth of the field's radius.
+    """Return 128 + 4 (picture - blur), after Graham (2015). Outside the field, all is gray.
 
-    The blur takes only pixels of the field, or else its rim would glow. Outside, all is gray.
+    The blur's sigma is a thirtieth of the field's radius. It takes only pixels of the field, or
+    else the rim would glow.
     """
     sigma = max(field.any(axis=0).sum(), field.any(axis=1).sum(), 2) / 60
     # The rim's pixels are half lit, also where it touches the frame.

@@ -52,6 +52,6 @@ def _picture(cases: ExplainedCases, case: object, method: str, study: StoredStud
     masks = {colors[name]: mask for name, mask in cases.masks(case).items() if not is_thin(mask)}
     layers = cases.maps(case)[method].layers(seen.shape[:2])
     colored = overlay(seen, layers, study.settings["colormap"])
-    return Image.fromarray(
-        np.hstack([np.asarray(outlined(one, masks, _TILE)) for one in (seen, colored)])
-    )
+    tiles = [np.asarray(outlined(one, masks, _TILE)) for one in (seen, colored)]
+    is_wide = seen.shape[1] >= 2 * seen.shape[0]
+    return Image.fromarray(np.vstack(tiles) if is_wide else np.hstack(tiles))

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from foveal.errors import FovealError
-from foveal.models.inputs import ONE_INPUT
+from foveal.models.failures import ONE_INPUT
 
 
 def checked_images(images: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """What a model takes as its input, and where each setting of it is from."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Literal, Self
@@ -12,20 +11,12 @@ from torch import Tensor, nn
 
 from foveal.data.geometry import size_in_words
 from foveal.data.preprocessing import Preprocessing
-from foveal.errors import FovealError
 from foveal.models.card import IMAGENET_MEAN, IMAGENET_STD, ModelCard
 from foveal.models.declared import Source, Statement, declared_by
-from foveal.models.memory import is_out_of_memory
 from foveal.options import validated
 from foveal.stats.arrays import Array
 
 _DEFAULTS: Statement = Source.ASSUMED, {"mean": IMAGENET_MEAN, "std": IMAGENET_STD}
-ONE_INPUT = (
-    "Foveal passes only images, in batches of any size. Wrap the model in a module that holds one "
-    "patient's other values and repeats them for each image, as in self.net(images, "
-    "self.values.expand(len(images), -1)), and explain one patient at a time."
-)
-_MODELS_ERRORS = RuntimeError, AssertionError, ValueError, TypeError, LookupError, AttributeError
 
 
 @dataclass(frozen=True)
@@ -133,34 +124,6 @@ class InputSpec:
 def as_tensor(pictures: Array | Tensor, device: torch.device) -> Tensor:
     """Turn (N, H, W, 3) bytes into (N, 3, H, W) floats from 0 to 1."""
     return torch.as_tensor(pictures).to(device).permute(0, 3, 1, 2).contiguous() / 255
-
-
-def is_built_by_foveal(model: nn.Module) -> bool:
-    card = getattr(model, "foveal_card", None)
-    return card is not None and not card.architecture.is_in_memory
-
-
-class ModelFailure(FovealError, RuntimeError):
-    """The model's own code failed. Callers that expect torch's error can still catch it."""
-
-
-@contextmanager
-def naming_failures(model: nn.Module, images: Tensor) -> Iterator[None]:
-    """Give one clear error for a wrong input, which each library refuses in its own way."""
-    try:
-        yield
-    except _MODELS_ERRORS as error:
-        if isinstance(error, FovealError) or is_out_of_memory(error):
-            raise
-        remedy = "Check the picture size: many backbones take only their own."
-        if not is_built_by_foveal(model):
-            remedy = (
-                f"Check the images' shape and type. If the model needs more inputs: {ONE_INPUT}"
-            )
-        raise ModelFailure(
-            f"{type(model).__name__} failed on images of the shape {tuple(images.shape)} "
-            f"({type(error).__name__}: {error}). {remedy}"
-        ) from error
 
 
 def _per_channel(values: Sequence[float], like: Tensor) -> Tensor:

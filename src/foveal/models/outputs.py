@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from foveal.errors import FovealError
+from foveal.models.failures import is_built_by_foveal
 from foveal.models.flow import Flow, has_rows
-from foveal.models.inputs import is_built_by_foveal
 from foveal.tasks import Classes, Multilabel, Ordinal, Regression, Task
 
 _ENDINGS: dict[str, Callable[[Tensor], Tensor]] = {

@@ -19,11 +19,12 @@ from foveal.models.borrow import borrowed, copied, unwrap
 from foveal.models.checkpoint import declared_classes
 from foveal.models.declared import Source, declared_by
 from foveal.models.early_exits import early_exits
+from foveal.models.failures import ModelFailure
 from foveal.models.families import adapt
 from foveal.models.families.base import Family
 from foveal.models.hardware import has_bfloat16, takes_channels_last
 from foveal.models.initialize import cascade, reinitialized
-from foveal.models.inputs import InputSpec, ModelFailure
+from foveal.models.inputs import InputSpec
 from foveal.models.linear_layers import quick_linear_layers
 from foveal.models.memory import ShrinkingBatch, pixels_at_once
 from foveal.models.model import PerColor, Trainable

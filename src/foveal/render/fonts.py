@@ -15,16 +15,16 @@ def usual_font(weight: str = "normal") -> str:
 
 
 def other_fonts(text: str) -> list[str]:
-    """The files of the fonts that this text needs beyond the usual one."""
+    """Return the files of the fonts that this text needs beyond the usual one."""
     found = list[str]()
     for letter in dict.fromkeys(_lacking(text, usual_font())):
-        if all(_lacking(letter, file) for file in found):
-            found += filter(None, [_font_with(letter)])
+        if all(_lacking(letter, file) for file in found) and (font := _font_with(letter)):
+            found.append(font)
     return found
 
 
 def drawable(text: str) -> str:
-    """A letter that no installed font has is written as its code, and not as an empty box."""
+    """Write each letter that no installed font has as its code, and not as an empty box."""
     codes = {ord(c): f"[U+{ord(c):04X}]" for c in _lacking(text, usual_font()) if not _font_with(c)}
     if codes:
         warnings.warn(
@@ -47,7 +47,7 @@ def _font_with(letter: str) -> str | None:
 
 @cache
 def _installed() -> list[str]:
-    """Plain sans-serif fonts first. Matplotlib's own list misses newly installed fonts."""
+    """List the font files, plain sans-serif first. Matplotlib's own list misses new ones."""
     files = [f for f in font_manager.findSystemFonts() if "lastresort" not in f.lower()]
     return sorted(files, key=lambda f: ("sans" not in f.lower(), "regular" not in f.lower(), f))
 

@@ -40,7 +40,7 @@ def overlay(picture: Array, layers: Array, colormap: str = COLORMAP) -> Array:
 
 
 def transparent(layers: Array, colormap: str = COLORMAP) -> Array:
-    """The colors alone, as RGBA. Laid over the gray picture, they give `overlay`."""
+    """Return the colors alone, as RGBA. Laid over the gray picture, they give `overlay`."""
     paint, cover = np.zeros((*layers.shape[1:], 3)), np.zeros((*layers.shape[1:], 1))
     for layer, color in _coats(layers, colormap):
         paint += (color - paint) * OPACITY * layer[..., None]
@@ -49,7 +49,7 @@ def transparent(layers: Array, colormap: str = COLORMAP) -> Array:
 
 
 def _coats(layers: Array, colormap: str) -> list[tuple[Array, Array]]:
-    """How much of which color each layer puts on."""
+    """Return how much of which color each layer puts on."""
     if len(layers) == 1:
         return [(np.sqrt(layers[0]), colormaps[colormap](layers[0])[..., :3] * 255)]
     return [(layer, np.array(color)) for layer, color in zip(layers, LAYER_COLORS, strict=True)]
@@ -58,7 +58,7 @@ def _coats(layers: Array, colormap: str) -> list[tuple[Array, Array]]:
 def on_original(
     image: Image.Image, geometry: Geometry, layers: Array, colormap: str = COLORMAP
 ) -> Image.Image:
-    """The same for layers of the model's input, on a copy of the original of any size."""
+    """Lay layers of the model's input over a copy of the original, which may have any size."""
     shown = replace(geometry, original_width=image.width, original_height=image.height)
     restored = np.stack([shown.restore(layer) for layer in layers])
     return Image.fromarray(overlay(np.asarray(image), restored, colormap))
@@ -82,7 +82,7 @@ def outlined(picture: Array, masks: Mapping[Color, Array], longer_side: int) -> 
 
 
 def is_thin(mask: Array) -> bool:
-    """Whether the mask is a far-flung net of lines, like vessels."""
+    """Tell whether the mask is a far-flung net of lines, like vessels."""
     inside = (mask >= mask.max() / 2).astype(np.uint8)
     core = cv2.erode(inside, np.ones((3, 3), np.uint8))
     return bool(inside.mean() > 0.015 and core.sum() < 0.3 * inside.sum())

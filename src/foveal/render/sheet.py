@@ -26,7 +26,7 @@ class Case:
 
 
 def sheet(cases: Sequence[Case]) -> Image.Image:
-    """All cases have the same size and methods."""
+    """Draw each case beside its overlays. All cases have the same size and methods."""
     count = 1 + len(cases[0].maps)
     down = -(-count // _MOST_ACROSS)
     across = -(-count // down)
@@ -56,9 +56,9 @@ def sheet(cases: Sequence[Case]) -> Image.Image:
 def contact_sheet(
     rows: Mapping[str, Sequence[tuple[str, Image.Image]]], outlines: Mapping[str, Color]
 ) -> Image.Image:
-    """Under each title, a row of named square tiles."""
+    """Draw a row of named square tiles under each title."""
     across, block = max([3, *map(len, rows.values())]), TILE + 2 * _LINE + _GAP
-    top = _GAP + _LINE * bool(outlines)
+    top = _GAP + _LINE if outlines else _GAP
     page = Image.new("RGB", (across * (TILE + _GAP) + _GAP, top + len(rows) * block), "white")
     pen, left = ImageDraw.Draw(page), float(_GAP)
     for name, color in outlines.items():
@@ -96,13 +96,13 @@ def _write(
     weight: str = "normal",
     anchor: str = "la",
 ) -> None:
-    """Letter by letter where the usual font lacks one."""
+    """Write the text, letter by letter if the usual font lacks one of them."""
     if not other_fonts(text := drawable(text)):
         pen.text(at, text, _INK, _font(weight), anchor=anchor)
         return
     fonts = [_font(weight, *other_fonts(letter)) for letter in text]
     widths = [font.getlength(letter) for font, letter in zip(fonts, text, strict=True)]
-    left = at[0] - sum(widths) / 2 * (anchor == "ma")
+    left = at[0] - sum(widths) / 2 if anchor == "ma" else at[0]
     for letter, font, start in zip(text, fonts, np.cumsum([0, *widths]), strict=False):
         pen.text((left + start, at[1] + 13), letter, _INK, font, anchor="ls")
 

@@ -65,6 +65,11 @@ def _small(picture: Array) -> Array:
     return cv2.resize(picture, shape[::-1], interpolation=cv2.INTER_AREA)
 
 
+def _filled_height(picture: Array) -> float:
+    """Return the share of a square panel's height that the picture fills."""
+    return min(1, picture.shape[0] / picture.shape[1])
+
+
 def _wrapped(text: str) -> str:
     return textwrap.fill(text, 26, max_lines=2, placeholder="…")
 
@@ -74,7 +79,7 @@ def pairs_figure(path: Path, verdicts: dict[str, str], *, are_probabilities: boo
     with np.load(path) as file:
         cues, pairs, scores, donors = (file[key] for key in ("cues", "pairs", "scores", "donors"))
         masks = dict(zip(file["places"], file["masks"], strict=True))
-    figure = Figure(figsize=(2.1 * len(cues), 5.6))
+    figure = Figure(figsize=(2.1 * len(cues), 1.4 + 4.2 * _filled_height(pairs[0][0])))
     columns = figure.subfigures(1, len(cues), squeeze=False)[0]
     for cue, column, *shown in zip(cues, columns, pairs, scores, donors, strict=True):
         column.suptitle(f"{cue}: {verdicts[cue]}", weight="bold", size=10)
@@ -96,7 +101,7 @@ def means_figure(path: Path, colormap: str) -> Figure | None:
         stored = dict(file)
     if not (count := len(stored["classes"])):
         return None
-    figure = Figure(figsize=(2.3 * count + 0.3, 5))
+    figure = Figure(figsize=(2.3 * count + 0.3, 0.5 + 4.5 * _filled_height(stored["pictures"][0])))
     panels, maps = figure.subplots(2, count, squeeze=False), stored["maps"].astype(np.float32)
     for number, (above, below) in enumerate(panels.T):
         picture, name = stored["pictures"][number], stored["classes"][number]

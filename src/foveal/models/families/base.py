@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.jit import ScriptModule
 
 from foveal.errors import FovealError, suggest
+from foveal.models.failures import naming_failures
 from foveal.models.hardware import takes_channels_last
-from foveal.models.inputs import naming_failures
 from foveal.models.outputs import Output
 from foveal.models.recording import Block
 
