@@ -42,7 +42,7 @@ class SavedInputs:
         self._waiting: dict[Path, Image.Image] = {}
 
     def add(self, image: Image.Image) -> Path:
-        """Return the path that the image will have. Its `info` may hold only what `_write` saves."""
+        """Return the image's future path. Its `info` may hold only what `_write` saves."""
         palette = image.getpalette() if image.mode == "P" else ""
         about = f"{image.mode}{image.size}{palette}{image.info or ''}"
         digest = hashlib.sha256(about.encode() + image.tobytes()).hexdigest()
