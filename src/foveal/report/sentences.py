@@ -24,8 +24,8 @@ from foveal.report.wording import decimal, listed, p_equals, percent, percent_ra
 
 #: The formats that a slot can have, besides Python's own.
 FORMATS: dict[str, Callable[[Any], str]] = {
-    "and": lambda names: listed(dict.fromkeys(names)),
-    "or": lambda names: listed(dict.fromkeys(names), "or"),
+    "and": lambda names: listed(dict.fromkeys(map(str, names))),
+    "or": lambda names: listed(dict.fromkeys(map(str, names)), "or"),
     "percent": lambda share: percent(share, 0),
     "exact-percent": percent,
     "percent-range": percent_range,
@@ -48,7 +48,8 @@ class Sentences:
 
     @property
     def texts(self) -> Mapping[str, Any]:
-        return texts_of(type(self))
+        kind: type = type(self)
+        return texts_of(kind)
 
     def _holds(self, condition: str, numbers: Mapping[str, object]) -> bool:
         if condition == "otherwise":

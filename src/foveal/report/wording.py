@@ -46,3 +46,8 @@ def with_interval(value: float, low: float, high: float, digits: int = 2, name: 
     """Such as "0.81 (0.69 to 0.91)". `name` goes in front of the interval's ends."""
     ends = f" ({name}{decimal(low, digits)} to {decimal(high, digits)})"
     return decimal(value, digits) + ("" if math.isnan(low) else ends)
+
+
+def estimate(value: float, low: float, high: float, digits: int = 2) -> str:
+    """Write a number as "0.81 (95% interval 0.69 to 0.91)"."""
+    return with_interval(value, low, high, digits, "95% interval ")

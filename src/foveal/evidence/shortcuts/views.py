@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from foveal.evidence.shortcuts.tables import LEVELS, SWAP
-from foveal.evidence.shortcuts.wording import cue_name
+from foveal.evidence.shortcuts.wording import cue_results
 from foveal.report.view import (
     Column,
     View,
@@ -55,6 +55,6 @@ def _cue_and_reliance(rows: pd.DataFrame) -> list[Column]:
 
 def _places(rows: pd.DataFrame) -> Iterator[str]:
     """Say where each cue lies. The background, the size and the color have no place."""
-    for row in rows.itertuples():
-        anatomy = f", with the {row.structure}" if row.structure else ""
-        yield cue_name(row) + anatomy if row.box else ""
+    for cue in cue_results(rows):
+        anatomy = f", with the {cue.structure}" if cue.structure else ""
+        yield f"{cue}{anatomy}" if cue.box else ""

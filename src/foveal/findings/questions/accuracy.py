@@ -10,9 +10,10 @@ from foveal.evidence.performance.curves import CONFUSION
 from foveal.evidence.performance.metrics import CLASSIFICATION, METRIC_NAMES
 from foveal.evidence.stored import EVALUATIONS, is_trained_elsewhere
 from foveal.evidence.subgroups.evidence import SUBGROUP_TESTS
-from foveal.findings.questions.base import ModelQuestion, estimate
+from foveal.findings.questions.base import ModelQuestion
 from foveal.report.bars import Bar, Bars
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule
+from foveal.report.wording import estimate
 from foveal.tasks.multilabel import FEWEST_PATIENTS
 
 _MAIN = {"auroc": "AUROC", "kappa_quadratic": "quadratic kappa", "correlation": "correlation"}
@@ -78,7 +79,7 @@ class Accuracy(ModelQuestion):
 
     @cached_property
     def main(self) -> pd.Series:
-        """The metric that says whether a model beats chance."""
+        """Return the metric that says whether a model beats chance."""
         return self._overall(self.facts.task.main_metrics[0]).iloc[0]
 
     @property
@@ -125,7 +126,7 @@ class Accuracy(ModelQuestion):
 
     @cached_property
     def findings(self) -> pd.DataFrame:
-        """The AUROC of each finding. Other kinds of label have none."""
+        """Return the AUROC of each finding. Other kinds of label have none."""
         rows = self.scores[(self.scores.metric == "auroc") & (self.scores["class"] != "all")]
         return rows if self.facts.task.kind == "multilabel" else rows.head(0)
 
@@ -157,7 +158,7 @@ class Accuracy(ModelQuestion):
 
     @property
     def gain_in_percent(self) -> str:
-        """The gain over guessing the mean, or nothing if there is none."""
+        """Return the gain over guessing the mean, or nothing if there is none."""
         gain = self._overall("mae_gain").iloc[0]
         if gain.value <= 0:
             return ""

@@ -14,9 +14,10 @@ from foveal.evidence.means import ALPHA, MIN_PATIENTS
 from foveal.evidence.occlusion.evidence import OCCLUSION, Occlusion
 from foveal.evidence.wording import CONTROLS, explained_class
 from foveal.findings.questions.accuracy import Accuracy
-from foveal.findings.questions.base import ModelQuestion, estimate
+from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.ranking import RANKING, recommended
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule, first_fitting
+from foveal.report.wording import estimate
 
 #: "No effect" needs a whole interval under these: a fall in probability, and a multiple of chance.
 _SMALL_FALL = 0.02
@@ -88,7 +89,7 @@ class WhereItLooks(ModelQuestion):
 
     @cached_property
     def judged(self) -> list[str]:
-        """The structures for which the anatomy test gave a verdict."""
+        """Return the structures for which the anatomy test gave a verdict."""
         return list(self.maps.structure)
 
     @property

@@ -6,7 +6,6 @@ from typing import ClassVar
 from foveal.findings.facts import Facts
 from foveal.report.bars import Bars
 from foveal.report.finding import NO, Question
-from foveal.report.wording import with_interval
 
 
 @dataclass(frozen=True)
@@ -20,8 +19,3 @@ class ModelQuestion(Question):
     def bars(self) -> Bars | None:
         """Return a small picture of the answer, if there is one."""
         return None
-
-
-def estimate(value: float, low: float, high: float, digits: int = 2) -> str:
-    """Write a number as "0.81 (95% interval 0.69 to 0.91)"."""
-    return with_interval(value, low, high, digits, "95% interval ")

@@ -112,7 +112,7 @@ class Clinicians(ModelQuestion):
 
     @property
     def _can_rank(self) -> bool:
-        """Whether the mean ratings are over the same cases."""
+        """Return whether the mean ratings are over the same cases."""
         return INCOMPARABLE not in set(self._ratings.get("note", ()))
 
     def _of_ratings(self) -> Iterator[str]:

@@ -13,11 +13,11 @@ from foveal.evidence.margin.evidence import Margin, closest
 from foveal.evidence.margin.tables import MARGIN, MARGIN_CONTROLS
 from foveal.evidence.wording import CONTROLS
 from foveal.findings.questions.accuracy import Accuracy
-from foveal.findings.questions.base import ModelQuestion, estimate
+from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.ranking import RANKING, recommended
 from foveal.report.bars import Bar, Bars
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Finding, Rule
-from foveal.report.wording import digits_for
+from foveal.report.wording import digits_for, estimate
 
 _MOST_NAMED = 3
 
@@ -66,7 +66,7 @@ class WhichMethod(ModelQuestion):
 
     @cached_property
     def best(self) -> pd.Series:
-        """The method to use, or else the one that the fewest patients would confirm."""
+        """Return the method to use, or else the one that the fewest patients would confirm."""
         rows = self._candidates
         first = rows[rows.advice == rows.advice.iloc[0]]
         if len(unsettled := first[first.rule == "sanity-unsettled"]):
@@ -102,7 +102,7 @@ class WhichMethod(ModelQuestion):
 
     @property
     def limits(self) -> list[str]:
-        """The settings that keep further patients out of the test."""
+        """Return the settings that keep further patients out of the test."""
         settings = self.facts.settings
         limits = {"trust.patients": settings["trust"]["patients"]}
         limits["heatmaps.sample"] = settings["heatmaps"]["sample"] or float("inf")

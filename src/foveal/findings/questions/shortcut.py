@@ -8,17 +8,12 @@ import pandas as pd
 from foveal.evidence.performance.metrics import METRIC_NAMES
 from foveal.evidence.remedies.evidence import FALL_IS_EXPECTED, REMEDIES
 from foveal.evidence.shortcuts.evidence import Shortcuts
-from foveal.evidence.shortcuts.tables import BACKGROUND, LEVELS, SHORTCUTS
-from foveal.evidence.shortcuts.wording import (
-    cue_name,
-    cue_sentence,
-    is_harmless,
-    is_small,
-    swap_effect,
-)
+from foveal.evidence.shortcuts.tables import BACKGROUND, SHORTCUTS
+from foveal.evidence.shortcuts.wording import CueResult, cue_results
 from foveal.findings.questions.accuracy import Accuracy
-from foveal.findings.questions.base import ModelQuestion, estimate
+from foveal.findings.questions.base import ModelQuestion
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule
+from foveal.report.wording import estimate
 
 
 class Shortcut(ModelQuestion):
@@ -28,7 +23,7 @@ class Shortcut(ModelQuestion):
     def rules(self) -> list[Rule]:
         return [
             Rule("at-chance", NOT_TESTED, lambda: Accuracy(self.facts).is_at_chance),
-            Rule("no-test", NOT_TESTED, lambda: self.cues.empty),
+            Rule("no-test", NOT_TESTED, lambda: not self.cues),
             Rule("used", YES, lambda: self.used),
             Rule("suspect", UNCLEAR, lambda: self.suspects),
             Rule("look-at-place", UNCLEAR, lambda: self.followed),
@@ -40,55 +35,52 @@ class Shortcut(ModelQuestion):
     def details(self) -> Iterator[str]:
         if self.rule.name == "at-chance":
             return
-        for rows in (self.used, self.cues[self.cues.verdict != "used"]):
-            yield from (cue_sentence(cue, self.unit) for cue in rows.itertuples())
-        if BACKGROUND in set(self.used.cue):
+        others = [cue for cue in self.cues if cue.verdict != "used"]
+        yield from (cue.sentence(self.unit) for cue in self.used + others)
+        if any(cue.cue == BACKGROUND for cue in self.used):
             yield self.say("background")
-        yield from self._changes(self.remedied)
-        yield from (f"{change} {FALL_IS_EXPECTED}" for change in self._changes(self._main_metric))
+        yield from map(self._change_of_reliance, self.remedied)
+        for _, row in self._main_metric.iterrows():
+            yield f"{self._change(row, METRIC_NAMES[row.measure])} {FALL_IS_EXPECTED}"
 
     @cached_property
-    def cues(self) -> pd.DataFrame:
-        """Every tested cue, the strongest first."""
-        rows = self.facts.table(SHORTCUTS).sort_values("reliance", ascending=False, kind="stable")
-        return rows.assign(words=[cue_name(cue) for cue in rows.itertuples()])
+    def cues(self) -> list[CueResult]:
+        """Return every tested cue, the strongest first."""
+        rows = self.facts.table(SHORTCUTS)
+        return cue_results(rows.sort_values("reliance", ascending=False, kind="stable"))
 
-    @cached_property
-    def used(self) -> pd.DataFrame:
+    @property
+    def used(self) -> list[CueResult]:
         """A named cue comes before the place that shows it."""
-        rows = self.cues[self.cues.verdict == "used"]
-        return rows.sort_values("box", key=lambda box: box != "", kind="stable")
-
-    @cached_property
-    def not_cleared(self) -> pd.DataFrame:
-        return self.cues.loc[[not is_harmless(cue) for cue in self.cues.itertuples()]]
+        return sorted((c for c in self.cues if c.verdict == "used"), key=lambda cue: len(cue.box))
 
     @property
-    def followed(self) -> pd.DataFrame:
+    def not_cleared(self) -> list[CueResult]:
+        return [cue for cue in self.cues if not cue.is_harmless]
+
+    @property
+    def followed(self) -> list[CueResult]:
         """The model's score follows these cues, which no swap has convicted or cleared."""
-        return self.not_cleared[self.not_cleared.suspect.astype(bool)]
+        return [cue for cue in self.not_cleared if cue.suspect]
 
     @property
-    def suspects(self) -> pd.DataFrame:
-        """These are the followed cues, without the places that may be anatomy."""
-        rows = self.followed
-        return rows[(rows.test == LEVELS) | rows.fixed.astype(bool) | (rows.box == "")]
+    def suspects(self) -> list[CueResult]:
+        return [cue for cue in self.followed if not cue.may_be_anatomy]
 
     @property
     def suspects_are_columns(self) -> bool:
-        return all(self.suspects.test == LEVELS)
+        return all(cue.is_column for cue in self.suspects)
 
     @property
     def effect_of_swap(self) -> str:
-        return swap_effect(next(self.used.itertuples()), self.unit)
+        return self.used[0].effect_of_swap(self.unit)
 
     @property
     def strongest_doubt(self) -> str:
-        rows = next(rows for rows in (self.suspects, self.followed, self.not_cleared) if len(rows))
-        cue = next(rows.itertuples())
-        if cue.test == LEVELS or pd.isna(cue.low):
-            return cue_sentence(cue, self.unit)
-        return self.say("reliance", row=cue, amount=estimate(cue.reliance, cue.low, cue.high))
+        cue = (self.suspects or self.followed or self.not_cleared)[0]
+        if cue.is_column or cue.lacks_interval:
+            return cue.sentence(self.unit)
+        return self.say("reliance", cue=cue)
 
     @property
     def why_untested(self) -> str:
@@ -105,46 +97,46 @@ class Shortcut(ModelQuestion):
         return self.facts.study.table(REMEDIES, plain=self.facts.model).model
 
     @cached_property
-    def remedied(self) -> pd.DataFrame:
-        """If this model is a remedy, its comparisons for the cues that the plain model used."""
-        rows = self.facts.table(REMEDIES, measure="reliance")
-        plain = self.facts.study.table(SHORTCUTS, dataset=self.facts.dataset)
-        by_name = {(cue.model, cue.cue): cue for cue in plain.itertuples()}
-        before = [by_name[row.plain, row.about] for row in rows.itertuples()]
-        rows = rows.assign(words=list(map(cue_name, before)), box=[cue.box for cue in before])
-        return rows.loc[[cue.verdict == "used" for cue in before]]
+    def remedied(self) -> list[CueResult]:
+        """If this model is a remedy, return the cues that the plain model used."""
+        before = []
+        for cue, plain in self._reliances.plain.items():
+            keys = {"model": plain, "dataset": self.facts.dataset, "cue": cue}
+            before += cue_results(self.facts.study.table(SHORTCUTS, **keys, verdict="used"))
+        return before
 
     @cached_property
-    def cured(self) -> pd.DataFrame:
+    def cured(self) -> list[CueResult]:
         """The reliance on these has clearly fallen, and what is left is clearly small."""
-        rows = self.remedied[self.remedied.high < 0]
-        return rows.loc[list(map(self._is_gone, rows.about, rows.box))]
+        fallen = (cue for cue in self.remedied if self._reliances.high[cue.cue] < 0)
+        return list(filter(self._is_gone, fallen))
 
     @property
     def fall_in_reliance(self) -> str:
-        return self._changes(self.cured)[0]
+        return self._change_of_reliance(self.cured[0])
 
     @property
     def fall_in_accuracy(self) -> str:
-        return " ".join(self._changes(self._main_metric[self._main_metric.high < 0]))
+        rows = self._main_metric[self._main_metric.high < 0]
+        return " ".join(self._change(row, METRIC_NAMES[row.measure]) for _, row in rows.iterrows())
 
-    @property
+    @cached_property
+    def _reliances(self) -> pd.DataFrame:
+        return self.facts.table(REMEDIES, measure="reliance").set_index("about")
+
+    @cached_property
     def _main_metric(self) -> pd.DataFrame:
         rows = self.facts.table(REMEDIES)
         return rows[rows.measure.isin(METRIC_NAMES)].head(1)
 
-    def _is_gone(self, cue: str, box: str) -> bool:
+    def _is_gone(self, was: CueResult) -> bool:
         """A place is known by its box, since its name can differ between two models."""
-        same = self.cues[(self.cues.box == box) if box else (self.cues.cue == cue)]
-        return all(map(is_small, same.itertuples()))
+        same = (cue for cue in self.cues if cue.box == was.box and (was.box or cue.cue == was.cue))
+        return all(cue.is_small for cue in same)
 
-    def _changes(self, rows: pd.DataFrame) -> list[str]:
-        return [
-            self.say(
-                "change",
-                row=row,
-                metric=METRIC_NAMES.get(row.measure),
-                amount=estimate(row.difference, row.low, row.high),
-            )
-            for row in rows.itertuples()
-        ]
+    def _change_of_reliance(self, cue: CueResult) -> str:
+        return self._change(self._reliances.loc[cue.cue], self.say("reliance_on", cue=cue))
+
+    def _change(self, row: pd.Series, measured: str) -> str:
+        amount = estimate(row.difference, row.low, row.high)
+        return self.say("change", row=row, measured=measured, amount=amount)
