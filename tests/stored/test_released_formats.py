@@ -112,3 +112,12 @@ def test_a_forms_mapping_gives_the_same_ratings():
         == pd.read_csv("imported.csv").rating.tolist()
         == [0, 1, 3, 4]
     )
+
+
+def test_a_stored_scorecard_opens_and_a_stored_ranking_gains_its_reasons(unpacked):
+    tables = foveal.open_results("results").tables
+    pd.testing.assert_frame_equal(tables["scorecard"], pd.read_csv("results/tables/scorecard.csv"))
+    if unpacked == "v2":
+        ranking, stored = tables["ranking"], pd.read_csv("results/tables/ranking.csv")
+        assert ranking.advice.tolist() == stored.advice.tolist()
+        assert ranking.reason[0].endswith("About 35 patients would settle it.")

@@ -42,7 +42,7 @@ class Facts:
 
     @cached_property
     def patients(self) -> str:
-        """This is the word "patients", or "images" where there are no patient ids."""
+        """Return the word "patients", or "images" where there are no patient ids."""
         return Patients(self.study).word(self.model, self.dataset)
 
     def why_left_out(self, evidence: str) -> str:

@@ -30,7 +30,7 @@ class Originals:
         return not all(map(self._is_there, range(len(self._pictures.index))))
 
     def full(self, row: int) -> Image.Image:
-        """From the user's own file."""
+        """Read the picture from the user's own file."""
         index = self._pictures.index
         if file_hash(path := self._files[index.file_sha256[row]]) != index.file_sha256[row]:
             raise FovealError(f"{path} has changed since its maps were drawn. Run the study again.")

@@ -60,7 +60,7 @@ REPORT_FOLDERS = {"figures": write_figures, "submission": write_for_submission}
 
 
 def rebuild_report(root: Path, *, show_names: bool = False) -> StoredStudy:
-    """From the folders `tables` and `gallery`, without the images or a model."""
+    """Write the report again from `tables` and `gallery`, without the images or a model."""
     study = StoredStudy.open(root)
     with claim(root) as folder:
         run = read_run(root)
@@ -122,7 +122,7 @@ def _own(name: str, usual: dict[str, Any], **values: object) -> Markup:
 def _main_figure(
     study: StoredStudy, question: str, own: summary.Answers, figure: PageFigures
 ) -> tuple[str, str]:
-    """Its source and its caption, from the first kind of evidence that has one."""
+    """Return its source and its caption, from the first kind of evidence that has one."""
     for kind in (kind for kind in KINDS if kind.question == question):
         if named := kind.main_figure(study, own.model, own.dataset):
             return figure(named[0], own.model, own.dataset), named[1]

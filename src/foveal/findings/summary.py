@@ -2,7 +2,6 @@
 
 import textwrap
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import urlencode
 
 import pandas as pd
@@ -17,6 +16,7 @@ from foveal.findings.decide import FINDINGS, QUESTIONS
 from foveal.findings.facts import Facts
 from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.typical import TYPICAL
+from foveal.report.bars import Bars
 from foveal.report.finding import YES, tone_of, word_for
 from foveal.report.html import embedded, package_text, render
 from foveal.store.migrate import outdated_warning
@@ -49,7 +49,7 @@ CHAPTERS = (
 
 
 class Answers:
-    """Those of one model on one data set, with what the first screen shows beside them."""
+    """It holds the findings on one model and data set, and what the summary shows beside them."""
 
     def __init__(self, study: MailedStudy, model: str, dataset: str) -> None:
         self.model, self.dataset, self._facts = model, dataset, Facts(study, model, dataset)
@@ -61,7 +61,7 @@ class Answers:
         self.remedy = _remedy(study, model, dataset)
         self.typical = next(_typical(study, model, dataset).itertuples(), None)
 
-    def bars(self, question: str) -> Any:
+    def bars(self, question: str) -> Bars | None:
         return _KINDS[question](self._facts).bars()
 
     @property
@@ -71,7 +71,7 @@ class Answers:
         )
 
     def cases(self, **state: str) -> str:
-        """The address of these cases in the explorer."""
+        """Return the address of these cases in the explorer."""
         is_pooled = self._facts.study.members(self.model, self.dataset) != [self.dataset]
         own = {"model": self.model} | ({} if is_pooled else {"dataset": self.dataset})
         return f"#cases?{urlencode(own | state)}"
@@ -96,7 +96,7 @@ def summary_for_notebook(study: MailedStudy) -> str:
 
 
 def findings_text(study: StoredStudy, *, with_path: bool = True) -> str:
-    synthetic, lines = " (synthetic data)" * study.settings["synthetic"], []
+    synthetic, lines = " (synthetic data)" if study.settings["synthetic"] else "", []
     for (model, dataset), rows in _worded(study.table(FINDINGS)).groupby(
         ["model", "dataset"], sort=False
     ):

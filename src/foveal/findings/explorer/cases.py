@@ -58,7 +58,7 @@ class ExplainedCases:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """All cases with a map, and all mistakes. The mistakes come first, from the worst on."""
+        """List the mistakes, from the worst on, and then all other cases with a map."""
         index = next(iter(self._pictures.values())).index[["dataset", "image"]]
         tested = self.study.table(PREDICTIONS).merge(index.assign(row=index.index))
         keys = list(tested[CASE_KEYS].itertuples(index=False, name=None))
@@ -78,7 +78,7 @@ class ExplainedCases:
         return rows.sort_values(order, ascending=[False, False, True], kind="stable")
 
     def methods(self, model: str) -> pd.DataFrame:
-        """By name, with `kind`, `same_as` and `advice`. The best first, and the controls last."""
+        """Return each method's `kind`, `same_as` and `advice`, from the best to the controls."""
         rows = self.study.table(FOCUS, model=model).drop_duplicates("method").set_index("method")
         advice = (
             self.study.table(RANKING, model=model).drop_duplicates("method").set_index("method")
@@ -95,13 +95,13 @@ class ExplainedCases:
         return self._maps.get((case.model, case.fold, case.dataset, case.image), {})
 
     def masks(self, case: Any) -> dict[str, Array]:
-        """On the model's input. A joined structure is left out, since its parts are there."""
+        """Return the masks on the model's input, with a joined structure only in its parts."""
         stored, joined = self._masks[case.model], self.study.settings["anatomy"].get("join", {})
         positions = stored.positions.get(case.row, {})
         return {name: stored.coverage[at] for name, at in positions.items() if name not in joined}
 
     def seen(self, case: Any) -> Array:
-        """The picture as the model saw it."""
+        """Return the picture as the model saw it."""
         return self._pictures[case.model].pictures[case.row]
 
     def geometry(self, case: Any) -> Geometry:

@@ -37,7 +37,7 @@ def outline_colors(study: StoredStudy) -> dict[str, overlay.Color]:
 
 
 def described(cases: ExplainedCases) -> dict[str, Any]:
-    """What holds for all cases."""
+    """Describe what holds for all cases."""
     study, table = cases.study, cases.table
     ramp = colormaps[study.settings["colormap"]](np.arange(256))[:, :3] * 255
     groups = study.table(IMAGE_GROUPS)
@@ -63,7 +63,7 @@ def described(cases: ExplainedCases) -> dict[str, Any]:
 
 
 def packed(cases: ExplainedCases) -> Iterator[Packed]:
-    """In the order of the cases' table."""
+    """Pack the cases, in the order of their table."""
     study, shown = cases.study, set[int]()
     methods = {model: cases.methods(model) for model in cases.table.model.unique()}
     outside = _by_case(study.table(FOCUS_IMAGES), ["method", "outside_share"])
@@ -106,7 +106,7 @@ def _drawing(cases: ExplainedCases, case: Any, methods: pd.DataFrame, shares: li
 
 
 def _as_bytes(raw: Array) -> Array:
-    """Each color layer on its own scale, as the overlay has it."""
+    """Put each color layer on its own scale, as the overlay has it."""
     low, spread = raw.min(axis=(1, 2), keepdims=True), np.ptp(raw, axis=(1, 2), keepdims=True)
     return np.rint(255 * ((raw - low) / np.where(spread > 0, spread, 1))).astype(np.uint8)
 

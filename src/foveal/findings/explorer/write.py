@@ -26,12 +26,12 @@ STYLE = Markup(package_text(_PACKAGE, "explorer.css"))
 
 
 def store_for_report(cases: ExplainedCases, folder: Path) -> None:
-    """In `gallery/`, so that a report can be rebuilt without the images and the maps."""
+    """Fill `gallery/`, so that a report can be rebuilt without the images and the maps."""
     (folder / _STORED).write_text(json.dumps(_first_cases(cases)), encoding="utf-8")
 
 
 def explorer_section(study: MailedStudy, room: int) -> Markup:
-    """With as many cases as fit into `room` bytes. Empty if the folder has no maps left."""
+    """Return as many cases as fit into `room` bytes, or nothing if the folder has no maps."""
     if (path := study.root / "gallery" / _STORED).exists():
         stored = json.loads(path.read_bytes())
     else:
@@ -52,7 +52,7 @@ def explorer_section(study: MailedStudy, room: int) -> Markup:
 
 
 def write_explorer(root: Path, out: Path, reporter: Reporter, *, show_names: bool = False) -> int:
-    """A page that loads each case's files when it shows them. Returns the number of cases."""
+    """Write a page that loads each case when it shows it, and return the number of cases."""
     study = MailedStudy(StoredStudy.open(root), show_names=show_names)
     cases = ExplainedCases(study.stored, study.run)
     data = shown_description(study, described(cases))

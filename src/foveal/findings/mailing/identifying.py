@@ -51,11 +51,11 @@ class Identifying:
         self._harmless = _HARMLESS_WORDS | labels
 
     def is_harmless(self, name: str) -> bool:
-        """Whether it has only common words, classes, single letters and small numbers."""
+        """Return whether it has only common words, classes, single letters and small numbers."""
         return not self._telling_words(name)
 
     def names_a_file(self, name: str) -> bool:
-        """Whether the study has a file or a folder of this name."""
+        """Return whether the study has a file or a folder of this name."""
         own = tuple(_words(name.removesuffix("-external")))
         return not self.is_harmless(name) and own in self._file_names
 
@@ -68,7 +68,7 @@ class Identifying:
         return not self.is_harmless(name) and any(_is_called_after(name, path) for path in files)
 
     def groups(self) -> Iterator[tuple[str, str]]:
-        """Each column and group that is an id or a date, is in a file's name, or is too rare."""
+        """List each group that is an id or a date, is in a file's name, or is too rare."""
         groups = self._study.table(IMAGE_GROUPS)
         if groups.empty:
             return

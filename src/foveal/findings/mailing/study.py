@@ -39,7 +39,7 @@ _IN_A_SENTENCE = {"backbone": _NETWORK, "weights": LOCAL_FILE, "checkpoint": LOC
 
 
 class MailedStudy(StoredStudy):
-    """Gives the tables and the settings with numbers in place of names, unless names are asked for.
+    """It gives tables and settings with numbers in place of names, unless names are asked for.
 
     The report, the figures, the files for submission and the notebook's view read only this.
     """
@@ -80,7 +80,7 @@ class MailedStudy(StoredStudy):
         return models.get(model, model), datasets.get(dataset, dataset)
 
     def shown(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The rows of any stored table, with each column treated by its name."""
+        """Return the rows of any stored table, with each column treated by its name."""
         if self.shows_names or rows.empty:
             return rows
         new: dict[str, Any] = {}
@@ -157,7 +157,7 @@ class MailedStudy(StoredStudy):
         return settings
 
     def _worded(self, rows: pd.DataFrame, column: str, parts: list[list[str]]) -> pd.DataFrame:
-        """Warnings or assumptions, each about a model or about some data sets."""
+        """Reword warnings or assumptions, each about a model or about some data sets."""
         abouts, sentences, names = [], [], self._datasets | self._models
         for about, own in zip(rows.about, parts, strict=True):
             subjects = [about] if about in names else about.split(", ")
@@ -194,7 +194,7 @@ class MailedStudy(StoredStudy):
         return fingerprint(list(self.cases))
 
     def _files(self) -> dict[tuple[str, str], str]:
-        """Each image's file: the one with its digest, and among copies the one with its name."""
+        """Find each image's file by its digest, and among copies by its name."""
         if not (folder := self.root / next(iter(self.run["pictures"].values()))).exists():
             return {}
         paths, files = defaultdict(list), {}

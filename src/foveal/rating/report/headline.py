@@ -75,7 +75,7 @@ class Headline(Question):
 
     @cached_property
     def leaders(self) -> list[str]:
-        """The methods that are behind no other, by any of the means that the report shows.
+        """Return the methods that are behind no other, by any of the means that the report shows.
 
         Without gaps, those with the highest mean. With gaps, there may be none.
         """
@@ -99,7 +99,7 @@ class Headline(Question):
 
     @cached_property
     def leads(self) -> pd.DataFrame:
-        """The leader's pairs, each turned so that it is method A."""
+        """Return the leader's pairs, each turned so that it is method A."""
         pairs = self.pairs
         turned = pairs.assign(
             **{f"{name}_a": pairs[f"{name}_b"] for name in ("method", "mean")},
@@ -169,7 +169,7 @@ class Headline(Question):
 
     @property
     def untested_rivals(self) -> list[str]:
-        """The maps that it could not be tested against, and whose mean is as high."""
+        """Return the maps that it could not be tested against, and whose mean is as high."""
         maps = self.results.table(SUMMARY, form=self.form)
         unshared = self._controls.method_b[self._controls.difference.isna()]
         rivals = maps[maps.method.isin([*self.unranked, *unshared])]

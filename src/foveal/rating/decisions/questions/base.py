@@ -19,7 +19,7 @@ class ArmsQuestion(Question):
     @property
     @abstractmethod
     def shown(self) -> Comparison:
-        """The comparison on which the answer rests."""
+        """Return the comparison on which the answer rests."""
 
     @property
     def measure(self) -> str:
@@ -38,7 +38,7 @@ class RolesQuestion(ArmsQuestion):
     @property
     @abstractmethod
     def roles(self) -> list[str]:
-        """The roles of the arms that it compares."""
+        """Return the roles of the arms that it compares."""
 
     def missing_arms(self) -> list[Rule]:
         return [

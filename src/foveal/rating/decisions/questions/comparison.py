@@ -44,7 +44,7 @@ class Comparison:
 
     @cached_property
     def doubt(self) -> str:
-        """The first of `DOUBTS` that speaks against a significant difference, if any does."""
+        """Return the first of `DOUBTS` that speaks against a significant difference, if any."""
         fitting = (name for name, fits in DOUBTS.items() if self.is_significant and fits(self))
         return next(fitting, "")
 
@@ -59,14 +59,14 @@ class Comparison:
 
     @property
     def strict(self) -> pd.DataFrame:
-        """For accuracies, the same comparison with 'cannot assess' as wrong. Else no row."""
+        """Return the same comparison with 'cannot assess' as wrong. Only accuracies have one."""
         arm_a, arm_b = self.arms
         rows = self.analyzed.tables.table(COMPARISONS, measure=STRICT, arm_a=arm_a, arm_b=arm_b)
         return rows if self.row.measure == "accuracy" else rows.head(0)
 
     @property
     def in_words(self) -> dict[str, object]:
-        """The numbers that a sentence about it can name."""
+        """Return the numbers that a sentence about it can name."""
         row = self.row
         tests = self.analyzed.tables.table(COMPARISONS, measure=row.measure).p.count()
         return {
