@@ -239,11 +239,11 @@ def test_the_first_rule_that_fits_gives_the_verdict(cells, expected):
 
 
 def test_other_labels_are_divided_into_sides():
-    grades = Ordinal(grades=tuple("0123")).sides(pd.Series(list("001233")))
+    grades = Ordinal(grades=tuple("0123")).as_classes(pd.Series(list("001233")))
     assert [side.log_odds(np.array([[3.0, 1, -2]])).item() for side in grades] == [-1] * 3 + [1] * 3
-    ages = Regression(center=50, spread=10).sides(pd.Series(["40", "50", "60", "90"]))
+    ages = Regression(center=50, spread=10).as_classes(pd.Series(["40", "50", "60", "90"]))
     assert [side.log_odds(np.array([[2.0]])).item() for side in ages] == [-1.5, -1.5, 1.5, 1.5]
     task = Multilabel(outputs=("a", "b"), findings=("a", "b"))
-    sides = task.sides(pd.Series(["a; b", "a", "none"]))
+    sides = task.as_classes(pd.Series(["a; b", "a", "none"]))
     assert [side.name for side in sides] == ["b", "a", "no finding"]
     assert sides[2].log_odds(np.zeros((1, 2))) == pytest.approx(np.log(1 / 3))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from foveal.evidence.label_words import Words, words_for
 from foveal.models.card import IN_MEMORY
 from foveal.report.wording import listed
 from foveal.store.columns import integer, optional, text
@@ -9,7 +10,6 @@ from foveal.store.common_columns import DATASET, MODEL, N_IMAGES, N_PATIENTS
 from foveal.store.results import Results
 from foveal.store.tables import Table
 from foveal.tasks import Task, stored_task
-from foveal.tasks.base import Words
 
 EVALUATIONS = Table(
     "evaluations",
@@ -53,7 +53,7 @@ class StoredStudy(Results):
     @property
     def words(self) -> Words:
         """Of the kind of label, which all models share."""
-        return model_task(self.settings["models"][0]).words
+        return words_for(model_task(self.settings["models"][0]))
 
     def model(self, name: str) -> dict[str, Any]:
         """A model's settings."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from foveal.evidence.label_words import words_for
 from foveal.evidence.stored import model_task
 from foveal.report.html import package_text
 from foveal.report.wording import listed
@@ -30,6 +31,6 @@ def map_names(rows: pd.DataFrame) -> pd.Series:
 def explained_class(model: dict[str, Any]) -> str:
     task, which = model_task(model), model["heatmaps"]["target"]
     if which in ("predicted", "label"):
-        usual = {"predicted": task.words.predicted, "label": task.words.label}[which]
+        usual = {"predicted": words_for(task).predicted, "label": words_for(task).label}[which]
         return usual if task.has_probabilities else task.target_names[0]
     return task.target_named(which) if task.outputs else str(model["positive_class"])

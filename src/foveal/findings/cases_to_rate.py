@@ -56,7 +56,7 @@ def pool_from_results(root: Path, model: str | None) -> Pool:
         case = Case(*about, original, maps[key], one.fold, predicted=one.predicted, **known)
         (denied if target and not task.is_claimed(target, one.predicted) else cases).append(case)
     other = (
-        "another class" if task.needs_every_group else f"{task.words.target} that the model denies"
+        "another class" if task.needs_every_group else f"a {task.target_noun} that the model denies"
     )
     focus = results.table(FOCUS, model=model).drop_duplicates("method")
     methods, controls = (list(focus.method[focus.kind == kind]) for kind in ("method", "control"))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from foveal.evidence.base import LEFT_OUT
 from foveal.evidence.design.patients import Patients
+from foveal.evidence.label_words import Words, words_for
 from foveal.evidence.stored import StoredStudy
 from foveal.store.tables import Table
 from foveal.tasks import Task
@@ -23,6 +24,22 @@ class Facts:
         """A table without a column `dataset` holds for all of the model's data sets."""
         own = {"dataset": self.dataset} if "dataset" in table.columns else {}
         return self.study.table(table, model=self.model, **own, **equal)
+
+    def table_of_all(self, table: Table, **equal: str) -> pd.DataFrame:
+        """Return a table's rows of any model and any data set."""
+        return self.study.table(table, **equal)
+
+    @property
+    def has_other_models(self) -> bool:
+        return len(self.study.settings["models"]) > 1
+
+    @property
+    def trained_for(self) -> str:
+        return self.study.trained_for(self.model)
+
+    @property
+    def words(self) -> Words:
+        return words_for(self.task)
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -166,7 +166,7 @@ class Model(ABC):
         targets = self.task.usual_targets(scores) if given is None else given
         if targets.min() < 0 or targets.max() >= scores.shape[1]:
             raise FovealError(
-                f"target must be {self.task.words.target} from 0 to {scores.shape[1] - 1}."
+                f"target must be a {self.task.target_noun} from 0 to {scores.shape[1] - 1}."
             )
         return targets
 

@@ -65,8 +65,11 @@ def independent_weights(levels: pd.Series, groups: pd.Series) -> pd.Series:
 
 
 def training_classes(plan: StudiedModel, fold: Fold) -> pd.Series:
+    """Return the training images' classes or grades. Other labels are sorted into a few classes."""
     labels = plan.images.label[fold.train]
-    return pd.Series([side.name for side in plan.task.claims(labels)], labels.index)
+    if plan.task.diagnoses:
+        return labels
+    return pd.Series([one.name for one in plan.task.as_classes(labels)], labels.index)
 
 
 def remedy_notes(plan: StudiedModel, model: ModelSettings, levels: pd.Series) -> Iterator[str]:

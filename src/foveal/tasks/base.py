@@ -14,37 +14,13 @@ import pandas as pd
 
 from foveal.stats.arrays import Array
 from foveal.tasks.labels import label_named
-from foveal.tasks.sides import Side
+from foveal.tasks.scored_class import ScoredClass
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 #: The group of the images without a label.
 UNLABELED = "unlabeled"
-
-
-@dataclass(frozen=True)
-class Words:
-    """How the report and the methods text speak of a kind of label."""
-
-    #: The heading of a column of `label_groups`.
-    group: str
-    #: What the maps explain, for the values "predicted" and "label" of `heatmaps.target`.
-    predicted: str
-    label: str
-    #: What `other_targets` chooses.
-    other: str
-    loss: str = ""
-    target: str = "a class"
-    #: The unit of `log_odds`, and the name of what `probabilities` gives.
-    unit: str = "log-odds"
-    answer: str = "probability"
-    #: What the accuracy that training watches is, and the image with the largest of `mistakes`.
-    hits: str = "Accuracy"
-    worst: str = "the surest mistake"
-    #: What `are_mistakes` and `confidence` mean.
-    mistake: str = "A mistake is a prediction that differs from the label."
-    confidence: str = "Confidence is the model's probability for its prediction."
 
 
 @dataclass(frozen=True)
@@ -56,15 +32,12 @@ class Task(ABC):
 
     #: Its name after `--task`.
     kind: ClassVar[str]
-    words: ClassVar[Words]
+    #: What a map explains, such as "class" or "cut".
+    target_noun: ClassVar[str]
     #: Whether each part of a split must hold every one of the `label_groups`.
     needs_every_group: ClassVar[bool] = False
     #: False if the model gives a measured value.
     has_probabilities: ClassVar[bool] = True
-    #: The metrics over all outputs that the report shows. The first says if a model beats chance.
-    main_metrics: ClassVar[tuple[str, ...]]
-    #: That first metric for guessing, and the value under which a model is of no use.
-    chance: ClassVar[tuple[float, float]] = 0.5, 0.6
 
     # Labels
 
@@ -94,16 +67,12 @@ class Task(ABC):
     def _groups(self, labels: pd.Series) -> pd.Series:
         return labels
 
-    def sides(self, labels: pd.Series) -> list[Side]:
+    def as_classes(self, labels: pd.Series) -> list[ScoredClass]:
         """Return each label's class.
 
         For grades and numbers, those are the two halves of these labels.
         """
-        return list(map(Side, labels, self.target_numbers(labels).tolist()))
-
-    def claims(self, labels: pd.Series) -> list[Side]:
-        """For each label, return the score for which the image should show evidence."""
-        return self.sides(labels)
+        return list(map(ScoredClass, labels, self.target_numbers(labels).tolist()))
 
     # The model
 
@@ -173,7 +142,7 @@ class Task(ABC):
 
     def target_name(self, number: int, count: int) -> str:
         """Name one of `count` targets, also for a model whose outputs have no names."""
-        return self.target_names[number] if self.outputs else f"{self.words.target[2:]} {number}"
+        return self.target_names[number] if self.outputs else f"{self.target_noun} {number}"
 
     def target_numbers(self, targets: pd.Series) -> Array:
         return pd.Index(self.target_names).get_indexer(targets)

@@ -11,7 +11,7 @@ import pandas as pd
 from foveal.errors import FovealError, suggest
 from foveal.spelling import spelled_like, spelling_key, usual_spellings
 from foveal.stats.arrays import Array
-from foveal.tasks.base import UNLABELED, Task, Words
+from foveal.tasks.base import UNLABELED, Task
 from foveal.tasks.labels import (
     check_class_names,
     check_distinct,
@@ -34,15 +34,8 @@ def is_healthy(name: str) -> bool:
 class Classes(Task):
     """The outputs are the classes. One logit z stands for two, explained as -z and +z."""
 
-    kind = "classes"
-    words = Words(
-        "Class",
-        predicted="the predicted class",
-        label="the true class",
-        other="another class",
-    )
+    kind, target_noun = "classes", "class"
     needs_every_group = True
-    main_metrics = "auroc", "auprc", "accuracy", "balanced_accuracy", "brier"
 
     def read_labels(self, cells: Sequence[str]) -> list[str]:
         spelling = usual_spellings(cells)

@@ -16,10 +16,10 @@ from foveal import how_to
 from foveal.errors import FovealError
 from foveal.spelling import spelled_like, spelling_key, usual_spellings
 from foveal.stats.arrays import Array
-from foveal.tasks.base import Task, Words
+from foveal.tasks.base import Task
 from foveal.tasks.labels import check_class_names, check_distinct, is_no_label
 from foveal.tasks.numbers import is_number
-from foveal.tasks.sides import Side
+from foveal.tasks.scored_class import ScoredClass
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -62,18 +62,7 @@ class Multilabel(Task):
     #: Those that the labels speak of. Of any other output, nothing is known.
     findings: tuple[str, ...] = ()
 
-    kind = "multilabel"
-    words = Words(
-        "Rarest finding",
-        predicted="the likeliest finding",
-        label="the likeliest of the true findings",
-        other="the likeliest other finding",
-        loss="the cross-entropy of each finding's sigmoid",
-        target="a finding",
-        mistake="A mistake is an image with at least one finding missed or wrongly reported.",
-        confidence="Confidence is the probability of the model's least sure answer on a finding.",
-    )
-    main_metrics = "auroc", "auprc", "sensitivity", "specificity", "ppv", "npv"
+    kind, target_noun = "multilabel", "finding"
 
     def for_data(self, cells: Sequence[str]) -> Self:
         if not (findings := self.findings):
@@ -145,12 +134,12 @@ class Multilabel(Task):
         ]
         return np.column_stack(columns).astype(np.float32)
 
-    def sides(self, labels: pd.Series) -> list[Side]:
+    def as_classes(self, labels: pd.Series) -> list[ScoredClass]:
         """Count each image under its rarest finding among those that the model has."""
         present = self.encode(labels) == 1
         rarest = np.where(present, present.sum(axis=0), np.inf).argmin(axis=1).tolist()
         return [
-            Side(self.outputs[n], n) if own.any() else Side("no finding", sign=0)
+            ScoredClass(self.outputs[n], n) if own.any() else ScoredClass("no finding", sign=0)
             for n, own in zip(rarest, present, strict=True)
         ]
 

@@ -12,10 +12,10 @@ from foveal import how_to
 from foveal.errors import FovealError
 from foveal.spelling import spelled_like, usual_spellings
 from foveal.stats.arrays import Array
-from foveal.tasks.base import Task, Words
+from foveal.tasks.base import Task
 from foveal.tasks.labels import check_class_names
 from foveal.tasks.numbers import is_number, number_in
-from foveal.tasks.sides import Side, most_even
+from foveal.tasks.scored_class import ScoredClass, most_even
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -35,20 +35,7 @@ class Ordinal(Task):
     #: The model ends in sigmoids, so its logits are those of the cuts.
     has_cuts: bool = False
 
-    kind = "ordinal"
-    words = Words(
-        "Grade",
-        predicted="the predicted grade or worse",
-        label="the true grade or worse",
-        other="the farthest other cut",
-        loss="the mean cross-entropy of all cuts",
-        target="a cut",
-        worst="the largest mistake",
-        confidence="Confidence is the probability of the model's least sure answer to "
-        "'this grade or worse?'.",
-    )
-    main_metrics = "kappa_quadratic", "mae", "accuracy", "auroc"
-    chance = 0, 0.2
+    kind, target_noun = "ordinal", "cut"
 
     def for_data(self, cells: Sequence[str]) -> Self:
         if self.grades:
@@ -127,16 +114,11 @@ class Ordinal(Task):
     def encode(self, labels: pd.Series) -> Array:
         return pd.Index(self.grades).get_indexer(labels)
 
-    def sides(self, labels: pd.Series) -> list[Side]:
+    def as_classes(self, labels: pd.Series) -> list[ScoredClass]:
         places = self.encode(labels)
         cut = most_even([(places <= n).mean() for n in range(len(self.target_names))])
-        milder = Side(f"grade {self.grades[cut]} or milder", cut, -1)
-        return [Side(self.target_names[cut], cut) if n > cut else milder for n in places]
-
-    def claims(self, labels: pd.Series) -> list[Side]:
-        """Give each image's own grade, for which its lesions speak even in the milder half."""
-        places = zip(labels, self.encode(labels).tolist(), strict=True)
-        return [Side(grade, max(0, n - 1), 1 if n else -1) for grade, n in places]
+        milder = ScoredClass(f"grade {self.grades[cut]} or milder", cut, -1)
+        return [ScoredClass(self.target_names[cut], cut) if n > cut else milder for n in places]
 
     @property
     def target_names(self) -> tuple[str, ...]:

@@ -12,9 +12,9 @@ from foveal import how_to
 from foveal.errors import FovealError
 from foveal.spelling import spelling_key
 from foveal.stats.arrays import Array
-from foveal.tasks.base import Task, Words
+from foveal.tasks.base import Task
 from foveal.tasks.numbers import is_number, read_numbers
-from foveal.tasks.sides import Side, most_even
+from foveal.tasks.scored_class import ScoredClass, most_even
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -40,24 +40,8 @@ class Regression(Task):
     center: float = 0
     spread: float = 1
 
-    kind = "regression"
-    words = Words(
-        "Range",
-        predicted="a higher value",
-        label="a higher value",
-        other="the opposite direction",
-        loss="the Huber loss on the standardized value",
-        target="a direction",
-        unit="standard deviations",
-        answer="standardized value",
-        hits="Share within half a standard deviation",
-        worst="the largest error",
-        mistake="A mistake is an error of more than half a standard deviation of the labels.",
-        confidence="",
-    )
+    kind, target_noun = "regression", "direction"
     has_probabilities = False
-    main_metrics = "correlation", "mae", "mae_guessing", "mae_gain", "r2", "bias"
-    chance = 0, 0.2
 
     def read_labels(self, cells: Sequence[str]) -> list[str]:
         distinct = sorted(set(cells))
@@ -92,12 +76,12 @@ class Regression(Task):
     def encode(self, labels: pd.Series) -> Array:
         return ((labels.to_numpy(float) - self.center) / self.spread).astype(np.float32)
 
-    def sides(self, labels: pd.Series) -> list[Side]:
+    def as_classes(self, labels: pd.Series) -> list[ScoredClass]:
         known, counts = np.unique(values := labels.to_numpy(float), return_counts=True)
         last = most_even(counts.cumsum() / len(values))
         between = float((known[last : last + 2].mean() - self.center) / self.spread)
-        low = Side(f"{self.outputs[0]} up to {known[last]:g}", 0, -1, between)
-        high = Side(f"{self.outputs[0]} over {known[last]:g}", 0, 1, between)
+        low = ScoredClass(f"{self.outputs[0]} up to {known[last]:g}", 0, -1, between)
+        high = ScoredClass(f"{self.outputs[0]} over {known[last]:g}", 0, 1, between)
         return [high if value > known[last] else low for value in values]
 
     @property

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from foveal.evidence.label_words import words_for
 from foveal.evidence.stored import model_task
 from foveal.report.wording import listed, percent_range
 
@@ -48,7 +49,7 @@ def training_sentences(model: dict[str, Any], network: str, splits: pd.DataFrame
             f"The network {network} was trained from {start} weights {scheme}, for "
             f"{_length(recipe)} ({', '.join(_recipe_details(recipe))})."
         )
-    if loss := model_task(model).words.loss:
+    if loss := words_for(model_task(model)).loss:
         yield f"The loss was {loss}."
     if column := recipe.get("balance_within"):
         yield (

@@ -5,6 +5,7 @@ from itertools import cycle, product
 import pandas as pd
 from matplotlib.figure import Figure
 
+from foveal.evidence.label_words import words_for
 from foveal.report.style import GRAY, INK, SERIES
 from foveal.tasks import Task
 
@@ -30,7 +31,7 @@ def faithfulness_figure(curves: pd.DataFrame, task: Task) -> Figure:
     panels[0].set(
         title="Deletion: lower is better",
         xlabel="Share deleted",
-        ylabel=task.words.answer.capitalize(),
+        ylabel=words_for(task).answer.capitalize(),
     )
     panels[1].set(title="Insertion: higher is better", xlabel="Share inserted")
     if task.has_probabilities:

@@ -11,10 +11,17 @@ from foveal.evidence.performance.questions import smaller_side, yes_or_no
 from foveal.stats.arrays import Array
 from foveal.stats.classification import decision_metrics, quadratic_kappa, ranking_metrics, share
 from foveal.stats.regression import METRICS, regression_metrics
-from foveal.tasks import Classes, Ordinal, Regression, Task
+from foveal.tasks import Classes, Multilabel, Ordinal, Regression, Task
 from foveal.tasks.labels import ALL_CLASSES
 
 PER_QUESTION = ("auroc", "auprc", "sensitivity", "specificity", "ppv", "npv")
+#: The metrics over all outputs that the report shows. The first says if a model beats chance.
+MAIN_METRICS = {
+    Classes.kind: ("auroc", "auprc", "accuracy", "balanced_accuracy", "brier"),
+    Ordinal.kind: ("kappa_quadratic", "mae", "accuracy", "auroc"),
+    Multilabel.kind: PER_QUESTION,
+    Regression.kind: ("correlation", "mae", "mae_guessing", "mae_gain", "r2", "bias"),
+}
 #: From the rows' weights, as (draws, rows), to the metrics, as (draws, metrics).
 Measure = Callable[[Array], Array]
 #: Each metric's value in every draw.
@@ -23,7 +30,7 @@ _Values = dict[str, Array]
 
 def metric_names(task: Task) -> list[tuple[str, str]]:
     """List each metric after its question, or after "all", in the order of `measure_of`."""
-    overall = METRICS if isinstance(task, Regression) else task.main_metrics
+    overall = METRICS if isinstance(task, Regression) else MAIN_METRICS[task.kind]
     each = [(question, metric) for question in task.questions for metric in PER_QUESTION]
     return [(ALL_CLASSES, metric) for metric in overall] + each
 
@@ -118,4 +125,6 @@ def _means(each: list[_Values], counted: Array) -> _Values:
 
 def _columns(task: Task, overall: _Values, each: list[_Values]) -> Array:
     of_questions = [found[metric] for found in each for metric in PER_QUESTION]
-    return np.column_stack([*(overall[metric] for metric in task.main_metrics), *of_questions])
+    return np.column_stack(
+        [*(overall[metric] for metric in MAIN_METRICS[task.kind]), *of_questions]
+    )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from foveal.evidence.design.patients import Patients
+from foveal.evidence.performance.by_task import MAIN_METRICS
 from foveal.evidence.performance.delong import DELONG
 from foveal.evidence.performance.metrics import CLASSIFICATION, CLASSIFICATION_REFIT, METRIC_NAMES
 from foveal.evidence.stored import EVALUATIONS, StoredStudy
@@ -99,7 +100,7 @@ def _main_metrics(study: StoredStudy, tested: pd.DataFrame) -> Iterator[pd.DataF
     Their `rule` says how the scores became predictions.
     """
     task = study.task(tested.model.iloc[0])
-    names = _OF_TWO_CLASSES if any(tested.positive) else task.main_metrics
+    names = _OF_TWO_CLASSES if any(tested.positive) else MAIN_METRICS[task.kind]
     rules = {"argmax": _DEFAULT_RULES.get(task.kind, ""), "youden": "threshold from validation"}
     for model, dataset, positive in tested[["model", "dataset", "positive"]].to_numpy():
         threshold = study.model(model)["threshold"]

@@ -13,7 +13,7 @@ from foveal.evidence.focus.measure import FOCUS_IMAGES
 from foveal.evidence.inputs import Evaluation, ModelResults
 from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.occlusion.evidence import FALLS
-from foveal.evidence.performance.by_task import metric_names
+from foveal.evidence.performance.by_task import MAIN_METRICS, metric_names
 from foveal.evidence.performance.metrics import over_rounds
 from foveal.evidence.shortcuts.tables import CUES, LEVELS, SHORTCUTS, SWAPPED, is_place
 from foveal.evidence.shortcuts.verdict import swap_interval
@@ -52,7 +52,7 @@ class BeforeAndAfter:
         if first.empty:
             return
         model, task = self.remedied.model, self.remedied.model.task
-        names = [name for name in task.main_metrics if name in _COMPARED]
+        names = [name for name in MAIN_METRICS[task.kind] if name in _COMPARED]
         places = [metric_names(task).index((ALL_CLASSES, name)) for name in names]
         of_first = over_rounds(first, self.plain.model.task)
         of_second = over_rounds(second, task)

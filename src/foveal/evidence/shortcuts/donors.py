@@ -11,7 +11,7 @@ from foveal.digests import derived_seed
 from foveal.evidence.inputs import Evaluation, StudiedModel
 from foveal.evidence.probe_sample import part_of
 from foveal.evidence.shortcuts.tables import ShortcutSettings
-from foveal.tasks.sides import Side
+from foveal.tasks.scored_class import ScoredClass
 
 #: The most images from which a cue's own AUROC and the mean maps are taken.
 _MOST_SURVEYED = 2000
@@ -24,7 +24,7 @@ class SwapPlan:
     evaluation: Evaluation
     #: Its labeled, tested images, each with its `side`. Any first few are spread over the sides.
     images: pd.DataFrame
-    sides: dict[str, Side]
+    sides: dict[str, ScoredClass]
     #: The columns fold, row, same and other. The last two are the donors' rows.
     pairs: pd.DataFrame
 
@@ -42,7 +42,7 @@ def swap_plans(model: StudiedModel) -> Iterator[SwapPlan]:
     for evaluation in (one for one in model.evaluations if one.role != "part"):
         if (images := evaluation.of(model.tested).query("label != ''")).empty:
             continue
-        sides = model.task.sides(images.label)
+        sides = model.task.as_classes(images.label)
         images = spread_order(images.assign(side=[side.name for side in sides]), ["side"], seed)
         sample, rng = (
             images.index[: model.options(ShortcutSettings).swaps],

@@ -19,7 +19,7 @@ from foveal.evidence.shortcuts.resized import size_cue
 from foveal.evidence.shortcuts.tables import CUES, PLACE, SWAPPED
 from foveal.evidence.shortcuts.verdict import predicts_label
 from foveal.stats.arrays import Array
-from foveal.tasks.sides import Side
+from foveal.tasks.scored_class import ScoredClass
 
 _NO_PLACE = {"box": "", "fixed": False, "outside": np.nan, "focus": np.nan, "structure": ""}
 
@@ -82,5 +82,5 @@ def _scored(plan: SwapPlan, cues: list[Cue], folds: AllFolds) -> Iterator[list[d
                 ]
 
 
-def _of_side(side: Side, log_odds: Callable[[Array], Array], pictures: Array) -> Array:
+def _of_side(side: ScoredClass, log_odds: Callable[[Array], Array], pictures: Array) -> Array:
     return side.log_odds(log_odds(pictures))

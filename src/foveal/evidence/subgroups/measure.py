@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from foveal.data.cohort.subgroups import UNKNOWN
-from foveal.evidence.performance.by_task import metric_names
+from foveal.evidence.performance.by_task import MAIN_METRICS, metric_names
 from foveal.evidence.performance.metrics import over_rounds
 from foveal.evidence.performance.questions import (
     averaged_questions,
@@ -27,7 +27,7 @@ _TESTED = "auroc", "sensitivity", "specificity"
 def shown_metrics(task: Task) -> list[tuple[str, str]]:
     """Each metric that a group gets, after its class."""
     if not task.positive:
-        return [(ALL_CLASSES, metric) for metric in task.main_metrics]
+        return [(ALL_CLASSES, metric) for metric in MAIN_METRICS[task.kind]]
     return [*((task.positive, metric) for metric in _TESTED), (ALL_CLASSES, "accuracy")]
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from foveal.evidence.means import ALPHA
+from foveal.evidence.performance.by_task import MAIN_METRICS
 from foveal.evidence.performance.curves import CONFUSION
 from foveal.evidence.performance.metrics import CLASSIFICATION, METRIC_NAMES
 from foveal.evidence.stored import EVALUATIONS, is_trained_elsewhere
@@ -20,6 +21,10 @@ _MAIN = {"auroc": "AUROC", "kappa_quadratic": "quadratic kappa", "correlation": 
 #: A gain over guessing the mean that is clearly under this is called small.
 _SMALL_GAIN = 0.25
 
+#: For each metric that decides: its value for guessing, and that under which a model is of no use.
+_CHANCE = {"auroc": 0.5, "kappa_quadratic": 0, "correlation": 0}
+_USELESS = {"auroc": 0.6, "kappa_quadratic": 0.2, "correlation": 0.2}
+
 
 class Accuracy(ModelQuestion):
     name, title = "accuracy", "Is it accurate?"
@@ -33,7 +38,7 @@ class Accuracy(ModelQuestion):
             Rule("above-chance", YES, lambda: self.main.low > self.chance and self.beats_the_mean),
             Rule("no-smaller-error", UNCLEAR, lambda: self.main.low > self.chance),
             Rule("below-chance", NO, lambda: self.main.high < self.chance),
-            Rule("at-chance", NO, lambda: self.main.high < self.facts.task.chance[1]),
+            Rule("at-chance", NO, lambda: self.main.high < _USELESS[self.main.metric]),
             Rule("near-chance", UNCLEAR),
         ]
 
@@ -80,7 +85,7 @@ class Accuracy(ModelQuestion):
     @cached_property
     def main(self) -> pd.Series:
         """Return the metric that says whether a model beats chance."""
-        return self._overall(self.facts.task.main_metrics[0]).iloc[0]
+        return self._overall(MAIN_METRICS[self.facts.task.kind][0]).iloc[0]
 
     @property
     def main_name(self) -> str:
@@ -92,7 +97,7 @@ class Accuracy(ModelQuestion):
 
     @property
     def chance(self) -> float:
-        return self.facts.task.chance[0]
+        return _CHANCE[self.main.metric]
 
     @property
     def tested(self) -> pd.Series:

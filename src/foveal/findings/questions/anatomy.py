@@ -215,7 +215,7 @@ class WhereItLooks(ModelQuestion):
 
     @property
     def guided(self) -> str:
-        return self.facts.study.trained_for(self.facts.model)
+        return self.facts.trained_for
 
     @property
     def _needs_none(self) -> bool:

@@ -127,7 +127,7 @@ class Clinicians(ModelQuestion):
 
     @property
     def has_other_models(self) -> bool:
-        return len(self.facts.study.settings["models"]) > 1
+        return self.facts.has_other_models
 
     @property
     def phase(self) -> str:

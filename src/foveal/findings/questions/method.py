@@ -62,7 +62,7 @@ class WhichMethod(ModelQuestion):
         for row in controls.nlargest(2, "margin").itertuples():
             label = CONTROLS.get(row.method, row.method).capitalize()
             rows.append(Bar(label, row.margin, row.low, row.high))
-        return Bars(f"Its top pixels' effect, in {self.facts.study.words.unit}", rows)
+        return Bars(f"Its top pixels' effect, in {self.facts.words.unit}", rows)
 
     @cached_property
     def best(self) -> pd.Series:

@@ -10,7 +10,7 @@ from foveal.stats.arrays import Array
 
 
 @dataclass(frozen=True, order=True)
-class Side:
+class ScoredClass:
     """A class, a half of the grades or values, or a finding.
 
     Its log-odds are `sign` times those of the `target`, less the `offset`. A sign of 0 stands for
