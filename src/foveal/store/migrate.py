@@ -50,7 +50,7 @@ _NAMED_READERS = r"(Left out, for (?:giving|lack of) [^:]*|cases that reader ans
 
 def settings(stored: dict[str, Any]) -> dict[str, Any]:
     """Return the settings of a `run.json`, with the keys that came later."""
-    models = [{"ratings_scale": [0, 4]} | model for model in stored["models"]]
+    models = [m | {"ratings_scale": m.get("ratings_scale", [0, 4])} for m in stored["models"]]
     return stored | {"models": models}
 
 
