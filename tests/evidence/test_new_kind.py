@@ -6,10 +6,12 @@ import pandas as pd
 import pytest
 import torch
 from builders import run, stamps, tiny_study, write_dataset
+from docx import Document
 
 import foveal
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.probe_sample import Probing
+from foveal.report.view import View, decimals, words
 from foveal.store.columns import number
 from foveal.store.common_columns import DATASET, MODEL, ROW
 from foveal.store.tables import Table, TableError
@@ -35,8 +37,9 @@ class Toy(Probing):
             mean = evaluation.of(results.probed(NORMS)).norm.mean()
             tables.add(TOY, [{"norm": mean}], **evaluation.keys)
 
-    def template(self):
-        return "<p>The toy found {{ table(TOY).norm.item() | decimal }}.</p>"
+    def views(self, study, model, dataset):
+        rows = study.table(TOY, model=model, dataset=dataset)
+        yield View("Lengths", [words("Model", rows.model), decimals("Mean", rows.norm)])
 
     def model_sentences(self, study, model):
         yield f"A toy measured {model['name']}."
@@ -75,7 +78,10 @@ def test_it_gets_its_table_its_section_its_sentence_and_its_stages(finished):
     found = pd.read_csv(out / "tables/toy.csv").norm.item()
     assert found == pytest.approx(torch.stack(norms).mean().item(), rel=1e-4)
     page = (out / "report.html").read_text()
-    assert f"The toy found {found:.3f}." in page and "<h3>Toy evidence</h3>" in page
+    assert f"<td>{found:.3f}</td>" in page.partition("<h3>Toy evidence</h3>")[2]
+    assert f"tiny & {found:.3f}" in (out / "submission/tables.tex").read_text()
+    word = Document(out / "submission/tables.docx")
+    assert ["tiny", f"{found:.3f}"] in [[c.text for c in t.rows[1].cells] for t in word.tables]
     assert "A toy measured tiny." in (out / "submission/methods.txt").read_text()
     assert {"probes/tiny/fold-1/toy", "probes/tiny/fold-2/toy"} <= stamps(out).keys()
 

@@ -62,7 +62,7 @@ def test_the_page_word_and_latex_hold_the_same_cells_and_notes_as_text(tmp_path)
     for small in page.select("small"):
         small.string = f" ({small.text})"
     assert [[c.text for c in row.select("th, td")] for row in page.select("tbody tr")] == CELLS
-    assert [one.text for one in page.select("b")] == [VIEW.title]
+    assert [one.text for one in page.select("b")] == [f"{VIEW.title}."]
     assert page.select_one(".span")["colspan"] == "2" and page.select(".verdict.mixed")
     assert page.select_one("tr.control th[scope=row]").text == "center (control)"
 

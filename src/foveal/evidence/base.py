@@ -62,7 +62,7 @@ class Evidence:
     purpose: ClassVar[str] = ""
 
     def why_left_out(self, model: StudiedModel) -> str:
-        """Empty if the model has all that this evidence needs."""
+        """Say what the model lacks for this evidence, or return empty text if it lacks nothing."""
         return next((n.reason for n in (TEST_IMAGES, *self.needs) if not n.is_met(model)), "")
 
     def ran_for(self, study: StoredStudy, model: str) -> bool:
@@ -94,20 +94,20 @@ class Evidence:
         return section.read_text("utf-8") if section.is_file() else '{% extends "evidence.html" %}'
 
     def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        """What the template needs beyond the usual names and its own tables."""
+        """Return what the template needs beyond the usual names and its own tables."""
         return {}
 
     def figures(self, study: StoredStudy) -> Figures:
         yield from ()
 
     def main_figure(self, study: StoredStudy, model: str, dataset: str) -> tuple[str, str] | None:
-        """The first word of the name of a figure that can open its question, and its caption."""
+        """Name a figure that can open its question, by its first word, and give its caption."""
         return None
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterable[str]:
-        """For the methods text, in the paragraph of a model that has this evidence."""
+        """Return its sentences for the methods text, in the paragraph of a model that has it."""
         return ()
 
     def study_sentences(self, study: StoredStudy) -> Iterable[str]:
-        """For the methods text, in its last paragraph."""
+        """Return its sentences for the last paragraph of the methods text."""
         return ()

@@ -84,7 +84,7 @@ class StudiedModel:
     gives: Needs = field(default=EVERYTHING, kw_only=True)
 
     def options(self, kind: type[T]) -> T:
-        """The section of the study file that holds these settings."""
+        """Return the section of the study file that holds these settings."""
         return next(section for section in self.sections if isinstance(section, kind))
 
     @cached_property
@@ -101,7 +101,10 @@ class StudiedModel:
         return [Evaluation(self.name, *one) for one in sets]
 
     def sample(self, size: int | None) -> Array:
-        """Up to `size` tested images of each data set. A small sample lies within a larger one."""
+        """Return up to `size` tested images of each data set.
+
+        A small sample lies within a larger one.
+        """
         if size is None or self.tested.empty:
             return self.tested.index.to_numpy()
         own_seed = self.options(HeatmapSettings).sample_seed
@@ -130,7 +133,7 @@ class MapSet:
         return self.layers(row).max(axis=0)
 
     def parts(self, rows: Array) -> dict[str, Any]:
-        """These images' maps, as the attributes of `Heatmaps` hold them."""
+        """Return these images' maps, as the attributes of `Heatmaps` hold them."""
         positions = np.searchsorted(self.rows, rows)
         index = self.stored.index.iloc[positions]
         parts: dict[str, Any] = {"color_layers": np.stack([self.layers(row) for row in rows])}
@@ -161,11 +164,11 @@ class FoldResults:
 
     @property
     def images(self) -> pd.DataFrame:
-        """The columns that name each tested image, and its `row`."""
+        """Return the columns that name each tested image, and its `row`."""
         return self.predictions[_ABOUT].assign(row=self.predictions.index)
 
     def by_coverage(self) -> list[list[MapSet]]:
-        """The methods, grouped so that those of a group explain the same images."""
+        """Return the methods, grouped so that those of a group explain the same images."""
         groups: dict[bytes, list[MapSet]] = {}
         for maps in self.maps:
             groups.setdefault(maps.rows.tobytes(), []).append(maps)
@@ -188,18 +191,18 @@ class ModelResults:
 
     @property
     def labeled(self) -> pd.DataFrame:
-        """The predictions for the images that have a label."""
+        """Return the predictions for the images that have a label."""
         return self.predictions.query("label != ''")
 
     @property
     def maps(self) -> dict[str, MapSet]:
-        """One fold's maps of each method, with the controls last."""
+        """Return one fold's maps of each method, with the controls last."""
         found = {maps.key: maps for fold in self.folds for maps in fold.maps}
         return dict(sorted(found.items(), key=lambda pair: pair[1].is_control))
 
     @cached_property
     def same_as(self) -> dict[str, str]:
-        """For each method that drew the same maps as an earlier one, the first such method.
+        """Map each method that drew the same maps as an earlier one to the first such method.
 
         They must agree on every image of every fold. Methods with only empty maps are left out.
         """
@@ -220,17 +223,17 @@ class ModelResults:
         return ComparedMethods(list(self.maps), controls, model.draws, model.seed, self.same_as)
 
     def grouped(self, fold: FoldResults) -> pd.DataFrame:
-        """The fold's images, each with its `label_group` and its prediction's `outcome`."""
+        """Return the fold's images, each with its `label_group` and its prediction's `outcome`."""
         outcomes = self.model.task.outcomes(fold.predictions)
         return fold.images.assign(label_group=self.model.images.label_group, outcome=outcomes)
 
     def across_folds(self, table: Table, evaluation: Evaluation) -> pd.DataFrame:
-        """One data set's rows from a stage that saw all folds. Empty if it did not run."""
+        """Return one data set's rows from a stage that saw all folds, or none if it did not run."""
         rows = self.folds[-1].probed.get(table, table.empty())
         return rows[rows.dataset == evaluation.name]
 
     def probed(self, table: Table) -> pd.DataFrame:
-        """The rows that a probe stored, after the columns that name their image."""
+        """Return the rows that a probe stored, after the columns that name their image."""
         folds = (fold for fold in self.folds if table in fold.probed)
         return pd.concat(fold.images.merge(fold.probed[table], on="row") for fold in folds)
 

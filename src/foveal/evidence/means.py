@@ -36,7 +36,7 @@ class ComparedMethods:
     same_as: Mapping[str, str] = field(default_factory=dict)
 
     def corrected(self, methods: Iterable[str], p: Iterable[float]) -> Array:
-        """Holm's correction of one test, given each method's p-value.
+        """Apply Holm's correction to one test, given each method's p-value.
 
         The family is the distinct real methods. Those with the same maps count once, with the
         largest of their p-values. Controls do not count, and get NaN.
@@ -53,7 +53,7 @@ class ComparedMethods:
         return {"method": key, "kind": "control" if key in self.controls else "method"}
 
     def mean(self, rows: pd.DataFrame, column: str, name: str, *more: str) -> dict[str, float]:
-        """The counts, the column's mean as `name` with its interval, and the means of `more`."""
+        """Return the counts, the column's mean as `name`, its interval, and `more` means."""
         patients = by_patient(rows, [column, *more]).to_numpy()
         found = Estimate(*np.full((4, 1 + len(more)), np.nan))
         if len(patients):
@@ -63,12 +63,12 @@ class ComparedMethods:
         return cells | dict(zip(more, found.value[1:], strict=True))
 
     def test(self, rows: pd.DataFrame, column: str) -> dict[str, float]:
-        """The mean of a paired difference, and a t-test against zero."""
+        """Return the mean of a paired difference, and a t-test against zero."""
         p = t_test(by_patient(rows, [column])[column].to_numpy())
         return self.mean(rows, column, "difference") | {"p": p}
 
     def means(self, rows: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:
-        """A row for each method and measure. Missing values are left out."""
+        """Return a row for each method and measure. Missing values are left out."""
         return pd.DataFrame(
             self.named(key) | {"measure": name} | self.mean(own.dropna(subset=name), name, "value")
             for key, own in self.split(rows).items()
@@ -77,7 +77,7 @@ class ComparedMethods:
         )
 
     def groups(self, rows: pd.DataFrame, column: str, chance: str) -> Iterator[dict[str, object]]:
-        """Each method's mean within each `label_group` and `outcome`, against the chance level."""
+        """Yield each method's mean and chance level, in each `label_group` and `outcome`."""
         for key, own in self.split(rows).items():
             for by, groups in (("class", own.label_group), ("prediction", own.outcome)):
                 for group, members in own.groupby(groups.replace("", None).to_numpy()):

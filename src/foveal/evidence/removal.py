@@ -26,7 +26,7 @@ class PixelOrder:
         self._by_noise, self._device = noise.ravel().argsort(kind="stable"), image.device
 
     def ranks(self, heatmap: Array) -> Tensor:
-        """Each pixel's place, from 0 for the highest."""
+        """Return each pixel's place, from 0 for the highest."""
         count, places = heatmap.size, np.empty(heatmap.size, np.int32)
         levels = np.unique(-heatmap.ravel()[self._by_noise], return_inverse=True)[1]
         # A stable sort by level. Sorting these numbers is several times as fast as `argsort`.
@@ -36,7 +36,7 @@ class PixelOrder:
 
 
 def filling(image: Tensor, fill: Fill) -> Tensor:
-    """The normalization's mean color, or the image blurred over 8% of its longer side."""
+    """Return the normalization's mean color, or the image blurred over 8% of its longer side."""
     if fill == "mean":
         return torch.zeros_like(image)
     sigma = _BLUR * max(image.shape[1:])

@@ -33,12 +33,12 @@ _VALID_AREAS = {
 
 
 def model_task(model: dict[str, Any]) -> Task:
-    """From a model's stored settings."""
+    """Return the task in a model's stored settings."""
     return stored_task(model.get("task", {}))
 
 
 def is_in_memory(model: dict[str, Any]) -> bool:
-    """Whether it was given to `foveal.audit`."""
+    """Return whether it was given to `foveal.audit`."""
     return model["backbone"].startswith(IN_MEMORY)
 
 
@@ -52,19 +52,19 @@ class StoredStudy(Results):
 
     @property
     def words(self) -> Words:
-        """Of the kind of label, which all models share."""
+        """Return the words for the kind of label, which all models share."""
         return words_for(model_task(self.settings["models"][0]))
 
     def model(self, name: str) -> dict[str, Any]:
-        """A model's settings."""
+        """Return a model's settings."""
         return next(model for model in self.settings["models"] if model["name"] == name)
 
     def stored_names(self, model: str, dataset: str = "") -> tuple[str, str]:
-        """What the files in `gallery/` call them, where a report calls them otherwise."""
+        """Return what the files in `gallery/` call them, where a report calls them otherwise."""
         return model, dataset
 
     def trained_for(self, model: str) -> str:
-        """A warning that goes wherever a guided model's maps are scored. Else empty."""
+        """Return the warning that goes with any score of a guided model's maps, or empty text."""
         if not (guided := self.model(model).get("guided")):
             return ""
         return (
@@ -73,13 +73,13 @@ class StoredStudy(Results):
         )
 
     def members(self, model: str, dataset: str) -> list[str]:
-        """The data sets behind a value of the tables' `dataset` column."""
+        """Return the data sets behind a value of the tables' `dataset` column."""
         parts = list(self.table(EVALUATIONS, model=model, role="part").dataset)
         pooled = len(self.table(EVALUATIONS, model=model, dataset=dataset, role="internal"))
         return parts if parts and pooled else [dataset]
 
     def tested(self, table: Table) -> list[tuple[str, str]]:
-        """Each model and data set with rows in this table. Internal sets count as one."""
+        """Return each model and data set with rows in this table. Internal sets count as one."""
         evaluations = self.table(EVALUATIONS).query("role != 'part'")[["model", "dataset"]]
         pairs = evaluations.merge(self.table(table).filter(evaluations.columns).drop_duplicates())
         return list(pairs.itertuples(index=False, name=None))

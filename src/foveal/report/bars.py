@@ -26,7 +26,7 @@ class Bars:
     most: float = 0
 
     def place(self, value: float) -> float:
-        """From 0 at the left to 100 at the right. Zero is always on the scale."""
+        """Return its place, from 0 at the left to 100 at the right. Zero is always on the scale."""
         ends = [v for row in self.rows for v in (row.value, row.low, row.high) if math.isfinite(v)]
         low, high = min([0, *ends]), max([self.most, *ends])
         return round(100 * (value - low) / (high - low or 1), 1)

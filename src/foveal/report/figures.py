@@ -26,7 +26,7 @@ _QUICK_PNG = {"compress_type": zlib.Z_RLE}
 
 
 def figure_name(*parts: str) -> str:
-    """A file name that is safe, and still distinct where users' names had to be changed."""
+    """Return a file name that is safe, and still distinct where users' names had to be changed."""
     plain = "_".join(parts)
     safe = re.sub(r"[^\w.+-]", "-", plain)[:150]
     return f"{safe}.png" if safe == plain else f"{safe}-{fingerprint(parts)[:6]}.png"

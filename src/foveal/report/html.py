@@ -52,7 +52,7 @@ class PageTables:
 
 
 def render(template: str, tables: Iterable[Table], /, **values: object) -> str:
-    """`template` is the text itself. It knows `draw`, and each of `tables` by name in capitals."""
+    """Fill the template, which is given as text. It knows `draw`, and `tables` in capitals."""
     declared = {table.name.upper(): table for table in tables}
     return _TEMPLATES.from_string(template).render(declared | values, draw=PageTables())
 
@@ -62,7 +62,7 @@ def package_text(package: str, name: str) -> str:
 
 
 def embedded(path: Path) -> str:
-    """The picture as a data address; empty if the study has no such picture."""
+    """Return the picture as a data address, or empty text if the study has no such picture."""
     if not path.exists():
         return ""
     kind = "png" if path.suffix == ".png" else "jpeg"

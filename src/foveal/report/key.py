@@ -38,7 +38,7 @@ class Key:
         return (kind, "", name) in self._rows
 
     def number(self, kind: str, name: str, within: str = "", **known: str) -> int:
-        """A new name gets the next number. `known` may give its patient and its file."""
+        """Return the name's number, or else the next one. `known` may give its patient and file."""
         if (kind, within, name) not in self._rows:
             self._last[kind] += 1
             row = {"kind": kind, "number": self._last[kind], "name": name, "within": within}
@@ -47,7 +47,7 @@ class Key:
         return int(self._rows[kind, within, name]["number"])
 
     def stand_in(self, kind: str, name: str, within: str = "", taken: Collection[str] = ()) -> str:
-        """Such as "case 12" or "model-1". It is none of the names that are `taken`."""
+        """Return a name such as "case 12" or "model-1", which is none of those that are `taken`."""
         gap = "-" if kind in _IN_ONE_WORD else " "
         while (shown := f"{kind}{gap}{self.number(kind, name, within)}") in taken:
             del self._rows[kind, within, name]

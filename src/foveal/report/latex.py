@@ -111,7 +111,10 @@ def _character(character: str) -> str:
 
 
 def floats(caption: str, rows: list[list[str]], notes: list[str]) -> Iterator[str]:
-    """The first row is the header. Each float spans both columns, and shrinks if it is too wide."""
+    """Yield the table as one or more floats.
+
+    The first row is the header. Each float spans both columns, and shrinks if it is too wide.
+    """
     widths = [width * _LETTER / 0.17 for width in column_widths(rows, _WIDTH * 0.17 / _LETTER)]
     columns = "".join(rf">{{\raggedright\arraybackslash}}p{{{width:.2f}cm}}" for width in widths)
     parts, room = [list[list[str]]()], _LINES - len(" ".join(notes)) // _NOTE_LINE
@@ -125,10 +128,14 @@ def floats(caption: str, rows: list[list[str]], notes: list[str]) -> Iterator[st
         parts[-1].append(row)
         lines += height
     for number, part in enumerate(parts):
+        opening, title = r"\begin{table*}[tp]", _text(caption)
+        if number:
+            opening += r"\addtocounter{table}{-1}"
+            title += " Continued."
         yield "\n".join(
             [
-                r"\begin{table*}[tp]" + r"\addtocounter{table}{-1}" * bool(number),
-                rf"\caption{{{_text(caption)}{' Continued.' * bool(number)}}}\smallskip",
+                opening,
+                rf"\caption{{{title}}}\smallskip",
                 rf"\sbox{{\fovealtable}}{{\scriptsize\setlength{{\tabcolsep}}{{3pt}}\begin{{tabular}}{{{columns}}}",
                 *(r"\toprule", _row(rows[0]), r"\midrule", *map(_row, part), r"\bottomrule"),
                 r"\end{tabular}}",
@@ -149,6 +156,6 @@ def _row(cells: list[str]) -> str:
 
 
 def _text(text: str) -> str:
-    """A very long word may break, so that it does not run into the next cell."""
+    """Escape the text, and let a very long word break so that it stays in its cell."""
     pieces = re.split(r"(?<=\S{24})(?=\S)", unicodedata.normalize("NFC", text))
     return r"\hspace{0pt}".join(map(escaped, pieces))

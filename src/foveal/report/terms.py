@@ -21,7 +21,7 @@ def is_known(heading: str) -> bool:
 
 
 def definitions(headings: Iterable[str], verdicts: Iterable[str] = ()) -> Defined:
-    """Of those that have one. Headings with one meaning share an entry."""
+    """Return the definitions that exist. Headings with one meaning share an entry."""
     names: dict[str, list[str]] = {}
     for heading in dict.fromkeys(headings):
         if meaning := _HEADINGS.get(heading.casefold()):
@@ -32,7 +32,7 @@ def definitions(headings: Iterable[str], verdicts: Iterable[str] = ()) -> Define
 
 
 def terms_in(text: str) -> Defined:
-    """The technical terms that a text uses."""
+    """Return the technical terms that a text uses."""
     return [
         (term, meaning)
         for term, meaning in _TERMS["words"].items()

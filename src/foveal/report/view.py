@@ -107,7 +107,7 @@ def methods(rows: pd.DataFrame, heading: str = "Map") -> Column:
 
 
 def verdicts(heading: str, texts: Iterable[str], tones: Mapping[str, str]) -> Column:
-    """`tones` makes some of them "good", "mixed" or "bad"."""
+    """Show each text as a badge, which `tones` can make "good", "mixed" or "bad"."""
     cells = [Cell(text, style=f"verdict {tones.get(text, '')}") for text in texts]
     return Column(heading, cells, is_text=True)
 
@@ -115,7 +115,7 @@ def verdicts(heading: str, texts: Iterable[str], tones: Mapping[str, str]) -> Co
 def formatted(
     heading: str, worded: Callable[[float], str], values: Iterable[float], *ends: Iterable[float]
 ) -> Column:
-    """`ends` are the lower and the upper ends of the values' intervals, if they have any."""
+    """Word each value. `ends` are the lower and upper ends of their intervals, if any."""
     column = Column(heading, [Cell(worded(value)) for value in values])
     if not ends:
         return column

@@ -33,7 +33,7 @@ class WordFile:
             self._document.add_paragraph(_UNPRINTABLE.sub(" ", text))
 
     def table(self, caption: str, rows: list[list[str]], notes: str) -> None:
-        """Three rules, a header that repeats, and a page break inside only if it is too long."""
+        """Add a table with three rules and a repeating header. It breaks only if it is too long."""
         title = self._document.add_paragraph(_UNPRINTABLE.sub(" ", caption), "Caption")
         title.paragraph_format.keep_with_next, title.paragraph_format.space_before = True, Pt(18)
         grid = self._document.add_table(0, len(rows[0]))
@@ -57,9 +57,9 @@ class WordFile:
 
 
 def column_widths(rows: list[list[str]], most: float) -> list[float]:
-    """In centimeters, by each column's longest cell. Where room is short, words stay whole."""
+    """Return centimeters, by each column's longest cell. Where room is short, words stay whole."""
     columns = list(zip(*rows, strict=True))
-    cells = np.array([_room(column) for column in columns])
+    cells = np.array([_room([*heading.split(), *body]) for heading, *body in columns])
     words = np.array([_room(" ".join(column).split()) for column in columns])
     spare = (most / _LETTER - words.sum()) / max(1, (cells - words).sum())
     lengths = words + np.clip(spare, 0, 1) * (cells - words)

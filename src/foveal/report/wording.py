@@ -15,7 +15,7 @@ def decimal(value: float, digits: int = 3) -> str:
 
 
 def digits_for(value: float) -> int:
-    """Two decimals, or as many more as keep a small number from being written as zero."""
+    """Return two, or as many more decimals as keep a small number from being written as zero."""
     return min(8, 1 - math.floor(math.log10(abs(value)))) if 0 < abs(value) < 0.01 else 2
 
 
@@ -27,7 +27,7 @@ def p_value(value: float) -> str:
 
 
 def p_equals(value: float) -> str:
-    """Such as "p = 0.012" or "p < 0.001"."""
+    """Write a p-value as in "p = 0.012" or "p < 0.001"."""
     return f"p {p_value(value)}" if value < 0.001 else f"p = {p_value(value)}"
 
 
@@ -43,7 +43,7 @@ def percent_range(values: Iterable[float]) -> str:
 
 
 def with_interval(value: float, low: float, high: float, digits: int = 2, name: str = "") -> str:
-    """Such as "0.81 (0.69 to 0.91)". `name` goes in front of the interval's ends."""
+    """Write a value as in "0.81 (0.69 to 0.91)". `name` goes in front of the interval's ends."""
     ends = f" ({name}{decimal(low, digits)} to {decimal(high, digits)})"
     return decimal(value, digits) + ("" if math.isnan(low) else ends)
 

@@ -179,7 +179,7 @@ def test_the_positive_class_is_known_or_stated_or_asked_for():
     frame = decisions().drop(columns="positive")
     assert "'glaucoma', which Foveal guessed" in said(analyzed(frame), "positive class")
     frame = frame.replace({"normal": "a", "glaucoma": "b"})
-    with pytest.raises(foveal.FovealError, match="Name it with the option positive"):
+    with pytest.raises(foveal.FovealError, match="in Python, positive="):
         analyzed(frame)
     with pytest.raises(foveal.FovealError, match="scores are lower where readers decided for 'a'"):
         analyzed(frame, positive="a")

@@ -123,7 +123,7 @@ def _stack(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -
 
 
 def _coverage(stack: _Stack) -> Callable[[int], Array]:
-    """From an image's position to its mask in [0, 1]."""
+    """Return a function from an image's position to its mask in [0, 1]."""
     masks, lowest, peak = stack.images, stack.lows.min(), stack.highs.max()
     if lowest < 0 or peak > 255 or 1 + 1e-4 < peak < 16:
         raise FovealError(

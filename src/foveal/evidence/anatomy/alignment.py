@@ -44,7 +44,7 @@ class Overlap:
     valid_enrichment: float = field(default=np.nan, kw_only=True)
 
     def judge(self, p_paired_t: float, p_valid_area: float, p_other_patients: float) -> str:
-        """The verdict, from p-values that the caller may have corrected."""
+        """Return the verdict, from p-values that the caller may have corrected."""
         if self.n_patients < MIN_PATIENTS or self.n_empty > self.n / 2:
             return "undetermined"
         p, difference = p_valid_area, self.valid_activation_ratio - self.valid_area_ratio

@@ -28,7 +28,7 @@ CORRELATION = Table(
 
 
 def correlation_table(points: pd.DataFrame) -> pd.DataFrame:
-    """AUROC against the activation ratio. `points` has a row per model, fold and method.
+    """Correlate AUROC with the activation ratio. `points` has a row per model, fold and method.
 
     The paper counts each of them, although one trained model gives all its methods one AUROC.
     """

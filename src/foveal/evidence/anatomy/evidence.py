@@ -105,7 +105,7 @@ class Anatomy(Evidence):
 
     def study_sentences(self, study: StoredStudy) -> Iterator[str]:
         settings = study.settings["anatomy"]
-        tied = ", with all that tied with them" * (settings["ties"] == "keep")
+        tied = ", with all that tied with them" if settings["ties"] == "keep" else ""
         yield f"A map's focus was its top {100 * settings['top']:g}% of pixels{tied}."
         if (alignment := study.table(ALIGNMENT)).empty:
             return
@@ -122,8 +122,9 @@ class Anatomy(Evidence):
         rivals = [
             "the structure's share of the image (as in Yuan et al., 2025)",
             f"the structure's share of {areas}",
-            *["the controls"] * (alignment.kind == "control").any().item(),
         ]
+        if (alignment.kind == "control").any():
+            rivals.append("the controls")
         yield (
             f"Paired t-tests compared the focus's share on the {structures} with {listed(rivals)}. "
             "A one-sided test asked whether maps fit their own masks better than other "

@@ -20,7 +20,7 @@ _ORIGINS = ["site", "camera", "device"]
 
 
 def measure_anatomy(results: ModelResults, fold: FoldResults) -> Iterator[pd.DataFrame]:
-    """Rows of overlap, for each image, method and structure."""
+    """Yield rows of overlap, for each image, method and structure."""
     prepared, images = results.prepared, results.grouped(fold)
     images["eye"] = results.model.images.eye
     origins = results.model.subgroups.filter(_ORIGINS).astype(str)
@@ -51,7 +51,7 @@ def _maps(sets: list[MapSet], row: int) -> Array:
 
 
 def _by_availability(positions: dict[int, dict[str, int]]) -> dict[tuple[int, ...], list[str]]:
-    """Structures that the same images have share one pass over the maps."""
+    """Group the structures that the same images have, so that they share one pass over the maps."""
     groups: dict[tuple[int, ...], list[str]] = {}
     for structure in sorted({name for masks in positions.values() for name in masks}):
         rows = tuple(row for row, masks in positions.items() if structure in masks)

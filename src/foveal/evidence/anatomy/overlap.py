@@ -57,7 +57,10 @@ class _Stratum:
     rule: FocusRule
 
     def measure(self, shape: tuple[int, ...]) -> Array:
-        """`own_fit` is the inner product of focus and mask, each less its stratum's mean."""
+        """Return the MEASURES.
+
+        `own_fit` is the inner product of focus and mask, each less its stratum's mean.
+        """
         ids, count = self.images.index.to_numpy(), len(self.images)
         values = np.full((count, *shape), np.nan)
         activation, structure, valid_activation, valid_area, others, own_fit, ceiling = (

@@ -19,7 +19,7 @@ _VERDICTS = {
 
 
 def verdict_sentences(rows: pd.DataFrame, structure: str, contrasts: pd.DataFrame) -> list[str]:
-    """`rows` and `contrasts` are from the tables `alignment` and `controls`."""
+    """Word the verdicts on a structure, from rows of the tables `alignment` and `controls`."""
     better = [";".join(better_controls(contrasts, key, structure)) for key in rows.method]
     rows = rows.assign(better=better)
     methods, controls = rows[rows.kind == "method"], rows[rows.kind == "control"]
@@ -56,7 +56,7 @@ def verdict_sentences(rows: pd.DataFrame, structure: str, contrasts: pd.DataFram
 
 
 def better_controls(contrasts: pd.DataFrame, method: str, structure: str) -> list[str]:
-    """Those that put clearly more of their focus on the structure."""
+    """Return the controls that put clearly more of their focus on the structure."""
     own = contrasts[(contrasts.method == method) & (contrasts.structure == structure)]
     return list(own.control[own.high < 0])
 

@@ -29,6 +29,9 @@ class AnatomySettings(FocusRule):
                 yield f"anatomy.join: no image has a mask of '{part}'. {hint}"
 
     def parts_of(self, annotated: Sequence[str]) -> dict[str, Sequence[str]]:
-        """An image's structures with their parts. A joined one needs all its parts annotated."""
+        """Return an image's structures with their parts.
+
+        A joined one needs all its parts annotated.
+        """
         joined = {n: parts for n, parts in self.join.items() if set(parts) <= set(annotated)}
         return {**{name: [name] for name in annotated}, **joined}

@@ -106,7 +106,7 @@ _TESTS = ("p_paired_t", "p_valid_area", "p_other_patients")
 def structure_tables(
     rows: pd.DataFrame, compared: ComparedMethods
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """For the rows of one structure: the tests of each method, and its contrasts with controls."""
+    """Return, for one structure, the tests of each method and its contrasts with the controls."""
     by_method = compared.split(rows)
     overlaps = [summarize(r, draws=compared.draws, seed=compared.seed) for r in by_method.values()]
     table = pd.DataFrame(

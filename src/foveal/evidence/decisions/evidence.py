@@ -59,7 +59,7 @@ _HOLDS = {
 
 
 def decisions_of(study: StoredStudy, model: str) -> Tables:
-    """One model's rows, as the tables of `foveal analyze`."""
+    """Return one model's rows, as the tables of `foveal analyze`."""
     found = Tables()
     for stored, table in _HOLDS.items():
         found.add(table, study.table(stored, model=model).drop(columns="model"))
@@ -71,7 +71,7 @@ def is_synthetic(study: StoredStudy, model: str) -> bool:
 
 
 def _of_another_model(conclusions: pd.DataFrame) -> pd.DataFrame:
-    """What readers did with other advice says neither yes nor no about this model."""
+    """Withdraw each yes and no: what readers did with other advice says nothing of this model."""
     rows = conclusions.copy()
     rows.loc[rows.answer.isin(["yes", "no"]), ["answer", "rule", "headline", "next_step"]] = (
         "unclear",
@@ -103,7 +103,7 @@ class Decisions(Evidence):
             tables.add(stored, found.table(table), model=model.name)
 
     def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        def cards(model: str) -> Iterator[page.Card]:
+        def cards(model: str) -> list[page.Card]:
             return page.cards(decisions_of(study, model))
 
         return {"cards": cards, "size_of": size_of}

@@ -10,10 +10,14 @@ from foveal.evidence.stored import DATASETS, StoredStudy
 
 
 def images_of_patients(n: int, n_patients: int, *, unnamed: float) -> str:
-    """`unnamed` is the share of the data sets' images that have no patient id."""
+    """Word the counts. `unnamed` is the share of the data sets' images that have no patient id."""
     if unnamed == 1:
         return f"{n} images without patient ids"
-    return f"{n} images of {'at most ' * bool(unnamed)}{n_patients} patients"
+    return f"{n} images of {_count(n_patients, unnamed)} patients"
+
+
+def _count(n_patients: int, unnamed: float) -> str:
+    return f"at most {n_patients}" if unnamed else str(n_patients)
 
 
 class Patients:
@@ -24,34 +28,34 @@ class Patients:
 
     @cached_property
     def used(self) -> set[str]:
-        """The data sets that a model trained or was tested on."""
+        """Return the data sets that a model trained or was tested on."""
         return set(self._study.table(SPLITS).dataset)
 
     def unnamed(self, datasets: Iterable[str]) -> float:
-        """The share of these data sets' images that have no patient id."""
+        """Return the share of these data sets' images that have no patient id."""
         sets = self._sets.loc[list(datasets)]
         return float(sets.n_without_patient.sum() / sets.n.sum())
 
     def counted(self, n: int, n_patients: int, model: str, dataset: str) -> str:
-        """Such as "36 images of 20 patients", for a sample of a tested data set."""
+        """Word a sample of a tested data set, as in "36 images of 20 patients"."""
         unnamed = self.unnamed(self._study.members(model, dataset))
         return images_of_patients(n, n_patients, unnamed=unnamed)
 
     def word(self, model: str, dataset: str) -> str:
-        """What `n_patients` counts for a tested data set."""
+        """Return what `n_patients` counts for a tested data set."""
         return "images" if self.unnamed(self._study.members(model, dataset)) == 1 else "patients"
 
     def cells(self, rows: pd.DataFrame) -> list[str]:
-        """For a table's column of patients. Each row has a `dataset` and `n_patients`."""
+        """Word a table's column of patients. Each row has a `dataset` and `n_patients`."""
         shares = {dataset: self.unnamed([dataset]) for dataset in rows.dataset.unique()}
         return [
-            "not known" if unnamed == 1 else f"{'at most ' * bool(unnamed)}{count}"
+            "not known" if unnamed == 1 else _count(count, unnamed)
             for unnamed, count in zip(rows.dataset.map(shares), rows.n_patients, strict=True)
         ]
 
     @cached_property
     def units(self) -> str:
-        """What the means, tests and intervals of the whole study run over."""
+        """Return what the means, tests and intervals of the whole study run over."""
         sets = self._sets[self._sets.index.isin(self.used)]
         if not sets.n_without_patient.any():
             return "patients"

@@ -15,9 +15,16 @@ from foveal.models.card import IN_MEMORY
 from foveal.report.wording import decimal, listed
 from foveal.tasks import Multilabel, Ordinal, Regression
 
+_AFTER_RESIZING = {
+    "blank_background": "blackened outside the estimated retina",
+    "blank_boxes": "blackened at a fixed place",
+    "normalize_color": "standardized in each color within the retina",
+    "graham": "freed of their local mean color (Graham, 2015)",
+}
+
 
 def data_sentence(study: StoredStudy) -> str:
-    """Of the data sets that a model used."""
+    """Describe the data sets that a model used."""
     patients, sets = Patients(study), study.table(DATASETS)
     described = [
         f"{row.dataset} ({row.role}; "
@@ -82,7 +89,7 @@ def threshold_sentence(model: dict[str, Any], predictions: pd.DataFrame) -> str:
                 f"one was {spread:.4g}."
             )
     if rule == "argmax":
-        equal = ", which equals a threshold of 0.5" * (len(model["classes"]) == 2)
+        equal = ", which equals a threshold of 0.5" if len(model["classes"]) == 2 else ""
         said = f"The likeliest class was predicted{equal}."
     elif rule == "youden":
         said = (
@@ -103,27 +110,25 @@ def _span(values: pd.Series) -> str:
     return " to ".join(dict.fromkeys(map(decimal, (values.min(), values.max()))))
 
 
-def _preprocessing(steps: dict[str, Any]) -> list[str]:
+def _preprocessing(steps: dict[str, Any]) -> Iterator[str]:
+    size = size_in_words(steps["size"])
     if steps.get("function"):
-        return [
-            f"brought to {size_in_words(steps['size'])} by the authors' own preprocessing function"
-        ]
-    cut = [f"{side} ({100 * part:g}%)" for side, part in steps.get("crop", {}).items() if part]
-    fitted = "letterboxed" if steps["resize"] == "letterbox" else "resized"
-    return [
-        *["converted to gray"] * steps["gray"],
-        *["cleared of white borders"] * steps["remove_white_borders"],
-        *[f"cropped at the {listed(cut or [''])}"] * bool(cut),
-        *["cropped to the field of view"] * steps.get("crop_to_field", False),
-        f"{fitted} to {size_in_words(steps['size'])}",
-        *["blackened outside the estimated retina"] * steps.get("blank_background", False),
-        *["blackened at a fixed place"] * bool(steps.get("blank_boxes")),
-        *["standardized in each color within the retina"] * steps.get("normalize_color", False),
-        *["freed of their local mean color (Graham, 2015)"] * steps.get("graham", False),
-        *[f"equalized with CLAHE (clip limit {steps['clahe_clip']:g})"] * bool(steps["clahe_clip"]),
-        *["stretched between the percentiles {:g} and {:g}".format(*steps["percentiles"])]
-        * any(steps["percentiles"]),
-    ]
+        yield f"brought to {size} by the authors' own preprocessing function"
+        return
+    if steps["gray"]:
+        yield "converted to gray"
+    if steps["remove_white_borders"]:
+        yield "cleared of white borders"
+    if cut := [f"{side} ({100 * part:g}%)" for side, part in steps.get("crop", {}).items() if part]:
+        yield f"cropped at the {listed(cut)}"
+    if steps.get("crop_to_field"):
+        yield "cropped to the field of view"
+    yield f"{'letterboxed' if steps['resize'] == 'letterbox' else 'resized'} to {size}"
+    yield from (done for setting, done in _AFTER_RESIZING.items() if steps.get(setting))
+    if steps["clahe_clip"]:
+        yield f"equalized with CLAHE (clip limit {steps['clahe_clip']:g})"
+    if any(steps["percentiles"]):
+        yield "stretched between the percentiles {:g} and {:g}".format(*steps["percentiles"])
 
 
 def _split_sentences(
@@ -144,5 +149,5 @@ def _split_sentences(
     if unnamed == 1:
         yield "Without patient ids, one patient's images may have been in two parts of a split."
     elif (splits.groupby(["fold", "patient"]).part.nunique() == 1).all():
-        but = ", but some images had none" * bool(unnamed)
+        but = ", but some images had none" if unnamed else ""
         yield f"No patient id was in two parts of a split{but}."

@@ -77,7 +77,7 @@ PREDICTIONS = Table(
 
 
 def message_cells(column: str, message: str) -> dict[str, str]:
-    """A warning or an assumption to read, and with its names apart for the report."""
+    """Return a warning or an assumption to read, and with its names apart for the report."""
     return {column: with_names(message), "parts": json.dumps(parts_of(message), ensure_ascii=False)}
 
 
@@ -86,7 +86,7 @@ def note_rows(notes: Iterable[Note]) -> list[dict[str, str]]:
 
 
 def notes_in(rows: pd.DataFrame) -> list[Note]:
-    """The reverse of `note_rows`."""
+    """Read back the notes that `note_rows` stored."""
     return [(row.about, from_parts(json.loads(row.parts))) for row in rows.itertuples()]
 
 

@@ -30,16 +30,17 @@ _DETAILS = {
 
 
 def training_sentences(model: dict[str, Any], network: str, splits: pd.DataFrame) -> Iterator[str]:
-    """`splits` has the model's rows of that table."""
+    """Describe the splits and the training. `splits` has the model's rows of that table."""
     recipe, settings = model["training"], model["splits"]
     start = model["weights"] if model["weights"] in ("pretrained", "random") else "local"
     sizes = splits.groupby(["fold", "part"]).size().unstack(fill_value=0)
-    again = f", {settings['repeats']} times over" * (settings["repeats"] > 1)
+    again = f", {settings['repeats']} times over" if settings["repeats"] > 1 else ""
     scheme = _SCHEMES[settings["scheme"]].format(**settings, again=again, n=sizes.train.max())
     if frozen := recipe.get("head_only"):
         used = ("focal_gamma", "label_smoothing")
         details = [_DETAILS[key].format(recipe[key]) for key in used if recipe[key]]
-        details += ["weights that balanced the classes"] * recipe["balanced_sampling"]
+        if recipe["balanced_sampling"]:
+            details.append("weights that balanced the classes")
         yield (
             f"The network {network} kept its {start} weights, and only a linear head was trained, "
             f"{scheme}{f', with {listed(details)}' if details else ''}."
@@ -78,7 +79,8 @@ def training_sentences(model: dict[str, Any], network: str, splits: pd.DataFrame
 
 def _length(recipe: dict[str, Any]) -> str:
     most, least = recipe["epochs"], recipe["min_epochs"]
-    length, patience = f"{most} epoch{'s' * (most > 1)}", recipe["early_stopping_patience"]
+    length = f"{most} epochs" if most > 1 else f"{most} epoch"
+    patience = recipe["early_stopping_patience"]
     if not patience or least >= most:
         return length
     span = f"{least} to" if least else "at most"
@@ -87,7 +89,7 @@ def _length(recipe: dict[str, Any]) -> str:
 
 def _recipe_details(recipe: dict[str, Any]) -> Iterator[str]:
     yield recipe["optimizer"]
-    peak = "peak " * (recipe["schedule"] == "one-cycle")
+    peak = "peak " if recipe["schedule"] == "one-cycle" else ""
     yield f"{peak}learning rate {recipe['learning_rate']:g}"
     yield f"{recipe['schedule']} schedule"
     yield f"batch size {recipe['batch_size']}"

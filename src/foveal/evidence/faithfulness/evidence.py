@@ -118,8 +118,8 @@ class Faithfulness(Probing):
         road = (
             f", and with ROAD (Rong et al., 2022) at {listed(shares)} of pixels" if shares else ""
         )
-        short = ", in bfloat16" * bool("bfloat16" in probed and probed.bfloat16.any())
-        rated = ", together with the rated cases" * bool(model["ratings"])
+        short = ", in bfloat16" if "bfloat16" in probed and probed.bfloat16.any() else ""
+        rated = ", together with the rated cases" if model["ratings"] else ""
         score = "ROAD score" if shares else "insertion area less its deletion area"
         yield (
             f"On {count} images (a seeded sample in which the labels take turns{rated}), "

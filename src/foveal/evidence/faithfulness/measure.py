@@ -37,7 +37,7 @@ def faithfulness(
     output: str | int | None = None,
     task: str | None = None,
 ) -> pd.DataFrame:
-    """A row for each image, with the areas under its `deletion` and `insertion` curves.
+    """Return a row for each image, with the areas under its `deletion` and `insertion` curves.
 
     A faithful map has a low deletion area and a high insertion area. They mean little alone, so
     compare them with those of the controls `random` and `center`.
@@ -97,7 +97,9 @@ class Curves:
 
 
 def batch_curves(batch: ProbeBatch) -> Iterator[tuple[int, dict[str, Curves]]]:
-    """Each image's row, and its curves by method. Methods that drew the same map share passes.
+    """Yield each image's row, and its curves by method.
+
+    Methods that drew the same map share passes.
 
     Beside ROAD, the curves decide nothing, and so may run in bfloat16.
     """
@@ -131,7 +133,7 @@ def _curves(probe: ImageProbe, heatmap: Array, removal: Removal, *, fine: bool =
 
 
 def _road(probe: ImageProbe, places: Array, removal: Removal) -> float:
-    """Half the gap between removing the lowest pixels and removing the highest."""
+    """Return half the gap between removing the lowest pixels and removing the highest."""
     rng, pixels = np.random.default_rng(probe.seed), probe.image.cpu().numpy()
     counts = np.clip(np.round(np.array(removal.road) * places.size), 1, places.size - 1)
     masks = [order < count for order in (places.size - 1 - places, places) for count in counts]

@@ -70,12 +70,12 @@ FAITHFULNESS_CURVES = Table(
 
 
 def deciding(measures: Container[str]) -> str:
-    """ROAD where it ran. A model may answer to the edge of a filled region, whatever it hides."""
+    """Choose ROAD where it ran, since a model may answer to the mere edge of a filled region."""
     return "road" if "road" in measures else "gap"
 
 
 def baseline_table(rows: pd.DataFrame, compared: ComparedMethods) -> pd.DataFrame:
-    """Each map less each baseline, on the same images."""
+    """Return each map less each baseline, on the same images."""
     by_method, parts = compared.split(rows), []
     for baseline in BASELINES:
         for measure in (m for m in ("gap", "deletion", "insertion", "road") if m in rows):
@@ -91,7 +91,7 @@ def baseline_table(rows: pd.DataFrame, compared: ComparedMethods) -> pd.DataFram
 
 
 def mean_curves(points: pd.DataFrame) -> pd.DataFrame:
-    """Averaged over an image's models, then over a patient's images, then over patients."""
+    """Average the curves over an image's models, then a patient's images, then the patients."""
     for unit in (["patient", "row"], ["patient"], []):
         groups = points.groupby(["method", "share", *unit], sort=False)
         points = groups[["deletion", "insertion"]].mean().reset_index()

@@ -47,7 +47,7 @@ FOCUS_IMAGES = Table("focus_images", "map", *TESTED_IMAGE, METHOD, OUTSIDE, _ARE
 
 
 def measure_outside(results: ModelResults, fold: FoldResults) -> Iterator[pd.DataFrame]:
-    """Rows for each image and method."""
+    """Yield rows for each image and method."""
     rule = results.model.options(FocusRule)
     for sets in fold.by_coverage():
         shares, areas = [], []
@@ -72,13 +72,13 @@ def focus_rows(rows: pd.DataFrame, compared: ComparedMethods) -> Iterator[dict[s
 
 
 def straying(focus: pd.DataFrame) -> pd.Series:
-    """Whether much of a map's focus lies outside the valid area, and more than by chance."""
+    """Return whether much of a map's focus lies outside the valid area, and more than by chance."""
     beyond_chance = (focus.outside_share >= _MUCH) & (focus.low > focus.outside_area)
     return beyond_chance & (focus.n_empty <= focus.n / 2)
 
 
 def copies_among(tested: pd.Series, focus: pd.DataFrame) -> dict[str, str]:
-    """For each tested method with the maps of an earlier tested one, the first such method."""
+    """Map each tested method with the maps of an earlier tested one to the first such method."""
     own = focus[focus.method.isin(tested)].drop_duplicates("method")
     heads = own.method.groupby(own.same_as.where(own.same_as != "", own.method)).transform("first")
     return {key: head for key, head in zip(own.method, heads, strict=True) if key != head}

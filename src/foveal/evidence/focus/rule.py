@@ -17,7 +17,7 @@ class FocusRule(Options):
     ties: Literal["share", "keep"] = "share"
 
     def weights(self, maps: Array) -> Array:
-        """For maps of shape (maps, pixels), weights of that shape whose rows sum to one."""
+        """Turn maps of shape (maps, pixels) into weights of that shape, whose rows sum to one."""
         size = round(self.top * maps.shape[1], 9)
         rank = maps.shape[1] - math.ceil(size)
         cut = np.partition(maps, rank, axis=1)[:, [rank]]

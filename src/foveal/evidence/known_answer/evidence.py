@@ -115,7 +115,7 @@ class KnownAnswer(Experiment):
 
 
 def summary(study: StoredStudy, model: str) -> str:
-    """How well the twins learned, and whether the test counts."""
+    """Say how well the twins learned, and whether the test counts."""
     first, twins = study.table(KNOWN_ANSWER, model=model).iloc[0], study.table(TWINS, model=model)
     said = (
         f"The twins reached {listed(percent(a, 0) for a in twins.accuracy)} on held-out data. "

@@ -12,7 +12,7 @@ _DECIDES, _DECOY = "#3dff8b", "white"
 
 
 def example_figure(path: Path, colormap: str, same_as: dict[str, str]) -> Figure:
-    """Each method has two panels, one above the other: twin 1 and twin 2."""
+    """Draw two panels for each method, one above the other: twin 1 and twin 2."""
     with np.load(path) as file:
         picture, masks, maps, methods = (file[k] for k in ("picture", "masks", "maps", "methods"))
     columns = {"The marked image": [picture, picture]} | {

@@ -41,7 +41,10 @@ class Marked:
 
 
 def planted(picture: Array, valid: Array, strength: Strength, rng: np.random.Generator) -> Marked:
-    """Both marks have the same size and contrast, and neither has a place that it prefers."""
+    """Plant the two marks.
+
+    Both marks have the same size and contrast, and neither has a place that it prefers.
+    """
     scale = min(valid.shape) / 224
     # Smaller stripes than these would be lost between the pixels.
     radius, period = max(3.5, strength.radius * scale), max(4, strength.period * scale)
@@ -60,7 +63,7 @@ def planted(picture: Array, valid: Array, strength: Strength, rng: np.random.Gen
 
 
 def _places(valid: Array, radius: float, rng: np.random.Generator) -> Array:
-    """Whole in the valid area if it has room; else centered in it; else anywhere in the frame."""
+    """Place the marks whole in the valid area, or else centered in it, or else anywhere."""
     padded = np.pad(valid, 1).astype(np.uint8)
     depth = cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1]
     in_frame, edge = np.zeros(valid.shape, bool), int(min(radius, min(valid.shape) // 4))

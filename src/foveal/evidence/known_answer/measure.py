@@ -104,7 +104,10 @@ def with_known_answer(
 
 
 def divide(images: pd.DataFrame, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The rows to learn from, and one row of each held-out patient. These are at most half."""
+    """Return the rows to learn from, and one row of each held-out patient.
+
+    These are at most half.
+    """
     first = images.sample(frac=1, random_state=rng).drop_duplicates("group")
     held_out = first.iloc[: min(_EXPLAINED, len(first) // 2)]
     return images.index[~images.group.isin(held_out.group)].to_numpy(), held_out.index.to_numpy()
@@ -113,7 +116,7 @@ def divide(images: pd.DataFrame, rng: np.random.Generator) -> tuple[Array, Array
 def scored(
     maps: Array, images: list[Marked], mark: int, rule: FocusRule
 ) -> Iterator[dict[str, float]]:
-    """Each map's measures, for the twin that learned this mark."""
+    """Yield each map's measures, for the twin that learned this mark."""
     for heatmap, image in zip(maps, images, strict=True):
         deciding, decoy = image.masks[mark], image.masks[1 - mark]
         lead = heatmap[deciding].mean(dtype=float) - heatmap[decoy].mean(dtype=float)

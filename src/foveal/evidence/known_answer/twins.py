@@ -34,7 +34,7 @@ class Twin:
         self.steps, self._offset, self._scale = 0, 0.0, 1.0
 
     def center(self, marked: Sequence[Marked]) -> None:
-        """One output may be a value far from 0, such as an age. Bring it to the size of a logit."""
+        """Bring the output to the size of a logit, since it may be a value such as an age."""
         outputs = self.network.logits(self.inputs(marked))
         if outputs.shape[1] == 1:
             self._offset, self._scale = outputs.mean().item(), max(1, outputs.std().item())
@@ -67,7 +67,7 @@ class Twin:
                 break
 
     def log_odds(self, marked: Sequence[Marked]) -> Array:
-        """Of the second variant against the first."""
+        """Return the log-odds of the second variant against the first."""
         with self.network.running():
             parts = (marked[start : start + BATCH] for start in range(0, len(marked), BATCH))
             return torch.cat([self._scores(part).diff()[:, 0] for part in parts]).cpu().numpy()

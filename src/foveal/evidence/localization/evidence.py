@@ -104,7 +104,7 @@ class Localization(Evidence):
 
 
 def _measured(results: ModelResults, fold: FoldResults) -> pd.DataFrame:
-    """A row for each map and each structure that lies in the valid area of its image."""
+    """Return a row for each map and each structure that lies in the valid area of its image."""
     prepared, settings, found = results.prepared, results.model.options(AnatomySettings), []
     for row in fold.predictions.index:
         if not (positions := prepared.masks.positions.get(row)):
@@ -125,7 +125,7 @@ def _measured(results: ModelResults, fold: FoldResults) -> pd.DataFrame:
 
 
 def _unbeaten(rows: pd.DataFrame, measure: str, compared: ComparedMethods) -> dict[str, list[str]]:
-    """For each method, the controls over which it has no significant gain in a paired t-test."""
+    """Map each method to the controls over which a paired t-test shows no gain."""
     wide = rows.pivot(index=["patient", "row", "fold"], columns="method", values=measure)
     keys = [key for key in compared.keys if key in wide]
     unbeaten = {key: list[str]() for key in keys if key not in compared.controls}

@@ -33,14 +33,20 @@ class Lesions:
         self.covered = coverage[valid][self.pixels].astype(float)
 
     def found_by(self, one: RankedMap) -> dict[str, float]:
-        """A constant map gets the chance level of the first two measures, and the focus's size."""
+        """Measure how well the map finds these lesions.
+
+        A constant map gets the chance level of the first two measures, and the focus's size.
+        """
         touched = np.zeros(self.count)
         np.maximum.at(touched, self.numbers, one.focus[self.pixels])
         values = self.near[one.peaks].mean(), self._auroc(one), touched[1:].mean()
         return dict(zip(MEASURES, values, strict=True))
 
     def _auroc(self, one: RankedMap) -> float:
-        """A pixel is lesion by the share that is covered, so thin structures keep their weight."""
+        """Return the AUROC of the map's pixels.
+
+        A pixel is lesion by the share that is covered, so thin structures keep their weight.
+        """
         own = one.values[self.pixels]
         ranks = (one.ascending.searchsorted(own) + one.ascending.searchsorted(own, "right")) / 2
         lesion = self.covered.sum()

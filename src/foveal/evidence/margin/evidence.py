@@ -53,7 +53,7 @@ class Margin(Probing):
     tables, probe_tables = (MARGIN, MARGIN_CONTROLS, MARGIN_PAIRS, MARGIN_IMAGES), (MEASURED,)
 
     def rows(self, model: StudiedModel, fold: Fold) -> Array:
-        """One image of each patient, among those that the study explains."""
+        """Return one image of each patient, among those that the study explains."""
         explained = model.sample(model.options(HeatmapSettings).sample or len(model.tested))
         firsts = model.images.loc[explained].drop_duplicates(["dataset", "patient"])
         chosen = firsts.groupby("dataset").head(model.options(MarginSettings).patients)
@@ -112,7 +112,7 @@ class Margin(Probing):
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         images = study.table(MARGIN_IMAGES, model=model["name"])[["dataset", "image"]]
-        each = ", one for each patient" * (Patients(study).units == "patients")
+        each = ", one for each patient" if Patients(study).units == "patients" else ""
         yield (
             f"The margin test took {len(images.drop_duplicates())} images{each}. A "
             f"map's margin was the explained score, in {study.words.unit}, with only the map's "
@@ -126,5 +126,5 @@ class Margin(Probing):
 
 
 def closest(leads: pd.DataFrame) -> pd.DataFrame:
-    """Of rows of MARGIN_CONTROLS, each method's smallest lead."""
+    """Return each method's smallest lead among these rows of MARGIN_CONTROLS."""
     return leads.sort_values("difference", kind="stable").drop_duplicates("method")

@@ -9,7 +9,10 @@ from foveal.report.style import BLUE, GRAY, INK
 
 
 def margin_figure(margins: pd.DataFrame, leads: pd.DataFrame, unit: str) -> Figure:
-    """`leads` has a row for each method, with its closest `control`."""
+    """Draw the margins and the leads.
+
+    `leads` has a row for each method, with its closest `control`.
+    """
     rows = margins.sort_values(["kind", "margin"]).reset_index(drop=True)
     rows["color"] = rows.kind.map({"method": BLUE, "control": GRAY})
     figure = Figure(figsize=(8, 1 + 0.27 * len(rows)))

@@ -13,7 +13,10 @@ from foveal.stats.arrays import Array, same_maps
 
 
 def batch_margins(batch: ProbeBatch) -> Iterator[dict[str, object]]:
-    """Stored maps are not drawn again, and methods that drew the same map share its passes."""
+    """Yield the margin of each map of each image.
+
+    Stored maps are not drawn again, and methods that drew the same map share its passes.
+    """
     maps = batch.maps_reusing([m for m in batch.methods if not isinstance(m, Control)])
     for i, row in enumerate(batch.rows):
         found = margins(batch.image_probe(i, "blur"), [maps[key][i] for key in maps])
@@ -22,7 +25,7 @@ def batch_margins(batch: ProbeBatch) -> Iterator[dict[str, object]]:
 
 
 def margins(probe: ImageProbe, maps: list[Array]) -> Array:
-    """Each map's margin on the probe's image: four passes for each distinct map."""
+    """Return each map's margin on the probe's image: four passes for each distinct map."""
     first = [next(i for i, other in enumerate(maps) if same_maps(one, other)) for one in maps]
     distinct, position = np.unique(first, return_inverse=True)
     places = torch.stack([probe.order.ranks(maps[i]) for i in distinct])

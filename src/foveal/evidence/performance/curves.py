@@ -79,5 +79,5 @@ def _drawn(task: Task) -> Sequence[str]:
 
 
 def _once_each(predictions: pd.DataFrame) -> pd.Series:
-    """An image that several models scored counts once, shared among them."""
+    """Weight the rows so that an image counts once, shared among the models that scored it."""
     return 1 / predictions.groupby(["dataset", "image"]).label.transform("size")

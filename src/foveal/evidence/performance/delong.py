@@ -36,7 +36,7 @@ _IMAGE = ["dataset", "image"]
 
 
 def delong_table(predictions: Mapping[str, Tested]) -> pd.DataFrame:
-    """Each pair of models, for each class, on the images that both were tested on."""
+    """Compare each pair of models, for each class, on the images that both were tested on."""
     table = pd.DataFrame(
         {"model_a": a, "model_b": b} | row
         for a, b in combinations(predictions, 2)
@@ -90,7 +90,7 @@ def _shared_questions(task: Task, other: Task, labels: pd.Series) -> dict[str, s
 def _influence(
     task: Task, rows: pd.DataFrame, images: pd.Index, output: str
 ) -> tuple[float, Array]:
-    """Of the mean area over rounds, which is the area that the classification table gives."""
+    """Return the mean area over rounds, as the classification table has it, and its influence."""
     areas, total = [], np.zeros(len(images))
     for _, own in rows[rows.index.isin(images)].groupby("round"):
         truth, _, score = yes_or_no(task, own, output)

@@ -133,13 +133,13 @@ class Performance(Evidence):
 
 
 def labeled(study: StoredStudy, model: str, dataset: str) -> pd.DataFrame:
-    """The stored predictions behind a data set's metrics."""
+    """Return the stored predictions behind a data set's metrics."""
     rows = study.table(PREDICTIONS, model=model)
     return rows[rows.dataset.isin(study.members(model, dataset)) & (rows.label != "")]
 
 
 def _metrics(tested: pd.DataFrame, model: StudiedModel) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Over all folds, and for each."""
+    """Return the metrics over all folds, and those of each fold."""
     averaged = averaged_questions(model.task, tested)
     measure = partial(
         metrics_table, task=model.task, draws=model.draws, seed=model.seed, averaged=averaged

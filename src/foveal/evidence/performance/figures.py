@@ -57,7 +57,7 @@ def _confusion(axes: Axes, cells: pd.DataFrame) -> None:
 
 
 def agreement_figure(predictions: pd.DataFrame, metrics: pd.Series, name: str) -> Figure:
-    """Predicted against measured values, and Bland and Altman's plot."""
+    """Draw predicted against measured values, and Bland and Altman's plot."""
     truth, called = predictions.label.astype(float), predictions.predicted.astype(float)
     figure = Figure(figsize=(8.6, 3.6))
     both, errors = figure.subplots(1, 2, width_ratios=(1, 1.4))

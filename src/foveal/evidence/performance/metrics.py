@@ -106,7 +106,7 @@ def metrics_table(
 
 
 def across_folds(by_fold: pd.DataFrame) -> pd.DataFrame:
-    """The papers' forms: the folds' mean, its t interval, and the mean of their standard errors.
+    """Summarize the folds as the papers do: their mean, its t interval and their mean error.
 
     Folds share training images, so this interval is too narrow.
     """

@@ -13,7 +13,10 @@ from foveal.spelling import spelled_like
 def attached_ratings(
     source: Path, scale: tuple[int, int], model: str, images: pd.DataFrame, known: list[str]
 ) -> pd.DataFrame:
-    """The mean score of each rated map, with its image's `row`. `known` names the model's maps."""
+    """Return the mean score of each rated map, with its image's `row`.
+
+    `known` names the model's maps.
+    """
     if source.is_dir():
         with Database(source) as database:
             if database.design.model not in ("", model):

@@ -121,7 +121,7 @@ class Ratings(Evidence):
 
 
 def _means(rated: pd.DataFrame) -> pd.DataFrame:
-    """Over the cases that all methods share, so that none gains by lacking the hard ones."""
+    """Average over the cases that all methods share, so that none gains by lacking hard ones."""
     shared = rated[rated.groupby("row").method.transform("nunique") == rated.method.nunique()]
     note = "Only the cases that were rated for every method." if len(shared) < len(rated) else ""
     if shared.empty:
@@ -135,7 +135,7 @@ def _means(rated: pd.DataFrame) -> pd.DataFrame:
 
 
 def _other_evidence(tables: Tables, model: str) -> Iterator[tuple[str, pd.DataFrame]]:
-    """By name, rows with a `value` for each map."""
+    """Yield each measure's name, and rows with its `value` for each map."""
     for structure, rows in tables.table(ALIGNMENT_IMAGES, model=model).groupby("structure"):
         yield f"focus on the {structure}", rows.assign(value=rows.activation_ratio)
     rows = tables.table(FOCUS_IMAGES, model=model)

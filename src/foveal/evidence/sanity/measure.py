@@ -27,7 +27,7 @@ _CELLS = 56
 
 
 def similarities(batch: ProbeBatch) -> Iterator[tuple[str, dict[str, Array]]]:
-    """For each change, and each method, every image's similarity to its first map."""
+    """Yield, for each change and each method, every image's similarity to its first map."""
     model, images, maps, seed = batch.network, batch.images, batch.maps, batch.model.seed
 
     def compared(
@@ -55,7 +55,7 @@ def similarities(batch: ProbeBatch) -> Iterator[tuple[str, dict[str, Array]]]:
 
 
 def similarity(first: Array, second: Array) -> Array:
-    """Spearman's correlation of each pair. NaN if the first map is empty, 0 if the second is."""
+    """Return each pair's Spearman correlation: NaN if the first is empty, 0 if the second is."""
     step = max(1, min(first.shape[1:]) // _CELLS)
     # Rounded, so that noise in the last digits does not put equal pixels in an order.
     x, y = (

@@ -25,7 +25,7 @@ _TESTED = "auroc", "sensitivity", "specificity"
 
 
 def shown_metrics(task: Task) -> list[tuple[str, str]]:
-    """Each metric that a group gets, after its class."""
+    """Return each metric that a group gets, after its class."""
     if not task.positive:
         return [(ALL_CLASSES, metric) for metric in MAIN_METRICS[task.kind]]
     return [*((task.positive, metric) for metric in _TESTED), (ALL_CLASSES, "accuracy")]
@@ -41,10 +41,10 @@ class Group:
         self.name, self.n, self.n_patients = name, own.index.nunique(), own.patient.nunique()
         self._inside, self._measure = inside, over_rounds(own, task, averaged)
         asked = (task.positive,) if task.positive else task.questions
-        sides = {question: smaller_side(task, own, question) for question in asked}
+        counts = {question: smaller_side(task, own, question) for question in asked}
         #: The questions that it can be compared on, each with the patients on its smaller side.
-        self.sides = {question: n for question, n in sides.items() if n >= LEAST_ON_A_SIDE}
-        self.is_small = self.n_patients < LEAST_PATIENTS or (bool(asked) and not self.sides)
+        self.comparable = {question: n for question, n in counts.items() if n >= LEAST_ON_A_SIDE}
+        self.is_small = self.n_patients < LEAST_PATIENTS or (bool(asked) and not self.comparable)
 
     def metrics(self, weights: Array) -> Array:
         return self._measure(weights[:, self._inside])
@@ -53,7 +53,7 @@ class Group:
 def subgroup_tables(
     predictions: pd.DataFrame, levels: pd.Series, task: Task, *, draws: int, seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The groups' metrics and their differences. `levels` has the group of each prediction.
+    """Return the groups' metrics and their differences. `levels` has the group of each prediction.
 
     All groups see the same draws, so a patient may be in several, as with two cameras.
     """
@@ -91,11 +91,11 @@ _Test = tuple[Group, Group, list[str], str]
 
 
 def _tests(groups: list[Group], task: Task) -> Iterator[_Test]:
-    """Two groups are compared only on the questions for which both have enough patients."""
+    """Compare two groups only on the questions for which both have enough patients."""
     for a, b in combinations([g for g in groups if not g.is_small and g.name != UNKNOWN], 2):
         if not task.questions:
             yield a, b, [ALL_CLASSES], "mae"
-        elif shared := [question for question in a.sides if question in b.sides]:
+        elif shared := [question for question in a.comparable if question in b.comparable]:
             yield from ((a, b, shared, metric) for metric in _TESTED)
 
 
@@ -103,7 +103,10 @@ def _differences(tests: list[_Test], found: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for number, (a, b, questions, metric) in enumerate(tests):
         of_a, of_b, gap = found.iloc[3 * number : 3 * number + 3].itertuples()
-        df = min(g.sides.get(question, g.n_patients) for g in (a, b) for question in questions) - 1
+        df = (
+            min(g.comparable.get(question, g.n_patients) for g in (a, b) for question in questions)
+            - 1
+        )
         error = max(gap.se, 1e-9)  # two groups without a mistake have no spread
         half = stats.t.ppf(0.975, df) * gap.se
         rows.append(

@@ -56,12 +56,12 @@ def analyze_ratings(
 
 
 def analyze(ratings: pd.DataFrame, settings: Settings) -> dict[Table, pd.DataFrame]:
-    """`ratings` is a checked table."""
+    """Return every table of the analysis. `ratings` must have been checked."""
     first = ratings[~ratings.repeat]
     parts = defaultdict[Table, list[pd.DataFrame]](list, {table: [] for table in _ALWAYS})
     sizes = first.dropna(subset="rating").groupby("form").rater.nunique()
     names = list(sizes.sort_values(ascending=False, kind="stable").index)
-    for name in names + [POOLED] * (len(names) > 1):
+    for name in [*names, POOLED] if len(names) > 1 else names:
         pieces = _pooled(first, settings) if name == POOLED else _one_form(ratings, name, settings)
         for table, piece in pieces:
             if len(rows := pd.DataFrame(piece)):
@@ -126,7 +126,10 @@ def _described(rows: pd.DataFrame, form: Form, settings: Settings, *, pooled: bo
 
 
 def _joined(table: Table, pieces: list[pd.DataFrame]) -> pd.DataFrame:
-    """Checked, and in the declared order. A text that a row lacks stays NaN, for Python's users."""
+    """Join the pieces in the declared order.
+
+    A text that a row lacks stays NaN, for Python's users.
+    """
     if not pieces:
         return pd.DataFrame(columns=table.empty_header)
     rows = pd.concat(pieces, ignore_index=True)

@@ -111,7 +111,7 @@ def shared_summary(form: Form, settings: Settings) -> Iterator[Cells]:
 
 
 def _interval(scores: Array, settings: Settings) -> Array:
-    """The mean with all raters and cases weighted alike, whatever the gaps, and its interval."""
+    """Return the mean and its interval, with all raters and cases weighted alike."""
     test = mean_test(testable(scores))
     return np.clip([test.mean, test.low, test.high], *settings.scale)
 
@@ -125,7 +125,10 @@ def distribution(form: Form, settings: Settings) -> Iterator[Cells]:
 
 
 def counts(rows: pd.DataFrame) -> Cells:
-    """A rater without any score is counted apart, and adds no missing answers."""
+    """Count a form's raters, cases and answers.
+
+    A rater without any score is counted apart, and adds no missing answers.
+    """
     raters, cases, methods = rows[["rater", "case", "method"]].nunique()
     is_scored = rows.rating.notna()
     given = (is_scored | rows.cannot_assess).groupby(rows.rater).sum()
@@ -145,7 +148,7 @@ def counts(rows: pd.DataFrame) -> Cells:
 
 
 def means_by(rows: pd.DataFrame, columns: list[str], form: Form) -> pd.DataFrame:
-    """The count and the mean of each method's scores, within each value of `columns`."""
+    """Return the count and the mean of each method's scores, within each value of `columns`."""
     scored = rows.dropna(subset="rating")
     ranked = scored.assign(method=pd.Categorical(scored.method, form.methods))
     table = ranked.groupby([*columns, "method"], observed=True).rating.agg(n="size", mean="mean")
@@ -170,7 +173,7 @@ def diagnosis_summary(rows: pd.DataFrame, form: Form, settings: Settings) -> Ite
 
 
 def extended(rows: pd.DataFrame, main: str) -> pd.DataFrame:
-    """On the main form: the raters who also did another form, and those who did not."""
+    """Compare, on the main form, the raters who also did another form with those who did not."""
     scored = rows.dropna(subset="rating")
     own = scored[scored.form == main]
     also = own.rater.isin(scored.rater[scored.form != main])

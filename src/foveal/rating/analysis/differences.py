@@ -98,7 +98,7 @@ def _quasi_f(form: Form) -> tuple[float, ...]:
 
 
 def pairwise(form: Form, pairs: Iterable[tuple[str, str]], settings: Settings) -> pd.DataFrame:
-    """Holm's correction runs over these pairs."""
+    """Test each pair of methods, with Holm's correction over these pairs."""
     rows = [_pair(form, form.methods.index(a), form.methods.index(b), settings) for a, b in pairs]
     table = pd.DataFrame(rows, columns=_PAIR_NAMES)
     for test in ("p_reader_case", "p_wilcoxon"):
@@ -128,7 +128,7 @@ def with_difference(row: Cells, table: Array, form: Form) -> Cells:
 
 
 def _effect(table: Array, by_patient: Array) -> tuple[float, float]:
-    """The mean difference, and how often the first method wins, with a tie as half a win."""
+    """Return the mean difference, and how often the first method wins, with a tie as half a win."""
     if not len(seen := table[~np.isnan(table)]):
         raise Undefined("No rater scored both methods for one case.")
     try:
@@ -159,7 +159,7 @@ def _friedman(scores: Array) -> tuple[float, ...]:
 
 
 def group_tests(form: Form, groups: dict[str, str]) -> pd.DataFrame:
-    """Kruskal-Wallis on the raters' means, for each method."""
+    """Test for each method whether the groups' raters differ, by Kruskal-Wallis on their means."""
     names, rows = np.array([groups[rater] for rater in form.raters]), []
     for method, means in zip(form.methods, form.rater_means.T, strict=True):
         known = ~np.isnan(means) & (names != "")

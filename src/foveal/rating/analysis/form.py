@@ -64,7 +64,7 @@ class Form:
         return replace(self, scores=self.scores[kept], methods=[self.methods[m] for m in kept])
 
     def shared(self) -> Self | None:
-        """Only the scores for which the rater scored every method on that case.
+        """Keep only the scores for which the rater scored every method on that case.
 
         None if that changes nothing, or if it leaves every method with under half of its scores.
         """
@@ -77,24 +77,27 @@ class Form:
 
     @cached_property
     def comparing_raters(self) -> Array:
-        """(pairs of methods, raters): whether the rater scored both for some case."""
+        """Return, as (pairs of methods, raters), whether the rater scored both for some case."""
         pairs = [(a & b).any(axis=1) for a, b in combinations(~np.isnan(self.scores), 2)]
         return np.array(pairs, bool).reshape(len(pairs), len(self.raters))
 
     def check_comparable(self, without_rater: int | None = None) -> None:
-        """Methods can be ranked only if every two of them were scored side by side."""
+        """Refuse to rank the methods unless every two of them were scored side by side."""
         kept = np.arange(len(self.raters)) != without_rater
         if not self.comparing_raters[:, kept].any(axis=1).all():
             raise Undefined("Two of the methods have no rater and case in common.")
 
     @property
     def rater_means(self) -> Array:
-        """(raters, methods). Each is one division of whole numbers, so equal means are equal."""
+        """Return (raters, methods).
+
+        Each is one division of whole numbers, so equal means are equal.
+        """
         with np.errstate(invalid="ignore"):
             return (np.nansum(self.scores, axis=2) / (~np.isnan(self.scores)).sum(axis=2)).T
 
     def mean_differences(self, a: int, b: int) -> list[Fraction]:
-        """For each rater, over the cases in which they scored both methods."""
+        """Return each rater's mean difference, over the cases in which they scored both methods."""
         table = self.scores[a] - self.scores[b]
         each = zip(np.nansum(table, axis=1), (~np.isnan(table)).sum(axis=1), strict=True)
         return [Fraction(int(total), int(count)) for total, count in each if count]
@@ -107,7 +110,7 @@ def _too_few_scores(scores: Array, real: Array) -> Array:
 
 
 def _best_first(scores: Array, rivals: Array, last: Array) -> list[int]:
-    """By the standing against the `rivals`, and then by the plain mean. Names play no part."""
+    """Order the methods by their standing against `rivals`, then by mean, and never by name."""
     ahead = standings(scores, lambda table: table.sum(keepdims=True)[0], rivals)[0]
     return _order(
         (late, -lead, -np.nanmean(own), sorted(r.tobytes() for r in own), own.tobytes())
@@ -116,7 +119,7 @@ def _best_first(scores: Array, rivals: Array, last: Array) -> list[int]:
 
 
 def standings(scores: Array, total: Callable[[Array], Array], rivals: Array | None = None) -> Array:
-    """A number for each method that ranks it: the higher, the better.
+    """Return a number for each method that ranks it: the higher, the better.
 
     Two methods are compared where one rater scored both for one case. The method that is behind
     the fewest others ranks first, and among equals, that with the largest sum of leads. Without
@@ -136,7 +139,7 @@ def standings(scores: Array, total: Callable[[Array], Array], rivals: Array | No
 
 
 def attempt(row: Cells, columns: Iterable[str], compute: Callable[[], Iterable[Any]]) -> Cells:
-    """The row with these columns computed, or else left empty and the reason added to its note."""
+    """Compute these columns of the row, or leave them empty and add the reason to its note."""
     note = row.get("note", "")
     try:
         values = dict(zip(columns, compute(), strict=True))

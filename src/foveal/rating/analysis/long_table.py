@@ -42,7 +42,7 @@ Scale = tuple[int, int]
 
 
 def read_ratings(source: Path, scale: Scale) -> pd.DataFrame:
-    """From a CSV or xlsx file, or from a reader study's folder."""
+    """Read the ratings of a CSV or xlsx file, or of a reader study's folder."""
     if source.is_dir():
         if scale != (0, 4):
             raise FovealError(f"{source} has scores from 0 to 4. Do not give another scale.")
@@ -59,12 +59,12 @@ def read_ratings(source: Path, scale: Scale) -> pd.DataFrame:
 
 
 def checked_ratings(frame: pd.DataFrame, scale: Scale, origin: str = "ratings") -> pd.DataFrame:
-    """A row is named by its place in the frame, counted from 0."""
+    """Check a frame of ratings. A message names a row by its place in the frame, counted from 0."""
     return _checked(frame_rows(frame, origin), scale, origin)
 
 
 def frame_rows(frame: pd.DataFrame, origin: str, required: Sequence[str] = _REQUIRED) -> list[Row]:
-    """The frame as cells of text, like those of a file."""
+    """Return the frame as cells of text, like those of a file."""
     frame = frame.rename(columns=lambda name: column_name(str(name)))
     if absent := [column for column in required if column not in frame]:
         raise FovealError(f"{origin} has no column '{absent[0]}'. It needs {', '.join(required)}.")
@@ -82,7 +82,7 @@ def check_summaries(text: pd.DataFrame, origin: str) -> None:
 
 
 def _checked(rows: list[Row], scale: Scale, origin: str) -> pd.DataFrame:
-    """Names as text, `rating` as a number or NaN, flags as booleans, and each row's number."""
+    """Return names as text, `rating` as a number or NaN, flags as booleans, and row numbers."""
     if not 0 < scale[1] - scale[0] <= 100:
         raise FovealError(
             "The scale must give its lowest score and then its highest, such as 0, 4."

@@ -14,7 +14,7 @@ _NO_PATIENTS = ["group", "experience", "label", "comment", "saved_at", "order", 
 def patients_of(
     others: pd.DataFrame, raters: pd.Series, cases: pd.Series, origin: str
 ) -> pd.Series:
-    """Each row's patient, or empty text. `others` has the columns without another role."""
+    """Return each row's patient, or empty text. `others` has the columns without another role."""
     columns = {}
     for heading, cells in others.drop(columns=_NO_PATIENTS, errors="ignore").items():
         known = cells[~cells.isin([cell for cell in cells.unique() if is_unknown(cell)])]

@@ -34,7 +34,7 @@ LEAVE_ONE_OUT = Table(
 
 
 def rank_chances(form: Form, settings: Settings) -> Iterator[Cells]:
-    """How often a method ranks first, or in the top, when raters and cases are both resampled."""
+    """Resample raters and cases, and yield how often each method ranks first or in the top."""
     few = min(form.by_patient(form.scores).shape[1:]) < LEAST
     note = "With so few raters or cases, resampling understates the doubt." if few else ""
     try:
@@ -68,7 +68,7 @@ def _resampled_total(raters: Array, cases: Array, table: Array) -> Array:
 
 
 def leave_one_out(form: Form) -> Iterator[Cells]:
-    """Without each rater: the best method, and the test of the two that are best with all."""
+    """Yield, without each rater, the best method and the test of the two that are best with all."""
     means = standings(form.scores, lambda table: table.sum() - table.sum(axis=1))
     table = form.scores[0] - form.scores[1]
     for rater in np.argsort(form.raters):

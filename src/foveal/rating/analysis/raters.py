@@ -103,7 +103,7 @@ def rater_correlation(form: Form) -> Iterator[Cells]:
 
 
 def _correlations(first: Array, second: Array) -> tuple[float, ...]:
-    """Kendall's p is exact without ties, and else from the normal approximation."""
+    """Return both rank correlations with their p-values. Kendall's p is exact only without ties."""
     both = ~np.isnan(first + second)
     first, second = first[both], second[both]
     if len(first) < 3:
@@ -114,7 +114,7 @@ def _correlations(first: Array, second: Array) -> tuple[float, ...]:
 
 
 def repeats(first: pd.DataFrame, again: pd.DataFrame, settings: Settings) -> Iterator[Cells]:
-    """Each rater against their own earlier score, after a row without a rater for all together."""
+    """Compare each rater with their own earlier score. The first row is for all raters together."""
     keys = ["rater", "case", "method"]
     pairs = first[[*keys, "rating"]].merge(again[[*keys, "rating"]], on=keys).dropna()
     for rater, own in [("", pairs), *pairs.groupby("rater")] if len(pairs) else []:

@@ -7,7 +7,7 @@ from foveal.rating.export import answers_table
 
 
 def with_unanswered(database: Database) -> pd.DataFrame:
-    """The study's answers, and an empty row for each required answer that was never given."""
+    """Return the study's answers, with an empty row for each required one that is missing."""
     answers = answers_table(database)
     if answers.empty:
         return answers

@@ -1,12 +1,10 @@
 """`foveal.analyze_decisions`: every table of a decision study."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 
 import pandas as pd
 
-from foveal.errors import FovealError
 from foveal.options import validated
 from foveal.rating.decisions import comparisons, descriptive, tables
 from foveal.rating.decisions.gaps import exclusions, without_dropouts
@@ -63,11 +61,7 @@ def analyze_decisions(
     given = {option: str(name) for option, name in names.items() if name is not None}
     others = [classes] if isinstance(classes, str) else [str(name) for name in classes]
     settings = validated(DecisionSettings, {**given, "measure": measure, "classes": others})
-    try:
-        found = analyze(DecisionStudy.of(checked_answers(frame, settings.classes), settings))
-    except FovealError as error:
-        error.args = (re.sub(r"--(positive|classes)\b", r"the option \1", str(error)),)
-        raise
+    found = analyze(DecisionStudy.of(checked_answers(frame, settings.classes), settings))
     return DecisionAnalysis({table.name: found.table(table) for table in tables.TABLES})
 
 
@@ -77,7 +71,6 @@ def analyze(whole: DecisionStudy) -> Tables:
     found, readings = Tables(), all_readings(study)
 
     def add(table: Table, *parts: Rows) -> None:
-        """A value that a row lacks stays empty."""
         rows = [row for part in parts for row in pd.DataFrame(part).to_dict("records")]
         found.add(table, pd.DataFrame(rows, columns=list(table.columns)))
 

@@ -35,7 +35,7 @@ def compared_readers(readings: Readings) -> Array:
 
 
 def level(readings: Readings) -> float:
-    """The p-value under which a difference counts as shown.
+    """Return the p-value under which a difference counts as shown.
 
     With two readers or ten patients, a p under 0.05 comes up to twice as often as it should.
     """
@@ -69,7 +69,7 @@ def rater_performance(study: DecisionStudy, measure: str, readings: Readings) ->
 
 
 def comparisons(study: DecisionStudy, measure: str, readings: Readings) -> pd.DataFrame:
-    """Each pair is tested on its own two arms.
+    """Test each pair of arms, on the readings of those two alone.
 
     An error that is pooled over all arms would be wrong wherever two arms are more alike than
     the rest, as advice with and without a map usually are.
@@ -83,7 +83,7 @@ def comparisons(study: DecisionStudy, measure: str, readings: Readings) -> pd.Da
 
 
 def of_arms(study: DecisionStudy, readings: Readings, arms: tuple[str, str]) -> Readings:
-    """The two arms' readings, of the readers who are compared."""
+    """Return the two arms' readings, of the readers who are compared."""
     both = readings.of([study.arms.index(arm) for arm in arms], compared_readers(readings))
     return both.of([0, 1], in_both) if (in_both := both.has_value.all(axis=0)).any() else both
 

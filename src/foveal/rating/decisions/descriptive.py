@@ -57,12 +57,12 @@ def arms(study: DecisionStudy) -> Iterator[Row]:
 
 
 def share_of_wrong_advice(advised: pd.DataFrame) -> float:
-    """Each case counts once, also where readers got different advice on it."""
+    """Return the share of cases with wrong advice. Each counts once, whatever each reader got."""
     return float((advised.advice != advised.truth).groupby(advised.case).mean().mean())
 
 
 def switches(study: DecisionStudy) -> Iterator[Row]:
-    """Where one reader decided one case in both arms. The advice is that of the later arm."""
+    """Count how one reader's decision on a case changed between arms, by the later arm's advice."""
     decided = study.answers[study.answers.decision != ""]
     for after, before in study.pairs:
         if before not in study.roles.values():

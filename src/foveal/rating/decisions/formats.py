@@ -40,7 +40,9 @@ IMRMC_KEY = Table(
 def export_for(
     tool: Literal["imrmc", "mrmcaov"], answers: pd.DataFrame, out: Path, source: str = ""
 ) -> None:
-    """Rows without an answer are left out. Both tools compare two classes only.
+    """Write the answers in another tool's format.
+
+    Rows without an answer are left out. Both tools compare two classes only.
 
     For iMRMC, numbers stand for the names. A second file, OUT-key.csv, says which for which.
     An earlier export of the same `source` is replaced.
@@ -75,7 +77,7 @@ def _mrmcaov_files(study: DecisionStudy, rows: pd.DataFrame, out: Path) -> dict[
 
 
 def _imrmc_files(study: DecisionStudy, rows: pd.DataFrame, out: Path) -> dict[Path, bytes]:
-    """iMRMC has no quoting, and drops spaces.
+    """Return iMRMC's file and a key to its names, since it has no quoting and drops spaces.
 
     Its Java program also takes the reader -1 for the truth, but its R package needs "truth" as
     both the reader and the modality.

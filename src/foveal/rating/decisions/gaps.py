@@ -23,7 +23,10 @@ _PAGE = ["rater", "case"]
 
 
 def without_dropouts(study: DecisionStudy) -> tuple[DecisionStudy, list[str]]:
-    """Each reader counts alike, so one lucky answer would outweigh another reader's hundred."""
+    """Leave out the readers with too few answers.
+
+    Each reader counts alike, so one lucky answer would outweigh another reader's hundred.
+    """
     rows = study.answers
     given = rows[study.is_given]
     most = given.groupby(["rater", "arm"]).size().groupby("rater").max()
@@ -56,7 +59,7 @@ def missing_answers(study: DecisionStudy) -> Array:
 
 
 def _in_all_other_arms(pages: Array, arm: int) -> Array:
-    """The pages that every other arm has, or none where this arm has pages of its own."""
+    """Return the pages that every other arm has, or none where this arm has pages of its own."""
     own, others = pages[arm], np.asarray(np.delete(pages, arm, axis=0).all(axis=0))
     is_nested = (own & others).sum() >= _NESTED * min(own.sum(), others.sum())
     return others if is_nested and len(pages) > 1 else np.zeros_like(own)
@@ -88,7 +91,7 @@ def exclusions(whole: DecisionStudy, kept: DecisionStudy, readings: Readings) ->
 
 
 def difference_where_paired(study: DecisionStudy, measure: str, first: str, second: str) -> float:
-    """The difference on the pages that are decided in both arms, or NaN if few are."""
+    """Return the difference on the pages that are decided in both arms, or NaN if few are."""
     rows = study.answers[study.answers.arm.isin([first, second])]
     rows = rows[rows.score.notna() if measure == "auroc" else rows.decision != ""]
     paired = rows[rows.duplicated(_PAGE, keep=False)]
@@ -101,7 +104,7 @@ def difference_where_paired(study: DecisionStudy, measure: str, first: str, seco
 
 
 def difference_in_like_cases(study: DecisionStudy, first: str, second: str) -> float:
-    """The difference in accuracy if both arms had the same mix of classes and of wrong advice."""
+    """Return the difference in accuracy with the same mix of classes and advice in both arms."""
     rows = study.answers[study.answers.arm.isin([first, second]) & (study.answers.decision != "")]
     kinds = [rows.truth, (rows.advice == rows.truth).rename("is_advice_right")]
     if (rows.advice == "").any():

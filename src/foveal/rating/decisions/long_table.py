@@ -35,7 +35,7 @@ _MOST_PROBLEMS = 1000
 
 
 def holds_decisions(source: Path) -> bool:
-    """Whether a folder or a table holds decisions, and not ratings of maps."""
+    """Return whether a folder or a table holds decisions, and not ratings of maps."""
     if source.is_dir():
         with Database(source) as database:
             return database.design.phase == DECIDE
@@ -47,7 +47,7 @@ def holds_decisions(source: Path) -> bool:
 
 
 def read_answers(source: Path, classes: Sequence[str] = ()) -> pd.DataFrame:
-    """From a CSV or xlsx file, or from a reader study's folder."""
+    """Read the decisions of a CSV or xlsx file, or of a reader study's folder."""
     if source.is_dir():
         with Database(source) as database:
             if database.design.phase != DECIDE:
@@ -68,7 +68,10 @@ def read_answers(source: Path, classes: Sequence[str] = ()) -> pd.DataFrame:
 def checked_answers(
     frame: pd.DataFrame, classes: Sequence[str] = (), origin: str = "decisions"
 ) -> pd.DataFrame:
-    """A row is named by its place in the frame, counted from 0."""
+    """Check a frame of decisions.
+
+    A message names a row by its place in the frame, counted from 0.
+    """
     rows = frame_rows(frame, origin, required=()) if len(frame) else []
     return _Checker(_cells(rows), origin).table(classes)
 
@@ -95,7 +98,7 @@ class _Checker:
         self.others = text.drop(columns=_USED, errors="ignore")
 
     def table(self, classes: Sequence[str]) -> pd.DataFrame:
-        """Text that is missing is empty, and a number that is missing is NaN."""
+        """Return the checked table, in which missing text is empty and a missing number is NaN."""
         table = self._names()
         check_names(table[["rater", "arm"]], self.origin)
         check_cells(**{f"{key}s": table[key].nunique() for key in _KEYS})
@@ -146,7 +149,7 @@ class _Checker:
         return names
 
     def _classes(self) -> pd.DataFrame:
-        """One spelling for each class in all columns: the truth's, where it has the class."""
+        """Give each class one spelling in all columns: the truth's, where it has the class."""
         truths = usual_spellings(self.text.truth)
         cells = self.text[_CLASSES]
         usual = usual_spellings(cells.to_numpy().ravel())
@@ -185,14 +188,14 @@ class _Checker:
         ]
 
     def _check_classes(self, table: pd.DataFrame, classes: Sequence[str]) -> None:
-        """A typo, or another coding than the truth's, would count as a wrong answer."""
+        """Refuse a typo or a foreign coding, either of which would count as a wrong answer."""
         found = all_classes(table)
         known = {*table.truth, *spelled_like(classes, found), *table.positive, ""}
         if self.is_from_foveal or (table.truth.nunique() == 1 and len(found) == 2):
             return
         remedy = (
             f"No case has this truth. Use the names of the column 'truth' ({_few(table.truth)}). "
-            "If it is one more class, list it with --classes."
+            "If it is one more class, list it with --classes (in Python, classes=)."
         )
         for column in ("decision", "advice"):
             unknown = ~table[column].isin(known) & ~table[column].duplicated()

@@ -24,7 +24,10 @@ NAMES = {
 
 
 def all_readings(study: DecisionStudy) -> dict[str, Readings]:
-    """The measures that the table's columns allow. The one behind the conclusions comes first."""
+    """Return the measures that the table's columns allow.
+
+    The one behind the conclusions comes first.
+    """
     found = {name: mean_readings(study.cube(rows)) for name, rows in _outcomes(study)}
     if study.positive and study.answers.score.notna().any():
         truth = study.answers.groupby("case").truth.first()[study.cases].to_numpy()
@@ -34,7 +37,7 @@ def all_readings(study: DecisionStudy) -> dict[str, Readings]:
 
 
 def _outcomes(study: DecisionStudy) -> Iterator[tuple[str, pd.Series]]:
-    """For each row 1 or 0, or NaN where the row plays no part in the measure."""
+    """Yield each measure's outcomes: 1 or 0 for a row, or NaN where it plays no part."""
     rows = study.answers
     if not (decided := rows.decision != "").any():
         return

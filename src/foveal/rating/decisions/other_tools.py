@@ -14,7 +14,10 @@ IMRMC_DECISIONS = "The ratings are decisions, as 0 or 1"
 
 
 def from_mrmcaov(text: pd.DataFrame) -> pd.DataFrame:
-    """The cells under Foveal's headings. A rating that only repeats the decision is no score."""
+    """Return the cells under Foveal's headings.
+
+    A rating that only repeats the decision is no score.
+    """
     if "arm" in text or "treatment" not in text:
         return text
     text = text.rename(
@@ -39,7 +42,7 @@ def key_file(export: Path) -> Path:
 
 
 def read_imrmc(path: Path) -> pd.DataFrame:
-    """The cells under Foveal's headings, by line, with the names of the key file beside it."""
+    """Read the cells under Foveal's headings, with the names of the key file beside it."""
     head, start, data = path.read_text("latin-1").partition(IMRMC_START)
     if not start:
         raise FovealError(f"{path} has no line '{IMRMC_START}', so it is not a file for iMRMC.")

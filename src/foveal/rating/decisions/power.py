@@ -19,7 +19,7 @@ CASES = (20, 30, 40, 50, 75, 100, 150, 200, 300, 400, 600, 1000)
 
 
 def planned_pair(study: DecisionStudy, named: tuple[str, str] | None) -> tuple[str, str]:
-    """By default the only pair, or else advice with and without the map."""
+    """Return the named arms, or the only pair, or else advice with and without the map."""
     if named:
         first, second = (label_named(n, study.arms, "--arms", "the pilot", "arm") for n in named)
         if first == second:
@@ -35,7 +35,7 @@ def planned_pair(study: DecisionStudy, named: tuple[str, str] | None) -> tuple[s
 
 
 def from_pilot(study: DecisionStudy, pair: tuple[str, str]) -> dict[str, float]:
-    """The fields of `Assumptions`, for the study's main measure."""
+    """Return the fields of `Assumptions`, for the study's main measure."""
     readings = all_readings(study)[study.measure]
     try:
         parts = pilot_variances(study, readings, pair)
@@ -49,7 +49,10 @@ def from_pilot(study: DecisionStudy, pair: tuple[str, str]) -> dict[str, float]:
 def pilot_variances(
     study: DecisionStudy, readings: Readings, pair: tuple[str, str]
 ) -> test.Variances:
-    """A plan counts all cases that a reader sees, also for a measure that uses only some."""
+    """Estimate the variances from the pilot.
+
+    A plan counts all cases that a reader sees, also for a measure that uses only some.
+    """
     both = of_arms(study, readings, pair)
     in_both = readings.has_value[[study.arms.index(arm) for arm in pair]].all(axis=0)
     compared = pd.Series(study.raters)[in_both & compared_readers(readings)]

@@ -15,7 +15,7 @@ from foveal.stats.undefined import Undefined
 _SCORES_FIT = 0.8
 _REVERSE = (
     "A higher score must point to the positive class. Reverse the scores, or name the other class "
-    "with --positive."
+    "with --positive (in Python, positive=)."
 )
 _RENAME = "If they say how sure a reader was, rename the column to 'confidence'."
 

@@ -42,7 +42,10 @@ class DecisionStudy:
 
     @classmethod
     def of(cls, answers: pd.DataFrame, settings: DecisionSettings, of_model: str = "") -> Self:
-        """`answers` is a checked table. `of_model` is the positive class of the advising model."""
+        """Make the study of checked `answers`.
+
+        `of_model` is the advising model's positive class.
+        """
         names = sorted(answers.arm.unique(), key=natural_order)
         roles = _roles(names, settings)
         arms = list(dict.fromkeys([*roles.values(), *names]))
@@ -58,7 +61,8 @@ class DecisionStudy:
         if needs_positive and not positive:
             raise FovealError(
                 f"Foveal cannot tell which of {', '.join(all_classes(answers))} is the disease. "
-                "Name it with --positive, or in a column 'positive'. A higher score must point to "
+                "Name it with --positive (in Python, positive=), or in a column 'positive'. "
+                "A higher score must point to "
                 "that class."
             )
         return cls(_with_unseen_advice(answers), arms, roles, positive, why, measure)
@@ -73,28 +77,31 @@ class DecisionStudy:
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
-        """Where the roles are known, the arm that shows more comes first."""
+        """Return every pair of arms.
+
+        Where the roles are known, the arm that shows more comes first.
+        """
         pairs = list(combinations(self.arms, 2))
         return [(b, a) if a in self.roles.values() else (a, b) for a, b in pairs]
 
     @property
     def patients(self) -> Array | None:
-        """A number for the patient of each of `cases`, or None if no two share one."""
+        """Return a number for the patient of each of `cases`, or None if no two share one."""
         return patient_numbers(self.answers.groupby("case").patient.first()[self.cases])
 
     @property
     def is_answered(self) -> pd.Series:
-        """Whether each row has a decision or a score."""
+        """Return whether each row has a decision or a score."""
         return (self.answers.decision != "") | self.answers.score.notna()
 
     @property
     def is_given(self) -> pd.Series:
-        """Whether each row has a decision or a score, or says 'cannot assess'."""
+        """Return whether each row has a decision or a score, or says 'cannot assess'."""
         return self.is_answered | self.answers.cannot_assess
 
     @property
     def has_steady_advice(self) -> pd.Series:
-        """Whether each row has advice, and its reader got no other on that case in another arm."""
+        """Flag the rows with advice whose reader got no other on that case in another arm."""
         advice = self.answers.advice.mask(self.answers.advice == "")
         kinds = advice.groupby([self.answers.rater, self.answers.case]).transform("nunique")
         return advice.notna() & (kinds == 1)
@@ -104,7 +111,7 @@ class DecisionStudy:
         return bool(self.answers.synthetic.any())
 
     def cube(self, values: pd.Series) -> Array:
-        """A value for each row, as (arms, raters, cases). NaN where there is none."""
+        """Return a value for each row, as (arms, raters, cases). NaN where there is none."""
         axes = {"arm": self.arms, "rater": self.raters, "case": self.cases}
         cube = np.full([len(names) for names in axes.values()], np.nan)
         places = (pd.Index(names).get_indexer(self.answers[c]) for c, names in axes.items())
@@ -112,12 +119,12 @@ class DecisionStudy:
         return cube
 
     def named(self, column: str) -> list[str]:
-        """What an optional column, such as `method`, holds."""
+        """Return what an optional column, such as `method`, holds."""
         return sorted(set(self.answers[column]) - {""})
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
-    """So that 2 comes before 10."""
+    """Return a key for sorting, by which 2 comes before 10."""
     parts = re.split(r"([0-9]+)", name)
     return [(int(part) if place % 2 else 0, part) for place, part in enumerate(parts)]
 

@@ -23,7 +23,10 @@ _MARKERS = "osD^vPX*"
 
 
 def rating_figures(results: Results) -> Figures:
-    """Figures by rater and by diagnosis pool the forms, and those by group take the main one."""
+    """Yield the analysis's figures.
+
+    Figures by rater and by diagnosis pool the forms, and those by group take the main one.
+    """
     scale, forms = results.settings["scale"], list(results.table(SUMMARY).form.unique())
     for form in results.table(COUNTS).form:
         yield ("means", form), _means(shown_means(results, form), scale)
@@ -130,7 +133,7 @@ def _grid(means: pd.DataFrame, methods: list[str], scale: list[int]) -> Figure:
 
 
 def _dots(means: pd.DataFrame, column: str, methods: list[str], scale: list[int]) -> Figure:
-    """A row for each method, and a mark for each value of `column`."""
+    """Draw a row for each method, and a mark for each value of `column`."""
     figure = Figure(figsize=(_WIDTH, _height(len(methods), 0.36)))
     axes, keys = figure.subplots(), {}
     parts = list(means.groupby(column))[:_MOST_LABELS]

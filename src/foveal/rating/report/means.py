@@ -54,5 +54,5 @@ def shown_means(results: Results, form: str) -> ShownMeans:
 
 
 def shared_count(pair: pd.Series) -> int:
-    """How often one rater scored both methods of a pair for one case."""
+    """Return how often one rater scored both methods of a pair for one case."""
     return int(pair.n_raters * pair.n_cases - pair.n_missing)

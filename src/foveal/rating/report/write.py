@@ -68,7 +68,7 @@ def _page(results: Results) -> str:
 def write_power(
     assumed: Assumptions, table: pd.DataFrame, out: Path, *, synthetic: bool = False
 ) -> pd.Series | None:
-    """Returns the smallest design that reaches the goal, if any does."""
+    """Write the plan, and return the smallest design that reaches the goal, if any does."""
     with claim(out, "power") as folder:
         best = smallest_design(table, assumed.goal)
         with folder.stage("tables", "") as draft:

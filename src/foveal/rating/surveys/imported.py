@@ -36,7 +36,10 @@ class _Response:
 
 
 def long_table(survey: Survey, mapping: Mapping, path: Path) -> tuple[pd.DataFrame, list[str]]:
-    """The ratings, and sentences on what was left out. Of a person, only the group is kept."""
+    """Return the ratings, and sentences on what was left out.
+
+    Of a person, only the group is kept.
+    """
     remarks = defaultdict[str, list[int]](list)
     responses = _without_repeats(
         _responses(survey, mapping, remarks), survey, mapping, path, remarks

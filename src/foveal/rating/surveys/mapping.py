@@ -50,7 +50,7 @@ def read_mapping(path: Path, survey: Survey) -> Mapping:
 
 
 def _problems(mapping: Mapping, survey: Survey) -> list[str]:
-    problems = ["check every line, then set reviewed = true."] * (not mapping.reviewed)
+    problems = [] if mapping.reviewed else ["check every line, then set reviewed = true."]
     scores: dict[str, int | str] = {}
     for answer, score in mapping.answers.items():
         if scores.setdefault(spelling_key(answer), score) != score:

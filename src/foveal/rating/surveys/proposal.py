@@ -32,7 +32,10 @@ _PARTS = (r"(.*?)\s*\[(.+)\]", r"(.*)\s[-\u2013]\s(.+)", r"(.*?\d+)[_:. ]+(.+)",
 
 
 def propose(survey: Survey) -> str:
-    """The text of a mapping file. It holds headers and the scale's answers, and no person."""
+    """Return the text of a mapping file.
+
+    It holds headers and the scale's answers, and no person.
+    """
     columns, cases = rating_columns(survey), _case_columns(survey)
     others = [c for c in range(len(survey.headers)) if c not in columns and survey.values(c)]
     groups = [
@@ -87,7 +90,7 @@ def propose(survey: Survey) -> str:
 
 
 def _case_columns(survey: Survey) -> list[int]:
-    """Where a record has a row for each case: a field that names it, else the row's own name."""
+    """Find what names a case where a record has a row for each: a field, or else the row's name."""
     named = [c for c in survey.questions if _CASE.fullmatch(survey.headers[c]) and survey.values(c)]
     own = [c for c in reversed(survey.parts) if "instrument" not in survey.headers[c].lower()]
     own = [c for c in own if len(set(survey.values(c))) > 1]
@@ -95,7 +98,7 @@ def _case_columns(survey: Survey) -> list[int]:
 
 
 def rating_columns(survey: Survey) -> list[int]:
-    """Those whose answers are small numbers, known anchors, or shared with two other columns."""
+    """Find the columns with small numbers, known anchors, or answers that two others share."""
     asked = [c for c in survey.questions if not _is_personal(survey.headers[c])]
     asked = [c for c in asked if not (survey.parts and _CASE.fullmatch(survey.headers[c]))]
     values = {c: [spelling_key(value) for value in survey.values(c)] for c in asked}
@@ -133,7 +136,10 @@ def _question_and_method(header: str) -> tuple[str, str]:
 
 
 def _entries(survey: Survey, columns: list[int], by_row: bool) -> Iterator[str]:
-    """A new case starts where the question changes, or where a method comes again."""
+    """Yield the mapping's entry for each column.
+
+    A new case starts where the question changes, or where a method comes again.
+    """
     cases: list[tuple[str, dict[str, int]]] = []
     # Instruments that repeat apart are different cases, whatever their fields are called.
     instrument = {c: own for own in survey.instruments for c in own} if survey.parts else {}
@@ -158,7 +164,10 @@ def _entries(survey: Survey, columns: list[int], by_row: bool) -> Iterator[str]:
 
 
 def _scores(answers: list[str]) -> list[tuple[str, int | str]]:
-    """Codes count as scores only if they span 0 to 4, and words only if no two share a score."""
+    """Propose a score for each answer.
+
+    Codes count as scores only if they span 0 to 4, and words only if no two share a score.
+    """
     codes = {answer: key for answer in answers if (key := spelling_key(answer)).isdigit()}
     found: dict[str, int | str | None] = {answer: _word(answer) for answer in answers}
     if {"0", "4"} <= set(codes.values()) <= set("01234"):
@@ -171,7 +180,10 @@ def _scores(answers: list[str]) -> list[tuple[str, int | str]]:
 
 
 def _word(answer: str) -> int | str | None:
-    """Whole labels only: "high" is inside "very high"."""
+    """Return the score of a known label.
+
+    Only whole labels match, as "high" is inside "very high".
+    """
     label = spelling_key(answer)
     if _CANNOT.fullmatch(label):
         return CANNOT_ASSESS

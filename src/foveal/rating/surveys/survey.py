@@ -87,7 +87,7 @@ def read_survey(path: Path) -> Survey:
 
 
 def _size(grid: Grid) -> tuple[bool, bool, int]:
-    """The separator, or the visible sheet, that gives the most cells holds the export."""
+    """Rate a grid by its cells, since the separator or sheet with the most holds the export."""
     filled = [sum(map(bool, cells)) for _, cells in grid.head]
     return max(filled, default=0) > 1, not grid.hidden, sum(len(cells) for _, cells in grid.head)
 
@@ -121,7 +121,10 @@ def _is_import_ids(row: Submission) -> bool:
 
 
 def _qualtrics(names: list[str], survey: Survey) -> Survey:
-    """Below the names come the questions' texts and then their ids, unless someone cut them."""
+    """Read an export of Qualtrics.
+
+    Below the names come the questions' texts and then their ids, unless someone cut them.
+    """
     rows, headers, every = survey.submissions, survey.headers, range(len(names))
     ids = next(filter(_is_import_ids, rows[:2]), None)
 
@@ -157,14 +160,18 @@ def _qualtrics(names: list[str], survey: Survey) -> Survey:
 
 
 def _redcap(names: list[str], survey: Survey, ends: list[int], identity: int) -> Survey:
-    """With events or repeating instruments, a record has several rows, each about some forms."""
+    """Read an export of REDCap.
+
+    With events or repeating instruments, a record has several rows, each about some forms.
+    """
     instruments = [range(a + 1, b + 1) for a, b in zip([-1, *ends], ends, strict=False)]
     parts = [
         c for c, name in enumerate(names) if _REDCAP_PARTS.fullmatch(name) and survey.values(c)
     ]
     records: dict[object, Line] = {}
-    has_id = bool(parts) or names[identity].endswith("id")
-    asked, submissions = set(survey.questions) - {*ends, *parts, *[identity] * has_id}, []
+    asked, submissions = set(survey.questions) - {*ends, *parts}, []
+    if parts or names[identity].endswith("id"):
+        asked.discard(identity)
     for row in survey.submissions:
         key = spelling_key(row.cells[identity]) if parts and row.cells[identity] else row.number
         _, merged = record = records.setdefault(key, (row.number, list(row.cells)))

@@ -30,7 +30,7 @@ def decision_figures(found: Tables) -> Figures:
 
 
 def readers_figure(found: Tables, measures: list[str]) -> Figure:
-    """A panel for each measure."""
+    """Draw a panel for each measure."""
     figure = Figure(figsize=(3 + 2.5 * len(measures), 2.9))
     panels = figure.subplots(1, len(measures), sharey=True, squeeze=False)[0]
     for axes, measure in zip(panels, measures, strict=True):

@@ -1,9 +1,8 @@
 """The page of a decision study, and the part of it that a model's report shows too."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
+import pandas as pd
 from markupsafe import Markup
 
 from foveal.rating.decisions import tables, wording
@@ -35,26 +34,33 @@ _NAME_ARMS = (
 class Card:
     """A row of `conclusions.csv`, with what the first screen shows beside it."""
 
-    row: Any
+    question: str
     title: str
     word: str
     tone: str
+    headline: str
+    certainty: str
+    details: str
+    next_step: str
     bars: Bars | None
 
 
-def cards(found: Tables) -> Iterator[Card]:
-    """Where no arm's role is known, one card stands for the three questions that need them."""
-    rows: list[Any] = list(found.table(tables.CONCLUSIONS).itertuples())
-    no_roles = len(rows) > 3 and not found.table(tables.ARMS).role.any()
-    for row in rows[:1] if no_roles else rows:
-        tone = tone_of(row.answer, bad_answer=YES if row.question == "wrong-advice" else NO)
-        if row.question == "arms" and row.answer == YES:
-            tone = "neutral"
-        bars = None if row.answer == NOT_TESTED else question_bars(found, row.question)
-        yield Card(row, TITLES[row.question], word_for(row.answer), tone, bars)
-    if no_roles:
-        row = rows[1]._replace(certainty="", next_step=_NAME_ARMS)
-        yield Card(row, "Did advice or a map help?", "Not tested", "neutral", None)
+def cards(found: Tables) -> list[Card]:
+    """Return a card for each question. Without the arms' roles, one stands for three of them."""
+    own = [_card(found, row) for _, row in found.table(tables.CONCLUSIONS).iterrows()]
+    if len(own) <= 3 or found.table(tables.ARMS).role.any():
+        return own
+    untested = replace(own[1], word="Not tested", tone="neutral", certainty="", bars=None)
+    return [own[0], replace(untested, title="Did advice or a map help?", next_step=_NAME_ARMS)]
+
+
+def _card(found: Tables, row: pd.Series) -> Card:
+    tone = tone_of(row.answer, bad_answer=YES if row.question == "wrong-advice" else NO)
+    if row.question == "arms" and row.answer == YES:
+        tone = "neutral"
+    bars = None if row.answer == NOT_TESTED else question_bars(found, row.question)
+    said = row.headline, row.certainty, row.details, row.next_step
+    return Card(row.question, TITLES[row.question], word_for(row.answer), tone, *said, bars)
 
 
 def question_bars(found: Tables, question: str) -> Bars | None:
@@ -83,7 +89,7 @@ def report_page(results: Results) -> str:
         tables.TABLES,
         results=results,
         table=results.table,
-        cards=list(cards(results)),
+        cards=cards(results),
         figure=PageFigures(results.root / "figures"),
         size_of=wording.size_of,
         enriched=ENRICHED,

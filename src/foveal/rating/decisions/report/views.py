@@ -163,7 +163,7 @@ def _differences(found: Tables, measures: list[str], title: str) -> View:
 def _with_intervals(
     heading: str, rows: pd.DataFrame, name: str, worded: Callable[[str, float], str]
 ) -> Column:
-    """Each row's measure decides how its numbers are written."""
+    """Show values with their intervals, each written as its row's measure requires."""
     cells = []
     for measure, value, low, high in rows[["measure", name, "low", "high"]].to_numpy():
         ends = "" if math.isnan(low) else f"{worded(measure, low)} to {worded(measure, high)}"
