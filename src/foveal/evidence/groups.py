@@ -2,9 +2,10 @@
 
 import pandas as pd
 
-from foveal.evidence.stored import StoredStudy
+from foveal.evidence.label_words import words_for
 from foveal.report.view import Cell, Column, View, methods, percents
 from foveal.report.wording import percent
+from foveal.tasks import Task
 
 
 def by_group(title: str, rows: pd.DataFrame, share: str, baseline: str) -> View:
@@ -20,9 +21,9 @@ def by_group(title: str, rows: pd.DataFrame, share: str, baseline: str) -> View:
     return View(title, columns, folded=True, in_paper=False)
 
 
-def grouping(study: StoredStudy, model: str) -> str:
+def grouping(task: Task) -> str:
     """Say what forms the groups, for the end of a title."""
-    by_label = f"by {study.words.group.lower()}"
-    if study.task(model).has_probabilities:
+    by_label = f"by {words_for(task).group.lower()}"
+    if task.has_probabilities:
         return f"{by_label}, and by correct or wrong prediction"
     return by_label

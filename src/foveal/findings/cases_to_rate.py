@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from foveal.errors import FovealError, suggest
 from foveal.evidence.design.tables import PREDICTIONS
@@ -61,7 +62,9 @@ def pool_from_results(root: Path, model: str | None) -> Pool:
     focus = results.table(FOCUS, model=model).drop_duplicates("method")
     methods, controls = (list(focus.method[focus.kind == kind]) for kind in ("method", "control"))
     same = {row.method: row.same_as for row in focus.itertuples() if row.same_as}
-    passed = _trusted_methods(results, model) | migrate.methods_that_passed(root, model)
+    passed = _trusted_methods(
+        results.table(RANKING, model=model, same_as="")
+    ) | migrate.methods_that_passed(root, model)
     trusted = frozenset(method for method in passed if same.get(method) not in passed)
     return Pool(
         *(cases, methods, controls, same, model, results.settings["synthetic"], warnings, trusted),
@@ -74,9 +77,8 @@ def pool_from_results(root: Path, model: str | None) -> Pool:
     )
 
 
-def _trusted_methods(results: StoredStudy, model: str) -> set[str]:
+def _trusted_methods(ranking: pd.DataFrame) -> set[str]:
     """Return the methods that the ranking advises on at least one data set."""
-    ranking = results.table(RANKING, model=model, same_as="")
     return set(ranking.method[ranking.advice.isin(["use", "as-good"])])
 
 

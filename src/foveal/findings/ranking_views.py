@@ -7,7 +7,6 @@ import pandas as pd
 from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.known_answer.tables import LEAST_RIGHT
 from foveal.evidence.sanity.tables import ALIKE, RANDOM_NETWORKS
-from foveal.evidence.stored import StoredStudy
 from foveal.findings.advice import FAILED, PASSED
 from foveal.findings.facts import Facts
 from foveal.findings.ranking import RANKING
@@ -69,9 +68,9 @@ def _other_measures(rows: pd.DataFrame, facts: Facts) -> View:
     )
 
 
-def advice_sentences(study: StoredStudy, model: str) -> Iterator[str]:
-    """Yield how the advice was decided, if the model has a ranking."""
-    if len(rows := study.table(RANKING, model=model)):
+def advice_sentences(rows: pd.DataFrame) -> Iterator[str]:
+    """Yield how the advice was decided, if a model has these rows of the ranking."""
+    if len(rows):
         grounds = [
             f"its maps correlated at {ALIKE} or more with those from random weights (the mean of "
             f"{RANDOM_NETWORKS} networks)",

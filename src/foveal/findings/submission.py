@@ -10,6 +10,7 @@ from foveal.evidence.kinds import KINDS
 from foveal.evidence.margin.tables import MARGIN
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.facts import Facts
+from foveal.findings.ranking import RANKING
 from foveal.findings.ranking_views import advice_sentences, ranking_views
 from foveal.report.submission import write_submission
 from foveal.report.view import View
@@ -21,7 +22,8 @@ def write_for_submission(study: StoredStudy, folder: Path) -> None:
     for model in study.settings["models"]:
         kinds = (k for k in KINDS if k.ran_for(study, model["name"]))
         sentences = [s for kind in kinds for s in kind.model_sentences(study, model)]
-        paragraphs.append(" ".join([*sentences, *advice_sentences(study, model["name"])]))
+        sentences += advice_sentences(study.table(RANKING, model=model["name"]))
+        paragraphs.append(" ".join(sentences))
     last = [sentence for kind in KINDS for sentence in kind.study_sentences(study)]
     paragraphs.append(" ".join([*last, *_inference(study)]))
     write_submission(folder, paragraphs, _views(study), synthetic=study.settings["synthetic"])

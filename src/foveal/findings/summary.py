@@ -60,20 +60,19 @@ class Answers:
         self.anchor = f"shortcut-{fingerprint(model, dataset)[:8]}"
         self.remedy = _remedy(study, model, dataset)
         self.typical = next(_typical(study, model, dataset).itertuples(), None)
+        self._gallery = study.root / "gallery"
+        self._is_pooled = study.members(model, dataset) != [dataset]
 
     def bars(self, question: str) -> Bars | None:
         return _KINDS[question](self._facts).bars()
 
     @property
     def typical_picture(self) -> str:
-        return (
-            embedded(self._facts.study.root / "gallery" / self.typical.file) if self.typical else ""
-        )
+        return embedded(self._gallery / self.typical.file) if self.typical else ""
 
     def cases(self, **state: str) -> str:
         """Return the address of these cases in the explorer."""
-        is_pooled = self._facts.study.members(self.model, self.dataset) != [self.dataset]
-        own = {"model": self.model} | ({} if is_pooled else {"dataset": self.dataset})
+        own = {"model": self.model} | ({} if self._is_pooled else {"dataset": self.dataset})
         return f"#cases?{urlencode(own | state)}"
 
 

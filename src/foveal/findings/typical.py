@@ -7,9 +7,7 @@ from PIL import Image
 
 from foveal.evidence.anatomy.tables import ALIGNMENT_IMAGES
 from foveal.evidence.focus.measure import FOCUS, FOCUS_IMAGES
-from foveal.evidence.stored import StoredStudy
 from foveal.findings.explorer.cases import CASE_KEYS, ExplainedCases
-from foveal.findings.explorer.pack import outline_colors
 from foveal.findings.facts import Facts
 from foveal.findings.ranking import recommended
 from foveal.render.overlay import is_thin, outlined, overlay
@@ -41,17 +39,19 @@ def save_typical_cases(cases: ExplainedCases, folder: Path) -> None:
             continue
         case = next(ranked.iloc[len(ranked) // 2 :].itertuples())
         file = figure_name("typical", model, dataset).removesuffix("png") + "jpg"
-        _picture(cases, case, method, study).save(folder / file, quality=85, subsampling=0)
+        _picture(cases, case, method, study.settings["colormap"]).save(
+            folder / file, quality=85, subsampling=0
+        )
         names = {"model": model, "dataset": dataset, "image": case.image, "method": method}
         rows.append(names | {"case": case.id, "file": file})
     TYPICAL.write(rows, folder)
 
 
-def _picture(cases: ExplainedCases, case: object, method: str, study: StoredStudy) -> Image.Image:
-    seen, colors = cases.seen(case), outline_colors(study)
+def _picture(cases: ExplainedCases, case: object, method: str, colormap: str) -> Image.Image:
+    seen, colors = cases.seen(case), cases.outline_colors
     masks = {colors[name]: mask for name, mask in cases.masks(case).items() if not is_thin(mask)}
     layers = cases.maps(case)[method].layers(seen.shape[:2])
-    colored = overlay(seen, layers, study.settings["colormap"])
+    colored = overlay(seen, layers, colormap)
     tiles = [np.asarray(outlined(one, masks, _TILE)) for one in (seen, colored)]
     is_wide = seen.shape[1] >= 2 * seen.shape[0]
     return Image.fromarray(np.vstack(tiles) if is_wide else np.hstack(tiles))

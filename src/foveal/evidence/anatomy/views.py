@@ -52,7 +52,7 @@ def alignment_views(study: StoredStudy, model: str, dataset: str) -> Iterator[Vi
     )
     groups = study.table(ALIGNMENT_GROUPS, model=model, dataset=dataset)
     for structure, rows in groups.groupby("structure"):
-        title = f"Focus on the {structure}, {grouping(study, model)}"
+        title = f"Focus on the {structure}, {grouping(study.task(model))}"
         yield by_group(title, rows, "activation_ratio", "structure_ratio")
 
 

@@ -49,8 +49,9 @@ def splits_view(study: StoredStudy, model: str) -> View:
     return View("Images in each part", columns, remark=remark, in_paper=False)
 
 
-def masked_structures(study: StoredStudy) -> list[str]:
-    names = (name for name in study.table(DATA) if name.endswith("_masks"))
+def masked_structures(data: pd.DataFrame) -> list[str]:
+    """Name the structures whose masks the table `DATA` counts."""
+    names = (name for name in data if name.endswith("_masks"))
     return [name.removeprefix("n_").removesuffix("_masks") for name in names]
 
 
@@ -61,6 +62,6 @@ def _data(study: StoredStudy, rows: pd.DataFrame) -> list[Column]:
         words(study.words.group, rows.label),
         counts("Images", rows.n),
         Column("Patients", [Cell(count) for count in Patients(study).cells(rows)]),
-        *(counts(f"With {s} mask", rows[f"n_{s}_masks"]) for s in masked_structures(study)),
+        *(counts(f"With {s} mask", rows[f"n_{s}_masks"]) for s in masked_structures(rows)),
         words("Valid area", map(study.valid_area_name, rows.dataset)),
     ]

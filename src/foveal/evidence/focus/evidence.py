@@ -65,7 +65,7 @@ class Focus(Evidence):
         ]
         yield View(f"Layers, empty maps, and focus outside {area}", columns, folded=True)
         groups = study.table(FOCUS_GROUPS, model=model, dataset=dataset)
-        title = f"Focus outside {area}, {grouping(study, model)}"
+        title = f"Focus outside {area}, {grouping(study.task(model))}"
         yield by_group(title, groups, "outside_share", "outside_area")
 
     def template_values(self, study: StoredStudy) -> dict[str, Any]:

@@ -11,12 +11,14 @@ import pandas as pd
 from foveal.data.geometry import Geometry, Shape
 from foveal.digests import fingerprint
 from foveal.errors import FovealError
-from foveal.evidence.design.tables import PREDICTIONS
+from foveal.evidence.design.tables import DATA, PREDICTIONS
+from foveal.evidence.design.views import masked_structures
 from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.explorer.mistakes import with_mistakes
 from foveal.findings.originals import Originals
 from foveal.findings.ranking import RANKING
+from foveal.render.overlay import Color, outline_color
 from foveal.stats.arrays import Array
 from foveal.store.file_names import stage_path
 from foveal.store.maps import StoredMaps
@@ -106,6 +108,13 @@ class ExplainedCases:
 
     def geometry(self, case: Any) -> Geometry:
         return self._pictures[case.model].geometry(case.row)
+
+    @cached_property
+    def outline_colors(self) -> dict[str, Color]:
+        """Give a color to each structure that is drawn, which a join of others is not."""
+        joined = self.study.settings["anatomy"].get("join", {})
+        drawn = [name for name in masked_structures(self.study.table(DATA)) if name not in joined]
+        return {name: outline_color(place) for place, name in enumerate(drawn)}
 
     def _judged(self, model: str, rows: pd.DataFrame) -> pd.DataFrame:
         task = self.study.task(model)

@@ -19,21 +19,13 @@ from matplotlib import colormaps
 from foveal.data.geometry import size_of
 from foveal.evidence.anatomy.tables import ALIGNMENT_IMAGES
 from foveal.evidence.design.tables import IMAGE_GROUPS
-from foveal.evidence.design.views import masked_structures
 from foveal.evidence.focus.measure import FOCUS_IMAGES
-from foveal.evidence.stored import StoredStudy
 from foveal.findings.explorer.cases import CASE_KEYS, ExplainedCases
 from foveal.render import overlay
 from foveal.stats.arrays import Array
 
 #: A case's entry, and the blobs that no earlier case has brought.
 Packed = tuple[dict[str, Any], dict[str, str]]
-
-
-def outline_colors(study: StoredStudy) -> dict[str, overlay.Color]:
-    joined = study.settings["anatomy"].get("join", {})
-    drawn = [name for name in masked_structures(study) if name not in joined]
-    return {name: overlay.outline_color(place) for place, name in enumerate(drawn)}
 
 
 def described(cases: ExplainedCases) -> dict[str, Any]:
@@ -51,7 +43,7 @@ def described(cases: ExplainedCases) -> dict[str, Any]:
             "opacity": overlay.OPACITY,
             "dimmed": overlay.DIMMED,
         },
-        "outlines": list(outline_colors(study).items()),
+        "outlines": list(cases.outline_colors.items()),
         "columns": list(groups.column.unique()),
         "areas": [(name, study.valid_area_name(name)) for name in table.dataset.unique()],
         "models": [
