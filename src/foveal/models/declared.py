@@ -40,9 +40,9 @@ def declared_by(network: nn.Module, *, download: bool = False) -> Iterator[State
     if cards := [card for one in modules if (card := getattr(one, "foveal_card", None))]:
         yield Source.STORED, stored_in(cards[0])
         return
-    configs = [one.config for one in modules if _is_from_transformers(getattr(one, "config", None))]
-    for config in configs[:1]:
-        yield Source.PROCESSOR, _of_processor(config.name_or_path, download)
+    configs: Iterator[Any] = (getattr(module, "config", None) for module in modules)
+    if config := next(filter(_is_from_transformers, configs), None):
+        yield Source.PROCESSOR, _of_processor(str(config.name_or_path), download)
         yield Source.BACKBONE, {"size": getattr(config, "image_size", None)}
     for module in modules:
         if "mean" in (usual := getattr(module, "pretrained_cfg", {})):
@@ -61,16 +61,14 @@ def _is_from_transformers(config: object) -> bool:
     return any(kind.__module__.startswith("transformers.") for kind in type(config).__mro__)
 
 
-def _of_processor(name: object, download: bool) -> dict[str, Any]:
+def _of_processor(name: str, download: bool) -> dict[str, Any]:
     """Read a `transformers` model's image processor, which is a file that may be missing."""
     from transformers import ImageProcessingMixin
 
     if not name:
         return {}
     try:
-        said, _ = ImageProcessingMixin.get_image_processor_dict(
-            str(name), local_files_only=not download
-        )
+        said, _ = ImageProcessingMixin.get_image_processor_dict(name, local_files_only=not download)
     except OSError:
         return {}
     found = {key: said.get(f"image_{key}") for key in ("mean", "std")}
