@@ -19,7 +19,9 @@ from foveal.training.predict import predict
 study, quiet = load_study(Path(sys.argv[1]), preset="frozen", external=[]), Reporter()
 cohort, planned = gather_and_plan(study, quiet, to_run=True)
 with tempfile.TemporaryDirectory() as root, claim(Path(root)) as folder:
-    folds = Graph(study, planned, ImageStages(study, planned, folder, cohort)).models[0]
+    steps = [plan.card.preprocessing for plan in planned.plans]
+    images = ImageStages(folder, cohort, steps, study.anatomy, study.keeps_white_borders)
+    folds = Graph(study, planned, images).models[0]
     first, plan = folds[0].model, planned.plans[0]
     first.masks.pictures.make(quiet)
     network, rows = first.starting_network(), plan.images.index.to_numpy()

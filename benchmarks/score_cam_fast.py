@@ -58,7 +58,8 @@ def train(backbone, manifest, out):
     study, reporter = load_study(file), Reporter()
     cohort, planned = gather_and_plan(study, reporter, to_run=True)
     with claim(out) as folder:
-        images = ImageStages(study, planned, folder, cohort)
+        steps = [plan.card.preprocessing for plan in planned.plans]
+        images = ImageStages(folder, cohort, steps, study.anatomy, study.keeps_white_borders)
         images.make(reporter)
         planned = with_final_splits(planned, cohort, DUPLICATES.read(images.check.path), out)
         first = Graph(study, planned, images).models[0][0]
