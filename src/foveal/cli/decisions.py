@@ -17,7 +17,7 @@ def analyze(source: Path, out: Path, options: Mapping[str, object], show_names: 
     results = write_analysis(source, out, settings, show_names=show_names)
     synthetic = " (synthetic data)" if results.settings["synthetic"] else ""
     for card in cards(results):
-        said = filter(None, [card.row.headline, card.row.certainty, card.row.next_step])
+        said = filter(None, [card.headline, card.certainty, card.next_step])
         typer.echo(f"{card.title} {card.word}{synthetic}. {' '.join(said)}")
     if left_out := results.table(DECISION_STUDY).left_out.item():
         typer.echo(left_out)

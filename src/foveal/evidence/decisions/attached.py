@@ -38,7 +38,7 @@ def attached_decisions(source: Path, model: str, task: Task) -> DecisionStudy:
 
 
 def provenance(study: DecisionStudy) -> str:
-    """Return a digest that changes with any answer, so that a rerun makes the tables again."""
+    """Return a sentence that changes with any answer, so that a rerun makes the tables again."""
     digest = fingerprint(study.answers.to_csv(index=False), study.positive)[:12]
     return f"The decision study had {len(study.answers):,} rows, with the fingerprint {digest}."
 

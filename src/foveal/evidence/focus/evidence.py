@@ -91,7 +91,7 @@ class Focus(Evidence):
 
 
 def _described(key: str, layer: str, entry: dict[str, Any]) -> str:
-    """A method's name, with its source, its layer and its options."""
+    """Return a method's name, with its source, its layer and its options."""
     options = [
         f"{k} {v}" for k, v in entry.items() if v is not None and k not in ("name", "key", "layer")
     ]

@@ -62,8 +62,7 @@ class DecisionStudy:
             raise FovealError(
                 f"Foveal cannot tell which of {', '.join(all_classes(answers))} is the disease. "
                 "Name it with --positive (in Python, positive=), or in a column 'positive'. "
-                "A higher score must point to "
-                "that class."
+                "A higher score must point to that class."
             )
         return cls(_with_unseen_advice(answers), arms, roles, positive, why, measure)
 

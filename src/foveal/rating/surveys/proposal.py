@@ -136,7 +136,7 @@ def _question_and_method(header: str) -> tuple[str, str]:
 
 
 def _entries(survey: Survey, columns: list[int], by_row: bool) -> Iterator[str]:
-    """Yield the mapping's entry for each column.
+    """Yield the mapping's entries for these columns.
 
     A new case starts where the question changes, or where a method comes again.
     """
