@@ -10,6 +10,7 @@ from foveal.data.checks import looks
 from foveal.data.checks.examine import examine
 from foveal.data.checks.survey import take_survey
 from foveal.data.images import read_image
+from foveal.private import with_names
 from foveal.progress import Reporter
 
 SHADE = np.linspace(0.5, 1, 64)[:, None, None] * disc(64, 32, 32, 30)[..., None]
@@ -54,4 +55,4 @@ def test_the_check_states_flaws_and_assumptions(tmp_path):
         "window of the DICOM header: 01-1.png",
         "another kind of picture: 02-0.png",
     ):
-        assert text in said
+        assert text in with_names(said)

@@ -12,9 +12,9 @@ def files_with(pattern):
     return {path.relative_to(SOURCE).as_posix() for path in found}
 
 
-def test_one_module_speaks_sql():
+def test_only_the_database_and_its_migration_speak_sql():
     sql = r"sqlite3|\._sql\b|\b(SELECT|INSERT|UPDATE|DELETE|PRAGMA|CREATE TABLE)\s"
-    assert files_with(sql) == {"rating/database.py", "rating/schema.sql"}
+    assert files_with(sql) == {"rating/database.py", "rating/schema.sql", "store/migrate.py"}
 
 
 def test_nothing_branches_on_a_phases_name():

@@ -1,7 +1,7 @@
 """All that Foveal knows of its earlier formats. Other modules see only today's.
 
-What is read is converted in memory, so opening a folder never changes it. Two releases called
-themselves 0.1.0. The first recorded no assumptions, and the second did.
+What is read is converted in memory, so opening a folder never changes it. Only a rerun does. Two
+releases called themselves 0.1.0. The first recorded no assumptions, and the second did.
 """
 
 import hashlib
@@ -162,7 +162,7 @@ def is_analysis_of_moved_study(run: Mapping[str, Any], source: Path) -> bool:
 
 _SGD, _HEADS = "SGD keeps its momentum", "both heads are heads"
 #: What the second release put among a model's inputs, where the first had made it wrongly.
-_CORRECTIONS = [], [_SGD], [_HEADS], [_SGD, _HEADS], ["the folder's weights"]
+_CORRECTIONS = (), (_SGD,), (_HEADS,), (_SGD, _HEADS), ("the folder's weights",)
 #: What `note_models` found before the first rerun.
 _NOTED = ".foveal/before-upgrade.json"
 #: Stands for the assumptions of a model that the first release trained.
@@ -256,7 +256,7 @@ def _pixel_digest(picture: Array) -> str:
 
 
 def _is_sound(model: Path, run: Mapping[str, Any]) -> bool:
-    """Whether the model is free of the first release's faults in training and loading."""
+    """Tell whether the model is free of the first release's faults in training and loading."""
     try:
         with safe_open(model / "model.safetensors", "numpy") as file:
             header, names = file.metadata() or {}, file.keys()
