@@ -12,6 +12,7 @@ DESKTOP = {"viewport": {"width": 1280, "height": 590}}
 TABLET = {"viewport": {"width": 768, "height": 1024}, "has_touch": True}
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True}
 SIDEWAYS = {"viewport": {"width": 844, "height": 390}, "has_touch": True}
+NO_STORAGE = "Object.defineProperty(window, 'localStorage', { get() { throw Error('denied') } })"
 #: The page's clock moves only when a test says so. `caughtUp` is the latest request for changes
 #: that the page has read, and `asked` the latest that it has sent.
 INSTRUMENTS = """

@@ -8,6 +8,7 @@ from builders import command
 from playwright.sync_api import expect
 from rating_pages import (
     DESKTOP,
+    NO_STORAGE,
     PHONE,
     TABLET,
     assert_blind,
@@ -226,7 +227,7 @@ def test_a_lock_and_a_revoked_link_stop_the_page_and_say_so(screening, visit):
     page.route("**/changes*", lambda route: route.abort())
     command("rate", "lock", study)
     press(page, "1")
-    assert notice(page).startswith("Page 1 This study is closed")
+    assert notice(page).startswith("Page 1 The study was closed when it arrived")
     page.locator("#understood").click()
     page.unroute_all()
     catch_up(page)
@@ -352,3 +353,31 @@ def test_a_missing_map_leaves_the_others_to_rate(comparison, visit):
         page.keyboard.press(key)
     saved(page)
     assert exported(study).rating.fillna(-1).tolist() == [-1, 1, 2]
+
+
+def test_the_notice_of_a_lock_goes_once_the_answer_counts(screening, visit):
+    study, link = screening
+    start(page := visit(link))
+    page.route("**/changes*", lambda route: route.abort())
+    command("rate", "lock", study)
+    press(page, "1")
+    assert "What counts: –" in notice(page)
+    command("rate", "lock", study, "--undo")
+    page.unroute_all()
+    expect(page.locator("#unkept")).to_be_hidden()
+    assert ratings(page, study) == [1]
+
+
+def test_a_browser_without_storage_warns_before_answers_are_left_behind(screening, visit):
+    study, link = screening
+    (page := visit("about:blank")).add_init_script(NO_STORAGE)
+    page.goto(link)
+    start(page)
+    page.route("**/{answers,changes*}", lambda route: route.abort())
+    press(page, "1")
+    command("rate", "links", study, "--renew", "Ada")
+    page.unroute_all()
+    expect(page.locator("#alert")).to_contain_text("not valid")
+    expect(page.locator("#alert")).to_contain_text("Page 1. This browser cannot keep them")
+    page.reload()
+    assert page.warnings == ["beforeunload"]

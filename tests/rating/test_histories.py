@@ -7,7 +7,7 @@ is worked out from the rater's side alone: what was on screen, what was confirme
 import json
 import re
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -100,16 +100,20 @@ def check(study, confirmed, told):
     log = [(row["event"], json.loads(row["detail"])) for row in database.audit_log()]
     logged = {detail["id"]: detail for event, detail in log if "answer" in event}
 
-    given, withdrawn = set(), set()
-    for step in confirmed:
+    arrival = {name: place for place, name in enumerate(logged)}
+    given, withdrawn = [], defaultdict(list)
+    for time, step in enumerate(confirmed):
         answer = step["answer"]
         assert parts_of(logged[answer["id"]], whole) == parts_of(answer, whole)
         before, after = (parts_of(one, whole) for one in (answer | step["seen"], answer))
-        given |= after - before
-        withdrawn |= before - after
-    assert exported <= given, "the export has an answer that nobody gave"
+        given += [(part, time, arrival[answer["id"]]) for part in after - before]
+        for part in before - after:
+            withdrawn[part].append((time, arrival[answer["id"]]))
+    assert exported <= {part for part, *_ in given}, "the export has an answer that nobody gave"
     was_told = set().union(*(parts_of(logged[name], whole) for name in told))
-    assert given <= exported | withdrawn | was_told, "an answer was dropped in silence"
+    for part, time, place in given:
+        is_corrected = any(later > time or after > place for later, after in withdrawn[part])
+        assert is_corrected or part in exported | was_told, "an answer was dropped in silence"
 
     for item, scores in study.at_release.items():
         assert stored[item].scores == scores, "an answer changed after its reader could see more"

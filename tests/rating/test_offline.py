@@ -99,3 +99,34 @@ def test_merge_names_every_refused_file_and_counts_no_practice(tmp_path, capsys)
     said = capsys.readouterr()
     assert all(file.name in said.err for file in bad) and ": 1 new" in said.out
     assert exported(study).rating.tolist() == [1, 2]
+
+
+def merged(study, answers, *options):
+    return command("rate", "merge", study, answers_file(study, [], answers=answers), *options)
+
+
+@pytest.fixture
+def item(study):
+    with Database(study) as database:
+        return database.items_of(0)[0]
+
+
+def test_going_back_to_an_earlier_score_is_a_conflict_too(study, item):
+    first = answer(item, [2])
+    assert merged(study, [first, answer(item, [4], first["id"])]) == 0
+    second = answer(item, [3], first["id"])
+    assert merged(study, [first, second, answer(item, [2], second["id"])]) == 2
+    with Database(study) as database:
+        assert [one.answer.scores for one in unkept_answers(database, 0)] == [[2]]
+
+
+def test_either_file_can_win_and_then_be_corrected(study, item, capsys):
+    office, laptop = answer(item, [1], comment="no"), answer(item, [4], comment="not sharp")
+    assert [merged(study, [office]), merged(study, [laptop])] == [0, 2]
+    for winner in laptop, office, laptop:
+        capsys.readouterr()
+        assert merged(study, [winner], "--replace") == 0
+        assert "On page 1, the file's answer replaced another" in capsys.readouterr().out
+        assert exported(study).rating.tolist() == winner["scores"]
+    assert merged(study, [laptop, answer(item, [3], laptop["id"], comment="not sharp")]) == 0
+    assert exported(study)[["rating", "comment"]].to_numpy().tolist() == [[3, "no / not sharp"]]

@@ -1,5 +1,6 @@
 """The page for raters outside the network, in a real Chromium."""
 
+import json
 import re
 
 import pytest
@@ -7,6 +8,7 @@ from builders import command
 from playwright.sync_api import expect
 from rating_pages import (
     DESKTOP,
+    NO_STORAGE,
     TABLET,
     assert_blind,
     assert_true_to_the_pictures,
@@ -18,7 +20,7 @@ from rating_pages import (
     saved,
     start,
 )
-from reader_studies import answer, create, exported
+from reader_studies import answer, create, exported, queried
 
 from foveal.rating.database import Database
 from foveal.rating.records import Answer
@@ -93,3 +95,21 @@ def test_a_crossed_sitting(tmp_path, visit, capsys):
     assert command("rate", "merge", study, download(page, tmp_path / "answers.json")) == 0
     table = exported(study)
     assert table.arm.nunique() == 3 and set(table.sitting) == {1} and set(table.score) == {-1.5}
+
+
+def test_without_storage_and_with_a_lost_map_the_rest_still_reaches_a_file(tmp_path, visit, capsys):
+    study = create(tmp_path, "screen", "--cases", 1)
+    (lost,) = json.loads(queried(study, "SELECT methods FROM items").methods[0])
+    file = queried(study, "SELECT detail FROM images WHERE method = ?", lost).detail.item()
+    (study / "images" / file).unlink()
+    (page := visit("about:blank")).add_init_script(NO_STORAGE)
+    page.goto(page_file(study).as_uri())
+    assert "1 pictures are missing" in capsys.readouterr().out
+    page.keyboard.press("Enter")
+    expect(page.locator(".empty")).to_have_count(1)
+    page.keyboard.press("Enter")
+    press(page, "3")
+    expect(page.locator("#alert")).to_contain_text("cannot keep your progress")
+    assert command("rate", "merge", study, download(page, tmp_path / "answers.json")) == 0
+    expect(page.locator("#status")).to_have_text("Only in your answers file")
+    assert exported(study)[["order", "rating"]].to_numpy().tolist() == [[2, 3]]

@@ -234,9 +234,9 @@ def offline(
         everyone = [one for one in database.raters() if one.token]
         for one in [rater_named(database, name) for name in rater or []] or everyone:
             try:
-                typer.echo(
-                    write_offline_page(database, one, out or study / "offline", reduced=reduced)
-                )
+                folder = out or study / "offline"
+                page = write_offline_page(database, one, folder, reduced=reduced, say=typer.echo)
+                typer.echo(page)
                 database.log("offline page", {"reduced": reduced}, rater=one.id)
             except Washout as error:
                 waiting.append(str(error))
@@ -259,7 +259,9 @@ def merge(
                 merged = merge_answers(database, file, replace=replace)
                 typer.echo(f"{file}: {merged.changed} new or changed items of {merged.rater}")
                 refused += [f"{file}: {line}" for line in merged.unkept]
-                if merged.unkept:
+                for page in merged.replaced:
+                    typer.echo(f"On {page}, the file's answer replaced another.")
+                if merged.unkept or merged.replaced:
                     typer.echo(f"Tell {merged.rater} what was not kept. Their next page does too.")
     if refused:
         raise all_of(refused, most=len(refused))

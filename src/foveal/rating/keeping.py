@@ -7,7 +7,6 @@ the log says why. `unkept_answers` reads those entries, and the reader's page sh
 
 import secrets
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 from foveal.rating.database import NOT_KEPT, Database
@@ -48,6 +47,17 @@ class Unkept:
         )
 
 
+@dataclass(frozen=True)
+class _Outcome:
+    """What became of an answer. The next one's changes start from it."""
+
+    #: The answer as its sender gave it.
+    said: Answer
+    #: The same without the changes that were not kept, and the places of those scores.
+    kept: Answer
+    open_slots: list[int]
+
+
 def receive(
     database: Database,
     rater: int,
@@ -68,16 +78,16 @@ def receive(
         if logged := _logged(database, answer.id, item):
             return Receipt(item.answer, logged.get("reason"))
 
-        base = _base_of(database, item, answer, previous)
+        start = _outcome_before(database, item, answer, previous)
         stored = item.answer or _blank(answer)
-        result, kept, reason = _combine(
-            base, answer, stored, _parts(database, answer), _obstacle(database, item)
-        )
+        obstacle = _obstacle(database, item)
+        result, left = _combine(start, answer, stored, _parts(database, answer), obstacle)
+        reason = (obstacle or "conflict") if left.open_slots or left.kept != answer else None
         if _content(result) == _content(answer) != _content(stored):
             database.save(rater, current := _following(item, result, answer.id), event=event)
             return Receipt(current, None)
         if reason:
-            _log_unkept(database, rater, answer, kept, reason)
+            _log_unkept(database, rater, left, reason)
         else:
             database.log(_COMBINED, answer.model_dump(), rater=rater, answer=answer.id)
         if _content(result) == _content(stored):
@@ -96,22 +106,26 @@ def unkept_answers(database: Database, rater: int) -> list[Unkept]:
         answer = _answer_in(database, detail)
         found.pop(answer.previous or "", None)  # its follower carries its changes on
         if event == NOT_KEPT:
-            item, kept = by_id[answer.item], answer.model_copy(update=detail["kept"])
-            lost = [p for p in _parts(database, answer) if kept.scores[p] != answer.scores[p]]
-            slots = list(chain.from_iterable(range(part.start, part.stop) for part in lost))
-            page, has_comment = _page_number(item, items), kept.comment != answer.comment
+            item, slots = by_id[answer.item], detail["slots"]
+            page, has_comment = (
+                _page_number(item, items),
+                detail["kept"]["comment"] != answer.comment,
+            )
             found[answer.id] = Unkept(item, page, answer, detail["reason"], slots, has_comment)
         elif event != _COMBINED:
             found = {name: one for name, one in found.items() if not one.is_within(answer)}
     return list(found.values())
 
 
-def overrule(database: Database, unkept: Unkept, *, event: str) -> None:
-    """Let an answer that lost a conflict win after all. The reader is told of the one it ousts."""
+def overrule(database: Database, unkept: Unkept, *, event: str) -> bool:
+    """Let an answer that lost win after all, and return whether it could.
+
+    The reader is told of the answer that it ousts.
+    """
     with database.transaction():
         item = database.item(unkept.item.id)
         if not item or not item.answer or _obstacle(database, item):
-            return
+            return False
         ousted, scores = item.answer, list(item.answer.scores)
         for slot in unkept.slots:
             scores[slot] = unkept.answer.scores[slot]
@@ -119,7 +133,8 @@ def overrule(database: Database, unkept: Unkept, *, event: str) -> None:
         database.save(item.rater, _following(item, winner, _new_id()), event=event)
         loser = ousted.model_copy(update={"id": _new_id(), "previous": None})
         if scores != ousted.scores:
-            _log_unkept(database, item.rater, loser, winner, "replaced")
+            _log_unkept(database, item.rater, _Outcome(loser, winner, unkept.slots), "replaced")
+        return True
 
 
 def unlock(database: Database) -> None:
@@ -134,32 +149,33 @@ def unlock(database: Database) -> None:
 
 
 def _combine(
-    base: Answer, given: Answer, stored: Answer, parts: list[slice], obstacle: Reason | None
-) -> tuple[Answer, Answer, Reason | None]:
-    """Apply the changes from `base` to `given` to the stored answer.
-
-    Returns the result, `given` without the changes that were not kept, and the reason for those.
-    """
-    scores, kept_scores, reason = list(stored.scores), list(given.scores), None
+    start: _Outcome, given: Answer, stored: Answer, parts: list[slice], obstacle: Reason | None
+) -> tuple[Answer, _Outcome]:
+    """Return the stored answer with the given one's changes, and what was left out of them."""
+    scores, kept_scores, open_slots = list(stored.scores), list(given.scores), list[int]()
     for part in parts:
-        before, new, now = base.scores[part], given.scores[part], stored.scores[part]
-        changed_elsewhere = now != before and None not in now
-        withdraws_what_is_gone = changed_elsewhere and None in new
-        if new in (before, now) or withdraws_what_is_gone:
+        said, before = start.said.scores[part], start.kept.scores[part]
+        new, now = given.scores[part], stored.scores[part]
+        is_withdrawn = None in new
+        is_change = new != before or (part.start in start.open_slots and not is_withdrawn)
+        changed_elsewhere = now not in (before, said) and None not in now
+        if not is_change or new == now or (changed_elsewhere and is_withdrawn):
             continue
         if obstacle or changed_elsewhere:
-            kept_scores[part], reason = before, obstacle or "conflict"
+            kept_scores[part] = before
+            open_slots += range(part.start, part.stop)
         else:
             scores[part] = new
-    comment = _joined_comments(base.comment, given.comment, stored.comment)
+    comment = _joined_comments(start.kept.comment, given.comment, stored.comment)
     kept_comment = given.comment
     if comment != stored.comment and obstacle not in (None, "final"):
-        comment, kept_comment, reason = stored.comment, base.comment, obstacle
+        comment, kept_comment = stored.comment, start.kept.comment
     # A late comment must not lengthen the time that a final decision took.
     is_timed = scores != stored.scores or (given.scores == stored.scores and not obstacle)
     seconds = given.seconds if is_timed else stored.seconds
     result = given.model_copy(update={"scores": scores, "comment": comment, "seconds": seconds})
-    return result, given.model_copy(update={"scores": kept_scores, "comment": kept_comment}), reason
+    kept = given.model_copy(update={"scores": kept_scores, "comment": kept_comment})
+    return result, _Outcome(given, kept, open_slots)
 
 
 def _joined_comments(before: str, new: str, now: str) -> str:
@@ -171,16 +187,18 @@ def _joined_comments(before: str, new: str, now: str) -> str:
     old, ours, theirs = (text.split(_BETWEEN_COMMENTS) for text in (before, new, now))
     pieces = [piece for piece in theirs if piece in ours or piece not in old]
     pieces += [piece for piece in ours if piece not in old and piece not in pieces]
-    whole = [one for one in pieces if not any(o != one and o.startswith(one) for o in pieces)]
-    return _BETWEEN_COMMENTS.join(whole)
+    return _BETWEEN_COMMENTS.join(filter(None, pieces))
 
 
-def _base_of(database: Database, item: StoredItem, answer: Answer, copy: Answer | None) -> Answer:
-    """Return what the answer changes. Changes before it that were not kept count as its own."""
+def _outcome_before(
+    database: Database, item: StoredItem, answer: Answer, copy: Answer | None
+) -> _Outcome:
+    """Changes before this answer that were not kept count as its own."""
     logged = _logged(database, answer.previous, item) if answer.previous else None
+    said = copy or (_answer_in(database, logged) if logged else _blank(answer))
     if logged and "kept" in logged:
-        return _answer_in(database, logged | logged["kept"])
-    return copy or (_answer_in(database, logged) if logged else _blank(answer))
+        return _Outcome(said, said.model_copy(update=logged["kept"]), logged["slots"])
+    return _Outcome(said, said, [])
 
 
 def _obstacle(database: Database, item: StoredItem) -> Reason | None:
@@ -206,11 +224,10 @@ def _logged(database: Database, name: str, item: StoredItem) -> dict[str, Any] |
     return logged
 
 
-def _log_unkept(
-    database: Database, rater: int, answer: Answer, kept: Answer, reason: Reason
-) -> None:
-    why = {"reason": reason, "kept": kept.model_dump(include={"scores", "comment"})}
-    database.log(NOT_KEPT, answer.model_dump() | why, rater=rater, answer=answer.id)
+def _log_unkept(database: Database, rater: int, left: _Outcome, reason: Reason) -> None:
+    kept = left.kept.model_dump(include={"scores", "comment"})
+    detail = left.said.model_dump() | {"reason": reason, "slots": left.open_slots, "kept": kept}
+    database.log(NOT_KEPT, detail, rater=rater, answer=left.said.id)
 
 
 def _answer_in(database: Database, detail: dict[str, Any]) -> Answer:

@@ -3,6 +3,7 @@
 import base64
 import re
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -22,6 +23,7 @@ A = TypeVar("A", bound=Answer)
 _EVENT = "offline answer"
 _WHY = {
     "conflict": "it was answered differently elsewhere, and --replace lets the file win",
+    "replaced": "another file took its place, and --replace lets this one win again",
     "sitting_over": "its sitting is over",
     "too_early": "its sitting is not open yet",
 }
@@ -48,6 +50,8 @@ class Merged:
     changed: int
     #: A sentence for each of the file's answers that is only in the log.
     unkept: list[str]
+    #: The pages on which the file took the place of another answer.
+    replaced: list[str]
 
 
 def offline_session(database: Database, rater: StoredRater) -> dict[str, Any]:
@@ -71,7 +75,12 @@ def offline_session(database: Database, rater: StoredRater) -> dict[str, Any]:
 
 
 def write_offline_page(
-    database: Database, rater: StoredRater, folder: Path, *, reduced: bool = False
+    database: Database,
+    rater: StoredRater,
+    folder: Path,
+    *,
+    reduced: bool,
+    say: Callable[[str], None],
 ) -> Path:
     """With `reduced`, originals have only the size at which a page opens."""
     data = offline_session(database, rater)
@@ -83,9 +92,13 @@ def write_offline_page(
         paths = [database.picture(own, n, detail=n > 0) for n in range(item["panels"] + 1)]
         paths.append(database.picture(own, 0, detail=not reduced))
         *item["images"], item["whole"] = (numbers.setdefault(p, len(numbers)) for p in paths)
-    if missing := [path for path in numbers if not path.is_file()]:
-        raise FovealError(f"{missing[0]} is missing. Restore it from a copy of the study.")
-    if (size := sum(path.stat().st_size for path in numbers)) > MAX_PICTURE_BYTES:
+    found = [path for path in numbers if path.is_file()]
+    if len(found) < len(numbers):
+        say(
+            f"Warning: {len(numbers) - len(found)} pictures are missing from {database.folder}, so "
+            f"{rater.name} cannot score them. Restore the folder `images` from a copy."
+        )
+    if (size := sum(path.stat().st_size for path in found)) > MAX_PICTURE_BYTES:
         remedy = (
             "Serve the study instead"
             if reduced
@@ -95,7 +108,8 @@ def write_offline_page(
             f"The pictures of {rater.name} have {size // 10**6} MB, and one page can hold "
             f"{MAX_PICTURE_BYTES // 10**6} MB. {remedy}."
         )
-    data["images"] = [_embedded(media_type(path), path.read_bytes()) for path in numbers]
+    images = {path: _embedded(media_type(path), path.read_bytes()) for path in found}
+    data["images"] = [images.get(path, "data:,") for path in numbers]
     modules = {m: _embedded("text/javascript", (WEB / f"{m}.js").read_bytes()) for m in MODULES}
     nonce = secrets.token_hex(16)
     policy = (
@@ -125,8 +139,15 @@ def merge_answers(database: Database, path: Path, *, replace: bool = False) -> M
         raise FovealError(f"{path} was not merged. Open the study first: foveal rate lock --undo.")
     in_file = {answer.id: answer for answer in given.answers}
 
+    latest = {answer.item: answer for answer in given.answers}
+
+    def is_from_file(unkept: Unkept) -> bool:
+        if unkept.reason != "replaced":
+            return unkept.answer.id in in_file
+        return unkept.item.id in latest and unkept.is_within(latest[unkept.item.id])
+
     def only_logged() -> list[Unkept]:
-        return [one for one in unkept_answers(database, rater.id) if one.answer.id in in_file]
+        return list(filter(is_from_file, unkept_answers(database, rater.id)))
 
     try:
         with database.transaction():
@@ -136,23 +157,23 @@ def merge_answers(database: Database, path: Path, *, replace: bool = False) -> M
                 if previous and previous.item != answer.item:
                     raise Refusal(422, f"The answer {answer.id} follows one of another page.")
                 receive(database, rater.id, answer, event=_EVENT, previous=previous)
-            if replace:
-                for unkept in only_logged():
-                    if unkept.reason == "conflict":
-                        overrule(database, unkept, event=_EVENT)
+            lost = [one for one in only_logged() if one.reason in ("conflict", "replaced")]
+            replaced = [one for one in lost if replace and overrule(database, one, event=_EVENT)]
             pairs = zip(before, database.items_of(rater.id), strict=True)
             changed = sum(old.answer != new.answer and not new.is_practice for old, new in pairs)
-            return Merged(rater.name, changed, [_told(one) for one in only_logged()])
+            unkept = [
+                f"the answer to {_page(one)} is only in the log: {_WHY[one.reason]}."
+                for one in only_logged()
+            ]
+            return Merged(rater.name, changed, unkept, list(map(_page, replaced)))
     except Refusal as refusal:
         raise FovealError(f"{path} was not merged: {refusal}") from None
 
 
-def _told(unkept: Unkept) -> str:
+def _page(unkept: Unkept) -> str:
     """Name the page as its reader knows it. The scores stay out, so that nobody is unblinded."""
     page = f"{'practice page' if unkept.item.is_practice else 'page'} {unkept.page}"
-    if unkept.item.arm:
-        page += f" of sitting {unkept.item.sitting}"
-    return f"the answer to {page} is only in the log: {_WHY[unkept.reason]}."
+    return f"{page} of sitting {unkept.item.sitting}" if unkept.item.arm else page
 
 
 def _read(path: Path, kind: Any) -> AnswersFile[Answer]:

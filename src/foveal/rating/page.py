@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from foveal.rating.database import NOT_KEPT, Database
+from foveal.rating.database import Database
 from foveal.rating.keeping import receive, unkept_answers
 from foveal.rating.phases import PHASES
 from foveal.rating.records import Access, Answer, StoredRater
@@ -61,7 +61,7 @@ def changes(database: Database, rater: int, revision: int, texts: Texts) -> dict
     """What an open page lacks, if it knows the study as it was at that revision."""
     news: dict[str, Any] = {"revision": database.revision, "locked": database.locked, "items": []}
     logged = database.answered_since(rater, revision)
-    if any(event == NOT_KEPT for event, _ in logged):
+    if logged:
         news["unkept"] = _unkept(database, rater)
     changed = {answer["item"] for _, answer in logged}
     if not (changed or database.phase.has_gates):

@@ -36,6 +36,7 @@ CREATE TABLE audit (
     number INTEGER PRIMARY KEY, time TEXT NOT NULL, event TEXT NOT NULL,
     rater INTEGER REFERENCES raters, answer TEXT UNIQUE, detail TEXT NOT NULL
 );
+CREATE INDEX audit_events ON audit (rater, event);
 
 CREATE TRIGGER audit_update BEFORE UPDATE ON audit BEGIN SELECT RAISE(ABORT, 'the audit log only grows'); END;
 CREATE TRIGGER audit_delete BEFORE DELETE ON audit BEGIN SELECT RAISE(ABORT, 'the audit log only grows'); END;

@@ -47,7 +47,7 @@ function shrink() {
 function draw() {
   showNotices();
   if (answers.outdated && !answers.outbox.length && !answers.notices.length) location.reload();
-  drawProgress(visit, saver.status, offline);
+  drawProgress(visit, saver, offline);
   const { item, offered, open } = visit;
   const place = offered.indexOf(item ?? open[0]);
   const later = open.filter((other) => offered.indexOf(other) > place).slice(0, 1);
@@ -63,14 +63,18 @@ function draw() {
 function showNotices() {
   const { notices } = answers;
   const isWriting = document.activeElement === $("comment") && !answers.closed;
-  if (!notices.length || $("unkept").open || isWriting) return;
-  openDialog()?.close();
+  const listed = notices.map(({ answer }) => answer.id).join();
+  if (isWriting || ($("unkept").open && $("unkept").dataset.listed === listed)) return;
+  $("unkept").dataset.listed = listed;
+  if (!notices.length) return $("unkept").close();
+  if (!$("unkept").open) openDialog()?.close();
   const repeat = act((notice) => {
     visit.go(answers.byId.get(notice.answer.item));
     answers.repeat(notice);
+    answers.acknowledge(notice);
   });
   drawNotices(answers, repeat);
-  $("understood").onclick = act(() => (notices.forEach((notice) => answers.acknowledge(notice)), $("unkept").close()));
+  $("understood").onclick = act(() => notices.forEach((notice) => answers.acknowledge(notice)));
   ask($("unkept"));
 }
 
@@ -203,7 +207,7 @@ document.addEventListener("visibilitychange", () => (draw(), document.hidden || 
 addEventListener("online", () => saver.catchUp());
 addEventListener("storage", () => offline && saver.catchUp());
 addEventListener("beforeunload", (event) => {
-  const waiting = answers.outbox.length && answers.closed !== "revoked";
+  const waiting = answers.outbox.length && (answers.closed !== "revoked" || saver.shelf.unshelved.size);
   if (waiting || visit.drafts.unshelved.size || ["not_in_file", "failed_here"].includes(store.resting)) event.preventDefault();
 });
 setInterval(() => document.hidden || saver.catchUp(), CATCH_UP_EVERY);

@@ -4,7 +4,7 @@ import { $, choice, make, onClick, session, texts, titleOf, worded } from "ratin
 
 const TROUBLE = ["failed", "failed_here", "locked", "revoked"];
 // The words for a reason, where they have another name.
-const REASONS = { final: "was_final" };
+const REASONS = { final: "was_final", locked: "was_locked" };
 const MOST_NAMED = 5;
 
 // The study's language, or the browser's if the study's texts name none that it knows.
@@ -32,7 +32,7 @@ export function drawIntroduction() {
   for (const place of document.querySelectorAll(".introduction")) place.textContent = worded(session.introduction, { pause });
 }
 
-export function drawProgress(visit, status, offline) {
+export function drawProgress(visit, { status, shelf }, offline) {
   const { item, answers, offered, view } = visit;
   for (const id of ["welcome", "room", "end"]) $(id).hidden = id !== view;
   document.body.dataset.view = view;
@@ -46,13 +46,13 @@ export function drawProgress(visit, status, offline) {
   $("start").firstChild.textContent = begun ? texts.resume : texts.start;
 
   const trouble = TROUBLE.includes(status);
-  $("alert").textContent = trouble ? `${texts[status]} ${waitingPages(answers)}` : "";
+  $("alert").textContent = trouble ? [texts[status], waitingPages(answers), shelf.unshelved.size ? texts.only_in_page : ""].join(" ") : "";
   $("alert").hidden = !trouble;
   const unconfirmed = view === "room" && visit.scores === visit.draft;
   const shown = trouble ? "" : unconfirmed ? "not_confirmed" : begun || answers.outbox.length ? status : "";
   $("status").textContent = $("status").title = texts[shown] ?? "";
   $("status").className = shown.startsWith("saved") ? "saved" : shown;
-  for (const id of ["download", "file"]) $(id).classList.toggle("primary", status !== "saved_here");
+  for (const id of ["download", "file"]) $(id).classList.toggle("primary", !status.startsWith("saved"));
   for (const id of ["download", "file", "send"]) $(id).hidden = !offline;
   if (view === "end") drawEnd(visit, part.length - done, offline);
 }
@@ -92,14 +92,7 @@ export function drawNotices(answers, repeat) {
     row.append(line(texts.your_answer, scoresOf(answer), ...(hasComment ? [make("q", "", answer.comment)] : [])));
     if (slots.length) row.append(line(texts.kept_answer, scoresOf(current)));
     if (!answers.canRepeat(notice)) return row;
-    const button = make("button", "repeat", texts.keep_mine);
-    const use = () => {
-      repeat(notice);
-      answers.acknowledge(notice);
-      row.remove();
-      if (!$("notices").children.length) $("understood").click();
-    };
-    row.append(onClick(button, use, { single: true }));
+    row.append(onClick(make("button", "repeat", texts.keep_mine), () => repeat(notice), { single: true }));
     return row;
   });
   $("notices").replaceChildren(...rows);

@@ -110,8 +110,9 @@ export class InBrowser {
 
   get resting() {
     const last = this.unmerged().at(-1);
-    if (!last || this.filed.get(last.id)) return "saved_here";
-    return this.shelf.unshelved.size ? "failed_here" : "not_in_file";
+    const isFiled = !last || this.filed.get(last.id);
+    if (this.shelf.unshelved.size) return isFiled ? "saved_in_file" : "failed_here";
+    return isFiled ? "saved_here" : "not_in_file";
   }
 
   address(item, panel, detail) {
