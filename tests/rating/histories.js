@@ -1,11 +1,32 @@
-// One synthetic rater's random history, played on the page's own state and saving.
-// `study(what, ...)` reaches the study in Python. The result lists what the rater did and was told.
+// Synthetic raters' random histories, played on the page's own state and saving.
 
-async ([sources, seed, steps, worksOffline]) => {
-  const load = (source) => import(URL.createObjectURL(new Blob([source], { type: "text/javascript" })));
-  window.modules ??= await Promise.all(sources.map(load));
-  const [{ Answers, Visit }, { InBrowser, OnServer, Saver, Shelf }] = window.modules;
+const load = (source) => import(URL.createObjectURL(new Blob([source], { type: "text/javascript" })));
+const [{ Answers, Visit }, { InBrowser, OnServer, Saver, Shelf }] = await Promise.all(window.sources.map(load));
+const waiting = new Map();
 
+// Each history gets its reply, and runs until it next asks the study in Python, or ends.
+// They take turns, so that one call from Python serves them all.
+window.advance = async (replies, ...rules) => {
+  const requests = {};
+  for (const [seed, reply] of Object.entries(replies)) {
+    requests[seed] = await new Promise((ask, fail) => {
+      const own = waiting.get(seed);
+      waiting.set(seed, { ...own, ask, fail });
+      if (own) return own.resume(reply);
+      const study = (...request) =>
+        new Promise((resume) => {
+          const [turn, clock] = [waiting.get(seed), Date.now];
+          turn.resume = (next) => ((Date.now = clock), resume(next));
+          turn.ask(request);
+        });
+      play(study, Number(seed), ...rules).then((history) => study("end", history), (error) => waiting.get(seed).fail(error));
+    });
+  }
+  return JSON.stringify(requests);
+};
+
+// Returns what the rater confirmed, and of which answers they were told that they were not kept.
+async function play(study, seed, steps, worksOffline) {
   let [state, time, ids, words] = [seed * 7919 + 1, 0, 0, 0];
   Date.now = () => ++time;
   const random = () => (state = (state * 48271) % 2147483647) / 2147483647;

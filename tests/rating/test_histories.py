@@ -21,7 +21,7 @@ from foveal.rating.keeping import unkept_answers, unlock
 from foveal.rating.offline import merge_answers, offline_session
 
 #: In each of the four designs.
-HISTORIES, STEPS = 250, 32
+HISTORIES, AT_ONCE, STEPS = 250, 50, 32
 DECIDE = "decide", "--positive", "CNV"
 STUDIES = {
     "screen": ("screen", "--cases", 1, "--methods", "trast,grad-cam,el-gwaa"),
@@ -35,12 +35,17 @@ class Study:
     """A fresh copy of a study, with a clock of its own."""
 
     def __init__(self, template, folder):
+        folder.mkdir()
         shutil.copy(template / "study.sqlite", folder)
         self.database, self.time = Database(folder), datetime(2030, 1, 1, tzinfo=UTC)
         self.database._rows("PRAGMA synchronous = OFF")
         (self.rater,) = self.database.raters()
         #: For each page, its scores at the moment when a browser was first given more to see.
         self.at_release = {}
+
+    def do(self, what, *values):
+        Study.running = self
+        return getattr(self, what)(*values)
 
     def page(self):
         return self.sent(page.session(self.database, self.rater, self.texts))
@@ -136,26 +141,25 @@ def test_no_confirmed_answer_is_lost_or_given_after_seeing_more(
     with Database(template) as database:
         Study.texts = page.current_texts(database)
     monkeypatch.setattr("foveal.rating.offline.current_texts", lambda _: Study.texts)
-    monkeypatch.setattr("foveal.rating.database.now", lambda: study.time)
-    script = Path(__file__).with_name("histories.js").read_text("utf-8")
+    monkeypatch.setattr("foveal.rating.database.now", lambda: Study.running.time)
     sources = [(page.WEB / name).read_text("utf-8") for name in ("state.js", "saving.js")]
-    events, errors = Counter(), []
+    events = Counter()
     with browser.new_page() as tab:
-        tab.expose_function("call", lambda text: json.dumps(call(*json.loads(text))))
-        tab.evaluate("() => { study = (...all) => call(JSON.stringify(all)).then(JSON.parse) }")
-        for seed in range(HISTORIES):
-            study = Study(template, tmp_path)
-
-            def call(what, *values, study=study):
-                try:
-                    return getattr(study, what)(*values)
-                except Exception as error:  # the page would take it for an outage
-                    errors.append(error)
-                    raise
-
-            with study.database:
-                history = tab.evaluate(script, [sources, seed, STEPS, design != "sequential"])
-                print("seed", seed)
-                events.update(check(study, **history))
-    assert not errors
+        tab.evaluate("(all) => (window.sources = all)", sources)
+        tab.add_script_tag(path=Path(__file__).with_name("histories.js"), type="module")
+        tab.wait_for_function("() => window.advance")
+        for first in range(0, HISTORIES, AT_ONCE):
+            seeds = map(str, range(first, first + AT_ONCE))
+            studies = {seed: Study(template, tmp_path / seed) for seed in seeds}
+            replies = dict.fromkeys(studies)
+            while replies:
+                turn = json.dumps([replies, STEPS, design != "sequential"])
+                requests, replies = tab.evaluate("(all) => advance(...JSON.parse(all))", turn), {}
+                for seed, (what, *values) in json.loads(requests).items():
+                    if what != "end":
+                        replies[seed] = studies[seed].do(what, *values)
+                        continue
+                    print("seed", seed)
+                    with studies[seed].database:
+                        events.update(check(studies[seed], **values[0]))
     assert all(events[name] >= 5 for name in reached), events
