@@ -64,7 +64,7 @@ def test_an_arm_has_one_value_although_a_reader_lacks_another_arm():
         )
     for card in cards(found):
         bars = {bar.label: f"{100 * bar.value:.1f}%" for bar in card.bars.rows}
-        assert bars["advice"] in card.row.certainty
+        assert bars["advice"] in card.certainty
     assert "left out 1 reader without a value in every arm" in " ".join(design_sentences(found))
 
 
