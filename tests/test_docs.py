@@ -84,16 +84,19 @@ def test_the_examples_add_a_method_and_a_family(monkeypatch):
     assert maps.raw["energy"][:, 0] == pytest.approx(mixed.numpy(), rel=1e-4)
 
 
-def test_the_architectures_examples_add_a_method_and_a_kind_of_evidence(tmp_path, request):
+def test_the_architectures_examples_add_a_method_an_edit_and_a_table(tmp_path, request):
     names = executed(ROOT / "docs/architecture.md", __name__="__main__")
     # Under average pooling all of a channel's gradients are equal, so the largest is the mean.
     maps = foveal.explain(small_cnn(), noise(4, 3, 32, 32), methods=[names["PeakCAM"], "grad-cam"])
     assert maps.identical == [("peak-cam", "grad-cam")]
-    KINDS.append(names["Mirror"]())
+    KINDS.append(names["Exposure"]())
     request.addfinalizer(KINDS.pop)
     study = tiny_study(write_dataset(tmp_path / "data"), trust={"sample": 4, "steps": 2})
-    change = run(study, tmp_path / "out").table("mirror").change.item()
-    assert f"moves tiny by {change:.3f}" in (tmp_path / "out/report.html").read_text() and change
+    rows = run(study, tmp_path / "out").table("exposure")
+    assert rows.amount.tolist() == [0.2, 0.4] and rows.fall.all() and not rows.sham_fall.any()
+    for file in "report.html", "submission/tables.tex":
+        text = (tmp_path / "out" / file).read_text()
+        assert "with each edit" in text and "The edit that matters most" in text
 
 
 def test_the_table_reference_is_current():

@@ -9,6 +9,8 @@ from foveal.edits.edit import Edit, score_edits
 from foveal.evidence.inputs import ModelResults, StudiedModel
 from foveal.evidence.means import ComparedMethods, by_patient
 from foveal.evidence.probe_sample import ProbeRows, Probing
+from foveal.evidence.stored import StoredStudy
+from foveal.report.view import View, corrected_p, counts, decimals, words
 from foveal.stats.significance import holm
 from foveal.store.columns import integer, number, p_values, text, with_interval
 from foveal.store.common_columns import DATASET, MODEL, N_IMAGES, N_PATIENTS, ROW
@@ -69,6 +71,20 @@ class Editing(Probing):
     def renamed(self, effects: pd.DataFrame) -> pd.DataFrame:
         """Return rows of an `effects_table` under the headings of this evidence's own table."""
         return effects
+
+    def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
+        rows = study.table(self.tables[0], model=model, dataset=dataset)
+        columns = [
+            words("Edit", rows.edit),
+            counts("Amount", rows.amount),
+            counts("Images", rows.n),
+            decimals("Fall", rows.fall),
+            decimals("Fall with shams", rows.sham_fall),
+            decimals("Difference", rows.difference, rows.low, rows.high),
+            corrected_p("p", rows),
+        ]
+        title = f"The fall in {study.words.answer} with each edit"
+        yield View(title, columns, remark="The p-values have Holm's correction.")
 
 
 def _paired_effects(falls: pd.DataFrame, compared: ComparedMethods) -> Iterator[dict[str, object]]:
