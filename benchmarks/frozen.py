@@ -1,6 +1,7 @@
 """What the three folds of the preset `frozen` cost, in forward passes over the images.
 
 Give a manifest, such as ODIR's. The time runs from the prepared pictures to the last prediction.
+Target: at most 1.5 passes.
 """
 
 import sys

@@ -4,6 +4,8 @@ A small network learns one of two synthetic tasks. In the phantoms, brightness s
 controls are hard to beat. No control sees the tinted spots, so a useless map ties with them, which
 is the harder case for the test. Each trial draws new patients and three candidates of each kind. It
 counts if any of the three is called faithful, before sanity is applied.
+
+Target: at most 14 of 200 trials, for each kind of candidate that knows nothing of the model.
 """
 
 import sys

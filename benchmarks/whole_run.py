@@ -4,6 +4,10 @@ python benchmarks/whole_run.py MANIFEST_OR_STUDY NEW_FOLDER [DEVICE]
 
 Targets, on Drishti-GS: the shortcut tests add at most 15%, and at least 85% of the time is in the
 models' forward and backward passes. On a GPU, only the totals can be trusted.
+
+Targets for what such runs predict, out of fold: on IDRiD, a quadratic kappa of 0.77, with 0.82 as
+the aim. On ODIR's five findings, a mean AUROC of 0.85, and 0.88 with `frozen`. On ODIR's ages, an
+error 5% under that of guessing, with `frozen`. For `examples/oct-short.toml`, an AUROC of 0.95.
 """
 
 import sys

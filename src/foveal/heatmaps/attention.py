@@ -1,4 +1,8 @@
-"""Maps from a transformer's attention. P is a block's probabilities and G their gradient."""
+"""Maps from a transformer's attention. P is a block's probabilities and G their gradient.
+
+Prefix tokens are left out of a map. Windows are put back on the grid, with their padding cropped
+and their shift undone. Each block's map is scaled and resized before blocks are averaged.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar

@@ -18,7 +18,10 @@ _AMBIGUOUS = 0.2
 
 
 def weighted_sum(weights: Tensor, activations: Tensor) -> Tensor:
-    """Return sum_k w_k A_k, or zeros where the terms cancel and leave only rounding noise."""
+    """Return sum_k w_k A_k, or zeros where the terms cancel and leave only rounding noise.
+
+    They cancel if the sum is under 0.1% of their magnitudes.
+    """
     terms = weights * activations
     total = terms.sum(dim=1)
     cancelled = total.abs().sum(dim=(1, 2)) < _CANCELLED * terms.abs_().sum(dim=(1, 2, 3))
@@ -48,6 +51,8 @@ class GradCAMPlusPlus(Method):
     """Weight each channel by its positive gradients (Chattopadhay et al., 2018).
 
     w_k = sum_p a max(G_k, 0), with a = G_k^2 / (2 G_k^2 + G_k^3 sum_p A_k + 1e-6)
+
+    At a layer with negative values the denominator can come near zero, and rounding then decides.
     """
 
     name: ClassVar[str] = "grad-cam++"
@@ -109,7 +114,8 @@ class EigenCAM(Method):
     """Project the activations on their first principal component (Muhammad and Yeasin, 2020).
 
     The component's sign is arbitrary. `sign="norm"` makes the map rise with the activations'
-    norm; `sign="svd"` keeps what the decomposition returns.
+    norm, taken before any LayerNorm; `sign="svd"` keeps what the decomposition returns. The map is
+    flagged as ambiguous if its correlation with that norm is within 0.2 of zero.
     """
 
     name: ClassVar[str] = "eigen-cam"

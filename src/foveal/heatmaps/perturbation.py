@@ -51,6 +51,9 @@ class Occlusion(Method):
 
     The longer side has `cells` cells, and a window of `window` x `window` cells moves cell by cell.
     L(cell) = the mean fall of the target's logit over the windows that cover the cell
+
+    The map is empty if every window raises the logit, as when the model mistakes the gray patch
+    for an optic cup. The precision `auto` keeps float32, since bfloat16 would lose the small falls.
     """
 
     name: ClassVar[str] = "occlusion"

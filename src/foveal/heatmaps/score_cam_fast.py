@@ -35,8 +35,18 @@ _CAUTION = 1.5
 class FastScoreCAM(Method):
     """Approximate Score-CAM, until the estimated error is at most `tolerance`.
 
-    The error is the share of the exact map's top-5% pixels that the map lacks. If the tolerance is
-    never met, all masks are run, and the map is exact.
+    The error is the share of the exact map's top-5% pixels that the map lacks.
+
+    1. Run 16 masks, or about a fortieth of the channels if that is more. Predict the other scores,
+       each with its doubt, by Gaussian-process regression on the masks at the layer's resolution.
+    2. Draw 64 sets of scores that the masks could have, with 1.5 times that doubt, and make a map
+       of each. The estimated error is the one that 95% of these maps stay under.
+    3. Stop if that is tolerable. Otherwise run the masks that remove most doubt from the map, and
+       predict again.
+
+    If 70% of the masks do not meet the tolerance, all are run, and the map is exact. That is common
+    on a transformer, probably because its channels nearly cancel, so that small differences between
+    scores decide the map. The error leaves out the rounding of bfloat16.
     """
 
     name: ClassVar[str] = "score-cam-fast"

@@ -62,6 +62,7 @@ def mean_squares(table: Array) -> MeanSquares:
     """Fit reader + case by least squares, so that gaps (NaN) bias nothing.
 
     The mean weights all readers alike, and all cases. Without gaps, this is two-way ANOVA.
+    With gaps, the residual mean square is weighted by the exact noise that they add.
     """
     seen = ~np.isnan(table)
     table = table[seen.any(axis=1)][:, seen.any(axis=0)]

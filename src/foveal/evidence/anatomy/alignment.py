@@ -131,6 +131,9 @@ def own_fit_p(rows: pd.DataFrame) -> float:
 
     Subtracting a stratum's means ties its products together: two patients get the very same
     one. So each stratum beyond the first costs a degree of freedom, as a fixed effect does.
+    With C pairs of patient and stratum in S strata, the variance is multiplied by
+    (C - 1) / (C - S), and there are at most C - S degrees of freedom. The test takes each
+    patient's mean. If all images have the same map, p is 1.
     """
     if (rows := rows.dropna(subset="own_fit")).empty:
         return np.nan
