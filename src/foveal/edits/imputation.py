@@ -50,7 +50,7 @@ def _of_neighbors(plane: Array) -> Array:
 
 
 def _in_solving_order(missing: Array) -> tuple[Array, Array, Array]:
-    """The missing pixels' rows and columns, and where the list splits into separate systems.
+    """Return the missing pixels' rows and columns, and where they split into separate systems.
 
     The work grows with the square of a hole's width. So the holes go one after another, and each
     is read by rows or by columns, whichever are shorter.

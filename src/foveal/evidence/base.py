@@ -9,9 +9,7 @@ from foveal.evidence.inputs import ModelResults, StudiedModel, StudyResults
 from foveal.evidence.stored import StoredStudy
 from foveal.models.needs import Needs, why_not
 from foveal.report.figures import Figures
-from foveal.report.view import (
-    View,
-)
+from foveal.report.view import View
 from foveal.store.columns import text
 from foveal.store.common_columns import MODEL
 from foveal.store.tables import Table, Tables

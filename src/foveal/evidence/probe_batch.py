@@ -27,7 +27,7 @@ from foveal.store.pictures import PreparedImages
 def probed_methods(
     chosen: list[ChosenMethod], skip: Sequence[str], seed: int, controls: Sequence[str] = ()
 ) -> list[Method]:
-    """The study's methods and its `brightness` control, and then `controls` with their defaults."""
+    """Return the study's methods and its `brightness` control, and then the `controls`."""
     keys = [one.key for one in chosen]
     raise_all([f"trust.skip names '{k}'. {suggest(k, keys)}" for k in skip if k not in keys])
     if taken := [one.key for one in chosen if one.key in controls and not one.is_control]:
@@ -85,7 +85,7 @@ class ProbeBatch(Bench):
         return self.maps_reusing([method for method in self.methods if method.has_own_passes])
 
     def maps_reusing(self, methods: Sequence[Method]) -> Heatmaps:
-        """Every method's maps. Those of `methods` are read from the fold, if it has them all."""
+        """Return every method's maps. Those of `methods` are read, if the fold has them all."""
         keys, wanted = [str(m.key) for m in self.methods], {method.key for method in methods}
         stored = [m for m in self.stored if m.key in wanted and np.isin(self.rows, m.rows).all()]
         rest = [m for m in self.methods if m.key not in {one.key for one in stored}]
@@ -147,7 +147,7 @@ class ImageProbe:
         return PixelOrder(self.image, self.seed)
 
     def follow(self, changed: Callable[[slice], Tensor], count: int, *, fine: bool = True) -> Array:
-        """The target's probability for `count` images, which `changed` makes a few at a time.
+        """Return the target's probability for `count` images, which `changed` makes in parts.
 
         Passes that need not be `fine` may run in bfloat16.
         """
@@ -163,7 +163,7 @@ class ImageProbe:
 
     @cached_property
     def _ends(self) -> Tensor:
-        """The logits of the whole image and of the blank one."""
+        """Return the logits of the whole image and of the blank one."""
         both = torch.stack([self.image, self.blank])
         return finite(self.network.quick_logits(both, fine=True)).cpu().double()
 

@@ -60,7 +60,7 @@ class RunsModel(Evidence):
     controls: ClassVar[tuple[str, ...]] = BASELINES
 
     def passes(self, model: StudiedModel, methods: Sequence[int]) -> float:
-        """For the time estimate: an image's forward passes, given each method's extra ones."""
+        """Estimate an image's forward passes, given each method's extra ones."""
         return 1
 
 
@@ -72,7 +72,7 @@ class Probing(RunsModel):
         raise NotImplementedError
 
     def rows(self, model: StudiedModel, fold: Fold) -> Array:
-        """The fold's part of the sample, and every rated image that it tested."""
+        """Return the fold's part of the sample, and every rated image that it tested."""
         size = model.options(ProbeSample).sample
         sample = model.sample(min(size, model.options(HeatmapSettings).sample or size))
         rated = np.intersect1d(fold.test, np.array(model.ratings.get("row", []), np.int64))
@@ -110,7 +110,7 @@ class AcrossFolds(RunsModel):
 
 
 def part_of(fold: Fold, rows: Array, model: StudiedModel) -> Array:
-    """Each of the rows goes to one of the folds that tested it. These are the given fold's."""
+    """Return the fold's part of the rows. Each goes to one of the folds that tested it."""
     own = []
     for row in np.intersect1d(fold.test, rows):
         testers = [one for one in model.folds if row in one.test]
@@ -121,6 +121,6 @@ def part_of(fold: Fold, rows: Array, model: StudiedModel) -> Array:
 
 
 def probed_together(results: ModelResults, rows: pd.DataFrame) -> ComparedMethods:
-    """The methods in a probe's rows."""
+    """Return the methods in a probe's rows, with the controls that only probes draw."""
     controls = {*results.compared.controls, *IMAGE_CONTROLS}
     return replace(results.compared, keys=list(rows.method.unique()), controls=controls)

@@ -56,7 +56,7 @@ class Pool:
 
 
 def drawn_in_turn(cases: list[Case], seed: int) -> list[Case]:
-    """One case of every patient, in an order that gives the label groups turns."""
+    """Draw one case of every patient, in an order that gives the label groups turns."""
     rng, waiting = np.random.default_rng(seed), defaultdict(list)
     ordered = sorted(cases, key=lambda case: (case.dataset, case.image, case.fold))
     for position in rng.permutation(len(ordered)):
@@ -72,7 +72,7 @@ def drawn_in_turn(cases: list[Case], seed: int) -> list[Case]:
 
 
 def with_mistakes(cases: list[Case], count: int, share: float, seed: int) -> list[Case]:
-    """Like `drawn_in_turn`, but that share of the first `count` cases are the model's mistakes."""
+    """Draw in turn, so that this share of the first `count` cases are the model's mistakes."""
     wanted = round(share * count)
     wrong = drawn_in_turn([case for case in cases if not case.correct], seed)
     taken = {case.patient for case in wrong[:wanted]}

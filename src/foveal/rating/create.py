@@ -108,7 +108,7 @@ def create_reader_study(
 
 
 def _promoted(options: CreateOptions, say: Say) -> tuple[CreateOptions, Screened, str]:
-    """The options with a screening's best methods, what that screening showed, and its id."""
+    """Return the options with a screening's best methods, what it showed, and its id."""
     if not options.promote:
         return options, Screened(), ""
     if not PHASES[options.phase].takes_promoted:
@@ -166,7 +166,7 @@ def _picture_warnings(drawn: list[CasePictures]) -> list[str]:
     layered = sorted(set().union(*(pictures.layered for pictures in drawn)))
     empty = Counter(method for pictures in drawn for method in pictures.empty)
     revealed = f"Two-layer maps reveal themselves by their colors: {', '.join(layered)}."
-    warnings = [revealed] * bool(layered)
+    warnings = [revealed] if layered else []
     warnings += [
         f"{n} maps of {method} are empty, and are shown so." for method, n in empty.items()
     ]

@@ -71,7 +71,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing. One inside another joins it."""
+        """Apply all changes or none. A transaction inside another joins it."""
         with self._lock:
             if self._sql.in_transaction:
                 yield
@@ -87,7 +87,7 @@ class Database:
         self._rows(query, _stamp(), event, rater, answer, json.dumps(detail, ensure_ascii=False))
 
     def last_logged(self, event: str) -> Any:
-        """The detail of the latest such event, or None."""
+        """Return the detail of the latest such event, or None."""
         query = "SELECT detail FROM audit WHERE event = ? ORDER BY number DESC LIMIT 1"
         return next((json.loads(row[0]) for row in self._rows(query, event)), None)
 
@@ -125,7 +125,7 @@ class Database:
         self._rows(f"INSERT INTO {table} VALUES ({', '.join('?' * len(values))})", *values)
 
     def originals(self) -> list[tuple[str, str, Path]]:
-        """Each case's patient, its image's name, and the picture that raters see."""
+        """Return each case's patient, its image's name, and the picture that raters see."""
         query = "SELECT patient, image, file FROM cases JOIN images ON id = case_id AND method = ''"
         return [(row[0], row[1], self.folder / "images" / row[2]) for row in self._rows(query)]
 
@@ -160,7 +160,10 @@ class Database:
         return self.phase.access(self.design, self.items_of(rater), now())
 
     def image(self, rater: int, item: str, panel: int, *, detail: bool = False) -> Path | None:
-        """Panel 0 is the original. None if the rater may not see it, or not yet."""
+        """Return a panel's file, or None if the rater may not see it now.
+
+        Panel 0 is the original.
+        """
         found = self.item(item)
         if not found or found.rater != rater or not 0 <= panel <= len(found.methods):
             return None
@@ -171,7 +174,7 @@ class Database:
         return self.picture(found, panel, detail=detail)
 
     def picture(self, item: StoredItem, panel: int, *, detail: bool = False) -> Path:
-        """With `detail`, the table's column of that name, where the study has one."""
+        """Return a panel's file, or with `detail` its detailed one, where the study has that."""
         query = "SELECT images.* FROM images JOIN items USING (case_id) WHERE id = ? AND method = ?"
         row = self._rows(query, item.id, ["", *item.methods][panel])[0]
         return self.folder / "images" / str((detail and row["detail"]) or row["file"])

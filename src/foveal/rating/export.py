@@ -40,7 +40,7 @@ AUDIT = Table(
 
 
 def answers_table(database: Database) -> pd.DataFrame:
-    """The answers as the study's phase exports them, without the practice."""
+    """Return the answers as the study's phase exports them, without the practice."""
     rows: list[Cells] = []
     for rater in database.raters():
         for item in database.items_of(rater.id):
@@ -50,7 +50,7 @@ def answers_table(database: Database) -> pd.DataFrame:
 
 
 def audit_table(database: Database) -> pd.DataFrame:
-    """Every event, and for an answer, what it was about."""
+    """List every event, and for an answer, what it was about."""
     items = {item.id: item for rater in database.raters() for item in database.items_of(rater.id)}
     rows: list[Cells] = []
     for event in database.audit_log():

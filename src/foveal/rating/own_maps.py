@@ -20,7 +20,7 @@ from foveal.tasks.labels import is_no_label
 
 
 def pool_from_own_maps(source: Path, pixels: PixelSettings) -> Pool:
-    """A manifest with `map_<method>` columns, or the folders `images` and `maps/METHOD`."""
+    """Read a manifest with `map_<method>` columns, or the folders `images` and `maps/METHOD`."""
     records = read_source(source, dataset=default_name(source), maps=True)
     methods = list(dict.fromkeys(method for record in records for method in record.maps))
     if not methods:
@@ -44,21 +44,20 @@ def pool_from_own_maps(source: Path, pixels: PixelSettings) -> Pool:
     with collecting(warnings):  # only a warning, since raters may be shown other words on purpose
         warnings += task.prediction_warnings(calls) if any(labels) else []
     records = [replace(r, predicted=call) for r, call in zip(records, calls, strict=True)]
-    table = pd.DataFrame({"label": labels, "predicted": calls})
-    groups, outcomes = labels, task.outcomes(table)
+    outcomes = task.outcomes(pd.DataFrame({"label": labels, "predicted": calls}))
     cases = [
         Case(
             *(record.dataset, record.image, record.unit, record.label, record.predicted),
             record.read,
             {method: partial(_layers, path, crop) for method, path in record.maps.items()},
-            label_group=group,
+            label_group=record.label,
             correct=outcome == "correct" or not record.label,  # without a label, none is wrong
             predicted=record.predicted,
         )
-        for record, group, outcome in zip(records, groups, outcomes, strict=True)
+        for record, outcome in zip(records, outcomes, strict=True)
     ]
-    unnamed = not all(record.patient for record in records)
-    warnings += ["Without patient ids, each image is a patient."] * unnamed
+    if not all(record.patient for record in records):
+        warnings.append("Without patient ids, each image is a patient.")
     classes = tuple(sorted({*labels, *calls} - {""}))
     positive = task.for_model(classes, labels, "").positive if len(classes) == 2 else ""
     return Pool(cases, methods, warnings=warnings, classes=classes, positive=positive)

@@ -29,7 +29,7 @@ def current_texts(database: Database) -> Texts:
 
 
 def session(database: Database, rater: StoredRater, texts: Texts) -> dict[str, Any]:
-    """The data that the page's template and scripts are given."""
+    """Return the data that the page's template and scripts are given."""
     design, phase = database.design, database.phase
     revision, access = database.revision, database.access(rater.id)
     first_pages = {item.sitting: item.id for item in reversed(database.items_of(rater.id))}
@@ -58,7 +58,7 @@ def session(database: Database, rater: StoredRater, texts: Texts) -> dict[str, A
 
 
 def changes(database: Database, rater: int, revision: int, texts: Texts) -> dict[str, Any]:
-    """What an open page lacks, if it knows the study as it was at that revision."""
+    """Return what an open page lacks, if it knows the study as it was at that revision."""
     news: dict[str, Any] = {"revision": database.revision, "locked": database.locked, "items": []}
     logged = database.answered_since(rater, revision)
     if logged:

@@ -73,7 +73,7 @@ def _alike(first: Array, second: Array) -> bool:
 
 
 def _saved(pixels: Array, folder: Path) -> str:
-    """From bare pixels, which carry no metadata. Returns the file's name."""
+    """Save bare pixels, which carry no metadata, and return the file's name."""
     picture, stem = Image.fromarray(pixels), secrets.token_hex(12)
     if picture.mode == "RGBA":
         picture.save(path := folder / f"{stem}.webp", quality=90, method=1)

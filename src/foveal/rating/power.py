@@ -41,7 +41,7 @@ class Assumptions(Options):
 
 
 def from_pilot(ratings: pd.DataFrame) -> dict[str, float]:
-    """From the largest form: variances averaged over pairs, and the lead of the best method."""
+    """Return the largest form's variances, averaged over pairs, and its best method's lead."""
     rows = ratings[~ratings.repeat & ~ratings.control].dropna(subset="rating")
     if rows.method.nunique() < 2:
         raise FovealError("The pilot needs two methods.")
@@ -79,6 +79,6 @@ def simulated_power(
 
 
 def smallest_design(table: pd.DataFrame, goal: float) -> pd.Series | None:
-    """The fewest ratings that reach the goal; among equals, the fewest raters."""
+    """Return the design that reaches the goal with the fewest ratings, then the fewest raters."""
     enough = table[table.power >= goal].sort_values(["ratings_per_method", "raters"])
     return enough.iloc[0] if len(enough) else None

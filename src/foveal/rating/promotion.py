@@ -25,7 +25,7 @@ class Promotion:
 
 
 def promote(folder: Path) -> Promotion:
-    """By the mean of the raters' means. Ties go to fewer scores of 0 or 1, and then to the lot.
+    """Rank by the mean of the raters' means. Ties go to fewer scores of 0 or 1, then to the lot.
 
     With gaps, two methods are first compared on the cases that a rater scored for both.
     """
@@ -54,9 +54,9 @@ def promote(folder: Path) -> Promotion:
     chosen = ranked[: design.top]
     if design.ties == "all":
         chosen = [method for method in ranked if places[method] <= places[chosen[-1]]]
+    marks = dict.fromkeys(chosen, "promoted")
     ranking = [
-        f"{'promoted' * (m in chosen):9}{float(means[m]):.2f}  {float(lows[m]):4.0%} low  {m}"
-        for m in ranked
+        f"{marks.get(m, ''):9}{float(means[m]):.2f}  {float(lows[m]):4.0%} low  {m}" for m in ranked
     ]
     if ahead:
         ranking.append("Some scores are missing, so methods are ranked on the cases they share.")

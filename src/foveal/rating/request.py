@@ -35,6 +35,6 @@ class CreateOptions(PixelSettings):
     positive: str | None = None
 
     def given(self, *names: str) -> list[str]:
-        """The flags of those of these options that differ from their defaults."""
+        """Return the flags of those of these options that differ from their defaults."""
         fields = type(self).model_fields
         return [f"--{n.replace('_', '-')}" for n in names if getattr(self, n) != fields[n].default]

@@ -11,12 +11,12 @@ Cells = dict[str, Any]
 
 
 def score_cells(score: int | str | None) -> Cells:
-    """One answer, in the columns `columns.SCORE`."""
+    """Return one answer, in the columns `columns.SCORE`."""
     rating = score if isinstance(score, int) else None
     return {"rating": rating, "cannot_assess": int(score == CANNOT_ASSESS)}
 
 
 def export_frame(table: Table, rows: list[Cells]) -> pd.DataFrame:
-    """The columns in their declared order. Whole numbers stay whole beside an empty cell."""
+    """Put the columns in their declared order. Whole numbers stay whole beside an empty cell."""
     whole = {name: "Int64" for name, column in table.columns.items() if column.type == "integer"}
     return table.checked(rows).filter(list(table.columns)).astype(whole)

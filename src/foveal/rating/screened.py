@@ -37,14 +37,14 @@ class Screened:
         return found
 
     def other_patients(self, cases: list[Case]) -> list[Case]:
-        """The cases of other patients. Only files with a screened file's name are opened."""
+        """Return the cases of other patients. Only files named like a screened one are opened."""
         new = [case for case in cases if case.patient.casefold() not in self.patients]
         namesakes = (case for case in new if PurePath(case.image).name in self.file_names)
         renamed = {case.patient for case in namesakes if self.showed(case)}
         return [case for case in new if case.patient not in renamed]
 
     def showed(self, case: Case) -> bool:
-        """Whether the screening showed this picture, under any name."""
+        """Tell whether the screening showed this picture, under any name."""
         if not self.thumbnails:
             return False
         gaps = np.abs(np.array(self.thumbnails) - _thumbnail(case.original()))

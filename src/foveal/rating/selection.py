@@ -34,7 +34,7 @@ def choose_methods(pool: Pool, options: CreateOptions) -> list[str]:
 def choose_cases(
     pool: Pool, options: CreateOptions, maps: list[str], screened: Screened
 ) -> dict[str, list[Case]]:
-    """The cases of each form, in the order in which raters meet the forms."""
+    """Return the cases of each form, in the order in which raters meet the forms."""
     cases = [c for c in _wanted(pool, options) if set(maps) <= set(c.maps)]
     drawn = drawn_in_turn(unused := screened.other_patients(cases), options.seed)
     phase, extra = PHASES[options.phase], options.practice + options.supplementary

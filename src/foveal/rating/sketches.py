@@ -29,7 +29,7 @@ _SKETCH = f"{_PREFIX}[0-9a-f]{{{4 * _CELLS**2}}}"
 
 
 def sketches_in(source: Path) -> pd.DataFrame:
-    """Each shown map's `case`, `method` and sketch, from a reader study or its export.
+    """Return each shown map's `case`, `method` and sketch, from a reader study or its export.
 
     There are no rows for a table from elsewhere, or for a study that no results folder gave.
     """
@@ -65,7 +65,7 @@ def _of_study(database: Database) -> pd.DataFrame:
 
 
 def shows(sketch: str, layers: Array) -> bool:
-    """Whether the sketch is of this map, given as color layers that cover the whole original."""
+    """Tell whether the sketch is of this map, whose color layers cover the whole original."""
     zoom = np.clip(max(layers.shape), MAP_SIDE, OPENING_SIDE) / max(layers.shape)
     shown = np.stack([cv2.resize(layer, None, fx=zoom, fy=zoom) for layer in layers])
     sampled = shown[:, 1::3, 1::3].clip(0, 1)  # every third pixel gives the same means

@@ -19,7 +19,7 @@ Texts = dict[str, Any]
 
 
 def default_texts() -> str:
-    """The English file. It has every phase's texts, so that one translation serves them all."""
+    """Return the English file. It has every phase's texts, so one translation serves them all."""
     phases = "\n".join(phase.texts for phase in PHASES.values())
     return package_text("foveal.rating", TEXTS_FILE).replace("# <each phase's texts>\n", phases)
 

@@ -62,10 +62,9 @@ def _give_fonts(figure: Figure) -> bool:
         font_manager.fontManager.addfont(file)
     fonts = [font_manager.get_font(file) for file in files]
     for axis in figure.findobj(Axis):  # its labels are set anew when it is drawn
-        if (labels := [t.get_text() for t in axis.get_majorticklabels()]) != [
-            *map(drawable, labels)
-        ]:
-            axis.set_ticks(axis.get_majorticklocs(), [*map(drawable, labels)])
+        labels = [label.get_text() for label in axis.get_majorticklabels()]
+        if (drawn := list(map(drawable, labels))) != labels:
+            axis.set_ticks(axis.get_majorticklocs(), drawn)
     for text in texts:
         text.set_text(drawable(text.get_text()))
         text.set_fontfamily(["DejaVu Sans", *(font.family_name for font in fonts)])

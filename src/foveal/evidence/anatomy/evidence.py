@@ -24,9 +24,7 @@ from foveal.evidence.inputs import ModelResults, StudyResults
 from foveal.evidence.performance.metrics import CLASSIFICATION_FOLDS
 from foveal.evidence.stored import StoredStudy
 from foveal.report.figures import Figures
-from foveal.report.view import (
-    View,
-)
+from foveal.report.view import View
 from foveal.report.wording import listed
 from foveal.store.tables import Tables
 
@@ -60,15 +58,11 @@ class Anatomy(Evidence):
                 add(CONTROL_TESTS, contrasts)
                 add(ALIGNMENT_GROUPS, compared.groups(rows, "activation_ratio", "structure_ratio"))
                 real = rows[~rows.method.isin(compared.controls)]
-                folds = (
-                    real.groupby(["fold", "method"], sort=False)
-                    .activation_ratio.mean()
-                    .reset_index()
-                )
-                add(
-                    ALIGNMENT_FOLDS,
-                    folds.join(aurocs.rename("auroc"), on="fold") if len(aurocs) else folds,
-                )
+                folds = real.groupby(["fold", "method"], sort=False).activation_ratio.mean()
+                folds = folds.reset_index()
+                if len(aurocs):
+                    folds = folds.join(aurocs.rename("auroc"), on="fold")
+                add(ALIGNMENT_FOLDS, folds)
 
     def tabulate_study(self, study: StudyResults, tables: Tables) -> None:
         guided = [results.model.name for results in study.models if results.model.guided]

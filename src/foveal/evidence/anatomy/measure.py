@@ -8,11 +8,7 @@ import pandas as pd
 
 from foveal.evidence.anatomy.overlap import Readers, measure_overlap
 from foveal.evidence.focus.rule import FocusRule
-from foveal.evidence.inputs import (
-    FoldResults,
-    MapSet,
-    ModelResults,
-)
+from foveal.evidence.inputs import FoldResults, MapSet, ModelResults
 from foveal.stats.arrays import Array
 
 #: Columns whose groups frame their images differently, which moves maps and masks alike.

@@ -95,10 +95,8 @@ CONTROL_TESTS = Table(
     "structure, method and control",
     *(*_KEYS, text("control", "The control"), N_PATIENTS),
     *with_interval(share("difference", "The method's activation ratio less the control's")),
-    *(
-        *p_values("p", "Test 4: a paired t-test"),
-        flag("beaten", "The gain is positive and significant"),
-    ),
+    *p_values("p", "Test 4: a paired t-test"),
+    flag("beaten", "The gain is positive and significant"),
 )
 _TESTS = ("p_paired_t", "p_valid_area", "p_other_patients")
 

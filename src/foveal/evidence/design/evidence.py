@@ -9,9 +9,7 @@ from foveal.evidence.design.sentences import model_sentences
 from foveal.evidence.design.views import data_views, splits_view
 from foveal.evidence.inputs import ModelResults, StudiedModel, StudyResults
 from foveal.evidence.stored import DATASETS, EVALUATIONS, StoredStudy
-from foveal.report.view import (
-    View,
-)
+from foveal.report.view import View
 from foveal.store.tables import Tables
 
 

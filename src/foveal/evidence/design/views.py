@@ -7,14 +7,7 @@ import pandas as pd
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.design.tables import DATA, SPLIT_COUNTS
 from foveal.evidence.stored import DATASETS, StoredStudy
-from foveal.report.view import (
-    Cell,
-    Column,
-    View,
-    counts,
-    pivoted,
-    words,
-)
+from foveal.report.view import Cell, Column, View, counts, pivoted, words
 
 _PATIENTS = (
     "A patient whose images have different labels is counted in each of those rows, so the rows "

@@ -20,23 +20,12 @@ from foveal.evidence.faithfulness.tables import (
     deciding,
     mean_curves,
 )
-from foveal.evidence.inputs import (
-    ModelResults,
-    StudiedModel,
-)
+from foveal.evidence.inputs import ModelResults, StudiedModel
 from foveal.evidence.probe_sample import ProbeRows, Probing, probed_together
 from foveal.evidence.sanity.tables import SIMILARITIES
 from foveal.evidence.stored import StoredStudy
 from foveal.report.figures import Figures
-from foveal.report.view import (
-    View,
-    aligned,
-    corrected_p,
-    decimals,
-    estimates,
-    methods,
-    pivoted,
-)
+from foveal.report.view import View, aligned, corrected_p, decimals, estimates, methods, pivoted
 from foveal.report.wording import listed
 from foveal.store.tables import Tables
 

@@ -55,10 +55,8 @@ def faithfulness(
         output: Where the model returns several tensors, the position or key of the logits.
         task: As for `explain`. For a regressor, the curves follow its output.
     """
-    images, heatmaps = (
-        checked_images(images),
-        np.asarray(maps.cpu() if isinstance(maps, Tensor) else maps, np.float64),
-    )
+    images = checked_images(images)
+    heatmaps = np.asarray(maps.cpu() if isinstance(maps, Tensor) else maps, np.float64)
     if heatmaps.shape != (len(images), *images.shape[2:]) or not np.isfinite(heatmaps).all():
         raise FovealError(
             f"maps must be finite numbers of the shape {(len(images), *images.shape[2:])}, "

@@ -19,13 +19,7 @@ from foveal.evidence.groups import by_group, grouping
 from foveal.evidence.inputs import ModelResults
 from foveal.evidence.stored import StoredStudy
 from foveal.evidence.wording import CONTROLS, SOURCES, explained_class, named_controls
-from foveal.report.view import (
-    View,
-    counts,
-    methods,
-    percents,
-    words,
-)
+from foveal.report.view import View, counts, methods, percents, words
 from foveal.report.wording import listed, percent_range
 from foveal.store.tables import Tables
 
@@ -49,10 +43,8 @@ class Focus(Evidence):
             tables.add(FOCUS_GROUPS, groups, **evaluation.keys)
 
     def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
-        rows, area = (
-            study.table(FOCUS, model=model, dataset=dataset),
-            study.valid_area_name(dataset),
-        )
+        rows = study.table(FOCUS, model=model, dataset=dataset)
+        area = study.valid_area_name(dataset)
         columns = [
             methods(rows),
             words("Layer", rows.layer),

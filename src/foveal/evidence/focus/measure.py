@@ -6,10 +6,7 @@ import numpy as np
 import pandas as pd
 
 from foveal.evidence.focus.rule import FocusRule
-from foveal.evidence.inputs import (
-    FoldResults,
-    ModelResults,
-)
+from foveal.evidence.inputs import FoldResults, ModelResults
 from foveal.evidence.means import GROUP_COLUMNS, ComparedMethods
 from foveal.store.columns import flag, integer, p_value, share, text, with_interval
 from foveal.store.common_columns import (

@@ -27,12 +27,7 @@ from foveal.evidence.probe_sample import IMAGE_CONTROLS, Experiment, probed_toge
 from foveal.evidence.stored import StoredStudy
 from foveal.models.needs import Needs
 from foveal.report.figures import Figures
-from foveal.report.view import (
-    View,
-    estimates,
-    methods,
-    pivoted,
-)
+from foveal.report.view import View, estimates, methods, pivoted
 from foveal.report.wording import listed, percent
 from foveal.store.tables import Tables
 

@@ -49,7 +49,8 @@ def conduct(bench: Bench, folder: Path, show: Callable[[float], None]) -> None:
     for strength, steps, frozen_share in _TRIES:
         images, odds = [marked(strength, row) for row in tested], []
         for twin in twins:
-            twin.train(partial(marked, strength), steps, frozen_share * (model.gflops > _SMALL))
+            frozen = frozen_share if model.gflops > _SMALL else 0.0
+            twin.train(partial(marked, strength), steps, frozen)
             odds.append(twin.log_odds(images))
             show(0.4 * len(odds))
         variants = np.array([image.variants for image in images]).T

@@ -11,12 +11,7 @@ from foveal.evidence.inputs import FoldResults, ModelResults
 from foveal.evidence.localization.measure import MEASURES, Lesions, RankedMap
 from foveal.evidence.means import ALPHA, ComparedMethods, by_patient
 from foveal.evidence.stored import StoredStudy
-from foveal.report.view import (
-    View,
-    decimals,
-    methods,
-    pivoted,
-)
+from foveal.report.view import View, decimals, methods, pivoted
 from foveal.stats.significance import t_test
 from foveal.store.columns import optional, share, text, with_interval
 from foveal.store.common_columns import (

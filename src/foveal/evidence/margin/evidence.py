@@ -32,13 +32,7 @@ from foveal.evidence.stored import StoredStudy
 from foveal.evidence.wording import named_controls
 from foveal.heatmaps.settings import HeatmapSettings
 from foveal.report.figures import Figures
-from foveal.report.view import (
-    View,
-    aligned,
-    corrected_p,
-    decimals,
-    methods,
-)
+from foveal.report.view import View, aligned, corrected_p, decimals, methods
 from foveal.report.wording import listed, percent
 from foveal.stats.arrays import Array
 from foveal.store.tables import Tables

@@ -12,15 +12,7 @@ from foveal.evidence.probe_sample import IMAGE_CONTROLS
 from foveal.options import Options
 from foveal.stats.significance import size_for_power, t_interval, t_test
 from foveal.store.columns import flag, integer, number, p_values, text, with_interval
-from foveal.store.common_columns import (
-    DATASET,
-    KIND,
-    METHOD,
-    MODEL,
-    N_PATIENTS,
-    ROW,
-    TESTED_IMAGE,
-)
+from foveal.store.common_columns import DATASET, KIND, METHOD, MODEL, N_PATIENTS, ROW, TESTED_IMAGE
 from foveal.store.tables import Table
 
 #: The shares of a map's top pixels that are kept, and removed.

@@ -10,13 +10,7 @@ from foveal.evidence.base import MASKS
 from foveal.evidence.editing import Editing, falls_table
 from foveal.evidence.inputs import StudiedModel
 from foveal.evidence.stored import StoredStudy
-from foveal.report.view import (
-    View,
-    corrected_p,
-    counts,
-    decimals,
-    words,
-)
+from foveal.report.view import View, corrected_p, counts, decimals, words
 from foveal.store.columns import integer, number, p_values, with_interval
 from foveal.store.common_columns import DATASET, MODEL, N_IMAGES, N_PATIENTS, STRUCTURE
 from foveal.store.tables import Table

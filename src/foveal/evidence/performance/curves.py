@@ -8,9 +8,7 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 
 from foveal.evidence.design.tables import ROUND
 from foveal.evidence.performance.metrics import CLASS
-from foveal.evidence.performance.questions import (
-    yes_or_no,
-)
+from foveal.evidence.performance.questions import yes_or_no
 from foveal.store.columns import integer, number, share, text
 from foveal.store.common_columns import DATASET, LABEL, MODEL, PREDICTED
 from foveal.store.tables import Table

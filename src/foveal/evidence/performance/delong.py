@@ -8,9 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from foveal.evidence.performance.metrics import CLASS
-from foveal.evidence.performance.questions import (
-    yes_or_no,
-)
+from foveal.evidence.performance.questions import yes_or_no
 from foveal.stats.arrays import Array
 from foveal.stats.delong import auc_influence, auc_variance
 from foveal.stats.significance import holm

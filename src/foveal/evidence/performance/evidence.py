@@ -32,15 +32,11 @@ from foveal.evidence.performance.metrics import (
     across_folds,
     metrics_table,
 )
-from foveal.evidence.performance.questions import (
-    averaged_questions,
-)
+from foveal.evidence.performance.questions import averaged_questions
 from foveal.evidence.performance.views import comparison_views, metrics_view
 from foveal.evidence.stored import StoredStudy
 from foveal.report.figures import Figures
-from foveal.report.view import (
-    View,
-)
+from foveal.report.view import View
 from foveal.store.tables import Tables, with_key_columns
 
 

@@ -8,10 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from foveal.evidence.performance.by_task import PER_QUESTION, Measure, measure_of, metric_names
-from foveal.evidence.performance.questions import (
-    averaged_questions,
-    rare_questions,
-)
+from foveal.evidence.performance.questions import averaged_questions, rare_questions
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
 from foveal.store.columns import number, share, text, with_interval

@@ -9,16 +9,7 @@ from foveal.evidence.performance.by_task import MAIN_METRICS
 from foveal.evidence.performance.delong import DELONG
 from foveal.evidence.performance.metrics import CLASSIFICATION, CLASSIFICATION_REFIT, METRIC_NAMES
 from foveal.evidence.stored import EVALUATIONS, StoredStudy
-from foveal.report.view import (
-    Cell,
-    Column,
-    View,
-    corrected_p,
-    decimals,
-    estimates,
-    pivoted,
-    words,
-)
+from foveal.report.view import Cell, Column, View, corrected_p, decimals, estimates, pivoted, words
 from foveal.report.wording import decimal
 from foveal.tasks.labels import ALL_CLASSES
 

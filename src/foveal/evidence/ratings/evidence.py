@@ -17,12 +17,7 @@ from foveal.evidence.stored import StoredStudy
 from foveal.rating.columns import NOTE
 from foveal.report.figures import Figures
 from foveal.report.style import BLUE
-from foveal.report.view import (
-    View,
-    counts,
-    decimals,
-    words,
-)
+from foveal.report.view import View, counts, decimals, words
 from foveal.report.wording import listed
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap

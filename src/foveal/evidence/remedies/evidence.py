@@ -10,14 +10,8 @@ from foveal.evidence.inputs import StudyResults
 from foveal.evidence.performance.metrics import METRIC_NAMES
 from foveal.evidence.remedies.measure import BeforeAndAfter
 from foveal.evidence.stored import StoredStudy
-from foveal.report.view import (
-    View,
-    counts,
-    decimals,
-    words,
-)
-from foveal.store.columns import number, text
-from foveal.store.columns import with_interval as with_interval_columns
+from foveal.report.view import View, counts, decimals, words
+from foveal.store.columns import number, text, with_interval
 from foveal.store.common_columns import DATASET, MODEL, N_PATIENTS, TRAINED_FOR
 from foveal.store.tables import Table, Tables
 
@@ -30,7 +24,7 @@ REMEDIES = Table(
     *(text("about", "The cue or the structure"), text("method", "The heatmap method, if any")),
     number("before", "the measure's", "For the plain model"),
     number("after", "the measure's", "For the remedied model"),
-    *with_interval_columns(number("difference", "the measure's", "`after` less `before`")),
+    *with_interval(number("difference", "the measure's", "`after` less `before`")),
     *(N_PATIENTS, TRAINED_FOR),
 )
 FALL_IS_EXPECTED = (
@@ -39,14 +33,14 @@ FALL_IS_EXPECTED = (
 )
 
 
-def measure_name(row: Any) -> str:
+def _measure_name(measure: str, about: str, method: str) -> str:
     names = {
-        "reliance": f"Reliance on the {row.about}",
-        "outside_share": f"Focus outside the valid area ({row.method})",
-        "activation_ratio": f"Focus on the {row.about} ({row.method})",
-        "occlusion": f"Extra fall when the {row.about} is hidden",
+        "reliance": f"Reliance on the {about}",
+        "outside_share": f"Focus outside the valid area ({method})",
+        "activation_ratio": f"Focus on the {about} ({method})",
+        "occlusion": f"Extra fall when the {about} is hidden",
     }
-    return names.get(row.measure) or METRIC_NAMES[row.measure]
+    return names.get(measure) or METRIC_NAMES[measure]
 
 
 class Remedies(Evidence):
@@ -66,7 +60,7 @@ class Remedies(Evidence):
 
     def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
         rows = study.table(REMEDIES, model=model, dataset=dataset)
-        measures = words("Measure", map(measure_name, rows.itertuples()))
+        measures = words("Measure", map(_measure_name, rows.measure, rows.about, rows.method))
         warnings = ("trained for, so no proof" if own else "" for own in rows.trained_for)
         change = decimals("Change", rows.difference, rows.low, rows.high)
         is_clear = ((rows.low > 0) | (rows.high < 0)) & ~rows.trained_for

@@ -15,7 +15,7 @@ from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.occlusion.evidence import FALLS
 from foveal.evidence.performance.by_task import MAIN_METRICS, metric_names
 from foveal.evidence.performance.metrics import over_rounds
-from foveal.evidence.shortcuts.tables import CUES, LEVELS, SHORTCUTS, SWAPPED, is_place
+from foveal.evidence.shortcuts.tables import CUES, LEVELS, SHORTCUTS, SWAPPED, box_in, is_place
 from foveal.evidence.shortcuts.verdict import swap_interval
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap, bootstrap_means
@@ -45,10 +45,8 @@ class BeforeAndAfter:
 
     def _accuracy(self) -> Iterator[Row]:
         first, second = (self.evaluation.of(one.labeled) for one in self._both)
-        first, second = (
-            first[first.index.isin(second.index)],
-            second[second.index.isin(first.index)],
-        )
+        first = first[first.index.isin(second.index)]
+        second = second[second.index.isin(first.index)]
         if first.empty:
             return
         model, task = self.remedied.model, self.remedied.model.task
@@ -66,9 +64,8 @@ class BeforeAndAfter:
         found = bootstrap(statistic, patients, draws=model.draws, seed=model.seed)
         value, low, high = (x.reshape(3, -1) for x in (found.value, found.low, found.high))
         for place, name in enumerate(names):
-            yield {"measure": name} | _cells(
-                *value[:, place], low[2, place], high[2, place], len(set(patients))
-            )
+            ends = low[2, place], high[2, place]
+            yield {"measure": name} | _cells(*value[:, place], *ends, len(set(patients)))
 
     def _reliance(self) -> Iterator[Row]:
         """Only swaps with the same donors are paired. A place is the same, or is gone."""
@@ -79,7 +76,7 @@ class BeforeAndAfter:
             alike = cues[1].box == cue.box if is_place(cue.cue) else cues[1].cue == cue.cue
             own = swaps[0][swaps[0].cue == cue.cue], swaps[1][swaps[1].cue.isin(cues[1].cue[alike])]
             changes = [one.assign(change=one.with_same - one.with_other) for one in own]
-            if cue.box and changes[1].empty and self._has_removed(cue.box):
+            if cue.box and changes[1].empty and self._has_removed(*box_in(cue.box)):
                 changes[1] = changes[0].assign(change=0.0)
             pairs = changes[0].merge(changes[1], on=["row", "same", "other", "side"])
             if len(pairs):
@@ -89,14 +86,12 @@ class BeforeAndAfter:
                 )
                 change = swap_interval((pairs.change_y - pairs.change_x).to_numpy(), pairs, images)
                 count = images.group[pairs.row].nunique()
-                yield {"measure": "reliance", "about": cue.cue} | _cells(
-                    before, after, *change, count
-                )
+                cells = _cells(before, after, *change, count)
+                yield {"measure": "reliance", "about": cue.cue} | cells
 
-    def _has_removed(self, box: str) -> bool:
-        """Whether the remedied model sees nothing of this place, so that no swap can move it."""
+    def _has_removed(self, left: float, top: float, right: float, bottom: float) -> bool:
+        """Tell whether the remedied model sees nothing of this place, so that no swap moves it."""
         before, after = (one.model.options(Preprocessing) for one in self._both)
-        left, top, right, bottom = map(float, box.split())
         if any(getattr(before, key) != getattr(after, key) for key in _FRAMING):
             is_whole = before.resize == "stretch" and not (before.crop or before.crop_to_field)
             x, y, width, height = after.crop.kept
@@ -121,7 +116,7 @@ class BeforeAndAfter:
                 yield {"measure": "reliance", "about": row.cue} | _cells(*cells)
 
     def _maps(self) -> Iterator[Row]:
-        """For the first method that both have. Guidance moves every map, so all are marked."""
+        """Compare the first method that both have. Guidance moves every map, so all are marked."""
         shared = [key for key, maps in self.remedied.maps.items() if not maps.is_control]
         if not (shared := [key for key in shared if key in self.plain.maps]):
             return
@@ -136,9 +131,8 @@ class BeforeAndAfter:
         for cells in self._paired(focus, "outside_share"):
             yield {"measure": "outside_share"} | about | cells
         for structure in overlap[0].structure.unique():
-            for cells in self._paired(
-                [r[r.structure == structure] for r in overlap], "activation_ratio"
-            ):
+            both = [rows[rows.structure == structure] for rows in overlap]
+            for cells in self._paired(both, "activation_ratio"):
                 yield {"measure": "activation_ratio", "about": structure} | about | cells
 
     def _occlusion(self) -> Iterator[Row]:
@@ -151,7 +145,7 @@ class BeforeAndAfter:
                 yield {"measure": "occlusion", "about": structure} | cells
 
     def _paired(self, both: list[pd.DataFrame], column: str) -> Iterator[Row]:
-        """One row, if the two models share an image with a value."""
+        """Yield one row, if the two models share an image with a value."""
         each = [rows.groupby(["patient", "dataset", "image"])[column].mean() for rows in both]
         patients = pd.concat(each, axis=1).dropna().groupby(level="patient").mean().to_numpy(float)
         if len(patients):

@@ -10,12 +10,7 @@ from foveal.evidence.probe_sample import ProbeRows, Probing, probed_together
 from foveal.evidence.sanity.tables import ALIKE, CHANGES, RANDOM_NETWORKS, SANITY, SIMILARITIES
 from foveal.evidence.stored import StoredStudy
 from foveal.models.needs import Needs
-from foveal.report.view import (
-    View,
-    estimates,
-    methods,
-    pivoted,
-)
+from foveal.report.view import View, estimates, methods, pivoted
 from foveal.store.tables import Tables
 
 if TYPE_CHECKING:

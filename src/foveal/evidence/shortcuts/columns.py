@@ -17,7 +17,7 @@ _SUREST, _LEAST_COVERED = 1e-15, 0.9
 
 
 def stored_log_odds(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
-    """For each image and target, the mean over the folds that tested the image."""
+    """Return each image's log-odds for each target, averaged over the folds that tested it."""
     if task.has_probabilities:
         scores = logit(predictions[task.columns].clip(_SUREST, 1 - _SUREST))
     else:
@@ -28,7 +28,7 @@ def stored_log_odds(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
 def column_test(
     levels: pd.Series, plan: SwapPlan, log_odds: pd.DataFrame, *, draws: int, seed: int
 ) -> dict[str, float]:
-    """The cells of a row of `shortcuts.csv`. Without a group that holds two classes, some lack."""
+    """Return cells of `shortcuts.csv`. Some are missing if no group holds two classes."""
     images = plan.surveyed
     groups = pd.get_dummies(levels[images.index].astype(str)).to_numpy(float)
     row = predicts_label(10 * groups, images, draws=draws, seed=seed)
@@ -52,7 +52,7 @@ def column_test(
 
 
 def _of_one_side(own: Array, scores: Array, groups: Array, weights: Array) -> Array:
-    """For each draw: the reliance, the AUROC pooled and within groups, and their difference.
+    """Return each draw's reliance, AUROC pooled and within groups, and their difference.
 
     The reliance is the side's mean score with its own mix of groups, less that with the other
     images' mix. A group that lacks either has no part in it, so such groups must be small.

@@ -44,10 +44,8 @@ def swap_plans(model: StudiedModel) -> Iterator[SwapPlan]:
             continue
         sides = model.task.as_classes(images.label)
         images = spread_order(images.assign(side=[side.name for side in sides]), ["side"], seed)
-        sample, rng = (
-            images.index[: model.options(ShortcutSettings).swaps],
-            np.random.default_rng(seed),
-        )
+        sample = images.index[: model.options(ShortcutSettings).swaps]
+        rng = np.random.default_rng(seed)
         pairs = [
             (fold.name, *pair)
             for fold in model.folds
@@ -63,7 +61,7 @@ def swap_plans(model: StudiedModel) -> Iterator[SwapPlan]:
 def with_donors(
     rows: np.ndarray, pool: pd.DataFrame, rng: np.random.Generator
 ) -> Iterator[tuple[int, int, int]]:
-    """Each row with a donor of its own side and one of another, if there are such.
+    """Yield each row with a donor of its own side and one of another, if there are such.
 
     In each of the two roles, the donor is always a patient who has given least so far.
     """

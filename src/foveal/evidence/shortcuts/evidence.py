@@ -33,9 +33,7 @@ from foveal.evidence.shortcuts.views import shortcut_views
 from foveal.evidence.stored import StoredStudy
 from foveal.progress import Reporter
 from foveal.report.figures import Figures
-from foveal.report.view import (
-    View,
-)
+from foveal.report.view import View
 from foveal.store.pictures import PreparedImages
 from foveal.store.tables import Tables
 
@@ -163,7 +161,7 @@ def _swapped_rows(
 
 
 def _column_rows(results: ModelResults, plan: SwapPlan) -> Iterator[dict[str, Any]]:
-    """For the columns that form subgroups, and for the data set where several are pooled."""
+    """Test the columns that form subgroups, and the data set where several are pooled."""
     model, log_odds = results.model, stored_log_odds(results.predictions, results.model.task)
     for name, levels in ({"dataset": model.images.dataset} | dict(model.subgroups.items())).items():
         if levels[plan.surveyed.index].nunique() > 1:

@@ -75,7 +75,7 @@ def _wrapped(text: str) -> str:
 
 
 def pairs_figure(path: Path, verdicts: dict[str, str], *, are_probabilities: bool) -> Figure:
-    """A column for each cue: one image with the cue of its own class, and with that of another."""
+    """Draw one image for each cue: with the cue of its own class, and with that of another."""
     with np.load(path) as file:
         cues, pairs, scores, donors = (file[key] for key in ("cues", "pairs", "scores", "donors"))
         masks = dict(zip(file["places"], file["masks"], strict=True))
@@ -96,7 +96,7 @@ def pairs_figure(path: Path, verdicts: dict[str, str], *, are_probabilities: boo
 
 
 def means_figure(path: Path, colormap: str) -> Figure | None:
-    """A column for each class: its mean picture, and its mean map with the places."""
+    """Draw a column for each class: its mean picture, and its mean map with the places."""
     with np.load(path) as file:
         stored = dict(file)
     if not (count := len(stored["classes"])):

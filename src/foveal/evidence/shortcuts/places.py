@@ -40,7 +40,7 @@ class Place:
 
     @property
     def box(self) -> list[float]:
-        """Left, top, right and bottom, as shares that are rounded outwards."""
+        """Return left, top, right and bottom, as shares that are rounded outwards."""
         left, top, width, height = np.array(cv2.boundingRect(self.mask.astype(np.uint8)))
         corners = np.array([[left, top], [left + width, top + height]])
         starts, ends = corners * 100 / self.mask.shape[::-1]
@@ -109,13 +109,11 @@ def class_means(
 def find_places(
     means: list[ClassMeans], images: pd.DataFrame, prepared: PreparedImages
 ) -> list[Place]:
-    """The fixed patterns that draw the focus or differ by class, then the focus's usual place."""
+    """Find the fixed patterns that draw the focus or differ by class, then its usual place."""
     if len(means) < 2:
         return []
-    focus, valid = (
-        np.max([m.focus for m in means], axis=0),
-        np.mean([m.valid for m in means], axis=0),
-    )
+    focus = np.max([m.focus for m in means], axis=0)
+    valid = np.mean([m.valid for m in means], axis=0)
     spread = np.max([_contrast(one, means) for one in means], axis=0)
     reach, ranked = max(2, round(0.04 * max(prepared.shape))), []
     for mask in _fixed_patterns(means, valid > 0.5):
@@ -132,7 +130,7 @@ def find_places(
 
 
 def _contrast(one: ClassMeans, means: list[ClassMeans]) -> Array:
-    """How far a class's mean detail differs from the other classes', beyond chance."""
+    """Return how far a class's mean detail differs from the other classes', beyond chance."""
     others = [other for other in means if other is not one]
     rest = np.average([m.detail for m in others], axis=0, weights=[m.count for m in others])
     return _local_square(one.detail - rest) - 1 / one.count - 1 / sum(m.count for m in others)

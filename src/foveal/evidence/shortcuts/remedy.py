@@ -8,7 +8,7 @@ import pandas as pd
 
 from foveal.data.preprocessing import Preprocessing
 from foveal.evidence.inputs import StudiedModel
-from foveal.evidence.shortcuts.tables import BACKGROUND, COLOR, LEVELS, SIZE
+from foveal.evidence.shortcuts.tables import BACKGROUND, COLOR, LEVELS, SIZE, box_in
 
 #: A place within this share of an edge is cropped, and one this far outside is background.
 _NEAR_AN_EDGE, _OUTSIDE = 0.15, 0.9
@@ -46,7 +46,7 @@ def _settings(rows: pd.DataFrame, model: StudiedModel) -> Iterator[tuple[str, An
             yield "preprocessing.resize", "stretch"
             yield "training.augmentation.blur_chance", 0.5
         else:
-            left, top, right, bottom = box = _with_room(row.box)
+            left, top, right, bottom = box = _with_room(box_in(row.box))
             cuts = {"left": right, "top": bottom, "right": 1 - left, "bottom": 1 - top}
             if can_crop and cuts[side := min(cuts, key=cuts.__getitem__)] <= _NEAR_AN_EDGE:
                 yield f"preprocessing.crop.{side}", round(cuts[side], 2)
@@ -54,8 +54,8 @@ def _settings(rows: pd.DataFrame, model: StudiedModel) -> Iterator[tuple[str, An
                 yield "preprocessing.blank_boxes", (boxes := [*boxes, box])
 
 
-def _with_room(box: str) -> list[float]:
-    sides = zip(map(float, box.split()), (-_ROOM, -_ROOM, _ROOM, _ROOM), strict=True)
+def _with_room(box: tuple[float, ...]) -> list[float]:
+    sides = zip(box, (-_ROOM, -_ROOM, _ROOM, _ROOM), strict=True)
     return [round(min(1, max(0, side + room)), 2) for side, room in sides]
 
 

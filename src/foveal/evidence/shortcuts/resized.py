@@ -23,7 +23,7 @@ _FILE = "resized.npy"
 
 
 def _to_resize(plans: Iterable[SwapPlan], stored: StoredPictures) -> list[tuple[int, int]]:
-    """Each row with each of its donors whose size is another."""
+    """Pair each row with each of its donors whose size is another."""
     return [
         (pair.row, donor)
         for plan in plans

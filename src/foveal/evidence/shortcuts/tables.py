@@ -90,5 +90,10 @@ SHORTCUT_SWAPS = Table(
 )
 
 
+def box_in(cell: str) -> tuple[float, ...]:
+    """Return a place's left, top, right and bottom, or nothing for another cue."""
+    return tuple(map(float, cell.split()))
+
+
 def is_place(cue: str) -> bool:
     return cue.partition("-")[0] == PLACE

@@ -18,7 +18,7 @@ _FOLDS, _FEW_FEATURES = 5, 3
 
 
 def testable_sides(images: pd.DataFrame) -> list[str]:
-    """Those with enough patients in and outside them. Of two sides, one stands for both."""
+    """Return the sides with enough patients in and outside them. Of two, one stands for both."""
     names = sorted(images.side.unique())
     return [
         name
@@ -31,7 +31,7 @@ def testable_sides(images: pd.DataFrame) -> list[str]:
 def predicts_label(
     features: Array, images: pd.DataFrame, *, draws: int, seed: int
 ) -> dict[str, float]:
-    """The largest AUROC of the cue alone for a side, with an interval that allows for that."""
+    """Return the cue's largest AUROC for a side, with an interval that allows for that choice."""
     names = [column.name for column in PREDICTS]
     if not (sides := testable_sides(images)):
         return dict.fromkeys(names, np.nan)
@@ -51,7 +51,7 @@ def predicts_label(
 
 
 def _held_out_scores(features: Array, truth: Array, fold: Array) -> Array:
-    """Ridge regression with a Gaussian kernel, cross-validated by patient.
+    """Score by ridge regression with a Gaussian kernel, cross-validated by patient.
 
     Compare its scores only within a fold. Across folds, they rank equal cues the wrong way round.
     """
@@ -72,7 +72,7 @@ def _held_out_scores(features: Array, truth: Array, fold: Array) -> Array:
 def swap_interval(
     values: Array, swaps: pd.DataFrame, images: pd.DataFrame
 ) -> tuple[float, float, float]:
-    """The mean of one value for each swap. The patients outside the largest class limit it."""
+    """Return the swaps' mean and its interval, which patients outside the largest class limit."""
     members = np.column_stack([images.group[swaps[role]] for role in ("row", "same", "other")])
     patients = pd.Series(members[:, 0]).groupby(swaps.side.to_numpy()).nunique()
     fewer = int(patients.sum() - patients.max())
@@ -81,21 +81,19 @@ def swap_interval(
 
 
 def reliance(swaps: pd.DataFrame, images: pd.DataFrame) -> dict[str, float]:
-    """For the swaps of one cue."""
+    """Return the reliance, its interval and the counts, from the swaps of one cue."""
     differences = (swaps.with_same - swaps.with_other).to_numpy()
-    found = dict(
-        zip(("reliance", "low", "high"), swap_interval(differences, swaps, images), strict=True)
-    )
+    interval = swap_interval(differences, swaps, images)
+    found = dict(zip(("reliance", "low", "high"), interval, strict=True))
     both = swaps[["with_same", "with_other"]]
-    each = (
-        (both > 0).add_prefix("right_").assign(shift=both.sub(swaps.own, axis=0).abs().mean(axis=1))
-    )
+    shift = both.sub(swaps.own, axis=0).abs().mean(axis=1)
+    each = (both > 0).add_prefix("right_").assign(shift=shift)
     by_patient = each.groupby(images.group[swaps.row].to_numpy()).mean()
     return found | {"n": len(swaps), "n_patients": len(by_patient)} | by_patient.mean().to_dict()
 
 
 def verdict(row: Mapping[str, float], *, can_be_used: bool) -> dict[str, object]:
-    """The first rule that fits. A cue that cannot be told from disease is at most `suspect`."""
+    """Apply the first rule that fits. A cue that may be disease is at most `suspect`."""
     predicts = row["predicts_low"] > 0.5
     if predicts and row["low"] > LEAST_RELIANCE:
         return {"verdict": "used" if can_be_used else "undetermined", "suspect": not can_be_used}

@@ -6,15 +6,7 @@ import pandas as pd
 
 from foveal.evidence.shortcuts.tables import LEVELS, SWAP
 from foveal.evidence.shortcuts.wording import cue_results
-from foveal.report.view import (
-    Column,
-    View,
-    counts,
-    decimals,
-    percents,
-    verdicts,
-    words,
-)
+from foveal.report.view import Column, View, counts, decimals, percents, verdicts, words
 
 _TONES = {"used": "bad", "not-used": "good", "undetermined": "mixed"}
 

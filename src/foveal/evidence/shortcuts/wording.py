@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 import pandas as pd
 
-from foveal.evidence.shortcuts.tables import LEAST_RELIANCE, LEVELS
+from foveal.evidence.shortcuts.tables import LEAST_RELIANCE, LEVELS, box_in
 from foveal.report.sentences import Sentences
 from foveal.report.wording import estimate, with_interval
 
@@ -112,7 +112,4 @@ class CueResult(Sentences):
 
 def cue_results(rows: pd.DataFrame) -> list[CueResult]:
     rows = rows[[field.name for field in fields(CueResult)]]
-    return [
-        CueResult(**row | {"box": tuple(map(float, row["box"].split()))})
-        for row in rows.to_dict("records")
-    ]
+    return [CueResult(**row | {"box": box_in(row["box"])}) for row in rows.to_dict("records")]

@@ -11,15 +11,7 @@ from foveal.evidence.inputs import ModelResults
 from foveal.evidence.performance.metrics import METRIC_NAMES
 from foveal.evidence.stored import StoredStudy
 from foveal.evidence.subgroups.measure import LEAST_ON_A_SIDE, LEAST_PATIENTS, subgroup_tables
-from foveal.report.view import (
-    View,
-    corrected_p,
-    counts,
-    decimals,
-    estimates,
-    pivoted,
-    words,
-)
+from foveal.report.view import View, corrected_p, counts, decimals, estimates, pivoted, words
 from foveal.stats.significance import holm
 from foveal.store.columns import flag, number, p_values, text, with_interval
 from foveal.store.common_columns import DATASET, MODEL, N_IMAGES, N_PATIENTS

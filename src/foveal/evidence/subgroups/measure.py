@@ -10,10 +10,7 @@ from scipy import stats
 from foveal.data.cohort.subgroups import UNKNOWN
 from foveal.evidence.performance.by_task import MAIN_METRICS, metric_names
 from foveal.evidence.performance.metrics import over_rounds
-from foveal.evidence.performance.questions import (
-    averaged_questions,
-    smaller_side,
-)
+from foveal.evidence.performance.questions import averaged_questions, smaller_side
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
 from foveal.tasks import Task

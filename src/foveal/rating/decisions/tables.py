@@ -70,11 +70,8 @@ OVERALL_TESTS = Table(
 PERFORMANCE = Table(
     "performance",
     "measure and arm of a decision study",
-    *(
-        _MEASURE,
-        _ARM,
-        *with_interval(share("value", "The mean of the compared readers' own values")),
-    ),
+    *(_MEASURE, _ARM),
+    *with_interval(share("value", "The mean of the compared readers' own values")),
     *(N_RATERS, _N_CASES, NOTE),
 )
 RATER_PERFORMANCE = Table(

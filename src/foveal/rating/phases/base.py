@@ -84,27 +84,29 @@ class Phase:
     # Creating a study
 
     def prepared(self, pool: Pool, options: CreateOptions) -> Pool:
-        """The cases that it can use. Raise a FovealError if the options do not fit it."""
+        """Return the cases that it can use. Raise a FovealError if the options do not fit it."""
         if given := options.given("design", "washout_days", "mistakes", "positive"):
             raise FovealError(f"{given[0]} is for a study of decisions. Use --phase decide.")
+        if not pool.denied:
+            return pool
         left_out = (
             f"{len(pool.denied)} predictions are left out: their maps explain {pool.denied_target}."
         )
-        return replace(pool, warnings=pool.warnings + [left_out] * bool(pool.denied))
+        return replace(pool, warnings=[*pool.warnings, left_out])
 
     def decisions(self, pool: Pool, options: CreateOptions) -> Decisions | None:
         return None
 
     def summary(self, design: Design, pool: Pool, cases: list[Case]) -> list[str]:
-        """What else to tell the organizer about the new study and its main cases."""
+        """Return what else to tell the organizer about the new study and its main cases."""
         return []
 
     def default_methods(self, pool: Pool, methods: list[str], top: int) -> list[str]:
-        """Those of `methods` to show if the user names none."""
+        """Return those of `methods` to show if the user names none."""
         return methods
 
     def spare_patients(self, patients: int) -> int:
-        """How many to leave unused, if possible, so that a later phase has fresh ones."""
+        """Return how many to leave unused, if possible, so that a later phase has fresh ones."""
         return 0
 
     def check_maps(self, count: int) -> None:
@@ -121,11 +123,11 @@ class Phase:
         return 1
 
     def items(self, panels: Panels, form: str, rng: np.random.Generator) -> list[Item]:
-        """One rater's pages of one form, in order."""
+        """Return one rater's pages of one form, in order."""
         return [Item(int(c), panels[c], form, "rated") for c in rng.permutation(list(panels))]
 
     def arranged(self, design: Design, rater: int, items: list[Item]) -> list[Item]:
-        """A last say on all of one rater's pages."""
+        """Return all of one rater's pages in their final order."""
         return items
 
     # Serving it
@@ -135,21 +137,21 @@ class Phase:
         return Access(items)
 
     def scales(self, design: Design, texts: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """Each scale's label, and its choices as the score, its key and its words."""
+        """Return each scale's label, and its choices as the score, its key and its words."""
         anchors = [[n, str(n), words] for n, words in enumerate(texts[self.name]["anchors"])]
         cannot = [CANNOT_ASSESS, "X", texts["words"]["cannot_assess"]]
         return [{"label": "", "choices": [*anchors, cannot]}]
 
     def shown(self, item: StoredItem, texts: Mapping[str, Any]) -> dict[str, Any]:
-        """What the browser is told about an item's case. A withheld item is not asked."""
+        """Return what the browser is told about an item's case. A withheld item is not asked."""
         return {"diagnosis": ""}
 
     def rules(self, design: Design, access: Access) -> dict[str, dict[str, Any]]:
-        """By an item's id: whether its answer is `final`, and which item it comes `after`."""
+        """Say by an item's id whether its answer is `final`, and which item it comes `after`."""
         return {}
 
     def offline_problem(self, design: Design) -> str:
-        """Why a page without a server cannot keep the design's rules, and what to do."""
+        """Say why a page without a server cannot keep the design's rules, and what to do."""
         return ""
 
     def introduction(self, design: Design) -> str:
@@ -170,7 +172,7 @@ class Phase:
     def export_rows(
         self, design: Design, rater: Rater, item: StoredItem, answer: Answer
     ) -> Iterator[Cells]:
-        """An answered item's rows in `export_table`."""
+        """Yield an answered item's rows in `export_table`."""
         row: Cells = {"rater": rater.name, "group": rater.group, "experience": rater.experience}
         row |= {"case": item.case, "dataset": item.dataset, "label": item.label}
         row |= {"diagnosis": item.diagnosis, "form": item.form, "saved_at": item.saved_at}
@@ -185,6 +187,6 @@ class Phase:
 
 
 def in_own_words(diagnosis: str, texts: Mapping[str, Any]) -> str:
-    """As the section `[diagnoses]` of the texts words it."""
+    """Return the diagnosis as the section `[diagnoses]` of the texts words it."""
     (name,) = spelled_like([diagnosis], list(texts["diagnoses"]))
     return str(texts["diagnoses"].get(name, name))

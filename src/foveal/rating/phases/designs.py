@@ -26,7 +26,7 @@ class ReadingDesign(ABC):
 
     @abstractmethod
     def pages(self, rater: int, practice: list[Item], cases: list[Item], seed: int) -> list[Item]:
-        """One reader's pages in order, from one item for each case."""
+        """Return one reader's pages in order, from one item for each case."""
 
     @abstractmethod
     def access(self, items: list[StoredItem], now: datetime) -> Access: ...
@@ -73,7 +73,7 @@ class Crossed(ReadingDesign):
     introduction = "about_crossed"
 
     def pages(self, rater: int, practice: list[Item], cases: list[Item], seed: int) -> list[Item]:
-        """A Latin square, over any three readers in a row and any three like cases.
+        """Lay out a Latin square, over any three readers in a row and any three like cases.
 
         Half of the squares run backwards, so that all six orders of the arms are equally common.
         """

@@ -51,9 +51,8 @@ def long_table(survey: Survey, mapping: Mapping, path: Path) -> tuple[pd.DataFra
         submission, where = response.row, f"{path}, row {response.row.number}"
         group = submission.about(mapping.group_column - 1) if mapping.group_column else ""
         for one in response.columns:
-            if (
-                score := scores.get(spelling_key(cell := submission.cells[one.column - 1]))
-            ) is None:
+            cell = submission.cells[one.column - 1]
+            if (score := scores.get(spelling_key(cell))) is None:
                 cause = f"the answer '{cell}' is not in the mapping. Add it."
                 problems.append(f"{where}, column {one.column}: {cause}")
             if not (case := ", ".join(filter(None, [one.case, response.case]))):

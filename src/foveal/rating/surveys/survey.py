@@ -139,10 +139,8 @@ def _qualtrics(names: list[str], survey: Survey) -> Survey:
         texts = [
             row for row in texts if cell(row, "finished", "") not in ("0", "1", "true", "false")
         ]
-        rows, asked = (
-            rows[len(texts) :],
-            [c for c in every if not _QUALTRICS_OWN.fullmatch(names[c])],
-        )
+        rows = rows[len(texts) :]
+        asked = [c for c in every if not _QUALTRICS_OWN.fullmatch(names[c])]
     recorded = [c for c in every if _QUALTRICS_RECORDS.search((ids.cells if ids else headers)[c])]
     everything = frozenset(every)
     submissions = [
