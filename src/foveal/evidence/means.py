@@ -12,7 +12,7 @@ from foveal.stats.significance import holm, t_test
 from foveal.store.columns import text
 
 MIN_PATIENTS = 10
-ALPHA = 0.05
+UNBEATEN = text("unbeaten_controls", "The controls that it does not beat, joined by semicolons")
 GROUP_COLUMNS = (
     text("by", "`class` or `prediction`"),
     text("group", "The class, or `correct` or `wrong`"),

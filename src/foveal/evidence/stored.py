@@ -37,13 +37,9 @@ def model_task(model: dict[str, Any]) -> Task:
     return stored_task(model.get("task", {}))
 
 
-def is_in_memory(model: dict[str, Any]) -> bool:
-    """Return whether it was given to `foveal.audit`."""
-    return model["backbone"].startswith(IN_MEMORY)
-
-
 def is_trained_elsewhere(model: dict[str, Any]) -> bool:
-    return bool(model["checkpoint"]) or is_in_memory(model)
+    """Return whether it came as a checkpoint, or was given to `foveal.audit`."""
+    return bool(model["checkpoint"]) or model["backbone"].startswith(IN_MEMORY)
 
 
 class StoredStudy(Results):

@@ -8,7 +8,7 @@ from foveal.evidence.known_answer.tables import LEAST_RIGHT
 from foveal.evidence.margin.tables import MARGIN_CONTROLS, MARGIN_PAIRS
 from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.sanity.tables import ALIKE
-from foveal.evidence.wording import CONTROLS
+from foveal.evidence.wording import control_name
 from foveal.findings.facts import Facts
 from foveal.report.finding import Question, Rule
 
@@ -79,7 +79,7 @@ class Advice(Question):
 
     @property
     def unbeaten_controls(self) -> list[str]:
-        return [CONTROLS.get(key, key) for key in self.row.unbeaten_controls.split(";")]
+        return [control_name(key) for key in self.row.unbeaten_controls.split(";")]
 
     @property
     def _is_faithful(self) -> bool:
@@ -100,4 +100,4 @@ class Advice(Question):
 
     def _controls_led_by_under(self, lead: float) -> list[str]:
         leads = self.facts.table(MARGIN_CONTROLS, method=self.row.method)
-        return [CONTROLS.get(key, key) for key in leads.control[leads.high < lead]]
+        return [control_name(key) for key in leads.control[leads.high < lead]]

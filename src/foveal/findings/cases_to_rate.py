@@ -1,26 +1,22 @@
 """The cases of a results folder that a reader study can draw from."""
 
-from collections import defaultdict
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from foveal.errors import FovealError, suggest
 from foveal.evidence.design.tables import PREDICTIONS
 from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.stored import StoredStudy
+from foveal.findings.explorer.cases import OneMap, maps_by_case
 from foveal.findings.originals import Originals
 from foveal.findings.ranking import RANKING
 from foveal.rating.cases import Case, Pool
 from foveal.report.wording import listed
 from foveal.stats.arrays import Array
 from foveal.store import migrate
-from foveal.store.file_names import stage_path
 from foveal.store.folder import read_run
-from foveal.store.maps import StoredMaps
 from foveal.store.pictures import StoredPictures
 
 
@@ -34,27 +30,21 @@ def pool_from_results(root: Path, model: str | None) -> Pool:
     originals = Originals(root, run, pictures)
     if moved := originals.have_moved:
         warnings.append("The original files have moved, so raters see smaller, stored pictures.")
-    maps: dict[tuple[str, ...], dict[str, Callable[[], Array]]] = defaultdict(dict)
-    targets = {}
-    for stage in (name for name in run["stages"] if name.startswith(f"maps/{model}/")):
-        _, _, fold, method = stage.split("/")
-        stored = StoredMaps(stage_path(root, stage))
-        for position, entry in enumerate(stored.index.itertuples()):
-            key = fold.removeprefix("fold-"), entry.dataset, entry.image
-            maps[key][method] = partial(_layers, stored, position, pictures, rows[key[1:]])
-            targets[key] = "" if results.model(model)["given_maps"] else entry.target
+    maps = maps_by_case(root, (name for name in run["stages"] if name.startswith(f"maps/{model}/")))
     cases, denied = list[Case](), list[Case]()
     tested, task = results.table(PREDICTIONS, model=model), results.task(model)
     tested = tested.assign(group=task.label_groups(tested.label), outcome=task.outcomes(tested))
     for one in tested.itertuples():
-        if (key := (one.fold, one.dataset, one.image)) not in maps:
+        if not (own := maps.get((model, one.fold, one.dataset, one.image))):
             continue
-        target, row = targets[key], rows[one.dataset, one.image]
+        row = rows[one.dataset, one.image]
+        layers = {method: partial(_layers, drawn, pictures, row) for method, drawn in own.items()}
+        target = "" if results.model(model)["given_maps"] else list(own.values())[-1].target
         original = partial(originals.stored if moved else originals.full, row)
         said = target if task.has_probabilities else target and f"{target} ({one.predicted})"
         about = one.dataset, one.image, one.patient, one.label, said or one.predicted
         known = {"label_group": one.group, "correct": one.outcome == "correct"}
-        case = Case(*about, original, maps[key], one.fold, predicted=one.predicted, **known)
+        case = Case(*about, original, layers, one.fold, predicted=one.predicted, **known)
         (denied if target and not task.is_claimed(target, one.predicted) else cases).append(case)
     other = (
         "another class" if task.needs_every_group else f"a {task.target_noun} that the model denies"
@@ -62,9 +52,9 @@ def pool_from_results(root: Path, model: str | None) -> Pool:
     focus = results.table(FOCUS, model=model).drop_duplicates("method")
     methods, controls = (list(focus.method[focus.kind == kind]) for kind in ("method", "control"))
     same = {row.method: row.same_as for row in focus.itertuples() if row.same_as}
-    passed = _trusted_methods(
-        results.table(RANKING, model=model, same_as="")
-    ) | migrate.methods_that_passed(root, model)
+    ranking = results.table(RANKING, model=model, same_as="")
+    passed = set(ranking.method[ranking.advice.isin(["use", "as-good"])])  # on any data set
+    passed |= migrate.methods_that_passed(root, model)
     trusted = frozenset(method for method in passed if same.get(method) not in passed)
     return Pool(
         *(cases, methods, controls, same, model, results.settings["synthetic"], warnings, trusted),
@@ -75,11 +65,6 @@ def pool_from_results(root: Path, model: str | None) -> Pool:
         positive=task.positive,
         has_moved=moved,
     )
-
-
-def _trusted_methods(ranking: pd.DataFrame) -> set[str]:
-    """Return the methods that the ranking advises on at least one data set."""
-    return set(ranking.method[ranking.advice.isin(["use", "as-good"])])
 
 
 def _chosen_model(results: StoredStudy, name: str | None) -> str:
@@ -94,6 +79,6 @@ def _chosen_model(results: StoredStudy, name: str | None) -> str:
     return name or known[0]
 
 
-def _layers(maps: StoredMaps, position: int, pictures: StoredPictures, row: int) -> Array:
+def _layers(drawn: OneMap, pictures: StoredPictures, row: int) -> Array:
     geometry = pictures.geometry(row)
-    return np.stack([geometry.unplace(layer) for layer in maps.layers(position, geometry.shape)])
+    return np.stack([geometry.unplace(layer) for layer in drawn.layers(geometry.shape)])

@@ -25,10 +25,6 @@ class Facts:
         own = {"dataset": self.dataset} if "dataset" in table.columns else {}
         return self.study.table(table, model=self.model, **own, **equal)
 
-    def table_of_all(self, table: Table, **equal: str) -> pd.DataFrame:
-        """Return a table's rows of any model and any data set."""
-        return self.study.table(table, **equal)
-
     @property
     def has_other_models(self) -> bool:
         return len(self.study.settings["models"]) > 1

@@ -7,7 +7,7 @@ from PIL import Image
 
 from foveal.evidence.anatomy.tables import ALIGNMENT_IMAGES
 from foveal.evidence.focus.measure import FOCUS, FOCUS_IMAGES
-from foveal.findings.explorer.cases import CASE_KEYS, ExplainedCases
+from foveal.findings.explorer.cases import CASE_KEYS, CaseRow, ExplainedCases
 from foveal.findings.facts import Facts
 from foveal.findings.ranking import recommended
 from foveal.render.overlay import is_thin, outlined, overlay
@@ -47,7 +47,7 @@ def save_typical_cases(cases: ExplainedCases, folder: Path) -> None:
     TYPICAL.write(rows, folder)
 
 
-def _picture(cases: ExplainedCases, case: object, method: str, colormap: str) -> Image.Image:
+def _picture(cases: ExplainedCases, case: CaseRow, method: str, colormap: str) -> Image.Image:
     seen, colors = cases.seen(case), cases.outline_colors
     masks = {colors[name]: mask for name, mask in cases.masks(case).items() if not is_thin(mask)}
     layers = cases.maps(case)[method].layers(seen.shape[:2])

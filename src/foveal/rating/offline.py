@@ -1,6 +1,5 @@
 """One self-contained page for a rater outside the network, and the answers that come back."""
 
-import base64
 import re
 import secrets
 from collections.abc import Callable
@@ -17,6 +16,7 @@ from foveal.rating.keeping import Unkept, overrule, receive, unkept_answers
 from foveal.rating.page import MODULES, WEB, current_texts, render_page, session
 from foveal.rating.pictures import OPENING_SIDE, media_type
 from foveal.rating.records import Answer, Refusal, StoredRater
+from foveal.report.html import data_address
 
 MAX_ANSWERS_BYTES, MAX_PICTURE_BYTES = 50_000_000, 250_000_000
 A = TypeVar("A", bound=Answer)
@@ -108,9 +108,9 @@ def write_offline_page(
             f"The pictures of {rater.name} have {size // 10**6} MB, and one page can hold "
             f"{MAX_PICTURE_BYTES // 10**6} MB. {remedy}."
         )
-    images = {path: _embedded(media_type(path), path.read_bytes()) for path in found}
+    images = {path: data_address(media_type(path), path.read_bytes()) for path in found}
     data["images"] = [images.get(path, "data:,") for path in numbers]
-    modules = {m: _embedded("text/javascript", (WEB / f"{m}.js").read_bytes()) for m in MODULES}
+    modules = {m: data_address("text/javascript", (WEB / f"{m}.js").read_bytes()) for m in MODULES}
     nonce = secrets.token_hex(16)
     policy = (
         f"default-src 'none'; img-src data:; connect-src data:; script-src data: 'nonce-{nonce}'"
@@ -202,7 +202,3 @@ def _read(path: Path, kind: Any) -> AnswersFile[Answer]:
                 "the rater to save it again."
             )
     return given
-
-
-def _embedded(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

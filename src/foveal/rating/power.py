@@ -10,6 +10,7 @@ from foveal.errors import FovealError
 from foveal.options import Options
 from foveal.rating.analysis.form import Form
 from foveal.stats.reader_case import MeanSquares, mean_squares, p_of_mean
+from foveal.stats.significance import ALPHA
 from foveal.stats.undefined import Undefined
 from foveal.store.columns import integer, share
 from foveal.store.tables import Table
@@ -75,7 +76,7 @@ def simulated_power(
     error = np.sqrt((by_reader + by_case + residual) / (raters * cases))
     mean = rng.normal(assumed.difference, error, count)
     p = p_of_mean(MeanSquares(raters, cases, mean, reader, case, rest, dfs[2]))
-    return float((p < 0.05 / assumed.comparisons).mean())
+    return float((p < ALPHA / assumed.comparisons).mean())
 
 
 def smallest_design(table: pd.DataFrame, goal: float) -> pd.Series | None:

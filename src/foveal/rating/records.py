@@ -11,6 +11,8 @@ from foveal.options import Options
 
 CANNOT_ASSESS = "cannot-assess"
 PRACTICE, SUPPLEMENTARY = "practice", "supplementary"  # the forms that every phase can have
+#: What an arm of a study of decisions can show.
+UNAIDED, ADVICE, MAP = ARMS = "unaided", "advice", "advice-and-map"
 #: A practice item is not counted, and a repeat shows an earlier item again.
 Kind = Literal["practice", "rated", "repeat"]
 #: Why an answer was not kept. Each is also the name of the words that tell the reader.

@@ -39,10 +39,10 @@ def overlay(picture: Array, layers: Array, colormap: str = COLORMAP) -> Array:
     return canvas.round().astype(np.uint8)
 
 
-def transparent(layers: Array, colormap: str = COLORMAP) -> Array:
+def transparent(layers: Array) -> Array:
     """Return the colors alone, as RGBA. Laid over the gray picture, they give `overlay`."""
     paint, cover = np.zeros((*layers.shape[1:], 3)), np.zeros((*layers.shape[1:], 1))
-    for layer, color in _coats(layers, colormap):
+    for layer, color in _coats(layers, COLORMAP):
         paint += (color - paint) * OPACITY * layer[..., None]
         cover += (1 - cover) * OPACITY * layer[..., None]
     return np.dstack([paint / np.maximum(cover, 1e-9), 255 * cover]).round().astype(np.uint8)
@@ -55,13 +55,11 @@ def _coats(layers: Array, colormap: str) -> list[tuple[Array, Array]]:
     return [(layer, np.array(color)) for layer, color in zip(layers, LAYER_COLORS, strict=True)]
 
 
-def on_original(
-    image: Image.Image, geometry: Geometry, layers: Array, colormap: str = COLORMAP
-) -> Image.Image:
+def on_original(image: Image.Image, geometry: Geometry, layers: Array) -> Image.Image:
     """Lay layers of the model's input over a copy of the original, which may have any size."""
     shown = replace(geometry, original_width=image.width, original_height=image.height)
     restored = np.stack([shown.restore(layer) for layer in layers])
-    return Image.fromarray(overlay(np.asarray(image), restored, colormap))
+    return Image.fromarray(overlay(np.asarray(image), restored))
 
 
 def outlined(picture: Array, masks: Mapping[Color, Array], longer_side: int) -> Image.Image:

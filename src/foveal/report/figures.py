@@ -1,6 +1,5 @@
 """Save figures in the house style, and put screen-sized copies into a page."""
 
-import base64
 import io
 import re
 import zlib
@@ -15,6 +14,7 @@ from PIL import Image
 
 from foveal.digests import fingerprint
 from foveal.render.fonts import drawable, other_fonts
+from foveal.report.html import data_address
 from foveal.report.style import house_style
 
 #: Figures, each with the words that make up its file's name.
@@ -89,4 +89,4 @@ class PageFigures:
         small.putpalette([255 if level > 248 else level for level in palette])
         small.save(file := io.BytesIO(), "png")
         self.room -= file.tell()
-        return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+        return data_address("image/png", file.getvalue())

@@ -65,5 +65,8 @@ def embedded(path: Path) -> str:
     """Return the picture as a data address, or empty text if the study has no such picture."""
     if not path.exists():
         return ""
-    kind = "png" if path.suffix == ".png" else "jpeg"
-    return f"data:image/{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
+    return data_address("image/png" if path.suffix == ".png" else "image/jpeg", path.read_bytes())
+
+
+def data_address(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

@@ -9,6 +9,7 @@ import pandas as pd
 
 from foveal.report.terms import Defined, definitions
 from foveal.report.wording import MISSING, decimal, p_value, percent
+from foveal.stats.significance import ALPHA
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ def counts(heading: str, values: Iterable[float]) -> Column:
 
 
 def significance(heading: str, p: Iterable[float]) -> Column:
-    cells = [Cell(p_value(one), style="strong" if one < 0.05 else "faint") for one in p]
+    cells = [Cell(p_value(one), style="strong" if one < ALPHA else "faint") for one in p]
     return Column(heading, cells)
 
 

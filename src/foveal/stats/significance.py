@@ -8,6 +8,7 @@ from scipy import stats
 
 from foveal.stats.arrays import Array
 
+ALPHA = 0.05
 # Differences of shares below this are rounding noise, in which a t-test would find "effects".
 _NOISE = 1e-9
 

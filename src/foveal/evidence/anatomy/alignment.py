@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from foveal.evidence.anatomy.overlap import MEASURES
-from foveal.evidence.means import ALPHA, MIN_PATIENTS, by_patient
+from foveal.evidence.means import MIN_PATIENTS, by_patient
 from foveal.stats.bootstrap import bootstrap_means
-from foveal.stats.significance import t_test
+from foveal.stats.significance import ALPHA, t_test
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,10 @@
 
 import pandas as pd
 
-from foveal.evidence.means import ALPHA, MIN_PATIENTS
+from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.wording import named_controls
 from foveal.report.wording import listed, percent_range
+from foveal.stats.significance import ALPHA
 
 _VERDICTS = {
     "follows-anatomy": ("follows the {}", "follow the {}"),
@@ -49,7 +50,7 @@ def verdict_sentences(rows: pd.DataFrame, structure: str, contrasts: pd.DataFram
     gain = controls.activation_ratio > controls.structure_ratio
     if len(passing := controls[gain & (controls.p_paired_t < ALPHA)]):
         sentences.append(
-            f"The area test proves little here: {named_controls(list(passing.method), 'and')} "
+            f"The area test proves little here: {named_controls(passing.method, 'and')} "
             f"also {'pass' if len(passing) > 1 else 'passes'} it."
         )
     return sentences

@@ -7,7 +7,7 @@ import pandas as pd
 
 from foveal.evidence.anatomy.alignment import contrast, summarize
 from foveal.evidence.focus.measure import N_EMPTY
-from foveal.evidence.means import GROUP_COLUMNS, ComparedMethods
+from foveal.evidence.means import GROUP_COLUMNS, UNBEATEN, ComparedMethods
 from foveal.store.columns import (
     flag,
     number,
@@ -68,7 +68,7 @@ ALIGNMENT = Table(
         number("enrichment", "times chance", "The activation ratio over the structure ratio"),
         number("valid_enrichment", "times chance", "The same within the valid area"),
     ),
-    text("unbeaten_controls", "The controls that it does not beat, joined by semicolons"),
+    UNBEATEN,
     text("verdict", "Such as `follows-anatomy`"),
     *optional(TRAINED_FOR),
     empty_header="model dataset structure method kind n n_patients n_empty activation_ratio "

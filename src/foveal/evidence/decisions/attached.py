@@ -7,10 +7,12 @@ import pandas as pd
 
 from foveal.digests import fingerprint
 from foveal.errors import FovealError
+from foveal.evidence.ratings.attached import rows_by_name
 from foveal.rating.decisions.long_table import all_classes, read_answers
 from foveal.rating.decisions.scores import with_checked_scores
 from foveal.rating.decisions.settings import DecisionSettings
-from foveal.rating.decisions.study import ADVICE, MAP, UNAIDED, DecisionStudy
+from foveal.rating.decisions.study import DecisionStudy
+from foveal.rating.records import ADVICE, MAP, UNAIDED
 from foveal.report.wording import listed
 from foveal.spelling import spelled_like, spelling_key
 from foveal.tasks import Task
@@ -45,11 +47,9 @@ def provenance(study: DecisionStudy) -> str:
 
 def with_known_patients(study: DecisionStudy, images: pd.DataFrame) -> DecisionStudy:
     """Give a table without patients those of the run's images."""
-    unique = images[~images.image.duplicated(keep=False)]
-    known = dict(zip(unique.image, unique.patient, strict=True))
-    known |= dict(zip(images.dataset + "/" + images.image, images.patient, strict=True))
     if study.answers.patient.any():
         return study
+    known = {name: images.patient[row] for name, row in rows_by_name(images).items()}
     cases = study.cases
     patients = [known.get(name, "") for name in spelled_like(cases, list(known))]
     found = study.answers.case.map(dict(zip(cases, patients, strict=True)))

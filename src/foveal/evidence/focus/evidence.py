@@ -18,7 +18,7 @@ from foveal.evidence.focus.measure import (
 from foveal.evidence.groups import by_group, grouping
 from foveal.evidence.inputs import ModelResults
 from foveal.evidence.stored import StoredStudy
-from foveal.evidence.wording import CONTROLS, SOURCES, explained_class, named_controls
+from foveal.evidence.wording import SOURCES, control_name, explained_class, named_controls
 from foveal.report.view import View, counts, methods, percents, words
 from foveal.report.wording import listed, percent_range
 from foveal.store.tables import Tables
@@ -95,7 +95,7 @@ def _remarks(focus: pd.DataFrame) -> Iterator[str]:
     for row in focus.itertuples():
         remarks = []
         if row.kind == "control":
-            remarks.append(f"Control: {CONTROLS.get(row.method, row.method)}.")
+            remarks.append(f"Control: {control_name(row.method)}.")
         elif not row.uses_class:
             remarks.append("Never uses the class.")
         if row.same_as:

@@ -9,10 +9,10 @@ from foveal.evidence.base import MASKS, Evidence
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.inputs import FoldResults, ModelResults
 from foveal.evidence.localization.measure import MEASURES, Lesions, RankedMap
-from foveal.evidence.means import ALPHA, ComparedMethods, by_patient
+from foveal.evidence.means import UNBEATEN, ComparedMethods, by_patient
 from foveal.evidence.stored import StoredStudy
 from foveal.report.view import View, decimals, methods, pivoted
-from foveal.stats.significance import t_test
+from foveal.stats.significance import ALPHA, t_test
 from foveal.store.columns import optional, share, text, with_interval
 from foveal.store.common_columns import (
     DATASET,
@@ -33,7 +33,7 @@ LOCALIZATION = Table(
     *(MODEL, DATASET, STRUCTURE, METHOD, KIND),
     *(text("measure", "`hit_rate`, `auroc` or `lesion_recall`"), N_IMAGES, N_PATIENTS),
     *with_interval(share("value", "Its mean over the patients who have the structure")),
-    text("unbeaten_controls", "The controls that it does not beat, joined by semicolons"),
+    UNBEATEN,
     *optional(TRAINED_FOR),
 )
 LOCALIZATION_IMAGES = Table(

@@ -114,7 +114,7 @@ class Margin(Probing):
             "blurred, and the "
             f"margin was averaged over the top {listed(percent(s, 0) for s in SHARES)}. A method "
             f"counted as faithful if its margin exceeded those of "
-            f"{named_controls(list(IMAGE_CONTROLS), 'and')} (the largest p-value of four "
+            f"{named_controls(IMAGE_CONTROLS, 'and')} (the largest p-value of four "
             "one-sided paired t-tests, with Holm's correction). Margins have t intervals."
         )
 

@@ -4,7 +4,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from foveal.evidence.wording import map_names
 from foveal.report.style import BLUE, GRAY, INK
 
 
@@ -31,7 +30,9 @@ def margin_figure(margins: pd.DataFrame, leads: pd.DataFrame, unit: str) -> Figu
             transform=right.get_yaxis_transform(),
         )
     right.axvline(0, color=INK, lw=0.8)
-    left.set_yticks(rows.index, map_names(rows))
+    left.set_yticks(
+        rows.index, rows.method + rows.kind.map({"method": "", "control": " (control)"})
+    )
     left.set(
         title="Margin: higher is better", xlabel=unit.capitalize(), ylim=(-0.6, len(rows) - 0.4)
     )

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 
-from foveal.evidence.means import ALPHA, MIN_PATIENTS, ComparedMethods, by_patient
+from foveal.evidence.means import MIN_PATIENTS, UNBEATEN, ComparedMethods, by_patient
 from foveal.evidence.probe_sample import IMAGE_CONTROLS
 from foveal.options import Options
-from foveal.stats.significance import size_for_power, t_interval, t_test
+from foveal.stats.significance import ALPHA, size_for_power, t_interval, t_test
 from foveal.store.columns import flag, integer, number, p_values, text, with_interval
 from foveal.store.common_columns import DATASET, KIND, METHOD, MODEL, N_PATIENTS, ROW, TESTED_IMAGE
 from foveal.store.tables import Table
@@ -29,7 +29,7 @@ class MarginSettings(Options):
 _MARGIN = number("margin", "log-odds", "With only the top pixels, less without them")
 MARGIN_COLUMNS = (
     *(MODEL, DATASET, METHOD, KIND, *with_interval(_MARGIN), N_PATIENTS),
-    text("unbeaten_controls", "The controls that it does not beat, joined by semicolons"),
+    UNBEATEN,
 )
 PATIENTS_NEEDED = integer(
     "patients_needed", "patients", "How many would confirm its leads at 80% power, if any would"

@@ -7,12 +7,13 @@ import pandas as pd
 from scipy import stats
 from sklearn.metrics.pairwise import euclidean_distances
 
-from foveal.evidence.means import ALPHA, MIN_PATIENTS
+from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.shortcuts.tables import LEAST_AUROC, LEAST_ON_A_SIDE, LEAST_RELIANCE, PREDICTS
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
 from foveal.stats.classification import auroc_within
 from foveal.stats.shared_members import shared_members_interval
+from foveal.stats.significance import ALPHA
 
 _FOLDS, _FEW_FEATURES = 5, 3
 

@@ -12,7 +12,7 @@ from foveal.evidence.performance.metrics import METRIC_NAMES
 from foveal.evidence.stored import StoredStudy
 from foveal.evidence.subgroups.measure import LEAST_ON_A_SIDE, LEAST_PATIENTS, subgroup_tables
 from foveal.report.view import View, corrected_p, counts, decimals, estimates, pivoted, words
-from foveal.stats.significance import holm
+from foveal.stats.significance import ALPHA, holm
 from foveal.store.columns import flag, number, p_values, text, with_interval
 from foveal.store.common_columns import DATASET, MODEL, N_IMAGES, N_PATIENTS
 from foveal.store.tables import Table, Tables
@@ -93,7 +93,7 @@ class Subgroups(Evidence):
 
 
 def _tests_view(tests: pd.DataFrame) -> View:
-    rows, clear = tests.sort_values("p", kind="stable"), (tests.p_holm < 0.05).sum()
+    rows, clear = tests.sort_values("p", kind="stable"), (tests.p_holm < ALPHA).sum()
     over = ("" if over == "all" else over.replace(";", ", ") for over in rows.over)
     return View(
         f"Differences between subgroups ({clear or 'none'} of {len(rows)} significant)",

@@ -1,10 +1,11 @@
 """The cases of a results folder, with their pictures, maps and masks."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import pandas as pd
 
@@ -28,6 +29,16 @@ from foveal.store.pictures import StoredMasks, StoredPictures
 CASE_KEYS = ["model", "fold", "dataset", "image"]
 
 
+class CaseRow(Protocol):
+    """A row of `ExplainedCases.table`."""
+
+    model: str
+    fold: str
+    dataset: str
+    image: str
+    row: int
+
+
 @dataclass(frozen=True)
 class OneMap:
     stored: StoredMaps
@@ -37,12 +48,16 @@ class OneMap:
     def raw(self) -> Array:
         return self.stored.raw[self.position]
 
+    @property
+    def target(self) -> str:
+        return self.stored.index.target[self.position]
+
     def layers(self, shape: Shape) -> Array:
         return self.stored.layers(self.position, shape)
 
 
 class ExplainedCases:
-    """A case is one trained model's prediction for one image. Methods take a row of `table`."""
+    """A case is one trained model's prediction for one image."""
 
     def __init__(self, study: StoredStudy, run: Mapping[str, Any]) -> None:
         """`run` has the `stages` and the `pictures` of `run.json`."""
@@ -66,7 +81,7 @@ class ExplainedCases:
         keys = list(tested[CASE_KEYS].itertuples(index=False, name=None))
         firsts = [next(iter(self._maps.get(key, {}).values()), None) for key in keys]
         tested["explained"] = [first is not None for first in firsts]
-        tested["target"] = [m.stored.index.target[m.position] if m else "" for m in firsts]
+        tested["target"] = [one.target if one else "" for one in firsts]
         tested["id"] = [fingerprint(key)[:10] for key in keys]
         rows = pd.concat(
             self._judged(name, own) for name, own in tested.groupby("model", sort=False)
@@ -93,20 +108,20 @@ class ExplainedCases:
             ["kind", "same_as", "advice"]
         ]
 
-    def maps(self, case: Any) -> dict[str, OneMap]:
+    def maps(self, case: CaseRow) -> dict[str, OneMap]:
         return self._maps.get((case.model, case.fold, case.dataset, case.image), {})
 
-    def masks(self, case: Any) -> dict[str, Array]:
+    def masks(self, case: CaseRow) -> dict[str, Array]:
         """Return the masks on the model's input, with a joined structure only in its parts."""
         stored, joined = self._masks[case.model], self.study.settings["anatomy"].get("join", {})
         positions = stored.positions.get(case.row, {})
         return {name: stored.coverage[at] for name, at in positions.items() if name not in joined}
 
-    def seen(self, case: Any) -> Array:
+    def seen(self, case: CaseRow) -> Array:
         """Return the picture as the model saw it."""
         return self._pictures[case.model].pictures[case.row]
 
-    def geometry(self, case: Any) -> Geometry:
+    def geometry(self, case: CaseRow) -> Geometry:
         return self._pictures[case.model].geometry(case.row)
 
     @cached_property
@@ -122,11 +137,16 @@ class ExplainedCases:
 
     @cached_property
     def _maps(self) -> dict[tuple[str, ...], dict[str, OneMap]]:
-        found: dict[tuple[str, ...], dict[str, OneMap]] = defaultdict(dict)
-        for stage in self._stages:
-            _, model, fold, method = stage.split("/")
-            stored = StoredMaps(stage_path(self.study.root, stage))
-            for position, entry in enumerate(stored.index.itertuples()):
-                key = model, fold.removeprefix("fold-"), entry.dataset, entry.image
-                found[key][method] = OneMap(stored, position)
-        return found
+        return maps_by_case(self.study.root, self._stages)
+
+
+def maps_by_case(root: Path, stages: Iterable[str]) -> dict[tuple[str, ...], dict[str, OneMap]]:
+    """Return the maps of these stages, by a case's `CASE_KEYS` and then by method."""
+    found: dict[tuple[str, ...], dict[str, OneMap]] = defaultdict(dict)
+    for stage in stages:
+        _, model, fold, method = stage.split("/")
+        stored = StoredMaps(stage_path(root, stage))
+        for position, entry in enumerate(stored.index.itertuples()):
+            key = model, fold.removeprefix("fold-"), entry.dataset, entry.image
+            found[key][method] = OneMap(stored, position)
+    return found

@@ -20,7 +20,7 @@ from foveal.data.geometry import size_of
 from foveal.evidence.anatomy.tables import ALIGNMENT_IMAGES
 from foveal.evidence.design.tables import IMAGE_GROUPS
 from foveal.evidence.focus.measure import FOCUS_IMAGES
-from foveal.findings.explorer.cases import CASE_KEYS, ExplainedCases
+from foveal.findings.explorer.cases import CASE_KEYS, CaseRow, ExplainedCases
 from foveal.render import overlay
 from foveal.stats.arrays import Array
 
@@ -81,7 +81,9 @@ def packed(cases: ExplainedCases) -> Iterator[Packed]:
         yield entry, {name: base64.b64encode(blob).decode() for name, blob in blobs.items()}
 
 
-def _drawing(cases: ExplainedCases, case: Any, methods: pd.DataFrame, shares: list[Any]) -> bytes:
+def _drawing(
+    cases: ExplainedCases, case: CaseRow, methods: pd.DataFrame, shares: list[Any]
+) -> bytes:
     maps, masks = cases.maps(case), cases.masks(case)
     copies = methods.same_as[methods.same_as != ""]
     grids = [("map", key, _as_bytes(one.raw)) for key, one in maps.items() if key not in copies]

@@ -4,8 +4,6 @@ import json
 import re
 from collections.abc import Mapping
 
-import pandas as pd
-
 from foveal.private import HIDDEN, without_names
 
 LOCAL_FILE = "a local file"
@@ -34,15 +32,8 @@ class Messages:
         return re.sub(whole_names, lambda name: self._stand_ins[name[0]], text)
 
 
-def warnings_in_parts(notes: pd.DataFrame) -> list[list[str]]:
-    return list(notes.parts.map(json.loads))
-
-
-def assumptions_in_parts(rows: pd.DataFrame) -> list[list[str]]:
-    return [_assumption(row) for row in rows.to_dict("records")]
-
-
-def _assumption(row: dict[str, str]) -> list[str]:
-    if row["topic"] == "weights":  # a stored model brings this sentence along, as plain text
+def stored_parts(row: Mapping[str, str]) -> list[str]:
+    """Return a warning or an assumption in parts, of which every second is a name."""
+    if row.get("topic") == "weights":  # a stored model brings this sentence along, as plain text
         return [_STARTING_FILE.sub(LOCAL_FILE, row["sentence"])]
     return list(json.loads(row["parts"]))

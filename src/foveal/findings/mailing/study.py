@@ -14,12 +14,7 @@ from foveal.evidence.design.tables import ASSUMPTIONS, NOTES, SPLITS
 from foveal.evidence.stored import DATASETS, StoredStudy
 from foveal.findings.decide import FINDINGS
 from foveal.findings.mailing.identifying import Identifying, is_local
-from foveal.findings.mailing.messages import (
-    LOCAL_FILE,
-    Messages,
-    assumptions_in_parts,
-    warnings_in_parts,
-)
+from foveal.findings.mailing.messages import LOCAL_FILE, Messages, stored_parts
 from foveal.findings.tabulate import add_findings
 from foveal.private import HIDDEN
 from foveal.rating.report.numbered import with_numbers
@@ -118,9 +113,9 @@ class MailedStudy(StoredStudy):
             add_findings(self)  # their sentences name them
             return self.frames.setdefault(FINDINGS, FINDINGS.empty())
         if table is NOTES:
-            rows = self._worded(rows, "note", warnings_in_parts(rows))
+            rows = self._worded(rows, "note")
         elif table is ASSUMPTIONS:
-            rows = self._worded(rows, "sentence", assumptions_in_parts(rows))
+            rows = self._worded(rows, "sentence")
         elif table in Decisions.tables:
             rows = migrate.without_named_readers(rows, self.run)
             named = self.stored.table(DECISION_NAMED_READERS)
@@ -156,10 +151,11 @@ class MailedStudy(StoredStudy):
             bands[column] = HIDDEN
         return settings
 
-    def _worded(self, rows: pd.DataFrame, column: str, parts: list[list[str]]) -> pd.DataFrame:
+    def _worded(self, rows: pd.DataFrame, column: str) -> pd.DataFrame:
         """Reword warnings or assumptions, each about a model or about some data sets."""
         abouts, sentences, names = [], [], self._datasets | self._models
-        for about, own in zip(rows.about, parts, strict=True):
+        for row in rows.to_dict("records"):
+            about, own = row["about"], stored_parts(row)
             subjects = [about] if about in names else about.split(", ")
             abouts.append(", ".join(names.get(name, name) for name in subjects))
             cases = {

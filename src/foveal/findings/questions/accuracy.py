@@ -5,7 +5,6 @@ from functools import cached_property
 
 import pandas as pd
 
-from foveal.evidence.means import ALPHA
 from foveal.evidence.performance.by_task import MAIN_METRICS
 from foveal.evidence.performance.curves import CONFUSION
 from foveal.evidence.performance.metrics import CLASSIFICATION, METRIC_NAMES
@@ -15,6 +14,7 @@ from foveal.findings.questions.base import ModelQuestion
 from foveal.report.bars import Bar, Bars
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule
 from foveal.report.wording import estimate
+from foveal.stats.significance import ALPHA
 from foveal.tasks.multilabel import FEWEST_PATIENTS
 
 _MAIN = {"auroc": "AUROC", "kappa_quadratic": "quadratic kappa", "correlation": "correlation"}

@@ -10,14 +10,15 @@ from foveal.evidence.anatomy.evidence import Anatomy
 from foveal.evidence.anatomy.sentences import better_controls
 from foveal.evidence.anatomy.tables import ALIGNMENT, CONTROL_TESTS
 from foveal.evidence.focus.measure import FOCUS, straying
-from foveal.evidence.means import ALPHA, MIN_PATIENTS
+from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.occlusion.evidence import OCCLUSION, Occlusion
-from foveal.evidence.wording import CONTROLS, explained_class
+from foveal.evidence.wording import control_name, explained_class
 from foveal.findings.questions.accuracy import Accuracy
 from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.ranking import RANKING, recommended
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule, first_fitting
 from foveal.report.wording import estimate
+from foveal.stats.significance import ALPHA
 
 #: "No effect" needs a whole interval under these: a fall in probability, and a multiple of chance.
 _SMALL_FALL = 0.02
@@ -158,8 +159,8 @@ class WhereItLooks(ModelQuestion):
             low=100 * row.activation_low,
             high=100 * row.activation_high,
             is_small=row.get("ceiling", 1) < _LOW_CEILING,
-            better=[CONTROLS.get(key, key) for key in better],
-            tied=[CONTROLS.get(key, key) for key in tied],
+            better=[control_name(key) for key in better],
+            tied=[control_name(key) for key in tied],
         )
 
     # What hiding a structure shows

@@ -19,8 +19,8 @@ from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.ranking import recommended
 from foveal.rating.decisions.remarks import ENRICHED
 from foveal.rating.decisions.report.page import question_bars
-from foveal.rating.decisions.study import MAP
 from foveal.rating.decisions.wording import size_of
+from foveal.rating.records import MAP
 from foveal.report.bars import Bar, Bars
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Finding, Rule
 
@@ -67,7 +67,7 @@ class Clinicians(ModelQuestion):
             Bar(row.method, row.rating, is_main=row.method == best)
             for row in self._ratings.head(3).itertuples()
         ]
-        most = self.facts.settings.get("ratings_scale", [0, 4])[1]
+        most = self.facts.settings["ratings_scale"][1]
         return Bars(f"Mean rating, of at most {most}", rows, most=most)
 
     # A decision study
@@ -124,10 +124,6 @@ class Clinicians(ModelQuestion):
                 yield self.say("rating", row=row, is_highest=place == 0)
 
     # Neither
-
-    @property
-    def has_other_models(self) -> bool:
-        return self.facts.has_other_models
 
     @property
     def phase(self) -> str:

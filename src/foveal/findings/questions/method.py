@@ -11,7 +11,7 @@ from foveal.evidence.known_answer.evidence import KnownAnswer, summary
 from foveal.evidence.known_answer.tables import KNOWN_ANSWER
 from foveal.evidence.margin.evidence import Margin, closest
 from foveal.evidence.margin.tables import MARGIN, MARGIN_CONTROLS
-from foveal.evidence.wording import CONTROLS
+from foveal.evidence.wording import control_name
 from foveal.findings.questions.accuracy import Accuracy
 from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.ranking import RANKING, recommended
@@ -60,7 +60,7 @@ class WhichMethod(ModelQuestion):
         best, controls = self.best, self.facts.table(RANKING, kind="control")
         rows = [Bar(best.method, best.margin, best.low, best.high, is_main=True)]
         for row in controls.nlargest(2, "margin").itertuples():
-            label = CONTROLS.get(row.method, row.method).capitalize()
+            label = control_name(row.method).capitalize()
             rows.append(Bar(label, row.margin, row.low, row.high))
         return Bars(f"Its top pixels' effect, in {self.facts.words.unit}", rows)
 
@@ -81,7 +81,7 @@ class WhichMethod(ModelQuestion):
     def smallest_lead(self) -> str:
         lead = closest(self.facts.table(MARGIN_CONTROLS, method=self.best.method)).iloc[0]
         amount = estimate(lead.difference, lead.low, lead.high, digits_for(lead.difference))
-        control = CONTROLS.get(lead.control, lead.control)
+        control = control_name(lead.control)
         return self.say("lead", control=control, amount=amount, is_clear=lead.low > 0)
 
     @property

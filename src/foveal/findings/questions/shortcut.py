@@ -94,7 +94,7 @@ class Shortcut(ModelQuestion):
 
     @property
     def remedied_models(self) -> pd.Series:
-        return self.facts.table_of_all(REMEDIES, plain=self.facts.model).model
+        return self.facts.study.table(REMEDIES, plain=self.facts.model).model
 
     @cached_property
     def remedied(self) -> list[CueResult]:
@@ -102,7 +102,7 @@ class Shortcut(ModelQuestion):
         before = []
         for cue, plain in self._reliances.plain.items():
             keys = {"model": plain, "dataset": self.facts.dataset, "cue": cue}
-            before += cue_results(self.facts.table_of_all(SHORTCUTS, **keys, verdict="used"))
+            before += cue_results(self.facts.study.table(SHORTCUTS, **keys, verdict="used"))
         return before
 
     @cached_property

@@ -1,7 +1,7 @@
 """Read and check the long table of ratings."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,12 +21,13 @@ from foveal.rating.analysis.limits import check_names
 from foveal.rating.analysis.patients import patients_of
 from foveal.rating.analysis.unanswered import with_unanswered
 from foveal.rating.database import Database
+from foveal.rating.phases.deciding import Deciding
 from foveal.tasks.labels import SPREADSHEET_ERRORS
 from foveal.tasks.numbers import is_number, number_in
 
 POOLED = "pooled"
-#: The phase whose answers are diagnoses, and not ratings.
-DECIDE = "decide"
+DECLINED = re.compile(r"(cannot|can't)[ _-]assess", re.IGNORECASE)
+MOST_PROBLEMS = 1000
 _REQUIRED = ("rater", "case", "method", "rating")
 _NAMES = ("rater", "case", "method", "group", "form", "diagnosis", "dataset")
 _FLAGS = ("cannot_assess", "control", "repeat", "synthetic")
@@ -47,15 +48,19 @@ def read_ratings(source: Path, scale: Scale) -> pd.DataFrame:
         if scale != (0, 4):
             raise FovealError(f"{source} has scores from 0 to 4. Do not give another scale.")
         with Database(source) as database:
-            if database.design.phase == DECIDE:
+            if database.design.phase == Deciding.name:
                 raise FovealError(
                     f"{source} holds decisions, not ratings. Attach it with --decisions."
                 )
             return checked_ratings(with_unanswered(database), scale, str(source))
-    rows = read_table(source, required=_REQUIRED)
+    return _checked(unguarded_rows(read_table(source, required=_REQUIRED)), scale, str(source))
+
+
+def unguarded_rows(rows: list[Row]) -> list[Row]:
+    """Take off the quotes by which an export keeps a spreadsheet from running text."""
     for row in rows:
         row.cells.update({c: unguarded(text) for c, text in row.cells.items() if text[:1] == "'"})
-    return _checked(rows, scale, str(source))
+    return rows
 
 
 def checked_ratings(frame: pd.DataFrame, scale: Scale, origin: str = "ratings") -> pd.DataFrame:
@@ -81,6 +86,12 @@ def check_summaries(text: pd.DataFrame, origin: str) -> None:
     raise_all([summary_problem(f"{origin}, row {number}", name) for number, name in rows])
 
 
+def cell_problems(cells: pd.Series, origin: str, remedy: str) -> Iterator[str]:
+    """Word a problem for each of these cells of one column. Their index has the rows' numbers."""
+    for number, cell in cells.head(MOST_PROBLEMS).items():
+        yield f"{origin}, row {number}: {cells.name} is {repr(cell) if cell else 'empty'}. {remedy}"
+
+
 def _checked(rows: list[Row], scale: Scale, origin: str) -> pd.DataFrame:
     """Return names as text, `rating` as a number or NaN, flags as booleans, and row numbers."""
     if not 0 < scale[1] - scale[0] <= 100:
@@ -96,14 +107,12 @@ def _checked(rows: list[Row], scale: Scale, origin: str) -> pd.DataFrame:
     check_names(text[["rater", "method"]], origin)
     others, from_foveal = text.drop(columns=_USED, errors="ignore"), set(text) >= _OF_FOVEAL
     text = text.reindex(columns=_USED, fill_value="")
-    table, problems = text[list(_NAMES)].assign(from_foveal=from_foveal), []
+    table, problems = text[list(_NAMES)].assign(from_foveal=from_foveal), list[str]()
     if table.dataset.all() and (table.groupby(["form", "case"]).dataset.nunique() > 1).any():
         table["case"] = table.dataset + "/" + table.case
 
     def refuse(wrong: pd.Series, column: str, remedy: str) -> None:
-        for number, cell in text[column][wrong].head(1000).items():
-            found = repr(cell) if cell else "empty"
-            problems.append(f"{origin}, row {number}: {column} is {found}. {remedy}")
+        problems.extend(cell_problems(text[column][wrong], origin, remedy))
 
     for column in ("group", "diagnosis"):  # as R writes an empty cell
         table[column] = table[column].replace("NA", "")
@@ -120,7 +129,7 @@ def _checked(rows: list[Row], scale: Scale, origin: str) -> pd.DataFrame:
     for column in ("rating", "position", "order"):
         numbers = {cell: number_in(cell) for cell in text[column].unique() if is_number(cell)}
         table[column] = text[column].map(numbers).astype(float)
-    declined = text.rating.str.fullmatch(r"(cannot|can't)[ _-]assess", flags=re.IGNORECASE)
+    declined = text.rating.map(DECLINED.fullmatch).notna()
     table["cannot_assess"] |= declined
     valid = table.rating.isin(np.arange(scale[0], scale[1] + 1))
     remedy = f"Use a whole number from {scale[0]} to {scale[1]}, or state another scale"
@@ -143,13 +152,13 @@ def _contradictions(table: pd.DataFrame, origin: str) -> list[str]:
     problems = [
         f"{origin}, row {row.number}: {row.rater} already rated {row.method} for case {row.case} "
         f"in row {first[row.number]}. Remove one, or mark it in a column 'repeat'."
-        for row in numbered[first != numbered.number].head(1000).itertuples()
+        for row in numbered[first != numbered.number].head(MOST_PROBLEMS).itertuples()
     ]
     for column, owner in (_OWNERS | {"control": ["method"]}).items():
         given = numbered[numbered[column] != ""].drop_duplicates([*owner, column])
         problems += [
             f"{origin}, row {row['number']}: {owner[-1]} {row[owner[-1]]} has another {column} in "
             "an earlier row. Make them agree."
-            for row in given[given.duplicated(owner)].head(1000).to_dict("records")
+            for row in given[given.duplicated(owner)].head(MOST_PROBLEMS).to_dict("records")
         ]
     return problems

@@ -17,7 +17,8 @@ from foveal.rating.decisions.questions.wrong_advice import WrongAdvice
 from foveal.rating.decisions.remarks import remarks
 from foveal.rating.decisions.scores import with_checked_scores
 from foveal.rating.decisions.settings import DecisionSettings
-from foveal.rating.decisions.study import ADVICE, MAP, UNAIDED, DecisionStudy
+from foveal.rating.decisions.study import DecisionStudy
+from foveal.rating.records import ADVICE, MAP, UNAIDED
 from foveal.rating.report.numbered import set_readers_apart
 from foveal.report.finding import Finding
 from foveal.store.tables import Rows, Table, Tables

@@ -1,25 +1,24 @@
 """Each arm's performance, and the tests between arms."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from foveal.private import private
 from foveal.rating.decisions.study import DecisionStudy
+from foveal.rating.rows import Cells
 from foveal.report.wording import listed
 from foveal.stats import obuchowski_rockette as test
 from foveal.stats.arrays import Array
 from foveal.stats.readings import Readings
-from foveal.stats.significance import holm
+from foveal.stats.significance import ALPHA, holm
 from foveal.stats.undefined import Undefined
 
-Row = dict[str, Any]
 #: With fewer readers or cases the test rejects too often: see benchmarks/decisions.py.
 SAFE_READERS, SAFE_CASES = 4, 20
 FEW = "so p may be too small and the interval too narrow."
-ALPHA, STRICT_ALPHA = 0.05, 0.01
+STRICT_ALPHA = 0.01
 _MOST_NAMED = 5
 
 
@@ -43,7 +42,7 @@ def level(readings: Readings) -> float:
     return STRICT_ALPHA if is_tiny else ALPHA
 
 
-def performance(study: DecisionStudy, measure: str, readings: Readings) -> Iterator[Row]:
+def performance(study: DecisionStudy, measure: str, readings: Readings) -> Iterator[Cells]:
     compared = compared_readers(readings)
     for place, arm in enumerate(study.arms):
         own = readings.of([place], compared)
@@ -61,7 +60,7 @@ def performance(study: DecisionStudy, measure: str, readings: Readings) -> Itera
             yield row | {"note": " ".join([str(reason), *left_out])}
 
 
-def rater_performance(study: DecisionStudy, measure: str, readings: Readings) -> Iterator[Row]:
+def rater_performance(study: DecisionStudy, measure: str, readings: Readings) -> Iterator[Cells]:
     raters, counts = study.raters, readings.answered.sum(axis=2)
     for arm, rater in np.argwhere(readings.has_value):
         row = {"measure": measure, "arm": study.arms[arm], "rater": raters[rater]}
@@ -88,7 +87,7 @@ def of_arms(study: DecisionStudy, readings: Readings, arms: tuple[str, str]) -> 
     return both.of([0, 1], in_both) if (in_both := both.has_value.all(axis=0)).any() else both
 
 
-def overall_test(study: DecisionStudy, measure: str, readings: Readings) -> Row:
+def overall_test(study: DecisionStudy, measure: str, readings: Readings) -> Cells:
     in_all = readings.has_value.all(axis=0)
     row = {"measure": measure, "n_raters": in_all.sum()}
     try:
@@ -101,7 +100,7 @@ def overall_test(study: DecisionStudy, measure: str, readings: Readings) -> Row:
     return row | {"note": " ".join(notes)}
 
 
-def _compared(study: DecisionStudy, measure: str, pair: tuple[str, str], every: Readings) -> Row:
+def _compared(study: DecisionStudy, measure: str, pair: tuple[str, str], every: Readings) -> Cells:
     has_value = every.has_value[[study.arms.index(arm) for arm in pair]]
     for arm, own in zip(pair, has_value, strict=True):
         if not own.any():

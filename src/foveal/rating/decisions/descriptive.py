@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from foveal.rating.analysis.patients import patient_numbers
-from foveal.rating.decisions.comparisons import Row
 from foveal.rating.decisions.gaps import missing_answers
 from foveal.rating.decisions.study import DecisionStudy
+from foveal.rating.rows import Cells
 
 _MOST_LEVELS, _BANDS = 11, 5
 
 
-def overview(study: DecisionStudy) -> Row:
+def overview(study: DecisionStudy) -> Cells:
     rows = study.answers
     answered = rows[study.is_answered]
     patients = patient_numbers(answered.groupby("case").patient.first())
@@ -30,7 +30,7 @@ def overview(study: DecisionStudy) -> Row:
     }
 
 
-def arms(study: DecisionStudy) -> Iterator[Row]:
+def arms(study: DecisionStudy) -> Iterator[Cells]:
     roles = {arm: role for role, arm in study.roles.items()}
     for arm, missing in zip(study.arms, missing_answers(study), strict=True):
         rows = study.answers[in_arm := study.answers.arm == arm]
@@ -61,7 +61,7 @@ def share_of_wrong_advice(advised: pd.DataFrame) -> float:
     return float((advised.advice != advised.truth).groupby(advised.case).mean().mean())
 
 
-def switches(study: DecisionStudy) -> Iterator[Row]:
+def switches(study: DecisionStudy) -> Iterator[Cells]:
     """Count how one reader's decision on a case changed between arms, by the later arm's advice."""
     decided = study.answers[study.answers.decision != ""]
     for after, before in study.pairs:
@@ -87,7 +87,7 @@ def switches(study: DecisionStudy) -> Iterator[Row]:
             }
 
 
-def confidence(study: DecisionStudy) -> Iterator[Row]:
+def confidence(study: DecisionStudy) -> Iterator[Cells]:
     rows = study.answers[(study.answers.decision != "") & study.answers.confidence.notna()]
     levels = rows.confidence
     if levels.nunique() > _MOST_LEVELS:

@@ -1,22 +1,29 @@
 """Read and check the long table of decisions."""
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from foveal.data.tables import Row, header_has, read_table, unguarded
+from foveal.data.tables import Row, header_has, read_table
 from foveal.errors import FovealError, raise_all
 from foveal.ingest.headings import PATIENT_HEADING
 from foveal.rating.analysis.limits import check_cells, check_names
-from foveal.rating.analysis.long_table import DECIDE, FLAG_VALUES, check_summaries, frame_rows
+from foveal.rating.analysis.long_table import (
+    DECLINED,
+    FLAG_VALUES,
+    MOST_PROBLEMS,
+    cell_problems,
+    check_summaries,
+    frame_rows,
+    unguarded_rows,
+)
 from foveal.rating.analysis.patients import patients_of
 from foveal.rating.analysis.unanswered import with_unanswered
 from foveal.rating.database import Database
 from foveal.rating.decisions.other_tools import MRMCAOV_COLUMNS, from_mrmcaov, is_imrmc, read_imrmc
-from foveal.rating.phases.deciding import MOST_CLASSES
+from foveal.rating.phases.deciding import MOST_CLASSES, Deciding
 from foveal.spelling import spelled_like, usual_spellings
 from foveal.tasks.labels import SPREADSHEET_ERRORS, is_missing
 from foveal.tasks.numbers import is_number, read_numbers
@@ -30,15 +37,13 @@ _ABOUT = ["dataset", "design", "method", "model"]
 _USED = [*_KEYS, *_CLASSES, *_NUMBERS, *_FLAGS, *_ABOUT]
 #: Only Foveal's own export has all of these. Its readers chose from a list, and made no typo.
 _OF_FOVEAL = {"design", "sitting", "saved_at", "positive"}
-_DECLINED = re.compile(r"(cannot|can't)[ _-]assess", re.IGNORECASE)
-_MOST_PROBLEMS = 1000
 
 
 def holds_decisions(source: Path) -> bool:
     """Return whether a folder or a table holds decisions, and not ratings of maps."""
     if source.is_dir():
         with Database(source) as database:
-            return database.design.phase == DECIDE
+            return database.design.phase == Deciding.name
     if is_imrmc(source):
         return True
     if header_has(source, ["method", "rating"]):
@@ -50,7 +55,7 @@ def read_answers(source: Path, classes: Sequence[str] = ()) -> pd.DataFrame:
     """Read the decisions of a CSV or xlsx file, or of a reader study's folder."""
     if source.is_dir():
         with Database(source) as database:
-            if database.design.phase != DECIDE:
+            if database.design.phase != Deciding.name:
                 raise FovealError(
                     f"{source} holds ratings of maps, not decisions. A decision study is made "
                     "with `foveal rate create --phase decide`."
@@ -59,9 +64,7 @@ def read_answers(source: Path, classes: Sequence[str] = ()) -> pd.DataFrame:
     if is_imrmc(source):
         return _Checker(read_imrmc(source), str(source)).table(classes)
     used = "|".join([*_USED, *MRMCAOV_COLUMNS, PATIENT_HEADING])
-    rows = read_table(source, required=["case", "truth"], used=used)
-    for row in rows:
-        row.cells.update({c: unguarded(text) for c, text in row.cells.items() if text[:1] == "'"})
+    rows = unguarded_rows(read_table(source, required=["case", "truth"], used=used))
     return _Checker(_cells(rows), str(source)).table(classes)
 
 
@@ -107,7 +110,7 @@ class _Checker:
             self._refuse(flags.isna(), column, "Use 0 or 1.")
             table[column] = flags.astype(bool)
         for column in ("decision", "score"):
-            declined = self.text[column].map(_DECLINED.fullmatch).notna()
+            declined = self.text[column].map(DECLINED.fullmatch).notna()
             table["cannot_assess"] |= declined
             self.text[column] = self.text[column].mask(declined, "")
         table[_CLASSES] = self._classes()
@@ -131,9 +134,7 @@ class _Checker:
         return table.assign(patient=patients_of(self.others, table.rater, table.case, self.origin))
 
     def _refuse(self, wrong: pd.Series, column: str, remedy: str) -> None:
-        for number, cell in self.text[column][wrong].head(_MOST_PROBLEMS).items():
-            found = repr(cell) if cell else "empty"
-            self.problems.append(f"{self.origin}, row {number}: {column} is {found}. {remedy}")
+        self.problems += cell_problems(self.text[column][wrong], self.origin, remedy)
 
     def _names(self) -> pd.DataFrame:
         names = self.text[[*_KEYS, *_ABOUT]].apply(lambda cells: cells.map(usual_spellings(cells)))
@@ -177,14 +178,14 @@ class _Checker:
         self.problems += [
             f"{self.origin}, row {row.number}: {row.rater} already answered case {row.case} in the "
             f"arm '{row.arm}', in row {first[row.number]}. Remove one."
-            for row in numbered[first != numbered.number].head(_MOST_PROBLEMS).itertuples()
+            for row in numbered[first != numbered.number].head(MOST_PROBLEMS).itertuples()
         ]
         truths = numbered.drop_duplicates(["case", "truth"])
         first = truths.groupby("case").number.transform("first")
         self.problems += [
             f"{self.origin}, row {row.number}: case {row.case} has another truth in row "
             f"{first[row.number]}. Make them agree. If these are two images, rename one."
-            for row in truths[first != truths.number].head(_MOST_PROBLEMS).itertuples()
+            for row in truths[first != truths.number].head(MOST_PROBLEMS).itertuples()
         ]
 
     def _check_classes(self, table: pd.DataFrame, classes: Sequence[str]) -> None:

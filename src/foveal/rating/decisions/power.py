@@ -7,10 +7,12 @@ import pandas as pd
 from foveal.errors import FovealError
 from foveal.rating.decisions.comparisons import compared_readers, of_arms
 from foveal.rating.decisions.measures import all_readings
-from foveal.rating.decisions.study import ADVICE, MAP, DecisionStudy
+from foveal.rating.decisions.study import DecisionStudy
 from foveal.rating.power import POWER, RATERS, Assumptions
+from foveal.rating.records import ADVICE, MAP
 from foveal.stats import obuchowski_rockette as test
 from foveal.stats.readings import Readings
+from foveal.stats.significance import ALPHA
 from foveal.stats.undefined import Undefined
 from foveal.tasks.labels import label_named
 
@@ -75,7 +77,7 @@ def power_table(assumed: Assumptions) -> pd.DataFrame:
 
 def design_powers(parts: test.Variances, difference: float, comparisons: int) -> pd.DataFrame:
     rows = [
-        (r, c, r * c, test.power(parts, difference, r, c, 0.05 / comparisons))
+        (r, c, r * c, test.power(parts, difference, r, c, ALPHA / comparisons))
         for r, c in product(RATERS, CASES)
     ]
     return pd.DataFrame(rows, columns=list(POWER.columns))

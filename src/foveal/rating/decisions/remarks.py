@@ -10,8 +10,9 @@ from foveal.rating.decisions.descriptive import share_of_wrong_advice
 from foveal.rating.decisions.gaps import dropouts_sentence
 from foveal.rating.decisions.long_table import all_classes
 from foveal.rating.decisions.measures import NAMES
-from foveal.rating.decisions.study import ADVICE, MAP, UNAIDED, DecisionStudy
+from foveal.rating.decisions.study import DecisionStudy
 from foveal.rating.decisions.wording import counted
+from foveal.rating.records import ADVICE, MAP, UNAIDED
 from foveal.report.wording import listed, percent
 
 Remark = tuple[str, str]

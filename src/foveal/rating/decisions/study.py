@@ -13,13 +13,13 @@ from foveal.errors import FovealError
 from foveal.rating.analysis.patients import patient_numbers
 from foveal.rating.decisions.long_table import all_classes, read_answers
 from foveal.rating.decisions.settings import DecisionSettings
+from foveal.rating.records import ADVICE, MAP, UNAIDED
 from foveal.spelling import spelling_key
 from foveal.stats.arrays import Array
 from foveal.tasks.classes import is_healthy
 from foveal.tasks.labels import label_named
 
-#: What an arm can show. An arm with one of these names needs no option.
-UNAIDED, ADVICE, MAP = "unaided", "advice", "advice-and-map"
+#: An arm that is named after what it shows needs none of these options.
 _OPTIONS = {UNAIDED: "baseline", ADVICE: "advice_arm", MAP: "map_arm"}
 
 

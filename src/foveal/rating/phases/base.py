@@ -173,17 +173,21 @@ class Phase:
         self, design: Design, rater: Rater, item: StoredItem, answer: Answer
     ) -> Iterator[Cells]:
         """Yield an answered item's rows in `export_table`."""
-        row: Cells = {"rater": rater.name, "group": rater.group, "experience": rater.experience}
-        row |= {"case": item.case, "dataset": item.dataset, "label": item.label}
-        row |= {"diagnosis": item.diagnosis, "form": item.form, "saved_at": item.saved_at}
-        row |= {"order": item.place + 1, "repeat": int(item.kind == "repeat")}
-        row |= {"seconds": round(answer.seconds, 2), "comment": answer.comment}
-        row |= {"synthetic": int(design.synthetic)}
+        row = page_cells(design, rater, item, answer) | {"label": item.label, "form": item.form}
+        row |= {"diagnosis": item.diagnosis, "repeat": int(item.kind == "repeat")}
         only_comment = answer.comment and all(score is None for score in answer.scores)
         for position, (method, score) in enumerate(zip(item.methods, answer.scores, strict=True)):
             if score is not None or only_comment:
                 shown = {"method": method, "control": int(method in design.controls)}
                 yield row | shown | {"position": position + 1} | score_cells(score)
+
+
+def page_cells(design: Design, rater: Rater, item: StoredItem, answer: Answer) -> Cells:
+    """Return what every phase exports about an answered page."""
+    row: Cells = {"rater": rater.name, "group": rater.group, "experience": rater.experience}
+    row |= {"case": item.case, "dataset": item.dataset, "order": item.place + 1}
+    row |= {"seconds": round(answer.seconds, 2), "comment": answer.comment}
+    return row | {"saved_at": item.saved_at, "synthetic": int(design.synthetic)}
 
 
 def in_own_words(diagnosis: str, texts: Mapping[str, Any]) -> str:

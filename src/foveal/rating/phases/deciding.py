@@ -10,10 +10,11 @@ from pydantic import Field
 from foveal.errors import FovealError, suggest
 from foveal.rating.cases import Case, Pool
 from foveal.rating.columns import CASE, GROUP, RATER, SKETCH
-from foveal.rating.phases.base import Phase, PhaseTexts, in_own_words
-from foveal.rating.phases.designs import UNAIDED, reading_design
+from foveal.rating.phases.base import Phase, PhaseTexts, in_own_words, page_cells
+from foveal.rating.phases.designs import reading_design
 from foveal.rating.records import (
     CANNOT_ASSESS,
+    UNAIDED,
     Access,
     Answer,
     Decisions,
@@ -202,13 +203,10 @@ class Deciding(Phase):
     ) -> Iterator[Cells]:
         assert design.decisions
         fixed, (place, confidence) = design.decisions, answer.scores
-        row: Cells = {"rater": rater.name, "group": rater.group, "experience": rater.experience}
-        row |= {"case": item.case, "dataset": item.dataset, "arm": item.arm, "truth": item.label}
+        row = page_cells(design, rater, item, answer) | {"arm": item.arm, "truth": item.label}
         row |= {"advice": item.diagnosis, "model": design.model, "method": design.methods[0]}
         row |= fixed.model_dump(include={"design", "washout_days", "positive"})
-        row |= {"sitting": item.sitting, "order": item.place + 1, "saved_at": item.saved_at}
-        row |= {"seconds": round(answer.seconds, 2), "comment": answer.comment}
-        row |= {"synthetic": int(design.synthetic), "cannot_assess": int(place == CANNOT_ASSESS)}
+        row |= {"sitting": item.sitting, "cannot_assess": int(place == CANNOT_ASSESS)}
         row |= {"decision": "", "confidence": None, "score": None}
         if isinstance(place, int) and isinstance(confidence, int):
             row |= {"decision": fixed.classes[place], "confidence": confidence}

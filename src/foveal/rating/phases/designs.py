@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from foveal.rating.records import Access, Decisions, Item, Reason, StoredItem
+from foveal.rating.records import ARMS, MAP, UNAIDED, Access, Decisions, Item, Reason, StoredItem
 
-UNAIDED, ADVICE, WITH_MAP = ARMS = "unaided", "advice", "advice-and-map"
 #: How long a finished sitting stays open for corrections.
 _TIME_TO_CORRECT = timedelta(hours=1)
 
@@ -59,12 +58,12 @@ class Sequential(ReadingDesign):
 
     def rules(self, items: list[StoredItem]) -> dict[str, dict[str, Any]]:
         after = {item.id: before.id for before, item in pairwise(items) if item.arm != UNAIDED}
-        return {i.id: {"final": i.arm != WITH_MAP, "after": after.get(i.id)} for i in items}
+        return {i.id: {"final": i.arm != MAP, "after": after.get(i.id)} for i in items}
 
     def obstacle(self, access: Access, item: StoredItem) -> Reason | None:
         if item.id in access.withheld:
             return "too_early"
-        return "final" if item.done and item.arm != WITH_MAP else None
+        return "final" if item.done and item.arm != MAP else None
 
 
 class Crossed(ReadingDesign):
@@ -112,7 +111,7 @@ def reading_design(decisions: Decisions | None) -> ReadingDesign:
 
 
 def _in(arm: str, item: Item) -> Item:
-    return replace(item, arm=arm, methods=item.methods if arm == WITH_MAP else ())
+    return replace(item, arm=arm, methods=item.methods if arm == MAP else ())
 
 
 def _shuffled(cases: list[Item], rater: int, seed: int, sitting: int = 0) -> list[Item]:

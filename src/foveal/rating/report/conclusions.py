@@ -9,10 +9,11 @@ from foveal.rating.analysis.differences import CONTROLS, OMNIBUS
 from foveal.rating.analysis.ranking import LEAVE_ONE_OUT
 from foveal.rating.analysis.raters import AGREEMENT, LAYOUT
 from foveal.rating.report.gaps import gap_sentences
-from foveal.rating.report.headline import ALPHA, MOST_NAMED, Headline, above, below
+from foveal.rating.report.headline import MOST_NAMED, Headline, above, below
 from foveal.rating.report.means import shared_count
 from foveal.report.sentences import Sentences
 from foveal.report.wording import decimal
+from foveal.stats.significance import ALPHA
 from foveal.store.results import Results
 
 _LOW_AGREEMENT = 0.4

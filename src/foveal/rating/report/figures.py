@@ -15,6 +15,7 @@ from foveal.rating.analysis.differences import CONTROLS, PAIRWISE
 from foveal.rating.report.means import ShownMeans, shown_means
 from foveal.report.figures import Figures
 from foveal.report.style import BLUE, GRAY, INK, SERIES
+from foveal.stats.significance import ALPHA
 from foveal.store.results import Results
 
 _WIDTH = 9.5
@@ -95,7 +96,7 @@ def _means(shown: ShownMeans, scale: list[int]) -> Figure:
 def _forest(pairs: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(_WIDTH, _height(len(pairs), 0.3 if len(pairs) < 20 else 0.17)))
     axes, y = figure.subplots(), np.arange(len(pairs))
-    faces = np.where(pairs.p_reader_case_holm < 0.05, BLUE, "white").tolist()
+    faces = np.where(pairs.p_reader_case_holm < ALPHA, BLUE, "white").tolist()
     axes.hlines(y, pairs.low, pairs.high, color=BLUE)
     axes.scatter(pairs.difference, y, c=faces, edgecolors=BLUE, zorder=3)
     axes.axvline(0, color=INK, lw=0.8)

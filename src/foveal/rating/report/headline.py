@@ -10,9 +10,9 @@ from foveal.rating.analysis.differences import CONTROLS, OMNIBUS, PAIRWISE
 from foveal.rating.report.means import ShownMeans, shown_means
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Question, Rule, tone_of
 from foveal.report.wording import listed
+from foveal.stats.significance import ALPHA
 from foveal.store.results import Results
 
-ALPHA = 0.05
 MOST_NAMED = 4
 _ROUNDING = 1e-9
 _WORST_FIRST = (NO, UNCLEAR, NOT_TESTED, YES)

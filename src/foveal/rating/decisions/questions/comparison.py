@@ -7,12 +7,13 @@ from functools import cached_property
 import pandas as pd
 
 from foveal.rating.decisions import wording
-from foveal.rating.decisions.comparisons import ALPHA, level, of_arms
+from foveal.rating.decisions.comparisons import level, of_arms
 from foveal.rating.decisions.gaps import difference_in_like_cases, difference_where_paired
 from foveal.rating.decisions.measures import STRICT
 from foveal.rating.decisions.study import DecisionStudy
 from foveal.rating.decisions.tables import COMPARISONS
 from foveal.stats.readings import Readings
+from foveal.stats.significance import ALPHA
 from foveal.store.tables import Tables
 
 

@@ -7,13 +7,14 @@ from functools import cached_property
 import pandas as pd
 
 from foveal.rating.decisions import wording
-from foveal.rating.decisions.comparisons import ALPHA, FEW, level
+from foveal.rating.decisions.comparisons import FEW, level
 from foveal.rating.decisions.measures import RIGHT_ADVICE, STRICT, WRONG_ADVICE
 from foveal.rating.decisions.power import design_powers, pilot_variances
 from foveal.rating.decisions.questions.base import RolesQuestion
 from foveal.rating.decisions.questions.comparison import Comparison
 from foveal.rating.power import smallest_design
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule
+from foveal.stats.significance import ALPHA
 from foveal.stats.undefined import Undefined
 
 #: A gain under the first is taken as none. The second is the gain that a next study should find.

@@ -8,8 +8,8 @@ import pandas as pd
 from foveal.rating.decisions.measures import FOLLOWS
 from foveal.rating.decisions.questions.base import RolesQuestion
 from foveal.rating.decisions.questions.comparison import Comparison
-from foveal.rating.decisions.study import ADVICE, MAP, UNAIDED
 from foveal.rating.decisions.tables import SWITCHES
+from foveal.rating.records import ADVICE, MAP, UNAIDED
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule
 
 
