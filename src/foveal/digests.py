@@ -8,7 +8,7 @@ from pydantic_core import to_jsonable_python
 
 
 def fingerprint(*inputs: object) -> str:
-    """A digest of everything that a stage's output depends on."""
+    """Return a digest of everything that a stage's output depends on."""
     text = json.dumps(to_jsonable_python(inputs), sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
 
@@ -19,5 +19,5 @@ def file_hash(path: Path) -> str:
 
 
 def derived_seed(seed: int, *purpose: object) -> int:
-    """A seed of its own for each purpose, so that one draw does not shift another."""
+    """Return a seed of its own for each purpose, so that one draw does not shift another."""
     return int(fingerprint(seed, *purpose)[:7], 16)

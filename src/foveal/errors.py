@@ -23,12 +23,12 @@ class _Several(FovealError):
     problems: Sequence[str] = ()
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    """Name the nearest known word, or else all of them."""
+def suggest(word: str, known: Iterable[str], otherwise: str | None = None) -> str:
+    """Name the nearest known word, or else all of them. `otherwise` stands in for a long list."""
     choices = list(known)
     if close := get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean '{close[0]}'?"
-    return f"Choose from: {', '.join(choices)}."
+    return f"Choose from: {', '.join(choices)}." if otherwise is None else otherwise
 
 
 def raise_all(problems: Sequence[str]) -> None:
@@ -59,6 +59,15 @@ def collecting(problems: list[str], prefix: str = "") -> Iterator[None]:
 
 
 @contextmanager
+def prefixing(prefix: str) -> Iterator[None]:
+    """Pass the block's error on, after the words that say what it is about."""
+    try:
+        yield
+    except FovealError as error:
+        raise FovealError(f"{prefix}{error}") from None
+
+
+@contextmanager
 def explaining_disk_errors() -> Iterator[None]:
     """Turn a full disk or a missing permission into an error that names the remedy."""
     try:
@@ -84,7 +93,7 @@ def missing_extra(what: str, extra: str) -> FovealError:
 
 
 def counted(things: Sequence[object], text: str) -> list[str]:
-    """A sentence that counts the things and names the first three, or none if there are none."""
+    """Return a sentence that counts the things and names three, or none if there are none."""
     if len(things) == 1:
         text = re.sub(r"^((?:patient )?\w+)s\b", r"\1", text)
         text = re.sub(

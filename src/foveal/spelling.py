@@ -16,7 +16,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,](?:0|00|0{4,})")
 
 @lru_cache(maxsize=4096)  # most columns repeat a few values
 def spelling_key(text: str) -> str:
-    """What is left without letter case, Unicode form, extra spaces, and the ".0" of "1.0"."""
+    """Return the text without letter case, Unicode form, extra spaces, and the ".0" of "1.0"."""
     plain = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", text).casefold())
     plain = " ".join(plain.translate(_AS_TYPED).split())
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(plain)) else plain
@@ -32,6 +32,6 @@ def usual_spellings(texts: Iterable[str]) -> dict[str, str]:
 
 
 def spelled_like(texts: Iterable[str], known: Sequence[str]) -> list[str]:
-    """Each text as `known` spells it. A text that is none of them stays as it is."""
+    """Return each text as `known` spells it. A text that is none of them stays as it is."""
     exact, by_key = set(known), {spelling_key(name): name for name in known}
     return [text if text in exact else by_key.get(spelling_key(text), text) for text in texts]

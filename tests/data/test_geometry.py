@@ -38,8 +38,8 @@ def test_a_mask_keeps_its_share_of_the_image(width, height, letterbox):
     mask = (np.random.default_rng(0).random((height, width)) < 0.1).astype(np.float32)
     geometry = Geometry.fit((width, height), 64, letterbox=letterbox)
     placed = geometry.place_mask(mask)
-    assert placed[geometry.content].mean() == pytest.approx(mask.mean(), abs=2e-3)
-    assert placed.sum() == pytest.approx(placed[geometry.content].sum())
+    assert geometry.unplace(placed).mean() == pytest.approx(mask.mean(), abs=2e-3)
+    assert placed.sum() == pytest.approx(geometry.unplace(placed).sum())
 
 
 @pytest.mark.parametrize("size", SIZES)

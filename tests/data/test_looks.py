@@ -46,8 +46,7 @@ def test_the_check_states_flaws_and_assumptions(tmp_path):
     write_dicom(tmp_path / "02-0.png", EYE[::-1], "RGB", Modality="OP")
     cohort = cohort_of(tiny_study(manifest))
     said = " ".join(
-        note
-        for _, note in examine(cohort, take_survey(cohort, Reporter()), keeps_borders=True).notes
+        note for _, note in examine(cohort, take_survey(cohort, Reporter()), keeps_borders=True)[1]
     )
     for text in (
         "4095 is white: 00-0.png",

@@ -67,7 +67,7 @@ def test_a_processor_outranks_the_configuration_and_gives_height_and_width(tmp_p
 
 def test_a_model_for_gray_images_gets_gray_pictures_and_the_mean_of_the_three_means():
     inputs = settled(nn.Identity(), mean=(0.1, 0.2, 0.6)).with_one_channel()
-    assert (inputs.channels, inputs.steps.gray) == ("gray", True)
+    assert inputs.steps.gray
     assert inputs.normalization.mean == (0.3, 0.3, 0.3) and inputs.source("mean") is Source.GIVEN
 
 

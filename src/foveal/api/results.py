@@ -190,6 +190,6 @@ def _named(rows: pd.DataFrame, name: str) -> pd.DataFrame:
     if found.image.nunique() > 1:
         raise FovealError(f"Several images are called '{name}'. Give {listed(found.image, 'or')}.")
     if found.empty:
-        hint = suggest(name, rows.image).partition("Choose")[0]
+        hint = suggest(name, rows.image, otherwise="")
         raise FovealError(f"No map was drawn for an image '{name}'. {hint}".strip())
     return found

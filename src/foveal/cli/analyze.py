@@ -1,24 +1,20 @@
 """The commands that work on answers: `foveal analyze`, `foveal rate import` and `rate power`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from foveal.cli import decisions
-from foveal.cli.console import ShowNames, names
+from foveal.cli.console import ShowNames, in_panel, names
 from foveal.errors import FovealError
 
 Folder = Annotated[Path, typer.Option(help="A folder: new, empty, or from this command.")]
 Scale = Annotated[tuple[int, int], typer.Option(help="The lowest and the highest score.")]
 Seed = Annotated[int, typer.Option(help="Of the random draws.")]
 Number = float | None
-
-
-def _of_decisions(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="Decisions")
-
-
+_of_decisions = partial(in_panel, "Decisions")
 Positive = Annotated[str | None, _of_decisions("The class that is the disease.")]
 Measure = Annotated[
     str | None,

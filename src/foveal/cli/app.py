@@ -107,9 +107,9 @@ def run(
     study = load_study(source, preset=preset, external=external or []).with_task(task, label)
     study = study.with_subgroups(subgroup)
     study = with_pixels(study, pixel_settings(crop, pixel_range, allow_text))
-    study = study.with_ratings(ratings) if ratings else study
+    study = study.with_attached("ratings", ratings) if ratings else study
     study = study.with_ratings_scale(scale) if scale else study
-    study = study.with_decisions(decisions) if decisions else study
+    study = study.with_attached("decisions", decisions) if decisions else study
 
     from foveal.pipeline.batch_cluster import read_cluster_file
     from foveal.pipeline.plugins import import_plugins

@@ -1,7 +1,7 @@
 """What the commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -39,6 +39,11 @@ ShowNames = Annotated[
         "--show-names", help="Name files, patients and readers. The report is then not for mailing."
     ),
 ]
+
+
+def in_panel(panel: str, text: str, *flags: str) -> Any:
+    """Return an option that the help lists under this heading."""
+    return typer.Option(*flags, help=text, rich_help_panel=panel)
 
 
 def reporter() -> "Reporter":

@@ -2,21 +2,19 @@
 
 import re
 import tomllib
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from foveal.cli.console import KINDS, Plugins, names, pairs, reporter
+from foveal.cli.console import KINDS, Plugins, in_panel, names, pairs, reporter
 from foveal.cli.pixels import AllowText, CropShares, PixelRange, pixel_settings
 from foveal.errors import FovealError
 
 if TYPE_CHECKING:
     from foveal.models.model import Model
-
-
-def _own(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="For a model that Foveal did not train")
+_own = partial(in_panel, "For a model that Foveal did not train")
 
 
 def explain(
@@ -97,7 +95,7 @@ def explain(
         "architecture": _given(
             backbone=backbone, backbone_options=_options(backbone_option), head_hidden=head_hidden
         ),
-        "preprocessing": _given(size=_sides(size), resize=resize),
+        "preprocessing": _given(size=_size(size), resize=resize),
         **_given(classes=_split(classes), mean=_per_color(mean), std=_per_color(std)),
         **_given(task=None if task in (None, "classes") else {"kind": task} | order),
     }
@@ -168,7 +166,7 @@ def _split(text: str | None) -> list[str] | None:
     return None if text is None else [part.strip() for part in text.split(",")]
 
 
-def _sides(text: str | None) -> str | list[str] | None:
+def _size(text: str | None) -> str | list[str] | None:
     if text is not None and not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)?", text):
         raise FovealError(f"--size is '{text}'. Give one number, or HEIGHT,WIDTH as in 128,256.")
     return _split(text) if text and "," in text else text

@@ -1,20 +1,14 @@
 """The options that say how files become pictures."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from foveal.cli.console import names, pairs
+from foveal.cli.console import in_panel, names, pairs
 
 if TYPE_CHECKING:
     from foveal.config.settings import Study
     from foveal.data.pixels import PixelSettings
-
-
-def _option(text: str, *flags: str) -> Any:
-    return typer.Option(*flags, help=text, rich_help_panel="Pictures")
-
-
+_option = partial(in_panel, "Pictures")
 CropShares = Annotated[list[str] | None, _option("Shares to cut off, as top=0.08,left=0.05.")]
 PixelRange = Annotated[
     tuple[float, float] | None,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from foveal.cli.console import names
+from foveal.cli.console import in_panel, names
 from foveal.cli.pixels import AllowText, CropShares, PixelRange, pixel_settings
 from foveal.errors import FovealError, all_of, collecting, raise_all
 
@@ -21,10 +21,6 @@ Address = Annotated[str | None, typer.Option(help="Where raters reach the server
 Names = list[str] | None
 
 
-def _option(panel: str, text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel=panel)
-
-
 @rate.command()
 def create(
     source: Annotated[Path, typer.Argument(help="A results folder, or your own images and maps.")],
@@ -37,32 +33,32 @@ def create(
     pixel_range: PixelRange = None,
     allow_text: AllowText = False,
     seed: Annotated[int, typer.Option(help="Of the cases and their order.")] = 0,
-    model: Annotated[str | None, _option("Maps", "Whose maps, if there are several.")] = None,
-    methods: Annotated[Names, _option("Maps", "Joined by commas.")] = None,
-    promote: Annotated[Path | None, _option("Maps", "Take the best of this screening.")] = None,
-    preselect: Annotated[bool, _option("Maps", "Only methods advised as use or as-good.")] = False,
-    controls: Annotated[Names, _option("Maps", "Hidden controls, such as brightness.")] = None,
-    top: Annotated[int, _option("Maps", "How many methods a screening will promote.")] = 3,
-    ties: Annotated[str, _option("Maps", "Its tie rule: fewest-low or all.")] = "fewest-low",
+    model: Annotated[str | None, in_panel("Maps", "Whose maps, if there are several.")] = None,
+    methods: Annotated[Names, in_panel("Maps", "Joined by commas.")] = None,
+    promote: Annotated[Path | None, in_panel("Maps", "Take the best of this screening.")] = None,
+    preselect: Annotated[bool, in_panel("Maps", "Only methods advised as use or as-good.")] = False,
+    controls: Annotated[Names, in_panel("Maps", "Hidden controls, such as brightness.")] = None,
+    top: Annotated[int, in_panel("Maps", "How many methods a screening will promote.")] = 3,
+    ties: Annotated[str, in_panel("Maps", "Its tie rule: fewest-low or all.")] = "fewest-low",
     cases: Annotated[
-        int | None, _option("Cases", "Default: 100 to screen, 10 to compare, 60 to decide.")
+        int | None, in_panel("Cases", "Default: 100 to screen, 10 to compare, 60 to decide.")
     ] = None,
-    supplementary: Annotated[int, _option("Cases", "Cases of an optional second form.")] = 0,
-    practice: Annotated[int, _option("Cases", "Cases at the start that do not count.")] = 0,
-    repeats: Annotated[int, _option("Cases", "Items that come again unannounced.")] = 0,
-    datasets: Annotated[Names, _option("Cases", "Only of these data sets.")] = None,
-    classes: Annotated[Names, _option("Cases", "Only of these classes.")] = None,
-    correct_only: Annotated[bool, _option("Cases", "Only correct predictions.")] = False,
+    supplementary: Annotated[int, in_panel("Cases", "Cases of an optional second form.")] = 0,
+    practice: Annotated[int, in_panel("Cases", "Cases at the start that do not count.")] = 0,
+    repeats: Annotated[int, in_panel("Cases", "Items that come again unannounced.")] = 0,
+    datasets: Annotated[Names, in_panel("Cases", "Only of these data sets.")] = None,
+    classes: Annotated[Names, in_panel("Cases", "Only of these classes.")] = None,
+    correct_only: Annotated[bool, in_panel("Cases", "Only correct predictions.")] = False,
     design: Annotated[
-        str | None, _option("Decisions", "sequential (the default) or crossed.")
+        str | None, in_panel("Decisions", "sequential (the default) or crossed.")
     ] = None,
     washout_days: Annotated[
-        float | None, _option("Decisions", "The pause between crossed sittings.")
+        float | None, in_panel("Decisions", "The pause between crossed sittings.")
     ] = None,
     mistakes: Annotated[
-        float | None, _option("Decisions", "The share of cases with wrong advice, such as 0.25.")
+        float | None, in_panel("Decisions", "The share of cases with wrong advice, such as 0.25.")
     ] = None,
-    positive: Annotated[str | None, _option("Decisions", "Of two classes, the disease.")] = None,
+    positive: Annotated[str | None, in_panel("Decisions", "Of two classes, the disease.")] = None,
 ) -> None:
     """Sample cases, draw their pictures, freeze the design and write each rater's link."""
     from foveal.findings.cases_to_rate import pool_from_results

@@ -140,13 +140,7 @@ class Study(Options):
         models = (model.model_copy(update={"ratings_scale": scale}) for model in self.models)
         return self.model_copy(update={"models": tuple(models)})
 
-    def with_ratings(self, path: Path) -> Self:
-        return self._with_attached("ratings", path)
-
-    def with_decisions(self, path: Path) -> Self:
-        return self._with_attached("decisions", path)
-
-    def _with_attached(self, key: str, path: Path) -> Self:
+    def with_attached(self, key: Literal["ratings", "decisions"], path: Path) -> Self:
         if len(self.models) > 1:
             raise FovealError(
                 f"There are several models. Set {key} under the rated one's [[models]]."

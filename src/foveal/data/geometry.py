@@ -63,9 +63,9 @@ class Geometry:
         starts, shares, room = np.array(box[:2]), np.array(box[2:]), np.array(shape[::-1])
         inner = room
         if letterbox:
-            sides = original * shares
-            tightest = (sides / room).argmax()
-            inner = np.rint(sides * room[tightest] / sides[tightest]).clip(min=1)
+            box_size = original * shares
+            tightest = (box_size / room).argmax()
+            inner = np.rint(box_size * room[tightest] / box_size[tightest]).clip(min=1)
         extent = np.rint(inner / shares)
         corner = (room - inner) // 2 - np.rint(starts * extent)
         return cls(*original, shape, *map(int, corner), *map(int, extent))
@@ -97,13 +97,6 @@ class Geometry:
         """Carry a map of the input back to the original's pixels."""
         size = (self.original_width, self.original_height)
         return cv2.resize(self.unplace(heatmap), size, interpolation=cv2.INTER_LINEAR)
-
-    @property
-    def content(self) -> tuple[slice, slice]:
-        """Return the rows and columns of the input that are not padding."""
-        return np.s_[
-            max(0, self.top) : self.top + self.height, max(0, self.left) : self.left + self.width
-        ]
 
     def _check_shape(self, height: int, width: int) -> None:
         expected = height * self.original_width / self.original_height

@@ -28,8 +28,8 @@ def traced(
 
     `run` gives (height, width, 3), and `plain` for this image. Changes of color do not matter.
     """
-    sides, shape = np.array(image.size), (plain.shape[0], plain.shape[1])
-    for spans in dict.fromkeys([image.size, (sides.min(),) * 2]):
+    size, shape = np.array(image.size), (plain.shape[0], plain.shape[1])
+    for spans in dict.fromkeys([image.size, (size.min(),) * 2]):
         for reach in _REACHES:
             marked, centers = _marked(image, reach * np.array(spans), shape)
             found = _centers(np.abs(run(marked) - plain).sum(axis=2), reach)
@@ -43,9 +43,9 @@ def _marked(image: Image.Image, reaches: Array, shape: Shape) -> tuple[Image.Ima
 
     Each mark makes a small patch brighter or darker, whichever it has room for.
     """
-    pixels, sides = np.array(image), np.array(image.size)
-    extent = np.maximum(reaches / 7, 1.5 * sides / shape[::-1]).round().clip(min=1).astype(int)
-    corners = (sides / 2 + _PATTERN * reaches - extent / 2).round().astype(int)
+    pixels, size = np.array(image), np.array(image.size)
+    extent = np.maximum(reaches / 7, 1.5 * size / shape[::-1]).round().clip(min=1).astype(int)
+    corners = (size / 2 + _PATTERN * reaches - extent / 2).round().astype(int)
     for left, top in corners:
         patch = pixels[top : top + extent[1], left : left + extent[0]]
         patch[:] = (patch + np.where(patch.mean(axis=(0, 1)) > 127, -_STEP, _STEP)).clip(0, 255)
@@ -72,19 +72,19 @@ def _centers(change: Array, reach: float) -> Array | None:
     return np.array(sorted(found)) if is_whole and left.max() < 0.6 * weakest else None
 
 
-def _fitted(sides: tuple[int, int], shape: Shape, planted: Array, found: Array) -> Geometry | None:
+def _fitted(size: tuple[int, int], shape: Shape, planted: Array, found: Array) -> Geometry | None:
     def miss(geometry: Geometry) -> float:
-        scales = np.array([geometry.width, geometry.height]) / sides
+        scales = np.array([geometry.width, geometry.height]) / size
         return np.abs(planted * scales + [geometry.left, geometry.top] - found).max()
 
     scales = np.array([np.polyfit(planted[:, axis], found[:, axis], 1)[0] for axis in (0, 1)])
-    if (scales * sides).min() < min(shape) / 8:
+    if (scales * size).min() < min(shape) / 8:
         return None
-    guesses = [Geometry.fit(sides, shape, letterbox=letterbox) for letterbox in (False, True)]
+    guesses = [Geometry.fit(size, shape, letterbox=letterbox) for letterbox in (False, True)]
     for scale in (scales.mean(), scales):  # most functions keep the image's shape
-        width, height = extent = np.rint(scale * np.array(sides)).astype(int).tolist()
-        left, top = np.rint((found - planted * extent / sides).mean(axis=0)).astype(int).tolist()
-        guesses.append(Geometry(*sides, shape, left, top, width, height))
+        width, height = extent = np.rint(scale * np.array(size)).astype(int).tolist()
+        left, top = np.rint((found - planted * extent / size).mean(axis=0)).astype(int).tolist()
+        guesses.append(Geometry(*size, shape, left, top, width, height))
     # A simpler guess wins if it is about as good as the best.
     least = min(map(miss, guesses))
     best = next(guess for guess in guesses if miss(guess) <= least + 0.25)

@@ -30,7 +30,7 @@ class Capture:
 
     @property
     def pictures(self) -> Tensor:
-        """The images without their normalization."""
+        """Return the images without their normalization."""
         return self.model.spec.normalization.undo(self.images)
 
     @property
@@ -45,7 +45,7 @@ class Capture:
 
     @property
     def gradients(self) -> Tensor:
-        """The gradient of the target's logit with respect to the activations."""
+        """Return the gradient of the target's logit with respect to the activations."""
         if self.features.gradients is None:
             raise FovealError("A method that reads gradients must list Needs.GRADIENTS.")
         return self.features.gradients

@@ -114,10 +114,8 @@ class Explainer:
             [self(images[s], None if chosen is None else chosen[s]) for s in spans]
         )
         # On the processor, since all images' maps at full size may not fit a GPU.
-        raw, size = (
-            {k: maps.cpu() for k, maps in drawn.raw.items()},
-            (images.shape[2], images.shape[3]),
-        )
+        raw = {key: maps.cpu() for key, maps in drawn.raw.items()}
+        size = images.shape[2], images.shape[3]
         task, count = self.model.task, drawn.probabilities.shape[1]
         normalization = self.model.spec.normalization
         return Heatmaps(

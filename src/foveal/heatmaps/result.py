@@ -98,34 +98,22 @@ class Heatmaps(Mapping[str, Array]):
         from foveal.render.sheet import Case, sheet  # Matplotlib is slow to import
 
         count = len(self.targets)
-        chosen = (
-            np.arange(min(count, _MOST_SHOWN))
-            if images is None
-            else np.ravel(list(images) if isinstance(images, Iterable) else images)
-        )
-        if (
-            not len(chosen)
-            or chosen.dtype.kind not in "iu"
-            or not all(-count <= i < count for i in chosen)
-        ):
+        if images is None:
+            images = range(min(count, _MOST_SHOWN))
+        chosen = np.ravel(list(images) if isinstance(images, Iterable) else images)
+        are_numbers = len(chosen) and chosen.dtype.kind in "iu"
+        if not (are_numbers and all(-count <= i < count for i in chosen)):
             raise FovealError(f"images must be positions from 0 to {count - 1}.")
         hidden = {*self.controls, *(copy for _, copy in self.identical)} if self.captions else set()
-        keys = (
-            [methods]
-            if isinstance(methods, str)
-            else list(methods or (k for k in self if k not in hidden))
-        )
+        usual = (key for key in self if key not in hidden)
+        keys = [methods] if isinstance(methods, str) else list(methods or usual)
         for key in (key for key in keys if key not in self):
             raise FovealError(f"There is no map '{key}'. {suggest(str(key), self)}")
         titles = self.captions or [
             f"Image {i + 1} of {count}: {self.caption(i)}" for i in range(count)
         ]
-        return sheet(
-            [
-                Case(titles[i], self.pictures[i], {k: self.color_layers[k][i] for k in keys})
-                for i in chosen
-            ]
-        )
+        layers = {i: {key: self.color_layers[key][i] for key in keys} for i in chosen}
+        return sheet([Case(titles[i], self.pictures[i], layers[i]) for i in chosen])
 
     def caption(self, i: int) -> str:
         """Say what one image's maps explain, and what the model says of that."""
@@ -139,6 +127,6 @@ class Heatmaps(Mapping[str, Array]):
 
     @property
     def identical(self) -> list[tuple[str, str]]:
-        """The pairs of methods that drew the same maps, and so are one piece of evidence."""
+        """Return the pairs of methods that drew the same maps, and so are one piece of evidence."""
         drawn = [method for method in self if not self.empty[method].all()]
         return [(a, b) for a, b in combinations(drawn, 2) if same_maps(self[a], self[b])]

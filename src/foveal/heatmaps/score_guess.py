@@ -16,7 +16,7 @@ _LENGTHS, _TRENDS, _NOISES = (0.5, 1, 2, 4), (0.1, 1, 10), (0.003, 0.03, 0.3)
 
 @dataclass(frozen=True)
 class Guess:
-    """Of every mask's score. Those that were run have no doubt."""
+    """A guess holds every mask's score. Those that were run have no doubt."""
 
     mean: Tensor
     covariance: Tensor

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from foveal.data.cohort import Cohort, DatasetSettings, Note, cohort_of
 from foveal.data.manifest.label_columns import UnknownLabel
@@ -95,14 +96,8 @@ def _with_coded(records: list[Record], coded: list[str], problems: list[str]) ->
             f"manifest's column mask_{new[0]}. The masks are of: {', '.join(sorted(named))}."
         )
         return records
-    return [
-        replace(
-            record,
-            masks={
-                name: path
-                for own, path in record.masks.items()
-                for name in (new if own == UNNAMED else [own])
-            },
-        )
-        for record in records
-    ]
+
+    def renamed(masks: dict[str, Path]) -> dict[str, Path]:
+        return {name: masks[own] for own in masks for name in (new if own == UNNAMED else [own])}
+
+    return [replace(record, masks=renamed(record.masks)) for record in records]

@@ -66,7 +66,7 @@ def ids_with_eyes(records: Sequence[Record]) -> list[tuple[str, str]]:
         patient, eye = ("-".join([*series, own[0]]), own[1]) if own else ("", "")
         told.append((patient, eye))
         eyes[patient].add(eye)
-    return told if any(len(sides) == 2 for sides in eyes.values()) else [("", "")] * len(records)
+    return told if any(len(own) == 2 for own in eyes.values()) else [("", "")] * len(records)
 
 
 def in_one_series(records: Sequence[Record]) -> list[Record]:

@@ -109,8 +109,7 @@ def _from_timm(card: ModelCard, pretrained: bool, outputs: int | None) -> nn.Mod
     options = dict(card.architecture.backbone_options)
     if ":" not in name:
         if not timm.is_model(name):
-            hint = suggest(name, timm.list_models())
-            hint = hint if hint.startswith("Did") else "timm.list_models() lists the names."
+            hint = suggest(name, timm.list_models(), "timm.list_models() lists the names.")
             raise FovealError(f"timm has no backbone '{name}'. {hint}")
         if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
             options.setdefault("img_size", card.preprocessing.size)

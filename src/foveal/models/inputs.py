@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -44,7 +44,6 @@ class InputSpec:
     normalization: Normalization
     #: By the setting's name, such as "size" or "mean". A setting that is not here was assumed.
     sources: Mapping[str, Source]
-    channels: Literal["rgb", "gray"] = "rgb"
 
     @classmethod
     def settle(cls, statements: Iterable[Statement]) -> Self:
@@ -95,7 +94,7 @@ class InputSpec:
             for three in (self.normalization.mean, self.normalization.std)
         )
         steps = self.steps.model_copy(update={"gray": True})
-        return replace(self, steps=steps, normalization=Normalization(mean, std), channels="gray")
+        return replace(self, steps=steps, normalization=Normalization(mean, std))
 
     def images(self, pictures: Array | Tensor, device: torch.device) -> Tensor:
         """Turn (N, H, W, 3) bytes into the model's (N, 3, H, W) normalized floats."""

@@ -67,7 +67,7 @@ class Model(ABC):
 
     @property
     def stored_card(self) -> ModelCard:
-        """The card of a model that Foveal has built or opened, or has given one."""
+        """Return the card of a model that Foveal has built or opened, or has given one."""
         assert self.card
         return self.card
 
@@ -140,7 +140,7 @@ class Model(ABC):
 
     @property
     def used_precision(self) -> str:
-        """The precision of the passes so far. "mixed" is float32, with quick ones in bfloat16."""
+        """Name the passes' precision so far. "mixed" is float32, with quick ones in bfloat16."""
         return "float32"
 
     # What the outputs mean.
@@ -190,7 +190,7 @@ class Model(ABC):
 
     @property
     def has_windows(self) -> bool:
-        """Whether attention stays within windows, so that no matrix links all tokens."""
+        """Say whether attention stays within windows, so that no matrix links all tokens."""
         return False
 
     # Needs.BACKWARD_PASSES

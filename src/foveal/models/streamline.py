@@ -32,11 +32,7 @@ def streamlined(family: Family, probe: Tensor, *, bfloat16: bool = False) -> Fam
             fast.model.to(memory_format=torch.channels_last)
             fast.channels_last = True
         error = (fast.logits(noise) - expected).abs().max()
-    except (
-        RuntimeError,
-        TypeError,
-        FovealError,
-    ):  # a user's module may call `view`, or resist copying
+    except (RuntimeError, TypeError, FovealError):  # a module may call `view`, or resist copying
         return family
     if not error <= 1e-4 * expected.abs().max():  # something else reads a convolution's output
         return family

@@ -194,12 +194,11 @@ class TorchModel(Trainable):
 
     def early_exit_gradients(self, images: Tensor, targets: Tensor, depth: int) -> list[Tensor]:
         with self.running(), torch.enable_grad():
-            return [
-                torch.autograd.grad(self.of_targets(logits, targets).sum(), at, retain_graph=True)[
-                    0
-                ]
-                for at, logits in early_exits(self.family, images, depth)
-            ]
+            gradients = []
+            for attention, logits in early_exits(self.family, images, depth):
+                score = self.of_targets(logits, targets).sum()
+                gradients.append(torch.autograd.grad(score, attention, retain_graph=True)[0])
+            return gradients
 
     def randomized(self, seed: int) -> Self:
         return self._with_weights_of(reinitialized(self.module, seed))

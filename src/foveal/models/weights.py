@@ -94,10 +94,8 @@ class WeightsFile:
 
     def _choose(self, model: nn.Module, *, starts_training: bool) -> tuple[str, tuple[str, ...]]:
         """Return the prefix of the model's weights, and those of other networks that fit too."""
-        wanted, found = (
-            {_plain([key]) for key in model.state_dict()},
-            defaultdict[str, set[str]](set),
-        )
+        wanted = {_plain([key]) for key in model.state_dict()}
+        found = defaultdict[str, set[str]](set)
         for name in self.tensors:
             for cut in [0, *(dot.end() for dot in re.finditer(r"\.", name))]:
                 if name[cut:] in wanted:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import PositiveInt
 
 from foveal.data.tables.toml_files import read_toml
-from foveal.errors import FovealError, missing_extra
+from foveal.errors import FovealError, missing_extra, prefixing
 from foveal.options import Options, validated
 
 if TYPE_CHECKING:
@@ -41,10 +41,8 @@ class ClusterFile(Options):
 
 def read_cluster_file(path: Path) -> ClusterFile:
     written = read_toml(path, "a cluster file")
-    try:
+    with prefixing(f"{path}: "):
         file = validated(ClusterFile, written)
-    except FovealError as error:
-        raise FovealError(f"{path}: {error}") from None
     for key in _OURS:
         if key in file.options or key in file.options.get("scheduler_options", ()):
             raise FovealError(f"{path}: remove {key}. Foveal sets up the encryption itself.")

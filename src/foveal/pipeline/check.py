@@ -9,8 +9,8 @@ from PIL import Image
 
 from foveal import __version__
 from foveal.config.settings import Study
-from foveal.data.checks.examine import Examination, examine
-from foveal.data.checks.survey import take_survey
+from foveal.data.checks.examine import examine
+from foveal.data.checks.survey import Survey, take_survey
 from foveal.data.cohort import Cohort, Note
 from foveal.data.cohort.sampling import spread_order
 from foveal.data.decoded import Decoded
@@ -65,7 +65,8 @@ class DataCheck:
     """All that `foveal check` found."""
 
     cohort: Cohort
-    examination: Examination
+    survey: Survey
+    copies: pd.DataFrame
     problems: list[str]
     notes: list[Note]
     seed: int
@@ -74,7 +75,7 @@ class DataCheck:
     @property
     def counts(self) -> pd.DataFrame:
         """Count the images, patients and masks, by data set and class."""
-        images, masks = self.cohort.images, self.examination.survey.masks
+        images, masks = self.cohort.images, self.survey.masks
         drawn = masks[~masks["empty"].astype(bool)]
         having = {f"{s} masks": images.index.isin(own.row) for s, own in drawn.groupby("structure")}
         groups = images.assign(**having, label=images.label_group).groupby(["dataset", "label"])
@@ -85,11 +86,11 @@ class DataCheck:
 def check(study: Study, reporter: Reporter) -> DataCheck:
     cohort, planned = gather_and_plan(study, reporter)
     survey = take_survey(cohort, reporter, [plan.card.preprocessing for plan in planned.plans])
-    examination = examine(cohort, survey, keeps_borders=study.keeps_white_borders)
-    planned = with_final_splits(planned, cohort, examination.copies)
-    problems = [*cohort.problems, *examination.survey.problems, *planned.problems]
-    notes = [*cohort.notes, *examination.notes, *planned.notes]
-    return DataCheck(cohort, examination, problems, notes, study.seed, study.synthetic)
+    copies, warnings = examine(cohort, survey, keeps_borders=study.keeps_white_borders)
+    planned = with_final_splits(planned, cohort, copies)
+    problems = [*cohort.problems, *survey.problems, *planned.problems]
+    notes = [*cohort.notes, *warnings, *planned.notes]
+    return DataCheck(cohort, survey, copies, problems, notes, study.seed, study.synthetic)
 
 
 def write_guesses(cohort: Cohort, folder: ResultsFolder, reporter: Reporter) -> None:
@@ -117,7 +118,7 @@ def write_check(checked: DataCheck, out: Path, reporter: Reporter) -> None:
         with folder.stage("tables", "") as draft:
             COUNTS.write(checked.counts, draft)
             PROBLEMS.write(pd.DataFrame(listed, columns=list(PROBLEMS.columns)), draft)
-            DUPLICATES.write(checked.examination.copies, draft)
+            DUPLICATES.write(checked.copies, draft)
         write_guesses(checked.cohort, folder, reporter)
         with folder.replacing(SHEET) as draft:
             _sheet(checked).save(draft, "png")
@@ -128,9 +129,7 @@ def write_check(checked: DataCheck, out: Path, reporter: Reporter) -> None:
 def _sheet(checked: DataCheck) -> Image.Image:
     """Draw a few patients of each class, as cropped, with their masks."""
     cohort, rows = checked.cohort, {}
-    for (dataset, label), images in checked.examination.survey.images.groupby(
-        ["dataset", "label_group"]
-    ):
+    for (dataset, label), images in checked.survey.images.groupby(["dataset", "label_group"]):
         chosen = spread_order(images, ["label_group"], checked.seed).head(_PER_CLASS)
         title = f"{dataset}: {label}, {len(images)} images"
         if checked.synthetic:

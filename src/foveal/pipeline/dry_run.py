@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from foveal.errors import FovealError
+from foveal.errors import prefixing
 from foveal.heatmaps.engine import Explainer
 from foveal.models.assumptions import with_advice
 from foveal.models.hardware import choose_device, trains_in_bfloat16
@@ -35,11 +35,8 @@ def dry_run(graph: Graph, reporter: Reporter, *, here: bool) -> Forecast:
             continue
         model, plan = pending[0].model, pending[0].model.plan
         device = choose_device(model.device if here else "cpu")
-        try:
-            with needing_memory("for a single image", LESS_MEMORY):
-                speed = _speed(model, network := model.starting_network(), device)
-        except FovealError as error:
-            raise FovealError(f"Model '{plan.name}': {error}") from None
+        with prefixing(f"Model '{plan.name}': "), needing_memory("for a single image", LESS_MEMORY):
+            speed = _speed(model, network := model.starting_network(), device)
         if isinstance(plan.origin, TrainedElsewhere) or plan.settings.has_weights_file:
             for sentence in with_advice(network.assumptions.values()):
                 reporter.say(f"Model '{plan.name}': {sentence}")
@@ -69,10 +66,8 @@ def _speed(stage: ModelStage, network: Model, device: torch.device) -> Speed:
 
 
 def _one_of_each_label(stage: ModelStage, model: Model) -> Tensor:
-    rows, records = (
-        stage.plan.images.groupby("label_group").head(1).index,
-        stage.masks.cohort.records,
-    )
+    rows = stage.plan.images.groupby("label_group").head(1).index
+    records = stage.masks.cohort.records
     pictures = [stage.plan.card.preprocessing.apply(records[row].read())[0] for row in rows]
     return model.images(np.stack(pictures))
 

@@ -64,7 +64,7 @@ def check_folder_for_run(out: Path, cohort: Cohort) -> None:
 def adopt_models(folder: ResultsFolder, graph: Graph, cohort: Cohort) -> None:
     """Give today's stamp to each model of an earlier release that this run would only repeat."""
     earlier = migrate.EarlierModels(folder.root, cohort)
-    for model in (fold.model for own in graph.models for fold in own if fold.model.outdated()):
+    for model in (fold.model for fold in graph.folds if fold.model.outdated()):
         guidance = model.plan.settings.training.guidance if model.plan.origin.trains else None
         masks = guidance.masks(cohort, model.fold.train, model.masks.anatomy) if guidance else []
         rows = [*model.fold.train, *model.fold.validation]
@@ -79,7 +79,7 @@ def adopt_models(folder: ResultsFolder, graph: Graph, cohort: Cohort) -> None:
 
 def keep_replaced(folder: ResultsFolder, graph: Graph, cohort: Cohort, reporter: Reporter) -> None:
     """Copy away the models that this run will replace, and the results that it will not repeat."""
-    run, folds = read_run(folder.root), [fold for own in graph.models for fold in own]
+    run, folds = read_run(folder.root), graph.folds
     names = {fold.model.plan.name for fold in folds}
     # An audit's weights stay the same, so they need no copy.
     kept = {
@@ -109,7 +109,7 @@ def _changed_in_memory(graph: Graph) -> Iterator[str]:
 
     No digest sees all that such a model depends on: it may read a global variable, for example.
     """
-    for fold in (fold for own in graph.models for fold in own):
+    for fold in graph.folds:
         stage = fold.predictions
         if not (isinstance(fold.model, InMemoryModel) and isinstance(stage, ModelPredictions)):
             continue

@@ -51,15 +51,11 @@ class Graph:
             shared = [FeaturesStage(plan, own, device)] if isinstance(plan.origin, Frozen) else []
             self.models.append([_fold_stages(plan, f, own, device, *shared) for f in plan.folds])
             of_models += [*shared, *_add_across_folds(plan, self.models[-1])]
+        self.folds = [fold for folds in self.models for fold in folds]
         self.tables = TablesStage(study, planned, images.check, images.display, self.models)
         self.report = ReportStage(self.tables, show_names=study.show_names)
-        self.stages: list[Stage] = [
-            *images,
-            *of_models,
-            *(stage for folds in self.models for fold in folds for stage in fold),
-            self.tables,
-            self.report,
-        ]
+        of_folds = (stage for fold in self.folds for stage in fold)
+        self.stages: list[Stage] = [*images, *of_models, *of_folds, self.tables, self.report]
 
 
 def _add_across_folds(plan: Plan, folds: list[FoldStages]) -> list[Stage]:

@@ -5,7 +5,7 @@ import pandas as pd
 from foveal import how_to
 from foveal.config.settings import ModelSettings
 from foveal.data.cohort import Cohort
-from foveal.errors import FovealError
+from foveal.errors import FovealError, prefixing
 from foveal.models.card import ModelCard
 from foveal.tasks import Classes, Multilabel, Ordinal, Regression, Task
 
@@ -15,7 +15,7 @@ def task_of_model(task: Task, card: ModelCard, labels: pd.Series, model: ModelSe
     trained = card.own_task
     if task.kind == Classes.kind == trained.kind:
         return task.for_model(card.classes, labels, model.positive_class)
-    try:
+    with prefixing(f"Model '{model.name}': "):
         if trained.kind != task.kind:
             raise FovealError(
                 f"it was trained for the task '{trained.kind}', but the study's is '{task.kind}'. "
@@ -28,8 +28,6 @@ def task_of_model(task: Task, card: ModelCard, labels: pd.Series, model: ModelSe
             raise FovealError("Youden's threshold needs two classes. Set threshold to a number.")
         if not isinstance(task, Multilabel) and model.threshold != "argmax":
             raise FovealError(f"the task '{task.kind}' has no threshold. Set it to 'argmax'.")
-    except FovealError as error:
-        raise FovealError(f"Model '{model.name}': {error}") from None
     return task
 
 

@@ -10,7 +10,7 @@ from foveal.config.settings import ModelSettings, Study
 from foveal.data.cohort import Cohort, Note
 from foveal.data.cohort.subgroups import subgroups
 from foveal.data.folds import Fold
-from foveal.errors import FovealError, collecting
+from foveal.errors import FovealError, collecting, prefixing
 from foveal.evidence.decisions.attached import attached_decisions
 from foveal.evidence.inputs import POOLED, StudiedModel
 from foveal.evidence.ratings.attached import attached_ratings
@@ -212,10 +212,8 @@ def _profiled(origin: Origin, card: ModelCard) -> tuple[ModelSettings, float]:
     model = origin.settings
     if not (model.trust.sample or model.heatmaps.asks_for_finer):
         return model, 0
-    try:
+    with prefixing(f"Model '{model.name}': "):
         gflops, finer = origin.skeleton(card).cost_and_finer_layer(card.preprocessing.shape)
-    except FovealError as error:
-        raise FovealError(f"Model '{model.name}': {error}") from None
     return model.with_finer(finer), gflops
 
 

@@ -8,7 +8,7 @@ from foveal.config.settings import ModelSettings
 from foveal.data.cohort.subgroups import SubgroupSettings, subgroups
 from foveal.data.folds import Fold
 from foveal.data.records import Record
-from foveal.errors import FovealError
+from foveal.errors import FovealError, prefixing
 from foveal.evidence.inputs import Remedy, StudiedModel
 from foveal.private import private
 from foveal.store import migrate
@@ -49,10 +49,8 @@ def balanced_levels(
     if not (column := model.training.balance_within):
         return pd.Series()
     named = bands.model_copy(update={"columns": (column,)})
-    try:
+    with prefixing(f"Model '{model.name}', training.balance_within: "):
         return subgroups(records, named)[0].iloc[:, 0].astype(str)
-    except FovealError as error:
-        raise FovealError(f"Model '{model.name}', training.balance_within: {error}") from None
 
 
 def independent_weights(levels: pd.Series, groups: pd.Series) -> pd.Series:

@@ -129,8 +129,7 @@ def _prune(folder: ResultsFolder, current: dict[str, str], plans: list[Plan]) ->
 
 
 def _described(graph: Graph, seed: int) -> dict[str, Any]:
-    models = [fold.model for folds in graph.models for fold in folds]
-    folds = sorted({model.fold.name for model in models})
+    folds = sorted({fold.model.fold.name for fold in graph.folds})
     return {
         "complete": True,
         "settings": graph.report.stored.settings,

@@ -87,9 +87,8 @@ class ResultsFolder:
 
     def __init__(self, root: Path, kind: str) -> None:
         self.root, self.kind = root, kind
-        self.work = root / _WORK
         #: It exists only while this claim holds, which tells a cluster's workers when to stop.
-        self.scratch = self.work / "scratch" / uuid.uuid4().hex
+        self.scratch = root / _WORK / "scratch" / uuid.uuid4().hex
 
     def path(self, name: str) -> Path:
         return stage_path(self.root, name)

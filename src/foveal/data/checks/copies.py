@@ -20,6 +20,10 @@ _NO_EYE = (
     "have masks but no eye side. A map that only knows on which side the disc lies can then pass "
     "the other-patients test. Add an 'eye' column."
 )
+_ONE_PERSON = (
+    "Each counts as one person. If they are different people, set own_patient_ids = true for "
+    'those data sets, or "per-site" if one table lists them.'
+)
 _SEVERAL_IDS = (
     "Foveal keeps them together in the folds that it draws, or else does not test them. But they "
     "count as several patients, so intervals are too narrow. Give each person one id in the "
@@ -40,17 +44,8 @@ def copies_table(cohort: Cohort, survey: Survey) -> pd.DataFrame:
         a, b = images.loc[pair.a], images.loc[pair.b]
         across = [plural for column, plural in _ACROSS.items() if a[column] != b[column]]
         if across or pair.kind == "exact":  # one eye's images may well be alike
-            rows.append(
-                (
-                    pair.kind,
-                    a.dataset,
-                    a.image,
-                    b.dataset,
-                    b.image,
-                    ";".join(across),
-                    pair.correlation,
-                )
-            )
+            names = a.dataset, a.image, b.dataset, b.image
+            rows.append((pair.kind, *names, ";".join(across), pair.correlation))
     columns = ["kind", "dataset_a", "image_a", "dataset_b", "image_b", "across", "correlation"]
     return pd.DataFrame(rows, columns=columns)
 
@@ -83,16 +78,9 @@ def patient_notes(cohort: Cohort) -> Iterator[Note]:
             yield dataset, f"{text} Foveal cannot train on such splits."
     spread = cohort.images.groupby("patient").dataset.transform("nunique") > 1
     about = ", ".join(cohort.images.dataset[spread].unique())
-    for text in counted(
-        _torn(cohort.images, "dataset"), "patient ids are in several data sets" + _SEE
-    ):
-        yield (
-            about,
-            (
-                f"{text} Each counts as one person. If they are different people, set "
-                'own_patient_ids = true for those data sets, or "per-site" if one table lists them.'
-            ),
-        )
+    torn = _torn(cohort.images, "dataset")
+    for text in counted(torn, "patient ids are in several data sets" + _SEE):
+        yield about, f"{text} {_ONE_PERSON}"
 
 
 def header_patients(cohort: Cohort, ids: pd.Series) -> pd.Series:

@@ -1,7 +1,6 @@
 """All checks together."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import pandas as pd
 
@@ -23,16 +22,10 @@ _FLAWED = "Open them: remove those that show no retina, and save the others as 8
 _ASSUMED = "Compare the contact sheet of `foveal check` with your viewer."
 
 
-@dataclass(frozen=True)
-class Examination:
-    """What the checks found: facts and problems, duplicates, and warnings."""
-
-    survey: Survey
-    copies: pd.DataFrame
-    notes: list[Note]
-
-
-def examine(cohort: Cohort, survey: Survey, *, keeps_borders: bool) -> Examination:
+def examine(
+    cohort: Cohort, survey: Survey, *, keeps_borders: bool
+) -> tuple[pd.DataFrame, list[Note]]:
+    """Return the table of duplicates, and all warnings."""
     copies = copies_table(cohort, survey)
     bordered = survey.images.white_border & keeps_borders
     notes = [
@@ -43,7 +36,7 @@ def examine(cohort: Cohort, survey: Survey, *, keeps_borders: bool) -> Examinati
         *_image_notes(survey.images.assign(white_border=bordered)),
         *_mask_notes(cohort.images, survey.masks),
     ]
-    return Examination(survey, copies, notes)
+    return copies, notes
 
 
 def _image_notes(images: pd.DataFrame) -> Iterator[Note]:

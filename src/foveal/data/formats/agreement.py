@@ -25,7 +25,7 @@ _SMOOTHER = 0.7
 
 
 def check_file(path: Path, data: Dataset) -> None:
-    """Return the number of frames, and their size."""
+    """Stop unless the pixels have the number of frames and the size that the header states."""
     frames, syntax = int(data.get("NumberOfFrames") or 1), data.file_meta.TransferSyntaxUID
     if "PixelData" not in data:  # floating-point pixels have an element of their own
         return

@@ -87,11 +87,11 @@ def _e2e(path: Path) -> _Volume:
         for series in reader.series:
             slices = [one.folders for _, one in sorted(series.slices.items())]
             own = [_e2e_scan(s[TypesEnum.image]) for s in slices if TypesEnum.bscanmeta in s]
-            sides = [
+            stated = [
                 one.data.laterality.name for one in series.folders.get(TypesEnum.laterality, [])
             ]
             scans += own
-            eyes += ["".join(sides[:1])] * len(own)
+            eyes += ["".join(stated[:1])] * len(own)
         people = [one for p in reader.patients for one in p.folders.get(TypesEnum.patient, [])]
         # Only the id's bytes. The names and the sex need not even be readable.
         own_id = people[0].get_bytes()[102:127] if people else b""

@@ -29,13 +29,13 @@ def read_contour(path: Path, size: tuple[int, int]) -> Array:
             f"{path} is no outline. Write three points or more, each as 'x y' in a line of its "
             "own, or give the mask as a picture."
         )
-    low, high, sides = points.min(axis=0), points.max(axis=0), np.array(size)
-    if (high - low).max() <= 1 or (low < -0.1 * sides).any() or (high > 1.1 * sides).any():
+    low, high, extent = points.min(axis=0), points.max(axis=0), np.array(size)
+    if (high - low).max() <= 1 or (low < -0.1 * extent).any() or (high > 1.1 * extent).any():
         raise FovealError(
             f"The outline in {path} does not fit its image of {size[0]} x {size[1]} pixels. Give "
             "its points in pixels of that image, or use the image at its original size."
         )
-    (left, top), (right, bottom) = np.clip([low, high + 1], 0, sides).astype(int)
+    (left, top), (right, bottom) = np.clip([low, high + 1], 0, extent).astype(int)
     y, x = np.mgrid[top:bottom, left:right]
     mask = np.zeros(size[::-1], np.float32)
     inside = Outline(points).contains_points(np.column_stack([x.ravel(), y.ravel()]))

@@ -64,7 +64,7 @@ def pair_masks(folder: Folder) -> Pairs:
     # Folders that sort the images, such as each patient's. A mask in one is of an image in it.
     sorting = {name for image in pairs.masks for name in _folders(image)}
     depth = median_high([len(_folders(mask) & sorting) for mask in masks] or [0])
-    claims = defaultdict(list)
+    masks_of = defaultdict(list)
     for mask in sorted(masks):
         words, own = _plain(_words(mask.stem)), _folders(mask) & sorting
         if len(own) < depth:  # its other folder is likely that of a patient without images
@@ -80,10 +80,10 @@ def pair_masks(folder: Folder) -> Pairs:
             case []:
                 strays.append(mask)
             case [image]:
-                claims[image, _structure(mask, image)].append(mask)
+                masks_of[image, _structure(mask, image)].append(mask)
             case [image, rival, *_]:
                 pairs.problems.append(f"The mask {mask} could be of {image} or {rival}. {_REMEDY}")
-    for (image, structure), (mask, *others) in claims.items():
+    for (image, structure), (mask, *others) in masks_of.items():
         if others:
             pairs.problems.append(f"{mask} and {others[0]} are both masks of {image}. {_REMEDY}")
         else:

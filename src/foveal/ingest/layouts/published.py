@@ -28,10 +28,8 @@ def drishti(folder: Folder) -> Listing | None:
     for row in read_table(sheet, required=["drishti_gs_file", "total"], used=used):
         if (key := (folded(row.cells["drishti_gs_file"]).strip("'"),)) in images:
             label = _drishti_label(row.cells, f"{sheet}, row {row.number}")
-            masks, patient = (
-                {"cup": cups.get(key), "disc": discs.get(key)},
-                patient_id(row.cells.get("patient_id", "")),
-            )
+            masks = {"cup": cups.get(key), "disc": discs.get(key)}
+            patient = patient_id(row.cells.get("patient_id", ""))
             listing.records.append(folder.record(images[key], label, masks, patient=patient))
     return listing
 

@@ -43,10 +43,10 @@ def _pairs(header: list[str]) -> dict[str, dict[str, int]]:
     """Find the columns that differ only in the eye, by the rest of their heading."""
     found = defaultdict[str, dict[str, int]](dict)
     for position, heading in enumerate(header):
-        if len(sides := _SIDE.findall(heading)) == 1:
+        if len(eyes := _SIDE.findall(heading)) == 1:
             rest = " ".join(re.findall(r"[^\W_]+", _SIDE.sub("", heading)))
             rest = next((known for known in found if known.lower() == rest.lower()), rest)
-            found[rest][EYE_NAMES[sides[0].lower()]] = position
+            found[rest][EYE_NAMES[eyes[0].lower()]] = position
     return {name: pair for name, pair in found.items() if len(pair) == 2}
 
 

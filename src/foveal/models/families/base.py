@@ -105,8 +105,7 @@ class Family:
             bare = layer.removeprefix("module.").removeprefix("_orig_mod.")
             ending = [name for name in (bare, layer) if name in names]
         if not ending:
-            hint = suggest(layer, names)
-            hint = hint if hint.startswith("Did") else "model.named_modules() lists the names."
+            hint = suggest(layer, names, "model.named_modules() lists the names.")
             raise FovealError(f"{type(self.model).__name__} has no layer '{layer}'. {hint}")
         return ending[-1]
 

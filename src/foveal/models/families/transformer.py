@@ -66,7 +66,7 @@ class Transformer(Family):
 
     @cached_property
     def _parts(self) -> dict[str, dict[str, str]]:
-        """For each block, the dotted names of its norms and its attention."""
+        """For each block, return the dotted names of its norms and its attention."""
         found = {}
         for name, module in self.backbone.named_modules(prefix=self.prefix.rstrip(".")):
             children = dict(module.named_children())

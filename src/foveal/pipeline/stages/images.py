@@ -58,10 +58,10 @@ class CheckStage(FromFiles):
         looks: list[Seen] = []
         yield looks.append
         survey = survey_of(self.cohort, looks)
-        found = examine(self.cohort, survey, keeps_borders=self.keeps_borders)
-        raise_all(found.survey.problems)
-        NOTES.write(note_rows(found.notes), draft)
-        DUPLICATES.write(found.copies, draft)
+        copies, notes = examine(self.cohort, survey, keeps_borders=self.keeps_borders)
+        raise_all(survey.problems)
+        NOTES.write(note_rows(notes), draft)
+        DUPLICATES.write(copies, draft)
 
     def notes(self) -> list[Note]:
         return notes_in(NOTES.read(self.path))

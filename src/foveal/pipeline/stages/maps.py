@@ -113,11 +113,10 @@ class DrawnMaps(MapsStage):
 
     def _shards_of(self, name: str) -> dict[str, Array]:
         rows, digest = self.sets[name].rows, self.digests[name]
+        parts = {start: rows[start : start + SHARD] for start in range(0, len(rows), SHARD)}
         return {
-            f"{UNFINISHED}/{fingerprint(name, digest, start, SHARD)[:24]}": rows[
-                start : start + SHARD
-            ]
-            for start in range(0, len(rows), SHARD)
+            f"{UNFINISHED}/{fingerprint(name, digest, start, SHARD)[:24]}": part
+            for start, part in parts.items()
         }
 
     def _draw(self, shard: Shard) -> Iterator[int]:
@@ -178,12 +177,8 @@ class ImportedMaps(MapsStage):
         return found
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
-        plan, prepared, key, rows = (
-            self.plan,
-            self.model.prepared,
-            self.sets[name].key,
-            self.sets[name].rows,
-        )
+        plan, prepared = self.plan, self.model.prepared
+        key, rows = self.sets[name].key, self.sets[name].rows
         records, stored, empty = [self.cohort.records[row] for row in rows], StoredMaps(draft), []
         whole_input = Geometry.fit((1, 1), prepared.shape, letterbox=False)
 

@@ -12,7 +12,7 @@ import torch
 from foveal.config.settings import ModelSettings
 from foveal.data.folds import Fold
 from foveal.digests import derived_seed, file_hash, fingerprint
-from foveal.errors import FovealError
+from foveal.errors import FovealError, prefixing
 from foveal.heatmaps.selection import ChosenMethod, chosen_methods
 from foveal.models.adapters import new_model, no_model, stored_model
 from foveal.models.card import ModelCard
@@ -24,7 +24,7 @@ from foveal.models.files import (
 )
 from foveal.models.hardware import choose_device
 from foveal.models.model import Model, Trainable
-from foveal.pipeline.origins import Checkpoint, InMemory
+from foveal.pipeline.origins import Checkpoint, InMemory, TrainedElsewhere
 from foveal.pipeline.plan import Plan
 from foveal.pipeline.stage import Speed, Stage
 from foveal.pipeline.stages.images import MasksStage
@@ -74,7 +74,7 @@ class ModelStage(Stage):
         """`shared` are the stages that all folds of the model build on."""
         self.plan, self.fold, self.masks, self.device = plan, fold, masks, device
         self.place, self.title = f"{plan.name}/fold-{fold.name}", f"{plan.name}, fold {fold.name}"
-        self.prepared = masks.prepared
+        self.prepared, self.origin = masks.prepared, plan.origin
         super().__init__(masks.folder, f"models/{self.place}", masks.pictures, *shared)
 
     @abstractmethod
@@ -155,12 +155,9 @@ class TrainedModel(ModelStage):
         with reporter.task(f"{doing} {self.title}", recipe.epochs) as show:
             torch.manual_seed(seed)
             model = self.starting_network()
-            try:
-                history = fit(
-                    model, Job(train, validation, recipe, seed, device, checkpoint, show, task)
-                )
-            except FovealError as error:
-                raise FovealError(f"Model '{plan.name}', fold {fold.name}: {error}") from None
+            job = Job(train, validation, recipe, seed, device, checkpoint, show, task)
+            with prefixing(f"Model '{plan.name}', fold {fold.name}: "):
+                history = fit(model, job)
         if len(validation):
             scores = predict(model.to(device).using(task), validation.pictures, validation.rows)
             model = model.with_thresholds(youden_thresholds(task, validation.truth, scores))
@@ -187,39 +184,42 @@ class TrainedModel(ModelStage):
         return self.folder.root / UNFINISHED / f"{key}.ckpt"
 
 
-class CheckpointModel(ModelStage):
-    """Stores the user's checkpoint as a Foveal model."""
+class _CopiedModel(ModelStage):
+    """Stores a model that was trained elsewhere as a Foveal model."""
 
-    def inputs(self) -> Mapping[str, Sequence[object]]:
-        card, path = self.plan.card.model_dump(exclude_defaults=True), self._origin.path
-        later = filter(None, [self.plan.settings.weights_key])
-        return {self.name: (card, _contents(path), *later)}
-
-    def starting_network(self) -> Model:
-        model = self._origin.network(self.plan.task, synthetic=self.plan.card.synthetic)
-        return model.with_card(self.plan.card)
+    origin: TrainedElsewhere
 
     def assumptions(self) -> dict[str, str]:
-        return self._origin.assumptions
+        return self.origin.assumptions
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
         save_model(self.starting_network(), draft / MODEL_FILE)
 
-    @property
-    def _origin(self) -> Checkpoint:
-        assert isinstance(self.plan.origin, Checkpoint)
-        return self.plan.origin
+
+class CheckpointModel(_CopiedModel):
+    origin: Checkpoint
+
+    def inputs(self) -> Mapping[str, Sequence[object]]:
+        card, path = self.plan.card.model_dump(exclude_defaults=True), self.origin.path
+        later = filter(None, [self.plan.settings.weights_key])
+        return {self.name: (card, _contents(path), *later)}
+
+    def starting_network(self) -> Model:
+        model = self.origin.network(self.plan.task, synthetic=self.plan.card.synthetic)
+        return model.with_card(self.plan.card)
 
 
-class InMemoryModel(ModelStage):
-    """Stores the weights of the user's model. Later stages run the copy that is in memory."""
+class InMemoryModel(_CopiedModel):
+    """Only the weights are stored. Later stages run the copy that is in memory."""
+
+    origin: InMemory
 
     def inputs(self) -> Mapping[str, Sequence[object]]:
         card = self.plan.card.model_dump(exclude_defaults=True)
-        return {self.name: (card, self._origin.model.identity)}
+        return {self.name: (card, self.origin.model.identity)}
 
     def starting_network(self) -> Model:
-        return self._origin.model.network.with_card(self.plan.card)
+        return self.origin.model.network.with_card(self.plan.card)
 
     def _finished(self) -> Model:
         return self.starting_network()
@@ -227,17 +227,6 @@ class InMemoryModel(ModelStage):
     @cached_property
     def identity(self) -> str:
         return self.digests[self.name]
-
-    def assumptions(self) -> dict[str, str]:
-        return self._origin.assumptions
-
-    def write(self, name: str, draft: Path, reporter: Reporter) -> None:
-        save_model(self.starting_network(), draft / MODEL_FILE)
-
-    @property
-    def _origin(self) -> InMemory:
-        assert isinstance(self.plan.origin, InMemory)
-        return self.plan.origin
 
 
 class NoModel(ModelStage):

@@ -45,7 +45,7 @@ class EvidenceStage(Stage):
         how = methods, _options(self.kind, plan), plan.settings.heatmaps.precision, plan.seed
         return {self.name: (self.model.identity, self.model.masks.digests, how, seen)}
 
-    def _seconds(self, speed: Speed) -> float:
+    def seconds(self, speed: Speed) -> float:
         extra = [speed.passes.get(str(method.key), 0) for method in self.methods]
         return self.kind.passes(self.plan, extra) * speed.forward
 
@@ -84,7 +84,7 @@ class ProbeStage(EvidenceStage):
             table.write(entries, draft)
 
     def seconds(self, speed: Speed) -> float:
-        return len(self.rows) * self._seconds(speed)
+        return len(self.rows) * super().seconds(speed)
 
 
 class ExperimentStage(EvidenceStage):
@@ -101,9 +101,6 @@ class ExperimentStage(EvidenceStage):
         bench = Bench(self.plan, self.model.network(), self.methods, self.model.prepared)
         with reporter.task(f"{self.kind.title}: {self.plan.name}", 1) as show:
             self.kind.conduct(bench, draft, show)
-
-    def seconds(self, speed: Speed) -> float:
-        return self._seconds(speed)
 
 
 class OriginalsStage(Stage):
@@ -147,9 +144,6 @@ class AcrossFoldsStage(EvidenceStage):
         folds = AllFolds(self.plan, self.model.prepared, networks, maps, self.originals.path)
         with reporter.task(f"{self.kind.title}: {self.plan.name}", 1) as show:
             self.kind.measure(folds, draft, show)
-
-    def seconds(self, speed: Speed) -> float:
-        return self._seconds(speed)
 
 
 def _options(kind: RunsModel, plan: Plan) -> list[dict[str, object]]:
