@@ -64,7 +64,7 @@ def test_stored_results_equal_the_public_functions(finished):
         found = foveal.explain(model, images, methods=["layer-cam"])
         assert found.probabilities[:, 1] == pytest.approx(tested.p_sick.to_numpy(), abs=1e-5)
         stored = StoredMaps(out / f"maps/tiny/fold-{fold}/layer-cam")
-        maps += [stored.map(position, (32, 32)) for position in range(len(tested))]
+        maps += [stored.layers(row, (32, 32)).max(axis=0) for row in range(len(tested))]
         assert np.array(maps[-len(tested) :]) == pytest.approx(found["layer-cam"], abs=1e-3)
     expected = foveal.align(
         maps,

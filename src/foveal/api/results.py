@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -122,7 +121,7 @@ class Audit:
             raise FovealError(f"No map was drawn for case {number}. Choose one from the report.")
         return rows.iloc[[numbers.index(number)]]
 
-    def _caption(self, case: Any) -> str:
+    def _caption(self, case: pd.Series) -> str:
         name = f"Case {self._mailed.cases[case.dataset, case.image]}"
         if self._show_names:
             name = case.image.rpartition("/")[2]
@@ -162,7 +161,7 @@ class Audit:
             probabilities=rows.reindex(columns=task.columns).to_numpy(float),
             pictures=np.stack(seen),
             explains=list(rows.target),
-            captions=[self._caption(case) for case in rows.itertuples()],
+            captions=[self._caption(case) for _, case in rows.iterrows()],
             controls=frozenset(cases.methods(rows.model.iloc[0]).query("kind == 'control'").index),
         )
 

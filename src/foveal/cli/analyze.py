@@ -63,14 +63,13 @@ def analyze(
             "decisions", **{k: v != getattr(Settings(), k) for k, v in given.items()}
         )
         decisions.analyze(ratings, out, {**options, "classes": names(classes) or ()}, show_names)
-        return
-    _refuse_options_for("ratings", **options, classes=classes)
-    results = write_analysis(ratings, out, validated(Settings, given), show_names=show_names)
-    synthetic = " (synthetic data)" if results.settings["synthetic"] else ""
-    for one in conclusions(results):
-        typer.echo(
-            f"{one.form}{synthetic}: {' '.join([one.headline, *one.disagreements, *one.gaps])}"
-        )
+    else:
+        _refuse_options_for("ratings", **options, classes=classes)
+        results = write_analysis(ratings, out, validated(Settings, given), show_names=show_names)
+        synthetic = " (synthetic data)" if results.settings["synthetic"] else ""
+        for one in conclusions(results):
+            said = " ".join([one.headline, *one.disagreements, *one.gaps])
+            typer.echo(f"{one.form}{synthetic}: {said}")
     typer.echo(f"Report: {out / 'report.html'}")
 
 
@@ -148,22 +147,22 @@ def power(
     if pilot and holds_decisions(pilot):
         _refuse_options_for("decisions", scale=scale != (0, 4), seed=seed)
         decisions.power(pilot, out, options, arms, stated)
-        return
-    _refuse_options_for("ratings", **options, arms=arms)
-    found = from_pilot(read_ratings(pilot, scale)) if pilot else {}
-    assumed = validated(Assumptions, found | stated)
-    best = write_power(assumed, power_table(assumed), out)
-    typer.echo(
-        f"For a difference of {assumed.difference:.2f} points, at the level "
-        f"0.05 / {assumed.comparisons}, with variances of {assumed.reader_variance:.2f} (raters), "
-        f"{assumed.case_variance:.2f} (cases) and {assumed.residual_variance:.2f} (residual):"
-    )
-    if best is None:
-        design = f"{RATERS[-1]} raters and {CASES[-1]} cases"
-        typer.echo(f"not even {design} reach a power of {goal:.0%}.")
     else:
-        design = f"{best.raters:.0f} raters and {best.cases:.0f} cases"
-        typer.echo(f"{design} have a power of {best.power:.1%}.")
+        _refuse_options_for("ratings", **options, arms=arms)
+        found = from_pilot(read_ratings(pilot, scale)) if pilot else {}
+        assumed = validated(Assumptions, found | stated)
+        best = write_power(assumed, power_table(assumed), out)
+        typer.echo(
+            f"For a difference of {assumed.difference:.2f} points, at the level 0.05 / "
+            f"{assumed.comparisons}, with variances of {assumed.reader_variance:.2f} (raters), "
+            f"{assumed.case_variance:.2f} (cases) and {assumed.residual_variance:.2f} (residual):"
+        )
+        if best is None:
+            design = f"{RATERS[-1]} raters and {CASES[-1]} cases"
+            typer.echo(f"not even {design} reach a power of {goal:.0%}.")
+        else:
+            design = f"{best.raters:.0f} raters and {best.cases:.0f} cases"
+            typer.echo(f"{design} have a power of {best.power:.1%}.")
     if pilot:
         typer.echo("A small pilot's variances are rough, and one of 0 is hardly true. Vary them.")
     if pilot and difference is None:

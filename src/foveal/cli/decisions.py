@@ -24,7 +24,6 @@ def analyze(source: Path, out: Path, options: Mapping[str, object], show_names: 
     for row in results.table(REMARKS).itertuples():
         if row.kind == "warning" or row.topic in ("positive class", "arms"):
             typer.echo(f"{row.kind.capitalize()}: {row.sentence}")
-    typer.echo(f"Report: {out / 'report.html'}")
 
 
 def power(
@@ -74,7 +73,3 @@ def power(
         f"{assumed.reader_variance:.3g} between readers, {assumed.case_variance:.3g} between "
         f"cases, and {assumed.residual_variance:.3g} for the rest."
     )
-    typer.echo("A small pilot's variances are rough, and one of 0 is hardly true. Vary them.")
-    if "difference" not in stated:
-        typer.echo("A pilot's own difference is often too hopeful. Try a smaller --difference.")
-    typer.echo(f"Every design: {out / 'figures' / 'power.png'}")

@@ -14,6 +14,7 @@ from foveal.errors import FovealError
 
 if TYPE_CHECKING:
     from foveal.models.model import Model
+
 _own = partial(in_panel, "For a model that Foveal did not train")
 
 

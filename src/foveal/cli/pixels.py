@@ -8,6 +8,7 @@ from foveal.cli.console import in_panel, names, pairs
 if TYPE_CHECKING:
     from foveal.config.settings import Study
     from foveal.data.pixels import PixelSettings
+
 _option = partial(in_panel, "Pictures")
 CropShares = Annotated[list[str] | None, _option("Shares to cut off, as top=0.08,left=0.05.")]
 PixelRange = Annotated[

@@ -52,9 +52,6 @@ class StoredMaps:
         """Return each color layer at the input's size, scaled to [0, 1]."""
         return np.stack([_enlarged(layer, shape) for layer in self.raw[position]])
 
-    def map(self, position: int, shape: Shape) -> Array:
-        return self.layers(position, shape).max(axis=0)
-
 
 def _enlarged(raw: Array, shape: Shape) -> Array:
     resized = cv2.resize(raw, shape[::-1], interpolation=cv2.INTER_LINEAR)
