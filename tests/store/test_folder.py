@@ -115,3 +115,15 @@ def test_a_stage_gets_a_folder_that_windows_takes(tmp_path, name, safe):
 def test_a_full_disk_is_named_whoever_writes_the_folder(tmp_path):
     with pytest.raises(FovealError, match="The disk is full"), claim(tmp_path):
         raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_texts_whose_stamp_cannot_tell_an_edit_are_kept_before_they_are_replaced(tmp_path):
+    with claim(tmp_path) as folder:
+        (old := tmp_path / "submission").mkdir()
+        (old / "methods.txt").write_text("in my own words")
+        (old / "stage.json").write_text(json.dumps({"inputs": "old", "files": ["methods.txt"]}))
+        for inputs in "new", "newer":
+            with folder.stage("submission", inputs) as draft:
+                (draft / "methods.txt").write_text(inputs)
+    kept = [file.read_text() for file in tmp_path.glob("earlier/*/submission/methods.txt")]
+    assert kept == ["in my own words"] and (old / "methods.txt").read_text() == "newer"

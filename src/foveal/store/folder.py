@@ -28,6 +28,7 @@ STAMP = "stage.json"
 EARLIER = "earlier"
 #: A stamp has the hashes of these files, so that a user's edits are noticed.
 _EDITABLE = (".txt", ".docx", ".tex", ".bib", ".csv", ".toml")
+_EDITED_BY_PEOPLE = "tables", "submission"
 
 
 def read_run(root: Path, kind: str = "results") -> dict[str, Any]:
@@ -141,6 +142,8 @@ class ResultsFolder:
         if (run := read_run(self.root, self.kind))["complete"]:
             self.write_run(run | {"complete": False})
         if stamp := self._stamp(name):
+            if name in _EDITED_BY_PEOPLE and "hashes" not in stamp:  # nothing tells what was edited
+                self.keep(self.files_of(name), run)
             for file in [*stamp["files"], STAMP]:
                 path, written = self.path(name) / Path(file).name, stamp.get("hashes", {}).get(file)
                 if written and path.is_file() and file_hash(path) != written:
