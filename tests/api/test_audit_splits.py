@@ -1,5 +1,7 @@
 """An audit tests no image that lies in a folder, or has a split, which says that it was learned."""
 
+import shutil
+
 import pytest
 from builders import small_cnn, write_dataset
 
@@ -29,3 +31,5 @@ def test_only_the_test_folder_is_tested_unless_a_column_says_otherwise(tmp_path)
     with pytest.raises(foveal.FovealError, match=r'columns=\{"split": \["test"\]'):
         tested(learned)
     assert tested(learned, columns={"split": ["test"] * 8}) == learned
+    plain = [shutil.copy(file, tmp_path / f"eye{n}.png") for n, file in enumerate(learned[2:])]
+    assert tested(plain, columns={"Set": ["train"] * 2 + ["holdout"] * 4}) == plain[2:]

@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import numpy as np
@@ -217,3 +218,11 @@ def test_subgroups_that_are_ids_or_dates_get_numbers(tmp_path, column, values, h
     study.add(SPLITS, images.assign(patient=images.image, label="sick"), **split)
     study.add(IMAGE_GROUPS, images.assign(column=column, group=np.resize(values, 12)))
     assert len(list(Identifying(study).groups())) == hidden
+
+
+@pytest.mark.parametrize("name", [r"D:\Export\Quillfeather", "/srv/export/Quillfeather"])
+def test_a_path_in_place_of_a_data_sets_name_is_hidden(name):
+    study = SimpleNamespace(table=lambda _: pd.DataFrame({"label": ["sick"]}))
+    identifying = Identifying(study)
+    identifying._file_names = set()
+    assert identifying.names_a_file(name) and not identifying.names_a_file("Northgate/Westfield")

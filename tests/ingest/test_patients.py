@@ -25,6 +25,7 @@ def write(root, name, path="{n}.png", **columns):
     rows = []
     for n in NUMBERS:
         known = {"n": n, "p": n // 2, "k": n % 2, "who": SURNAMES[n // 2], "dx": "ab"[n // 2 % 2]}
+        known["eye"] = ["OD", "OS"][n % 2]
         row = {"image": path, "label": "{dx}"} | columns
         rows.append({heading: cell.format(**known) for heading, cell in row.items()})
         (file := root / rows[-1]["image"]).parent.mkdir(parents=True, exist_ok=True)
@@ -171,3 +172,26 @@ def test_a_patients_eyes_in_two_data_sets_are_one_patient(tmp_path, others, pati
 def test_different_ids_stay_apart():
     ids = ["1-11", "11-1", "111", "1", "-1", "10", "100", "a1", "1a", "1.1", "1.10", "0"]
     assert len(set(map(patient_key, ids))) == len(ids)
+
+
+@pytest.mark.parametrize("heading", ["Hospital ID", "Hospital #", "Clinic No"])
+def test_a_hospitals_number_with_many_values_is_asked_about(tmp_path, heading):
+    root = write(tmp_path / "data", "labels.csv", **{heading: "H400{p}"})
+    with pytest.raises(FovealError, match=f'--column patient="{heading}"'):
+        read(root)
+    assert initialized(root, "--column", f"patient={heading}") == PAIRS
+    assert read(write(root, "labels.csv", **{heading: "{k}"})) == ALONE
+
+
+@pytest.mark.parametrize("name", ["H41{p}_{who}_{eye}", "{who}_{eye}_1949-01-1{p}"])
+def test_a_surname_before_the_eye_is_asked_about(tmp_path, name):
+    root = write(tmp_path / "data", "", f"{{dx}}/{name}.png")
+    with pytest.raises(FovealError, match='--column patient="paths"'):
+        read(root)
+    assert initialized(root, "--column", "patient=paths") == PAIRS
+
+
+def test_an_image_without_an_id_joins_the_patient_whose_folder_it_is_in(tmp_path):
+    manifest = write(tmp_path, "manifest.csv", "{who}/{n}.png", patient="H{p}") / "manifest.csv"
+    manifest.write_text(manifest.read_text().replace("H3", "NA", 1))
+    assert read(tmp_path) == PAIRS

@@ -26,6 +26,7 @@ from foveal.errors import FovealError, counted, explaining_disk_errors
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.registry import METHODS, as_method
 from foveal.ingest.listing import Listing
+from foveal.ingest.manifests import take_eyes_and_splits
 from foveal.ingest.patients import with_named_patients
 from foveal.models.card import IN_MEMORY
 from foveal.models.in_memory import ModelInMemory
@@ -233,4 +234,5 @@ def _listing(records: list[Record], labels: Labels, notes: list[str], has_ids: b
         listing.notes += counted(lacking, "images have no label, and are left out")
     else:
         listing.no_labels = "No labels were given."
+    take_eyes_and_splits(listing, list(listing.records[0].columns) if listing.records else [])
     return with_named_patients(listing, is_manifest=True)

@@ -18,6 +18,10 @@ SPLIT_NAMES = {
     "validation": "validation",
     "test": "test",
     "testing": "test",
+    "holdout": "test",
+    "training set": "train",
+    "validation set": "validation",
+    "test set": "test",
     "external": "external",
 }
 EYE_NAMES = {

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
 from foveal.data.patient_ids import is_unknown, patient_key
+from foveal.data.records import SPLIT_NAMES
 from foveal.spelling import spelling_key
 from foveal.tasks.labels import is_missing
 
@@ -28,6 +29,8 @@ _NO_PERSON = re.compile(
     r"|rater|doctor|icd\d*|label|class|diagnosis|disease|grade|fold|batch|frame|slice|b_?scan"
     r"|date|time|year|width|height|size|pixels|area|count|zip)(_|$)"
 )
+#: It is the number of a hospital, or the one that a hospital gave to a patient.
+_HOSPITALS_NUMBER = re.compile(rf"(hospital|clinic)[._]*({_NUMBER})")
 #: Letters beside digits, or a long number. A date or a measurement is neither.
 _LIKE_AN_ID = re.compile(r"(?=.*\d\d)(#|[^\W\d])[\w-]*|(?!(19|20)\d\d[01]\d[0-3]\d$)\d{5,}")
 #: With fewer values, a column or a level of folders is likelier to hold sites or kinds.
@@ -50,6 +53,12 @@ def holds_only(cells: set[str], meanings: dict[str, str]) -> bool:
     return None not in said and bool(said - {"external"})
 
 
+def holds_splits(cells: set[str]) -> bool:
+    """Tell if a column gives the splits. It does if it has `train` and another, whatever else."""
+    said = {SPLIT_NAMES.get(spelling_key(cell)) for cell in cells} - {None}
+    return holds_only(cells, SPLIT_NAMES) or said > {"train"}
+
+
 def names_patient(heading: str) -> bool:
     """Return whether a heading, as `tables.column_name` writes it, leaves no doubt."""
     return bool(re.fullmatch(PATIENT_HEADING, heading))
@@ -60,10 +69,12 @@ def may_name_patient(heading: str, cells: Iterable[str]) -> bool:
 
     The user must say.
     """
-    if _NO_PERSON.search(heading):
-        return False
     known = [cell for cell in cells if not is_unknown(cell)]
     distinct = set(known)
+    if _HOSPITALS_NUMBER.fullmatch(heading):
+        return FEWEST_IDS <= len(distinct) < len(known)
+    if _NO_PERSON.search(heading):
+        return False
     is_headed_so = _MAYBE_PERSON.fullmatch(heading) or get_close_matches(
         heading, ["patient", "patient_id"], cutoff=0.8
     )

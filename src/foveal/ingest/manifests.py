@@ -16,7 +16,7 @@ from foveal.data.manifest import NO_LESION, choice, read_manifest
 from foveal.data.manifest.label_columns import FINDING
 from foveal.data.records import EYE_NAMES, SPLIT_NAMES, Record
 from foveal.data.tables import FORMULA
-from foveal.ingest.headings import HEADINGS, PATIENT_HEADING, holds_only
+from foveal.ingest.headings import HEADINGS, PATIENT_HEADING, holds_only, holds_splits
 from foveal.ingest.listing import Listing
 from foveal.private import private
 
@@ -27,10 +27,7 @@ def list_manifest(path: Path, dataset: str, label: str) -> Listing:
     listing = Listing(f"the manifest {private(path.name)}", read.records, read.problems, read.notes)
     listing.patients_declared = "patient" in read.header
     others = list(read.labels.others(dict.fromkeys(read.header, "")))
-    filled = list(read.header)
-    for role, meanings in (("eye", EYE_NAMES), ("split", SPLIT_NAMES)):
-        if _take_column(listing, role, meanings, others):
-            filled.append(role)
+    filled = [*read.header, *take_eyes_and_splits(listing, others)]
     listing.notes += _near_misses(path, filled)
     if read.labels.single.startswith(FINDING):
         listing.finding = read.labels.single.removeprefix(FINDING)
@@ -42,18 +39,24 @@ def list_manifest(path: Path, dataset: str, label: str) -> Listing:
     return listing
 
 
-def _take_column(listing: Listing, role: str, meanings: dict[str, str], others: list[str]) -> bool:
-    """Fill an empty role from a column such as `laterality`. Return whether there was one."""
-    if any(getattr(record, role) for record in listing.records):
-        return False
-    for heading in _headed(others, role) if role == "eye" else others:
-        if holds_only({record.columns[heading] for record in listing.records}, meanings):
-            for place, record in enumerate(listing.records):
-                said: dict[str, Any] = {role: choice(record.columns[heading], role, meanings)}
-                listing.records[place] = replace(record, **said)
-            listing.matched.append(f"'{heading}' is the {role}")
-            return True
-    return False
+def take_eyes_and_splits(listing: Listing, others: list[str]) -> list[str]:
+    """Fill empty eyes and splits from columns such as `laterality` and `set`. Return which."""
+    columns = {name: [record.columns[name] for record in listing.records] for name in others}
+    columns["dataset"] = [record.dataset for record in listing.records]
+    eyes = [name for name in _headed(others, "eye") if holds_only(set(columns[name]), EYE_NAMES)]
+    splits = [name for name in others if holds_splits(set(columns[name]))]
+    if len(datasets := set(columns["dataset"])) > 1 and holds_only(datasets, SPLIT_NAMES):
+        splits.append("dataset")
+    filled = []
+    for role, meanings, headings in ("eye", EYE_NAMES, eyes), ("split", SPLIT_NAMES, splits):
+        if not headings or any(getattr(record, role) for record in listing.records):
+            continue
+        for place, cell in enumerate(columns[headings[0]]):
+            said: dict[str, Any] = {role: choice(cell, headings[0], meanings)}
+            listing.records[place] = replace(listing.records[place], **said)
+        listing.matched.append(f"'{headings[0]}' is the {role}")
+        filled.append(role)
+    return filled
 
 
 def _near_misses(path: Path, columns: list[str]) -> list[str]:

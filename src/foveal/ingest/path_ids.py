@@ -18,6 +18,7 @@ from foveal.ingest.headings import FEWEST_IDS
 _EYE = "|".join(EYE_NAMES)
 _KERMANY = re.compile(r"(?:cnv|dme|drusen|normal)-(\d+)-\d+")
 _WITH_EYE = re.compile(rf"(.*\d)[\s_-]*({_EYE})(\d*|[\s_-].*)")
+_BEFORE_EYE = re.compile(rf"(.+?)[\s_-]+({_EYE})\d?([\s_-].*)?")
 #: `pt1` may be a part, and the 01 of `patient_01-003` a site.
 _NAMED = re.compile(
     r"(?<![^\W_])((?:patient|subject|participant|person|mrn)(?:[\W_]*id)?[\W_]*[a-z]{0,2}\d+"
@@ -109,10 +110,11 @@ def possible_ids(records: Sequence[Record]) -> Iterator[tuple[str, list[str]]]:
         look_so = len(names) > 1 and all(_MAYBE_NAMED.fullmatch(folded(name)) for name in names)
         if (look_so or len(names) >= FEWEST_IDS) and not _is_explained(ids, records):
             yield "a folder", ids
-    stems = (_COUNTED.fullmatch(folded(PurePosixPath(record.image).stem)) for record in records)
-    ids = [found[1] if found else "" for found in stems]
-    if len(set(ids) - {""}) >= FEWEST_IDS and not _is_explained(ids, records):
-        yield "the start of their name", ids
+    stems = [folded(PurePosixPath(record.image).stem) for record in records]
+    for pattern in _BEFORE_EYE, _COUNTED:
+        ids = [found[1] if found else "" for found in map(pattern.fullmatch, stems)]
+        if len(set(ids) - {""}) >= FEWEST_IDS and not _is_explained(ids, records):
+            yield "the start of their name", ids
 
 
 def _is_explained(ids: list[str], records: Sequence[Record]) -> bool:

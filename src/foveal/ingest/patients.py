@@ -8,7 +8,7 @@ from foveal.data.formats import header_of
 from foveal.data.patient_ids import patient_id, patient_key
 from foveal.data.records import Record, known_patient
 from foveal.errors import collecting
-from foveal.ingest.headings import joined_rows, patient_column
+from foveal.ingest.headings import FEWEST_IDS, joined_rows, patient_column
 from foveal.ingest.listing import Listing
 from foveal.ingest.path_ids import ids_with_eyes, kermany_ids, named_ids, possible_ids
 from foveal.private import private
@@ -44,6 +44,7 @@ def with_named_patients(listing: Listing, *, is_manifest: bool, in_paths: bool =
     if all(record.patient for record in listing.records):
         return listing
     _add(listing, named_ids(listing.records), "in the names of folders or files")
+    _add_from_neighbors(listing)
     if is_manifest:
         _add_from_headers(listing)
     lacking = [place for place, record in enumerate(listing.records) if not record.patient]
@@ -110,6 +111,15 @@ def _add_from_column(listing: Listing) -> None:
                 listing.records.append(replace(record, patient=patient, columns=others))
         listing.matched.append(f"Patients: the column '{own}'")
         listing.patients_declared = True
+
+
+def _add_from_neighbors(listing: Listing) -> None:
+    """Fill gaps from a part of the paths that stands for exactly the patients who are known."""
+    for _, ids in possible_ids(listing.records):
+        known = {(own, r.patient) for own, r in zip(ids, listing.records, strict=True) if r.patient}
+        parts, patients = {own for own, _ in known}, {patient for _, patient in known}
+        if FEWEST_IDS <= len(known) == len(parts) == len(patients):
+            _add(listing, ids, "from paths that are each one patient's")
 
 
 def _add_from_headers(listing: Listing) -> None:

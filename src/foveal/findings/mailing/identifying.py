@@ -30,6 +30,7 @@ _ID_OR_DATE = re.compile(
     r"(?<![\d.])\d{5}|\d+[-./]\d\d?[-./]\d+|\d{4}[-/]\d\d\b|\d\d?/\d{4}|\d\.?[- ]\w{3,}[- ]\d{4}"
 )
 _FEWEST_PATIENTS = 3
+_PATH = re.compile(r"\\|^~?/|\w/[^/\s]+/\w")
 #: The name of a backbone in a library or on a hub, which is no path.
 _PUBLISHED = re.compile(r"([\w-]+:)*\w[\w.+-]*(/[\w.+-]+)?")
 
@@ -57,7 +58,7 @@ class Identifying:
     def names_a_file(self, name: str) -> bool:
         """Return whether the study has a file or a folder of this name."""
         own = tuple(_words(name.removesuffix("-external")))
-        return not self.is_harmless(name) and own in self._file_names
+        return not self.is_harmless(name) and (own in self._file_names or bool(_PATH.search(name)))
 
     def names_a_models_file(self, name: str) -> bool:
         """A model without a name is called after its backbone, or else after its checkpoint."""
@@ -78,7 +79,8 @@ class Identifying:
             sizes = own.groupby("group").patient.nunique().drop("unknown", errors="ignore")
             all_hidden = _ID_OR_DATE_HEADING.search(column) or any(map(self._is_id, sizes.index))
             for group, size in sizes.items():
-                if all_hidden or (size < _FEWEST_PATIENTS and not self.is_harmless(group)):
+                is_rare = size < _FEWEST_PATIENTS and not self.is_harmless(group)
+                if all_hidden or is_rare or _PATH.search(group):
                     yield column, group
 
     def _is_id(self, value: str) -> bool:

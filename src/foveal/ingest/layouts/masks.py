@@ -11,6 +11,7 @@ from foveal.data.images import read_image
 from foveal.data.manifest.paths import folded
 from foveal.data.records import SPLIT_NAMES, UNNAMED
 from foveal.errors import FovealError, counted
+from foveal.ingest.headings import FEWEST_IDS
 from foveal.ingest.layouts.folder import Folder
 from foveal.private import private
 
@@ -88,6 +89,13 @@ def pair_masks(folder: Folder) -> Pairs:
             pairs.problems.append(f"{mask} and {others[0]} are both masks of {image}. {_REMEDY}")
         else:
             pairs.masks[image][structure] = mask
+    structures = sorted({structure for _, structure in masks_of})
+    if len(structures) >= max(FEWEST_IDS, 3 * max(map(len, pairs.masks.values()), default=0)):
+        pairs.problems.append(
+            f"The masks' paths name {len(structures)} structures, such as '{structures[0]}', which "
+            "may rather be patients. Put the masks into one folder for each structure, or write a "
+            "manifest."
+        )
     pairs.notes = counted(strays, "masks have no image of the same name, and are left out")
     return pairs
 

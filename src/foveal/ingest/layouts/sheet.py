@@ -14,7 +14,7 @@ from foveal.data.records import EYE_NAMES, SPLIT_NAMES
 from foveal.data.tables import column_name, whole_table
 from foveal.data.tables.grids import read_grids
 from foveal.errors import FovealError, collecting, counted, suggest
-from foveal.ingest.headings import HEADINGS, holds_only, may_name_patient, patient_column
+from foveal.ingest.headings import HEADINGS, holds_splits, may_name_patient, patient_column
 from foveal.ingest.layouts.folder import Folder
 from foveal.ingest.layouts.image_column import Key, chosen_key, possible_keys
 from foveal.ingest.layouts.names import Names
@@ -81,9 +81,12 @@ def read_sheet(path: Path, folder: Folder, images: Sequence[Path], hints: Hints)
         columns.pop("frame", None)  # it tells from where a B-scan was exported
     sheet, doubts = Sheet(path, header, "label" in columns), defaultdict(list)
     if "split" not in {*columns, *hints.columns}:
-        for place in (place for place in range(len(header)) if place not in columns.values()):
-            if holds_only(set(key._replace(position=place).cells()), SPLIT_NAMES):
-                columns.setdefault("split", place)
+        taken = {place for role, place in columns.items() if role != "dataset"}
+        for place in (place for place in range(len(header)) if place not in taken):
+            if holds_splits(set(key._replace(position=place).cells())):
+                columns = {role: own for role, own in columns.items() if own != place}
+                columns["split"] = place
+                break
     if "patient" not in hints.columns:
         _find_patient(sheet, key, columns, two_eyes)
     elif two_eyes and two_eyes.numbers_rows:
