@@ -45,7 +45,7 @@ def write_deep_png(path, colors, exif=b""):
     lines = b"".join(b"\0" + row.astype(">u2").tobytes() for row in colors)
     chunks = [
         b"IHDR" + head,
-        *[b"eXIf" + exif] * bool(exif),
+        *([b"eXIf" + exif] if exif else []),
         b"IDAT" + zlib.compress(lines),
         b"IEND",
     ]

@@ -9,7 +9,7 @@ from builders import small_cnn
 from foveal import FovealError
 from foveal.models.adapters import as_model
 from foveal.store.arrays import ArrayFile
-from foveal.tasks import DEFAULT_TASK, Classes
+from foveal.tasks import DEFAULT_TASK, Multilabel
 from foveal.training.augment import augment
 from foveal.training.batches import Batches, Examples
 from foveal.training.loop import Job, fit
@@ -80,28 +80,13 @@ def test_a_resumed_run_equals_an_unbroken_one(job, settings):
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
 
 
-def test_the_task_gives_the_loss_the_accuracy_and_the_sampling(job):
-    drawn = []
-
-    class TwoFindings(Classes):
-        def sampling_weights(self, truth):
-            return truth[:, 0].astype(float)
-
-        def losses(self, logits, truth, smoothing, gamma):
-            drawn.append(truth)
-            return (logits.sigmoid() - truth).square().mean(dim=1)
-
-        def hits(self, logits, truth):
-            return torch.full((len(truth),), 0.25)
-
-    truth = np.float32([[1, 0.5], [0, 1]] * 12)
-    nothing = replace(job.validation, rows=np.arange(0))
-    job = replace(
-        job, train=replace(job.train, truth=truth), validation=nothing, task=TwoFindings()
-    )
-    history = fit(as_model(small_cnn(2)), changed(job, epochs=1, balanced_sampling=True))
-    assert history.train_accuracy.tolist() == [0.25]
-    assert torch.cat(drawn).tolist() == [[1, 0.5]] * 24
+def test_the_kind_of_label_gives_the_loss_and_the_accuracy(job):
+    """The first finding is "red". The second is unknown, and must count for neither."""
+    truth = np.float32([[1, np.nan], [0, np.nan]] * 12)
+    nothing, task = replace(job.validation, rows=np.arange(0)), Multilabel(("red", "other"))
+    job = replace(job, train=replace(job.train, truth=truth), validation=nothing, task=task)
+    history = fit(as_model(small_cnn(2)), job)
+    assert history.train_accuracy.iloc[-1] == 1 and history.train_loss.iloc[-1] < np.log(2) / 2
 
 
 def test_sgd_keeps_its_momentum_under_the_default_schedule(job, monkeypatch):

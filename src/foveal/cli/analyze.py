@@ -9,6 +9,7 @@ import typer
 from foveal.cli import decisions
 from foveal.cli.console import ShowNames, in_panel, names
 from foveal.errors import FovealError
+from foveal.private import with_names
 
 Folder = Annotated[Path, typer.Option(help="A folder: new, empty, or from this command.")]
 Scale = Annotated[tuple[int, int], typer.Option(help="The lowest and the highest score.")]
@@ -103,7 +104,9 @@ def import_survey(
     check_names(table[["rater", "method"]], str(export))
     IMPORTED_RATINGS.export(table, out, str(export.resolve()))
     raters, cases, methods = table[["rater", "case", "method"]].nunique()
-    typer.echo("\n".join([*notes, f"{raters} raters, {cases} cases and {methods} methods: {out}"]))
+    for note in notes:
+        typer.echo(with_names(note))
+    typer.echo(f"{raters} raters, {cases} cases and {methods} methods: {out}")
 
 
 def power(

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from foveal.errors import FovealError
+from foveal.private import with_names
 from foveal.rating.cases import Case, Pool
 from foveal.rating.database import Database
 from foveal.rating.ordering import items_for
@@ -93,7 +94,7 @@ def create_reader_study(
         shutil.move(draft, out)
     too_small = untestable(design, len(raters), forms[phase.main_form])
     for warning in pool.warnings + too_small + _picture_warnings(drawn):
-        say(f"Warning: {warning}")
+        say(f"Warning: {with_names(warning)}")
     for form, own in forms.items():
         if own:
             sizes = sorted(Counter(case.label_group for case in own).items())

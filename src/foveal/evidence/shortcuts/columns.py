@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import logit
 
 from foveal.evidence.shortcuts.donors import SwapPlan
-from foveal.evidence.shortcuts.verdict import predicts_label, testable_sides
+from foveal.evidence.shortcuts.verdict import predicts_label, testable_classes
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
 from foveal.stats.classification import auroc_within, ranking_metrics, ratio
@@ -33,17 +33,17 @@ def column_test(
     groups = pd.get_dummies(levels[images.index].astype(str)).to_numpy(float)
     row = predicts_label(10 * groups, images, draws=draws, seed=seed)
     row |= {"n": len(images), "n_patients": images.group.nunique()}
-    if not (names := testable_sides(images)):
+    if not (names := testable_classes(images)):
         return row
     of_targets = log_odds.loc[images.index].to_numpy()
-    sides = [
-        ((images.side == name).to_numpy(), plan.sides[name].log_odds(of_targets))
-        for name in (plan.sides if len(plan.sides) == 2 else names)
+    classes = [
+        ((images.side == name).to_numpy(), plan.classes[name].log_odds(of_targets))
+        for name in (plan.classes if len(plan.classes) == 2 else names)
     ]
 
     def statistics(weights: Array) -> Array:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            return np.mean([_of_one_side(*side, groups, weights) for side in sides], axis=0)
+            return np.mean([_of_one_side(*side, groups, weights) for side in classes], axis=0)
 
     found = bootstrap(statistics, images.group.to_numpy(), draws=draws, seed=seed)
     row |= dict(zip(("reliance", "auroc_pooled", "auroc_within"), found.value, strict=False))

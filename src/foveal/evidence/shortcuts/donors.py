@@ -22,9 +22,9 @@ class SwapPlan:
     """For one data set."""
 
     evaluation: Evaluation
-    #: Its labeled, tested images, each with its `side`. Any first few are spread over the sides.
+    #: Its labeled, tested images, each with its `side`. Any first few are spread over the classes.
     images: pd.DataFrame
-    sides: dict[str, ScoredClass]
+    classes: dict[str, ScoredClass]
     #: The columns fold, row, same and other. The last two are the donors' rows.
     pairs: pd.DataFrame
 
@@ -42,8 +42,8 @@ def swap_plans(model: StudiedModel) -> Iterator[SwapPlan]:
     for evaluation in (one for one in model.evaluations if one.role != "part"):
         if (images := evaluation.of(model.tested).query("label != ''")).empty:
             continue
-        sides = model.task.as_classes(images.label)
-        images = spread_order(images.assign(side=[side.name for side in sides]), ["side"], seed)
+        classes = model.task.as_classes(images.label)
+        images = spread_order(images.assign(side=[side.name for side in classes]), ["side"], seed)
         sample = images.index[: model.options(ShortcutSettings).swaps]
         rng = np.random.default_rng(seed)
         pairs = [
@@ -55,7 +55,7 @@ def swap_plans(model: StudiedModel) -> Iterator[SwapPlan]:
         ]
         if pairs:
             table = pd.DataFrame(pairs, columns=["fold", "row", "same", "other"])
-            yield SwapPlan(evaluation, images, {side.name: side for side in sorted(sides)}, table)
+            yield SwapPlan(evaluation, images, {side.name: side for side in sorted(classes)}, table)
 
 
 def with_donors(

@@ -73,7 +73,7 @@ def _scored(plan: SwapPlan, cues: list[Cue], folds: AllFolds) -> Iterator[list[d
             for pair in pairs.to_dict("records"):
                 row, donors = pair["row"], Donors(pair["same"], pair["other"])
                 picture = Picture(row, stored.pictures[row], stored.valid[row], donors=donors)
-                side = plan.sides[plan.images.side[row]]
+                side = plan.classes[plan.images.side[row]]
                 yield [
                     pair
                     | {"cue": cue.name, "side": side.name, "own": scores.own}

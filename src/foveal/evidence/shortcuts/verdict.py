@@ -18,8 +18,8 @@ from foveal.stats.significance import ALPHA
 _FOLDS, _FEW_FEATURES = 5, 3
 
 
-def testable_sides(images: pd.DataFrame) -> list[str]:
-    """Return the sides with enough patients in and outside them. Of two, one stands for both."""
+def testable_classes(images: pd.DataFrame) -> list[str]:
+    """Return the classes with enough patients in and outside them. Of two, one stands for both."""
     names = sorted(images.side.unique())
     return [
         name
@@ -34,9 +34,9 @@ def predicts_label(
 ) -> dict[str, float]:
     """Return the cue's largest AUROC for a side, with an interval that allows for that choice."""
     names = [column.name for column in PREDICTS]
-    if not (sides := testable_sides(images)):
+    if not (classes := testable_classes(images)):
         return dict.fromkeys(names, np.nan)
-    truth = np.column_stack([images.side == name for name in sides])
+    truth = np.column_stack([images.side == name for name in classes])
     patients = images.sample(frac=1, random_state=seed).sort_values("side", kind="stable").group
     fold = pd.Index(patients.unique()).get_indexer(images.group) % _FOLDS
     scores = _held_out_scores(features.astype(float), truth, fold)
@@ -46,7 +46,7 @@ def predicts_label(
         return np.column_stack([auroc_within(*own, fold, weights) for own in each])
 
     found = bootstrap(aurocs, images.group.to_numpy(), draws=draws, seed=seed)
-    wider = stats.norm.isf(ALPHA / 2 / len(sides)) / stats.norm.isf(ALPHA / 2)
+    wider = stats.norm.isf(ALPHA / 2 / len(classes)) / stats.norm.isf(ALPHA / 2)
     ends = (found.value + wider * (end - found.value) for end in (found.low, found.high))
     return {n: float(v.max().clip(0, 1)) for n, v in zip(names, (found.value, *ends), strict=True)}
 

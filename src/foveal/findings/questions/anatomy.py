@@ -191,7 +191,7 @@ class WhereItLooks(ModelQuestion):
 
     @cached_property
     def _unneeded(self) -> list[str]:
-        """For these, the answer neither falls more than elsewhere, nor can it have risen."""
+        """Return the structures whose hiding clearly changes the answer little, either way."""
         rows = self._hidden
         lowest = np.maximum(rows.low, rows.fall + rows.low - rows.difference)
         return list(rows.structure[(rows.high < _SMALL_FALL) & (lowest > -_SMALL_FALL)])
