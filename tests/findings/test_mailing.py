@@ -84,7 +84,7 @@ def test_the_surname_is_in_the_key_and_the_tables_and_nowhere_in_the_mail(result
     assert mailed_files_with("labels_", results) == []
     assert mailed_files_with(results.parents[1].name, results) == []
     notes = pd.read_csv(results / "tables/notes.csv").note
-    assert notes.str.contains(NAME).sum() >= 6 and notes.str.isascii().all()
+    assert notes.str.contains(NAME).sum() >= 6 and notes.map(str.isascii).all()
     key = pd.read_csv(results / "report-key.csv")
     assert set(key.kind) == {"case", "dataset", "model", "group"}
     cases = key[key.kind == "case"].set_index("name")
