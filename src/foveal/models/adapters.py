@@ -1,6 +1,7 @@
 """The ways to get a `Model`: from a user's object, from a file, or newly built."""
 
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 
 import torch
@@ -10,6 +11,7 @@ from foveal.errors import FovealError
 from foveal.models.build import build
 from foveal.models.card import ModelCard
 from foveal.models.checkpoint import load_checkpoint, load_published
+from foveal.models.file_formats import format_of
 from foveal.models.files import load_model
 from foveal.models.inputs import InputSpec
 from foveal.models.model import Model, PerColor, Trainable
@@ -24,6 +26,8 @@ def as_model(
     given: object, output: str | int | None = None, mean: PerColor = None, std: PerColor = None
 ) -> Model:
     """Return the user's object as a model. The other arguments are those of `foveal.explain`."""
+    if isinstance(given, str | PathLike):
+        given = read_model_file(Path(given).expanduser())
     for adapter in ADAPTERS:
         if model := adapter.adapt(given, output, mean, std):
             return model
@@ -31,6 +35,14 @@ def as_model(
         f"The model must be an ordinary torch.nn.Module, not {type(given).__name__}, "
         "because heatmaps need to see inside it."
     )
+
+
+def read_model_file(path: Path) -> object:
+    """Return what the file holds, as an object that one of the adapters takes."""
+    if not path.exists():
+        raise FovealError(f"The model {path} does not exist.")
+    file_format = format_of(path)
+    return file_format.read(path) if file_format else load_model(path)
 
 
 def stored_model(path: Path) -> Model:
