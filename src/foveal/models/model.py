@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +16,7 @@ from foveal.models.card import ModelCard
 from foveal.models.declared import Source
 from foveal.models.inputs import InputSpec
 from foveal.models.memory import ShrinkingBatch, pixels_at_once
-from foveal.models.needs import Needs
+from foveal.models.needs import Needs, why_not
 from foveal.models.recording import Block, Recording, Taps
 from foveal.stats.arrays import Array
 from foveal.tasks import DEFAULT_TASK, Task
@@ -31,8 +31,6 @@ class Model(ABC):
 
     Images are (N, channels, height, width) tensors, normalized as `spec` says.
     """
-
-    gives: ClassVar[Needs] = Needs.NOTHING
 
     #: What messages and reports call it.
     name: str
@@ -55,6 +53,18 @@ class Model(ABC):
         The other arguments are the user's, as in `foveal.explain`.
         """
         return None
+
+    @property
+    def gives(self) -> Needs:
+        """Return what this model can give beyond its scores. It may depend on the model's file."""
+        return Needs.NOTHING
+
+    def why_not(self, needs: Needs) -> str:
+        """Return the sentence that says why it cannot give all of this, or nothing if it can.
+
+        An adapter that knows a closer reason than its kind of model says that instead.
+        """
+        return why_not(needs, self.gives)
 
     def using(self, task: Task, precision: str = "auto") -> Self:
         """Return the same network for this task and precision, with no passes behind it."""
@@ -181,7 +191,10 @@ class Model(ABC):
         return Recording(logits, self.targets_for(logits, targets))
 
     def find_layer(self, layer: str | None, images: Tensor) -> str:
-        """Return the name by which `Taps` knows a layer that the user named, or the default one."""
+        """Return the name by which `Taps` knows a layer that the user named, or the default one.
+
+        Raise `CannotGive` if no CAM can be drawn there, so that a default run goes on without.
+        """
         raise NotImplementedError
 
     def blocks(self) -> list[Block]:

@@ -2,6 +2,8 @@
 
 from enum import Flag, auto
 
+from foveal.errors import FovealError
+
 
 class Needs(Flag):
     """What a model can give beyond its scores. The shared pass records the first five."""
@@ -15,6 +17,13 @@ class Needs(Flag):
     BACKWARD_PASSES = auto()
     RANDOM_COPY = auto()
     TRAINABLE_COPY = auto()
+
+
+class CannotGive(FovealError):
+    """This model cannot give what a method needs. The message is the cause, with no remedy.
+
+    A default run leaves the method out. One that the user named stops, with those that would work.
+    """
 
 
 EVERYTHING = ~Needs.NOTHING
