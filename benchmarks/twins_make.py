@@ -10,6 +10,7 @@ import argparse
 import os
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,7 @@ class Twin(nn.Module):
         super().__init__()
         widths = 1, 8, 16, 24, 32
         self.features = nn.Sequential()
-        for before, after in zip(widths, widths[1:], strict=False):
+        for before, after in pairwise(widths):
             convolution = nn.Conv2d(before, after, 3, stride=2, padding=1, bias=False)
             self.features.append(nn.Sequential(convolution, nn.BatchNorm2d(after), nn.ReLU()))
         self.head = nn.Linear(widths[-1], len(CLASSES))
