@@ -61,7 +61,7 @@ def test_the_band_holds_the_true_retina_and_no_wedge(label):
         pixels, wedge = wedged(phantom.image)
         (kind, band), retina = estimated(pixels), phantom.masks["retina"] > 127
         assert kind == "retinal-band" and not band[wedge].any()
-        assert band[retina].mean() > 0.9 and band.sum() < 1.9 * retina.sum()
+        assert band[retina].mean() > 0.97 and band.sum() < 1.9 * retina.sum()
 
 
 def test_a_gray_fundus_is_no_b_scan_and_a_blank_image_is_valid_everywhere():

@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image
 
 from foveal.data.geometry import WHOLE, Box, Geometry
-from foveal.data.valid_area.retinal_band import retinal_band
+from foveal.data.valid_area.retinal_layers import trace_layers
 from foveal.stats.arrays import Array
 
 _BOX_SIDE = 256
@@ -22,10 +22,11 @@ def estimate(image: Image.Image, geometry: Geometry, kind: str) -> tuple[str, Ar
     small = _scaled(image, size)
     if kind == "auto":
         kind = "field-of-view" if _is_photograph(small) else "retinal-band"
-    if kind == "retinal-band":
-        inside = cv2.resize(retinal_band(image), size) > 0.5
-    else:
-        inside = np.ones(small.shape[:2], bool) if kind == "frame" else field_of_view(small)
+    inside = np.ones(small.shape[:2], bool)
+    if kind == "field-of-view":
+        inside = field_of_view(small)
+    elif kind == "retinal-band" and (layers := trace_layers(image)):
+        inside = layers.band(inside.shape)
     return kind, geometry.place(inside)
 
 

@@ -25,7 +25,7 @@ _PRECISIONS = {
 }
 _VALID_AREAS = {
     "field-of-view": "the field of view, found as the largest lit region",
-    "retinal-band": "the retinal band, estimated from the bright layers",
+    "retinal-band": "the retinal band, estimated from the retina's traced surfaces",
     "frame": "the whole image",
     "given": "the mask that came with the data",
 }

@@ -1,0 +1,73 @@
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from foveal.data.images import read_image
+from foveal.data.phantoms.oct import CLASSES, draw_bscan
+from foveal.segmentation.anatomy import BSCAN_STRUCTURES
+from foveal.segmentation.bscan import mark_bscan
+
+
+def mark(picture):
+    return mark_bscan(np.ascontiguousarray(picture), BSCAN_STRUCTURES)
+
+
+def phantom(label="normal", seed=1):
+    return draw_bscan(np.random.default_rng(seed), label=label, eye="left", size=192)
+
+
+def dice(a, b):
+    return 2 * (a & b).sum() / (a.sum() + b.sum())
+
+
+def read_mask(path):
+    return np.asarray(Image.open(path).convert("L")) > 127
+
+
+@pytest.mark.parametrize("label", CLASSES)
+def test_the_retina_lies_between_vitreous_and_choroid_at_any_shape(label):
+    rng = np.random.default_rng(0)
+    for seed in range(3):
+        drawn, size = phantom(label, seed), tuple(rng.integers(128, 600, 2))
+        masks = mark(Image.fromarray(drawn.image).resize(size)).masks
+        truth = np.asarray(Image.fromarray(drawn.masks["retina"]).resize(size)) > 127
+        assert dice(masks["retina"], truth) > 0.95
+        assert sum(mask.astype(int) for mask in masks.values()).max() == 1
+        tops = [masks[name][:, size[0] // 2].argmax() for name in ("vitreous", "retina", "choroid")]
+        assert tops == sorted(tops)
+
+
+@pytest.mark.parametrize("degrees", [-12, 12])
+def test_a_tilted_scan_keeps_its_retina_and_leaves_out_its_white_corners(degrees):
+    drawn = phantom()
+    tilted = np.asarray(Image.fromarray(drawn.image).rotate(degrees, fillcolor="white"))
+    truth = np.asarray(Image.fromarray(drawn.masks["retina"]).rotate(degrees)) > 127
+    corners = np.asarray(Image.new("1", truth.shape).rotate(degrees, fillcolor=1))
+    masks = mark(tilted).masks
+    assert dice(masks["retina"], truth) > 0.93
+    assert np.logical_or.reduce(list(masks.values()))[corners].mean() < 0.05
+
+
+def test_what_shows_no_upright_retina_is_declined():
+    scan = phantom().image
+    noise = np.random.default_rng(0).integers(0, 256, scan.shape, np.uint8)
+    blanks = [np.full_like(scan, level) for level in (0, 128, 255)]
+    for picture in (scan[::-1], np.rot90(scan), 255 - scan, noise, scan[:1, :1], *blanks):
+        found = mark(picture)
+        assert not found.masks and set(found.declined) == set(BSCAN_STRUCTURES)
+
+
+def test_the_retina_agrees_with_nr206s_annotators(real_data):
+    folder = real_data / "anatomy" / "nr206"
+    for row in pd.read_csv(folder / "manifest.csv").itertuples():
+        retina = mark(read_image(folder / row.image)).masks["retina"]
+        assert dice(retina, read_mask(folder / row.retina)) > 0.97
+
+
+def test_dark_fluid_lies_inside_the_retina(real_data):
+    folder, inside = real_data / "duke-dme", []
+    for row in pd.read_csv(folder / "manifest.csv")[::8].itertuples():
+        retina = mark(read_image(folder / row.image)).masks["retina"]
+        inside.extend(retina[read_mask(folder / row.mask_fluid)])
+    assert np.mean(inside) > 0.98
