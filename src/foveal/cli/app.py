@@ -24,6 +24,16 @@ from foveal.cli.console import (
 )
 from foveal.cli.data import check, init
 from foveal.cli.explain import explain
+from foveal.cli.own_model import (
+    Backbone,
+    Classes,
+    Mean,
+    ModelFile,
+    ModelOutput,
+    Size,
+    Std,
+    model_keys,
+)
 from foveal.cli.pixels import AllowText, CropShares, PixelRange, pixel_settings, with_pixels
 from foveal.cli.rate import rate
 from foveal.errors import KEPT, FovealError, explaining_disk_errors
@@ -97,15 +107,23 @@ def run(
     crop: CropShares = None,
     pixel_range: PixelRange = None,
     allow_text: AllowText = False,
+    model: ModelFile = None,
+    classes: Classes = None,
+    size: Size = None,
+    mean: Mean = None,
+    std: Std = None,
+    model_output: ModelOutput = None,
+    backbone: Backbone = None,
 ) -> None:
-    """Train, draw heatmaps, test them against anatomy and write a report.
+    """Train a model or take yours, draw heatmaps, test them against anatomy and write a report.
 
     Run the same command again to finish an interrupted run or to take in changes.
     """
     from foveal.config.study_file import load_study
 
-    study = load_study(source, preset=preset, external=external or []).with_task(task, label)
-    study = study.with_subgroups(subgroup)
+    keys = model_keys(model, backbone, classes, size, mean, std, model_output)
+    study = load_study(source, preset=preset, external=external or [], model=keys)
+    study = study.with_task(task, label).with_subgroups(subgroup)
     study = with_pixels(study, pixel_settings(crop, pixel_range, allow_text))
     study = study.with_attached("ratings", ratings) if ratings else study
     study = study.with_ratings_scale(scale) if scale else study

@@ -1,21 +1,31 @@
 """The command `foveal explain`."""
 
-import re
 import tomllib
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from foveal.cli.console import KINDS, Plugins, in_panel, names, pairs, reporter
+from foveal.cli.console import KINDS, Plugins, names, pairs, reporter
+from foveal.cli.own_model import (
+    Backbone,
+    Classes,
+    Mean,
+    ModelOutput,
+    Size,
+    Std,
+    given,
+    output_of,
+    own,
+    per_color,
+    size_of,
+    split,
+)
 from foveal.cli.pixels import AllowText, CropShares, PixelRange, pixel_settings
 from foveal.errors import FovealError
 
 if TYPE_CHECKING:
     from foveal.models.model import Model
-
-_own = partial(in_panel, "For a model that Foveal did not train")
 
 
 def explain(
@@ -23,8 +33,8 @@ def explain(
     model: Annotated[
         str,
         typer.Option(
-            help="A Foveal model, a checkpoint, a `transformers` folder, or 'pretrained' for the "
-            "backbone's published weights."
+            help="A model file such as model.onnx, a Foveal model, a checkpoint, a `transformers` "
+            "folder, or 'pretrained' for the backbone's published weights."
         ),
     ],
     out: Annotated[Path, typer.Option(help="A folder: new, empty, or from this command.")],
@@ -52,31 +62,25 @@ def explain(
     pixel_range: PixelRange = None,
     allow_text: AllowText = False,
     plugin: Plugins = None,
-    backbone: Annotated[str | None, _own("A timm, torchvision:NAME or transformers name.")] = None,
-    classes: Annotated[
-        str | None, _own("Class names in the order of the model's outputs, joined by commas.")
-    ] = None,
-    head_hidden: Annotated[int | None, _own("The width of a hidden layer in the head.")] = None,
-    preset: Annotated[str | None, _own("Preprocess as this preset does.")] = None,
-    size: Annotated[
-        str | None,
-        _own("One number of pixels, or HEIGHT,WIDTH as in 128,256. Default: 224, or the preset's."),
-    ] = None,
-    resize: Annotated[str | None, _own("stretch or letterbox.")] = None,
-    mean: Annotated[
-        str | None, _own("For normalization, such as 0.5,0.5,0.5. Default: the backbone's.")
-    ] = None,
-    std: Annotated[str | None, _own("Likewise.")] = None,
+    backbone: Backbone = None,
+    classes: Classes = None,
+    model_output: ModelOutput = None,
+    head_hidden: Annotated[int | None, own("The width of a hidden layer in the head.")] = None,
+    preset: Annotated[str | None, own("Preprocess as this preset does.")] = None,
+    size: Size = None,
+    resize: Annotated[str | None, own("stretch or letterbox.")] = None,
+    mean: Mean = None,
+    std: Std = None,
     backbone_option: Annotated[
         list[str] | None,
-        _own("An option for the backbone's library, such as global_pool=avg. May be repeated."),
+        own("An option for the backbone's library, such as global_pool=avg. May be repeated."),
     ] = None,
     weights_key: Annotated[
-        str | None, _own("Which network to use if the file holds several, such as state_dict_ema.")
+        str | None, own("Which network to use if the file holds several, such as state_dict_ema.")
     ] = None,
-    task: Annotated[str | None, _own(f"{KINDS} Default: classes.")] = None,
+    task: Annotated[str | None, own(f"{KINDS} Default: classes.")] = None,
     grades: Annotated[
-        str | None, _own("For grades that are words: their order, from mildest to worst.")
+        str | None, own("For grades that are words: their order, from mildest to worst.")
     ] = None,
 ) -> None:
     """Draw heatmaps for a few images: overlays, side-by-side sheets and arrays."""
@@ -89,18 +93,18 @@ def explain(
     import_plugins(plugin or [])
     methods = names(method) or ["grad-cam", "grad-cam++", "layer-cam"]
     request = Request([method_from_text(name) for name in methods], target, layer, precision)
-    order = {"grades": _split(grades)} if grades else {}
-    if grades and (task != "ordinal" or set(_split(grades) or ()) != set(_split(classes) or ())):
+    order = {"grades": split(grades)} if grades else {}
+    if grades and (task != "ordinal" or set(split(grades) or ()) != set(split(classes) or ())):
         raise FovealError("--grades needs --task ordinal, and --classes with the same names.")
     described = {
-        "architecture": _given(
+        "architecture": given(
             backbone=backbone, backbone_options=_options(backbone_option), head_hidden=head_hidden
         ),
-        "preprocessing": _given(size=_size(size), resize=resize),
-        **_given(classes=_split(classes), mean=_per_color(mean), std=_per_color(std)),
-        **_given(task=None if task in (None, "classes") else {"kind": task} | order),
+        "preprocessing": given(size=size_of(size), resize=resize),
+        **given(classes=split(classes), mean=per_color(mean), std=per_color(std)),
+        **given(task=None if task in (None, "classes") else {"kind": task} | order),
     }
-    network = _open_model(model, described, preset, weights_key or "")
+    network = _open_model(model, described, preset, weights_key or "", output_of(model_output))
     pixels = pixel_settings(crop, pixel_range or network.stored_card.pixel_range, allow_text)
     files = find_images(images, pixels)
     with needing_memory("for the model itself", LESS_MEMORY):
@@ -110,12 +114,19 @@ def explain(
 
 
 def _open_model(
-    name: str, described: dict[str, Any], preset: str | None, weights_key: str
+    name: str,
+    described: dict[str, Any],
+    preset: str | None,
+    weights_key: str,
+    output: int | str | None,
 ) -> "Model":
     from foveal.config.study_file import read_preset
     from foveal.models.adapters import checkpoint_model, published_model, stored_model
     from foveal.models.card import ModelCard
+    from foveal.models.file_formats import format_of
     from foveal.models.files import is_foveal_model
+    from foveal.models.model_file import file_model
+    from foveal.models.wrong_files import known_formats, refuse_wrong_file
     from foveal.options import validated
     from foveal.tasks.numbers import is_number
 
@@ -127,11 +138,17 @@ def _open_model(
                 "are only for other models, such as --backbone and --size."
             )
         return stored_model(path)
-    if name != "pretrained" and not path.exists():
-        raise FovealError(f"The model {path} does not exist.")
-    if not path.is_dir() and "backbone" not in described["architecture"]:
+    if name != "pretrained":
+        refuse_wrong_file(path)
+    if is_whole := format_of(path):
+        if weights_key or described["architecture"]:
+            typer.echo(f"{path} holds its whole network, so options like --backbone are not used.")
+    elif output is not None:
+        raise FovealError(f"--model-output is for a file with a whole network ({known_formats()}).")
+    elif not path.is_dir() and "backbone" not in described["architecture"]:
         raise FovealError(
-            f"{name} is not a Foveal model, so name its architecture, as in --backbone resnet18."
+            f"{name} is not a Foveal model, so name its architecture, as in --backbone resnet18. "
+            f"Only a file with a whole network ({known_formats()}) needs none."
         )
     under = read_preset(preset or "quick").get("preprocessing", {})
     whole = {"classes": ()} | described | {"preprocessing": under | described["preprocessing"]}
@@ -144,34 +161,16 @@ def _open_model(
         )
     if name == "pretrained":
         return published_model(card)
-    return checkpoint_model(path, card, weights_key)
+    return file_model(path, card, output) if is_whole else checkpoint_model(path, card, weights_key)
 
 
-def _options(given: list[str] | None) -> dict[str, object] | None:
+def _options(texts: list[str] | None) -> dict[str, object] | None:
     """Parse values that are written as in a study file, except that text needs no quotes."""
     options: dict[str, object] = {}
-    for key, text in pairs(given or [], "--backbone-option global_pool=avg").items():
+    for key, text in pairs(texts or [], "--backbone-option global_pool=avg").items():
         try:
             value = text.lower() if text in ("True", "False") else text
             options[key] = tomllib.loads(f"value = {value}")["value"]
         except tomllib.TOMLDecodeError:
             options[key] = text
     return options or None
-
-
-def _given(**options: object) -> dict[str, object]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _split(text: str | None) -> list[str] | None:
-    return None if text is None else [part.strip() for part in text.split(",")]
-
-
-def _size(text: str | None) -> str | list[str] | None:
-    if text is not None and not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)?", text):
-        raise FovealError(f"--size is '{text}'. Give one number, or HEIGHT,WIDTH as in 128,256.")
-    return _split(text) if text and "," in text else text
-
-
-def _per_color(text: str | None) -> list[str] | None:
-    return _split(text if text is None or "," in text else f"{text},{text},{text}")

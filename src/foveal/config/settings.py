@@ -43,6 +43,8 @@ class ModelSettings(Architecture):
     # To skip the training: a trained model, or the maps that a manifest lists.
     checkpoint: Path | None = None
     classes: tuple[str, ...] = ()
+    #: Where a model file returns several tensors, the position or the name of its scores.
+    output: int | str | None = None
     #: For a checkpoint that predicts a standardized value.
     label_mean: float = 0
     label_std: PositiveFloat = 1
@@ -72,6 +74,8 @@ class ModelSettings(Architecture):
             raise ValueError(
                 "classes names a checkpoint's outputs. Add checkpoint, or remove classes."
             )
+        if self.output is not None and not self.checkpoint:
+            raise ValueError("output describes a model file. Add checkpoint, or remove output.")
         if (self.label_mean, self.label_std) != (0, 1) and not trained:
             raise ValueError("label_mean and label_std describe a checkpoint. Remove them.")
         if self.training.head_only and self.head_hidden:

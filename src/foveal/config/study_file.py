@@ -22,19 +22,42 @@ _ORIGINS = {"backbone", "checkpoint", "given_maps"}
 _PRESETS = files("foveal.config") / "presets"
 
 
-def load_study(source: Path, *, preset: str | None = None, external: Sequence[Path] = ()) -> Study:
-    """Load a study. `source` is a study file, or the data for a preset to run on as it is."""
+def load_study(
+    source: Path,
+    *,
+    preset: str | None = None,
+    external: Sequence[Path] = (),
+    model: Toml | None = None,
+) -> Study:
+    """Load a study. `source` is a study file, or the data for a preset to run on as it is.
+
+    `model` has the keys of `[model]` that the command's options set. They outrank the file.
+    """
+    model = model or {}
     added = [{"source": path.absolute(), "role": "external"} for path in external]
     if source.suffix.lower() != ".toml":
-        if preset is None and manifest_in(source):
+        if preset is None and "checkpoint" not in model and manifest_in(source):
             listed = list_source(source, dataset="").records
             preset = "own-maps" if any(record.maps for record in listed) else None
-        return resolve({"datasets": [{"source": source}]}, Path(), preset=preset, added=added)
+        written: Toml = {"datasets": [{"source": source}], "model": model}
+        return resolve(written, Path(), preset=preset, added=added)
     written = read_toml(source, "a study file")
     try:
-        return resolve(written, source.parent, preset=preset, added=added)
+        return resolve(_with_options(written, model), source.parent, preset=preset, added=added)
     except (FovealError, OSError) as error:
         raise FovealError(f"{source}: {error}") from None
+
+
+def _with_options(written: Toml, model: Toml) -> Toml:
+    _check_layout(written)
+    if "models" not in written:
+        return merged(written, {"model": model})
+    if "checkpoint" in model and len(written["models"]) > 1:
+        raise FovealError(
+            "it has several models, and --model can stand for only one. Add the file under "
+            '[[models]], as in checkpoint = "model.onnx".'
+        )
+    return written | {"models": [merged(entry, model) for entry in written["models"]]}
 
 
 def resolve(

@@ -1,6 +1,6 @@
 """The ways to get a `Model`: from a user's object, from a file, or newly built."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -11,11 +11,18 @@ from foveal.errors import FovealError
 from foveal.models.build import build
 from foveal.models.card import ModelCard
 from foveal.models.checkpoint import load_checkpoint, load_published
-from foveal.models.file_formats import format_of
-from foveal.models.files import load_model
+from foveal.models.file_formats import copy_in, format_of
+from foveal.models.files import (
+    is_foveal_model,
+    load_model,
+    read_assumptions,
+    read_card,
+    stored_file,
+)
 from foveal.models.inputs import InputSpec
 from foveal.models.model import Model, PerColor, Trainable
 from foveal.models.torch_model import TorchModel
+from foveal.models.wrong_files import known_formats, refuse_wrong_file
 from foveal.tasks import DEFAULT_TASK, Task, task_named
 
 #: One adapter for each runtime. The first that takes an object is used.
@@ -27,7 +34,10 @@ def as_model(
 ) -> Model:
     """Return the user's object as a model. The other arguments are those of `foveal.explain`."""
     if isinstance(given, str | PathLike):
-        given = read_model_file(Path(given).expanduser())
+        path = Path(given).expanduser()
+        if _describes_copy(path):
+            return stored_model(path)
+        given = read_model_file(path)
     for adapter in ADAPTERS:
         if model := adapter.adapt(given, output, mean, std):
             return model
@@ -39,19 +49,42 @@ def as_model(
 
 def read_model_file(path: Path) -> object:
     """Return what the file holds, as an object that one of the adapters takes."""
-    if not path.exists():
-        raise FovealError(f"The model {path} does not exist.")
-    file_format = format_of(path)
-    return file_format.read(path) if file_format else load_model(path)
+    refuse_wrong_file(path)
+    if file_format := format_of(path):
+        return file_format.read(path)
+    if not is_foveal_model(path):
+        raise FovealError(
+            f"{path} is not a Foveal model, nor a file with a whole network ({known_formats()}). "
+            "If it holds weights, build the network with your own code, load them into it, and "
+            "give that in place of the path."
+        )
+    return load_model(path)
+
+
+def carded_file(path: Path, card: ModelCard, assumed: dict[str, str]) -> Model:
+    """Open a file with a whole network again, once its card is complete."""
+    model = as_model(path, card.architecture.backbone_options.get("output")).private_copy("cpu")
+    model.fit_channels(InputSpec.stored(card))
+    return replace(model.with_card(card), assumptions=dict(assumed))
 
 
 def stored_model(path: Path) -> Model:
     """Open a model that Foveal stored, from its file or its folder."""
+    if card := _describes_copy(file := stored_file(path)):
+        return carded_file(copy_in(file.parent), card, read_assumptions(file))
     return TorchModel.of(load_model(path))
+
+
+def _describes_copy(path: Path) -> ModelCard | None:
+    """Return the card of a Foveal model whose network is the copy of a user's file."""
+    card = read_card(stored_file(path))
+    return card if card and card.architecture.is_in_file else None
 
 
 def checkpoint_model(path: Path, card: ModelCard, weights_key: str = "") -> Model:
     """Open a model that was trained elsewhere. `card` is what the user said of it."""
+    if _describes_copy(path):
+        return stored_model(path)
     return TorchModel.of(load_checkpoint(path, card, weights_key))
 
 

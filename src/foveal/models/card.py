@@ -14,6 +14,8 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 #: Begins the backbone's name of a model that was given to `foveal.audit`.
 IN_MEMORY = "memory:"
+#: Begins that of a file which holds a whole network. The name of its format follows.
+IN_FILE = "file:"
 
 
 class Architecture(Options):
@@ -27,6 +29,10 @@ class Architecture(Options):
     @property
     def is_in_memory(self) -> bool:
         return self.backbone.startswith(IN_MEMORY)
+
+    @property
+    def is_in_file(self) -> bool:
+        return self.backbone.startswith(IN_FILE)
 
 
 class ModelCard(Options):

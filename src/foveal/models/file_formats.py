@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-from foveal.errors import missing_extra
+from foveal.errors import FovealError, missing_extra
+
+#: The name, before its suffix, of a model file's copy in a results folder.
+COPY = "network"
 
 
 @dataclass(frozen=True)
@@ -24,11 +28,16 @@ class FileFormat:
     #: The extra that installs the runtime, and the packages that the reader imports from it.
     extra: str = ""
     packages: tuple[str, ...] = ()
+    #: Likewise a function, if the format can keep weights in further files. It returns their paths.
+    weight_files: str = ""
 
     def read(self, path: Path) -> object:
+        return self.call(self.reader, path)
+
+    def call(self, name: str, path: Path) -> Any:
         if not all(map(find_spec, self.packages)):
             raise missing_extra(f"The {self.name} file {path}", self.extra)
-        module, function = self.reader.split(":")
+        module, function = name.split(":")
         return getattr(import_module(module), function)(path)
 
 
@@ -55,3 +64,20 @@ FORMATS: list[FileFormat] = []
 def format_of(path: Path) -> FileFormat | None:
     """Return the file's format, and None for weights alone, a folder or anything else."""
     return next((one for one in FORMATS if path.is_file() and one.fits(path)), None)
+
+
+def files_of(path: Path) -> list[Path]:
+    """Return the model's file, and then those in which it keeps weights."""
+    if (own := format_of(path)) and own.weight_files:
+        return [path, *own.call(own.weight_files, path)]
+    return [path]
+
+
+def copy_in(folder: Path) -> Path:
+    """Return the model file that a run copied into this folder."""
+    if copies := [file for file in folder.iterdir() if file.stem == COPY and format_of(file)]:
+        return copies[0]
+    raise FovealError(
+        f"{folder} lacks its copy of the model's file. Copy the whole folder of the fold, or give "
+        "the model's own file."
+    )

@@ -27,9 +27,14 @@ def save_model(model: Model, path: Path) -> None:
     state = {key: value for key, value in model.weights().items() if isinstance(value, Tensor)}
     # Copies, because safetensors refuses weights that two layers share.
     weights = {key: value.cpu().contiguous().clone() for key, value in state.items()}
-    card = model.stored_card.model_dump_json()
-    header = {"foveal_format_version": str(FORMAT_VERSION), "foveal_card": card}
-    header["foveal_assumptions"] = json.dumps(model.assumptions)
+    save_card(model.stored_card, model.assumptions, path, weights)
+
+
+def save_card(
+    card: ModelCard, assumed: Mapping[str, str], path: Path, weights: dict[str, Tensor]
+) -> None:
+    header = {"foveal_format_version": str(FORMAT_VERSION), "foveal_card": card.model_dump_json()}
+    header["foveal_assumptions"] = json.dumps(assumed)
     path.write_bytes(save(weights, header))  # save_file would hide a full disk in its own error
 
 
@@ -58,7 +63,7 @@ def read_assumptions(path: Path) -> dict[str, str]:
 
 
 def is_foveal_model(path: Path) -> bool:
-    return read_card(_file(path)) is not None
+    return read_card(stored_file(path)) is not None
 
 
 def load_model(path: str | Path) -> nn.Module:
@@ -66,10 +71,15 @@ def load_model(path: str | Path) -> nn.Module:
 
     Its `foveal_card` holds the class names, the preprocessing and the normalization.
     """
-    file = _file(Path(path))
+    file = stored_file(Path(path))
     if (card := read_card(file)) is None:
         raise FovealError(
             f"{file} is not a Foveal model. Give a {MODEL_FILE} from a results folder's models/."
+        )
+    if card.architecture.is_in_file:
+        raise FovealError(
+            f"{file} only describes the model file beside it. Give its path to foveal.audit or "
+            "foveal.explain, without load_model."
         )
     model, weights = build(card), WeightsFile(file)
     if card.architecture.head_hidden:
@@ -93,5 +103,5 @@ def _header(path: Path) -> dict[str, str]:
         return {}
 
 
-def _file(path: Path) -> Path:
+def stored_file(path: Path) -> Path:
     return path / MODEL_FILE if path.is_dir() else path

@@ -6,7 +6,15 @@ from foveal.config.settings import Study
 from foveal.data.folds import Fold
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.probe_sample import AcrossFolds, Experiment, Probing
-from foveal.pipeline.origins import Checkpoint, Frozen, GivenMaps, InMemory, Origin, Trained
+from foveal.pipeline.origins import (
+    Checkpoint,
+    Frozen,
+    GivenMaps,
+    InMemory,
+    ModelFile,
+    Origin,
+    Trained,
+)
 from foveal.pipeline.plan import Plan, Planned
 from foveal.pipeline.stage import Stage
 from foveal.pipeline.stages.frozen import FeaturesStage, FrozenModel, FrozenPredictions
@@ -14,6 +22,7 @@ from foveal.pipeline.stages.images import ImageStages, MasksStage
 from foveal.pipeline.stages.maps import DrawnMaps, ImportedMaps, MapsStage
 from foveal.pipeline.stages.models import (
     CheckpointModel,
+    FileModel,
     InMemoryModel,
     ModelStage,
     NoModel,
@@ -35,6 +44,7 @@ _WAYS: dict[type[Origin], _Ways] = {
     Trained: (TrainedModel, ModelPredictions, [DrawnMaps]),
     Frozen: (FrozenModel, FrozenPredictions, [DrawnMaps]),
     Checkpoint: (CheckpointModel, ModelPredictions, [DrawnMaps]),
+    ModelFile: (FileModel, ModelPredictions, [DrawnMaps]),
     InMemory: (InMemoryModel, ModelPredictions, [DrawnMaps]),
     GivenMaps: (NoModel, GivenPredictions, [ImportedMaps, DrawnMaps]),
 }

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from operator import attrgetter
 
 from foveal.config.settings import ModelSettings
+from foveal.models.file_formats import format_of
 from foveal.training.recipe import Recipe
 
 _DEFAULTS = ModelSettings.model_construct()  # type: ignore[call-arg]
@@ -50,11 +51,16 @@ def idle_for_head(model: ModelSettings) -> list[str]:
 
 def idle_for_checkpoint(model: ModelSettings, *, is_file: bool, is_foveals: bool) -> list[str]:
     other = not is_foveals, "a model that Foveal did not train"
+    is_whole = bool(model.checkpoint and format_of(model.checkpoint))
     return _idle(
         model,
         {
             "weights": (not model.has_weights_file, "a model that Foveal trains"),
-            "weights_key": (is_file and not is_foveals, "a file from another trainer"),
+            "weights_key": (
+                is_file and not (is_foveals or is_whole),
+                "a file from another trainer",
+            ),
+            "output": (is_whole, "a file that holds a whole network"),
             **dict.fromkeys(["mean", "std", "label_mean", "label_std"], other),
         },
     )

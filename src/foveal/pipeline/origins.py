@@ -1,4 +1,4 @@
-"""Where a model comes from: training, a checkpoint, the user's memory, or only its maps."""
+"""Where a model comes from: training, a file, the user's memory, or only its maps."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,9 @@ from foveal.data.cohort import Cohort
 from foveal.data.folds import Fold, testing_folds, training_folds
 from foveal.errors import FovealError
 from foveal.models.card import ModelCard
+from foveal.models.file_formats import format_of
 from foveal.models.needs import EVERYTHING
+from foveal.models.wrong_files import known_formats, refuse_wrong_file
 from foveal.pipeline.idle_settings import idle_for_checkpoint, idle_for_head, idle_in_training
 from foveal.pipeline.own_splits import LEARNED, with_known_splits
 from foveal.tasks import Regression, Task
@@ -180,12 +182,14 @@ class Checkpoint(TrainedElsewhere):
         model, path = self.settings, self.path
         if not path.exists():
             raise FovealError(f"The checkpoint {path} does not exist.")
+        refuse_wrong_file(path)
         if path.is_file() and not is_foveal_model(path):
             needed = {"backbone", "classes"} if task.has_probabilities else {"backbone"}
             for key in sorted(needed - model.model_fields_set):
                 raise FovealError(
                     f"Model '{model.name}': {path} is not a Foveal model, so add {key}. "
-                    "A checkpoint needs its backbone, its classes in order, and its preprocessing."
+                    "A checkpoint needs its backbone, its classes in order, and its preprocessing. "
+                    f"Only a file with a whole network ({known_formats()}) needs no backbone."
                 )
         return super().card(task, synthetic=synthetic)
 
@@ -197,6 +201,42 @@ class Checkpoint(TrainedElsewhere):
             self.settings, is_file=self.path.is_file(), is_foveals=is_foveals
         )
         return [*super().warnings(given), *idle]
+
+
+class ModelFile(Checkpoint):
+    """A file that holds a whole network. It is copied, and run by its own runtime."""
+
+    #: The digests of its files when it was opened. Known once the card has been asked for.
+    contents: list[str]
+
+    def network(self, task: Task, *, synthetic: bool) -> "Model":
+        from foveal.models.model_file import contents, file_model
+
+        self.contents = contents(self.path)
+        return file_model(
+            self.path, self._described(task, synthetic=synthetic), self.settings.output
+        )
+
+    def card(self, task: Task, *, synthetic: bool) -> ModelCard:
+        model = self.settings
+        refuse_wrong_file(self.path)
+        for key in sorted(model.model_fields_set & {"backbone", "backbone_options", "head_hidden"}):
+            raise FovealError(
+                f"Model '{model.name}': {self.path} holds its whole network. Remove {key}."
+            )
+        card = TrainedElsewhere.card(self, task, synthetic=synthetic)
+        if task.has_probabilities and not model.classes:
+            raise FovealError(
+                f"Model '{model.name}': {self.path} does not say what its outputs stand for. Name "
+                "the classes in the order of the outputs, as in --classes A,B or classes = "
+                f'["A", "B"]. The labels are {", ".join(task.outputs) or "missing"}.'
+            )
+        return card
+
+    def skeleton(self, card: ModelCard) -> "Model":
+        from foveal.models.adapters import carded_file
+
+        return carded_file(self.path, card, self.assumptions)
 
 
 class GivenMaps(Origin):
@@ -223,5 +263,5 @@ def origin_of(settings: ModelSettings, in_memory: "ModelInMemory | None" = None)
     if settings.given_maps:
         return GivenMaps(settings)
     if settings.checkpoint:
-        return Checkpoint(settings)
+        return ModelFile(settings) if format_of(settings.checkpoint) else Checkpoint(settings)
     return Frozen(settings) if settings.training.head_only else Trained(settings)

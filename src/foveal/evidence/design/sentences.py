@@ -11,7 +11,7 @@ from foveal.evidence.design.patients import Patients, images_of_patients
 from foveal.evidence.design.tables import ASSUMPTIONS, PREDICTIONS, SPLITS
 from foveal.evidence.design.training import training_sentences
 from foveal.evidence.stored import DATASETS, StoredStudy, is_trained_elsewhere, model_task
-from foveal.models.card import IN_MEMORY
+from foveal.models.card import IN_FILE, IN_MEMORY
 from foveal.report.wording import decimal, listed
 from foveal.tasks import Multilabel, Ordinal, Regression
 
@@ -49,7 +49,10 @@ def model_sentences(study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
     yield from stored_sentences(study, name, "normalization")
     backbone = Path(model["backbone"])  # a folder's path does not belong in a paper
     network = backbone.name if backbone.is_absolute() else model["backbone"]
-    if is_trained_elsewhere(model):
+    if network.startswith(IN_FILE):
+        kind = network.removeprefix(IN_FILE)
+        yield f"The model had been trained beforehand, and was read from its {kind} file."
+    elif is_trained_elsewhere(model):
         yield f"The model ({network.removeprefix(IN_MEMORY)}) had been trained beforehand."
     elif not model["given_maps"]:
         yield from training_sentences(model, network, splits)

@@ -20,11 +20,13 @@ from foveal.models.files import (
     MODEL_FILE,
     read_assumptions,
     read_card,
+    save_card,
     save_model,
 )
 from foveal.models.hardware import choose_device
 from foveal.models.model import Model, Trainable
-from foveal.pipeline.origins import Checkpoint, InMemory, TrainedElsewhere
+from foveal.models.model_file import copy_files
+from foveal.pipeline.origins import Checkpoint, InMemory, ModelFile, TrainedElsewhere
 from foveal.pipeline.plan import Plan
 from foveal.pipeline.stage import Speed, Stage
 from foveal.pipeline.stages.images import MasksStage
@@ -207,6 +209,27 @@ class CheckpointModel(_CopiedModel):
     def starting_network(self) -> Model:
         model = self.origin.network(self.plan.task, synthetic=self.plan.card.synthetic)
         return model.with_card(self.plan.card)
+
+
+class FileModel(_CopiedModel):
+    """Copies the model's own files, so that workers need nothing but the results folder."""
+
+    origin: ModelFile
+    on_workers = False
+
+    def inputs(self) -> Mapping[str, Sequence[object]]:
+        return {self.name: (self.plan.card.model_dump(exclude_defaults=True), self.origin.contents)}
+
+    def starting_network(self) -> Model:
+        return self.origin.skeleton(self.plan.card)
+
+    def write(self, name: str, draft: Path, reporter: Reporter) -> None:
+        copy_files(self.origin.path, draft, self.origin.contents)
+        save_card(self.plan.card, self.origin.assumptions, draft / MODEL_FILE, {})
+
+    @cached_property
+    def identity(self) -> str:
+        return self.digests[self.name]
 
 
 class InMemoryModel(_CopiedModel):

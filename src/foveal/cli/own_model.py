@@ -1,0 +1,77 @@
+"""The options by which `run` and `explain` describe a model that Foveal did not train."""
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from foveal.cli.console import in_panel
+from foveal.errors import FovealError
+
+own = partial(in_panel, "For a model that Foveal did not train")
+
+ModelFile = Annotated[
+    Path | None,
+    own("Test this model and train none: a file such as model.onnx, or a checkpoint."),
+]
+Backbone = Annotated[
+    str | None,
+    own("For weights alone: a timm, torchvision:NAME or transformers name."),
+]
+Classes = Annotated[
+    str | None, own("Class names in the order of the model's outputs, joined by commas.")
+]
+Size = Annotated[
+    str | None,
+    own("One number of pixels, or HEIGHT,WIDTH as in 128,256. Default: the model's own, or 224."),
+]
+Mean = Annotated[
+    str | None, own("Of pixels from 0 to 1, such as 0.5,0.5,0.5. Default: the model's own.")
+]
+Std = Annotated[str | None, own("Likewise.")]
+ModelOutput = Annotated[
+    str | None, own("Where a model file returns several tensors, the scores' position or name.")
+]
+
+
+def model_keys(
+    model: Path | None,
+    backbone: str | None,
+    classes: str | None,
+    size: str | None,
+    mean: str | None,
+    std: str | None,
+    output: str | None,
+) -> dict[str, Any]:
+    """Return the options as the keys of a study file's `[model]`."""
+    return given(
+        checkpoint=model and str(model.expanduser().absolute()),
+        backbone=backbone,
+        classes=split(classes),
+        preprocessing=given(size=size_of(size)) or None,
+        mean=per_color(mean),
+        std=per_color(std),
+        output=output_of(output),
+    )
+
+
+def given(**options: object) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def split(text: str | None) -> list[str] | None:
+    return None if text is None else [part.strip() for part in text.split(",")]
+
+
+def size_of(text: str | None) -> str | list[str] | None:
+    if text is not None and not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)?", text):
+        raise FovealError(f"--size is '{text}'. Give one number, or HEIGHT,WIDTH as in 128,256.")
+    return split(text) if text and "," in text else text
+
+
+def per_color(text: str | None) -> list[str] | None:
+    return split(text if text is None or "," in text else f"{text},{text},{text}")
+
+
+def output_of(text: str | None) -> int | str | None:
+    return int(text) if text and text.isdecimal() else text
