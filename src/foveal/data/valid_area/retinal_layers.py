@@ -80,7 +80,7 @@ def trace_layers(image: Image.Image) -> RetinalLayers | None:
         return None
     inner = _inner_surface(tissue, spine)
     outer = _epithelium(tissue, inner, spine)
-    inside = (_ROWS >= inner) & (_ROWS < outer)
+    inside = (inner <= _ROWS) & (outer > _ROWS)
     filled = (tissue * inside).sum(axis=0) / inside.sum(axis=0).clip(min=1)
     has_tissue = ndimage.binary_fill_holes(filled > 0.25)
     if not has_tissue.any():
@@ -92,7 +92,7 @@ def trace_layers(image: Image.Image) -> RetinalLayers | None:
 
 def _as_tissue(small: Array, scanned: Array, spine: Array) -> Array | None:
     """Scale the scan so that the vitreous is 0, and the retina's middle layers are about 1."""
-    smooth, above = _blurred(small, 1.5, 1.5), scanned & (_ROWS < spine)
+    smooth, above = _blurred(small, 1.5, 1.5), scanned & (spine > _ROWS)
     if above.mean() < 0.02:
         return None
     values = smooth[above]
@@ -111,14 +111,14 @@ def _inner_surface(tissue: Array, spine: Array) -> Array:
 
     Darkness with tissue on both sides costs nothing, because cysts are as dark as the vitreous.
     """
-    smooth, above = _blurred(tissue, 1, 1), _ROWS < spine
+    smooth, above = _blurred(tissue, 1, 1), spine > _ROWS
     noise = 1.5 * np.median(abs(smooth[above & (smooth < 0.4)]))
     faintest = float(np.clip(0.15 + 2 * noise, 0.2, 0.4))
     closed = ndimage.grey_closing(smooth, (1, _WIDTH // 4))
     evidence = (smooth / faintest - 1).clip(0, 1) + (closed / faintest - 1).clip(-1, 0)
     edge = -_step_down((tissue / faintest).clip(max=2.2), 0.8, 1.5)
     score = 4 * edge - (evidence * above).cumsum(axis=0)
-    first_light = _best_path(np.where(_ROWS <= spine, score, _FORBIDDEN), 1)
+    first_light = _best_path(np.where(spine >= _ROWS, score, _FORBIDDEN), 1)
     return _moved_down(_smoothed(first_light), -_step_down(tissue, 0.8, 1), 3)
 
 
