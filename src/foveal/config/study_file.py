@@ -50,6 +50,10 @@ def load_study(
 
 def _with_options(written: Toml, model: Toml) -> Toml:
     _check_layout(written)
+    if "checkpoint" in model:  # it must not be called after the network that it replaces
+        own = [*written.get("models", ()), written.get("model", {})]
+        if not any("name" in one for one in own):
+            model = model | {"name": _name_from(model)}
     if "models" not in written:
         return merged(written, {"model": model})
     if "checkpoint" in model and len(written["models"]) > 1:

@@ -52,14 +52,13 @@ def idle_for_head(model: ModelSettings) -> list[str]:
 def idle_for_checkpoint(model: ModelSettings, *, is_file: bool, is_foveals: bool) -> list[str]:
     other = not is_foveals, "a model that Foveal did not train"
     is_whole = bool(model.checkpoint and format_of(model.checkpoint))
+    is_weights = is_file and not (is_foveals or is_whole)
     return _idle(
         model,
         {
             "weights": (not model.has_weights_file, "a model that Foveal trains"),
-            "weights_key": (
-                is_file and not (is_foveals or is_whole),
-                "a file from another trainer",
-            ),
+            "weights_key": (is_weights, "a file from another trainer"),
+            **dict.fromkeys(["backbone", "head_hidden"], (not is_whole, "weights alone")),
             "output": (is_whole, "a file that holds a whole network"),
             **dict.fromkeys(["mean", "std", "label_mean", "label_std"], other),
         },

@@ -213,17 +213,12 @@ class ModelFile(Checkpoint):
         from foveal.models.model_file import contents, file_model
 
         self.contents = contents(self.path)
-        return file_model(
-            self.path, self._described(task, synthetic=synthetic), self.settings.output
-        )
+        described = self._described(task, synthetic=synthetic)
+        return file_model(self.path, described, self.settings.output)
 
     def card(self, task: Task, *, synthetic: bool) -> ModelCard:
         model = self.settings
         refuse_wrong_file(self.path)
-        for key in sorted(model.model_fields_set & {"backbone", "backbone_options", "head_hidden"}):
-            raise FovealError(
-                f"Model '{model.name}': {self.path} holds its whole network. Remove {key}."
-            )
         card = TrainedElsewhere.card(self, task, synthetic=synthetic)
         if task.has_probabilities and not model.classes:
             raise FovealError(
