@@ -25,6 +25,12 @@ def name_task(kind: str) -> str:
     return worded(f"--task {kind}", in_python=f'task="{kind}"')
 
 
+def say_returns(kind: str) -> str:
+    return worded(
+        f'--returns {kind} (in a study file, returns = "{kind}")', in_python=f'returns="{kind}"'
+    )
+
+
 def list_grades(grades: str) -> str:
     in_python = f'settings={{"task": {{"grades": [{grades}]}}}}'
     return worded(f"grades = [{grades}] in [task]", in_python=in_python)

@@ -177,13 +177,17 @@ def test_a_head_that_computes_with_its_weights_itself():
     assert foveal.explain(Wrapped(pack=cosine), IMAGES).probabilities.shape == (3, 5)
 
 
-def test_probabilities_that_are_worked_on_are_refused_and_their_logarithm_is_not():
+def test_probabilities_that_are_worked_on_stay_the_models_own_unless_they_are_scaled():
     def mean(z):
         return (z.softmax(1) + (2 * z).softmax(1)) / 2
 
-    for end in (mean, lambda z: z.softmax(1)[:, 1], lambda z: 100 * z.sigmoid()):
-        with pytest.raises(foveal.FovealError, match="logarithm of its probabilities"):
-            foveal.explain(Wrapped(end=end), IMAGES)
+    for end in (mean, lambda z: z.softmax(1)[:, 1:2], lambda z: (z.sigmoid() + 0.5) / 2):
+        found = foveal.explain(Wrapped(end=end), IMAGES, **OPTIONS)
+        own = end(small_cnn()(IMAGES)).detach().numpy()
+        assert found.probabilities[:, -own.shape[1] :] == pytest.approx(own, abs=1e-6)
+        assert found["layer-cam"].any()
+    with pytest.raises(foveal.FovealError, match="scales its probabilities"):
+        foveal.explain(Wrapped(end=lambda z: 100 * z.sigmoid()), IMAGES)
     found = foveal.explain(Wrapped(end=lambda z: mean(z).log()), IMAGES).probabilities
     assert found == pytest.approx(mean(small_cnn()(IMAGES)).detach().numpy(), abs=1e-6)
 

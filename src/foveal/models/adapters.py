@@ -19,6 +19,7 @@ from foveal.models.files import (
     read_card,
     stored_file,
 )
+from foveal.models.function_model import FunctionModel
 from foveal.models.inputs import InputSpec
 from foveal.models.model import Model, PerColor, Trainable
 from foveal.models.torch_model import TorchModel
@@ -38,12 +39,12 @@ def as_model(
         if _describes_copy(path):
             return stored_model(path)
         given = read_model_file(path)
-    for adapter in ADAPTERS:
+    for adapter in (*ADAPTERS, FunctionModel):  # many a runtime's model is callable too
         if model := adapter.adapt(given, output, mean, std):
             return model
     raise FovealError(
-        f"The model must be an ordinary torch.nn.Module, not {type(given).__name__}, "
-        "because heatmaps need to see inside it."
+        "The model must be a PyTorch or Keras model, the path of a model file, or a function, "
+        f"not {type(given).__name__}."
     )
 
 

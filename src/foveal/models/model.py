@@ -15,6 +15,7 @@ from foveal.errors import FovealError
 from foveal.models.card import ModelCard
 from foveal.models.declared import Source
 from foveal.models.inputs import InputSpec
+from foveal.models.meaning import NOT_FINITE, Meaning
 from foveal.models.memory import ShrinkingBatch, pixels_at_once
 from foveal.models.needs import Needs, why_not
 from foveal.models.recording import Block, Recording, Taps
@@ -43,6 +44,10 @@ class Model(ABC):
     #: The task that it is used for. `task` is the same, with the model's own probabilities.
     purpose: Task = DEFAULT_TASK
     precision: str = "auto"
+    #: What the user says that its outputs are: "logits", "probabilities", "cuts" or "value".
+    returns: str | None = None
+    #: Whether it is taken for a classifier only because the user named no classes and no task.
+    assumes_classes: bool = False
 
     @classmethod
     def adapt(
@@ -156,11 +161,17 @@ class Model(ABC):
     # What the outputs mean.
 
     @property
+    def meaning(self) -> Meaning:
+        """Return the reader of its outputs, which the first pass settles."""
+        return self._meaning
+
+    @property
     def task(self) -> Task:
-        return self.purpose
+        """After the first pass, its probabilities are those that the model itself gives."""
+        return self.meaning.task(self.purpose)
 
     def output_sentence(self) -> str:
-        return "The model's outputs were taken as it gave them."
+        return self.meaning.sentence()
 
     def class_names(self, count: int) -> list[str]:
         """Return the names that the model itself gives its classes, if it has any."""
@@ -168,7 +179,9 @@ class Model(ABC):
 
     def refuse_regressor(self, logits: Tensor, blank: Tensor) -> None:
         """Stop if a supposed classifier seems to give a measured value. `blank` is one image."""
-        return
+        self.meaning.refuse_regressor(
+            logits, lambda: self.logits(blank[None]), assumed=self.assumes_classes
+        )
 
     def targets_for(self, logits: Tensor, given: Tensor | None) -> Tensor:
         """Return the given targets if the model has them, or else those that the task chooses."""
@@ -266,6 +279,10 @@ class Model(ABC):
         return finite(logits).cpu().double()
 
     @cached_property
+    def _meaning(self) -> Meaning:
+        return Meaning(self.name, self.purpose, self.returns)
+
+    @cached_property
     def _batch(self) -> ShrinkingBatch:
         return ShrinkingBatch()
 
@@ -291,5 +308,5 @@ class Trainable(Model):
 
 def finite(logits: Tensor) -> Tensor:
     if not logits.isfinite().all():
-        raise FovealError("The model's output is NaN or infinite. Check its weights and input.")
+        raise FovealError(NOT_FINITE)
     return logits

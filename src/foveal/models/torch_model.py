@@ -26,6 +26,7 @@ from foveal.models.hardware import has_bfloat16, takes_channels_last
 from foveal.models.initialize import cascade, reinitialized
 from foveal.models.inputs import InputSpec
 from foveal.models.linear_layers import quick_linear_layers
+from foveal.models.meaning import Meaning
 from foveal.models.memory import ShrinkingBatch, pixels_at_once
 from foveal.models.model import PerColor, Trainable
 from foveal.models.needs import EVERYTHING
@@ -33,7 +34,7 @@ from foveal.models.recorder import Recorder
 from foveal.models.recording import Block, Recording, Taps
 from foveal.models.rectifiers import GuidedRectifiers
 from foveal.models.streamline import streamlined
-from foveal.tasks import Classes, Task
+from foveal.tasks import Classes
 
 #: Swin's first stage has large tensors. Above 32 MB, each gets fresh memory, which is slow.
 _SWIN_SHARE = 0.4
@@ -84,7 +85,7 @@ class TorchModel(Trainable):
     @cached_property
     def family(self) -> Family:
         family = adapt(self.module, self.output)
-        family.output_reader.expect(self.purpose)
+        family.output_reader.expect(self.purpose, self.returns)
         return family
 
     def to(self, device: torch.device) -> Self:
@@ -145,18 +146,11 @@ class TorchModel(Trainable):
         return "mixed" if True in self._passes.quick else "float32"
 
     @property
-    def task(self) -> Task:
-        """After the first pass, its probabilities are those that the module ends in."""
-        return self.family.output_reader.task(self.purpose)
-
-    def output_sentence(self) -> str:
-        return self.family.output_reader.sentence()
+    def meaning(self) -> Meaning:
+        return self.family.output_reader
 
     def class_names(self, count: int) -> list[str]:
         return declared_classes(self.module, count)
-
-    def refuse_regressor(self, logits: Tensor, blank: Tensor) -> None:
-        self.family.output_reader.refuse_regressor(logits, lambda: self.logits(blank[None]))
 
     def record(self, images: Tensor, taps: Taps, targets: Tensor | None) -> Recording:
         recorder = Recorder(self.family, taps, images)
@@ -207,7 +201,7 @@ class TorchModel(Trainable):
         return map(self._with_weights_of, cascade(self.module, seed, shares))
 
     def trainable(self) -> Self:
-        return replace(self, module=copied(self.module).eval(), purpose=Classes())
+        return replace(self, module=copied(self.module).eval(), purpose=Classes(), returns=None)
 
     def training_logits(self, images: Tensor) -> Tensor:
         return self.family.logits(images)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,9 @@ class Ordinal(Task):
     grades: tuple[str, ...] = ()
     #: The model ends in sigmoids, so its logits are those of the cuts.
     has_cuts: bool = False
+    #: A model's one output z stands for the grade offset + scale * z.
+    offset: float = 0
+    scale: float = 1
 
     kind, target_noun = "ordinal", "cut"
 
@@ -86,14 +89,20 @@ class Ordinal(Task):
         return replace(self, outputs=self.grades)
 
     def on_scale_of(self, trained: Self) -> Self:
+        scaled = replace(self, offset=trained.offset, scale=trained.scale)
         if not trained.grades:
-            return self
+            return scaled
         own = spelled_like(trained.grades, self.grades)
         if [g for g in own if g in self.grades] != [g for g in self.grades if g in own]:
             raise FovealError(
                 f"it learned the grades in the order {', '.join(own)}. Give task.grades that order."
             )
-        return replace(self, grades=tuple(own))
+        return replace(scaled, grades=tuple(own))
+
+    def stored(self) -> dict[str, Any]:
+        """Leave out a scale that changes nothing, so that a trained model keeps its stamp."""
+        unchanged = ("offset", 0), ("scale", 1)
+        return {k: v for k, v in super().stored().items() if (k, v) not in unchanged}
 
     def for_model(self, outputs: Sequence[str], labels: pd.Series, positive: str) -> Self:
         check_class_names(names := tuple(spelled_like(outputs, self.grades)))
@@ -131,11 +140,15 @@ class Ordinal(Task):
         if self.gives_cuts(width := logits.shape[1]):
             return logits
         if width == 1:
-            return logits - logits.new_tensor([(a + b) / 2 for a, b in pairwise(self._scale())])
+            halfway = logits.new_tensor([(a + b) / 2 for a, b in pairwise(self._scale())])
+            return self.offset + self.scale * logits - halfway
         if self.outputs:
             logits = logits[:, [self.outputs.index(grade) for grade in self.grades]]
         cuts = [logits[:, k:].logsumexp(1) - logits[:, :k].logsumexp(1) for k in range(1, width)]
         return torch.stack(cuts, dim=1)
+
+    def values(self, logits: Array) -> Array:
+        return self.offset + self.scale * logits
 
     def usual_targets(self, scores: "Tensor") -> "Tensor":
         """Return the predicted grade's cut. The mildest grade has none, and takes the first."""
