@@ -1,24 +1,67 @@
-"""Word a remedy for whoever reads it: the user of the command, or the caller of `foveal.audit`."""
+"""Word a remedy for whoever reads it: in a study file's keys, as options, or in Python."""
 
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from enum import Enum, auto
+from fractions import Fraction
 
-_IN_PYTHON = ContextVar("in_python", default=False)
+
+class Door(Enum):
+    """The way by which the user described the model."""
+
+    STUDY_FILE = auto()
+    COMMAND = auto()
+    PYTHON = auto()
+
+
+_DOOR = ContextVar("door", default=Door.STUDY_FILE)
 
 
 @contextmanager
-def advising_in_python() -> Iterator[None]:
-    """Make the block's errors name the arguments of `foveal.audit`."""
-    token = _IN_PYTHON.set(True)
+def advising(door: Door) -> Iterator[None]:
+    """Make the block's errors give remedies in the form of this door."""
+    token = _DOOR.set(door)
     try:
         yield
     finally:
-        _IN_PYTHON.reset(token)
+        _DOOR.reset(token)
+
+
+def advising_in_python() -> AbstractContextManager[None]:
+    return advising(Door.PYTHON)
 
 
 def worded(usually: str, *, in_python: str) -> str:
-    return in_python if _IN_PYTHON.get() else usually
+    return in_python if _DOOR.get() is Door.PYTHON else usually
+
+
+def where_to_paste() -> str:
+    places = {Door.COMMAND: "to the command", Door.PYTHON: "to the call"}
+    return places.get(_DOOR.get(), "to the study file, below the model's checkpoint")
+
+
+def to_paste(**values: str | float | Fraction | tuple[float, ...]) -> str:
+    """Write settings of a model, which have the same names at every door, on indented lines."""
+    door, written = _DOOR.get(), []
+    for key, value in values.items():
+        text = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+        if door is Door.COMMAND:
+            written.append(f"--{key} {text.replace(' ', '')}")
+        elif isinstance(value, tuple):
+            written.append(f"{key}=({text})" if door is Door.PYTHON else f"{key} = [{text}]")
+        elif door is Door.PYTHON:
+            written.append(f"{key}={json.dumps(text) if isinstance(value, str) else text}")
+        else:
+            written.append(f"{key} = {json.dumps(value, default=str)}")
+    return "    " + {Door.COMMAND: " ", Door.PYTHON: ", "}.get(door, "\n    ").join(written)
+
+
+def backbone_option(key: str, value: str) -> str:
+    if _DOOR.get() is Door.COMMAND:
+        return f"--backbone-option {key}={value}"
+    return f"backbone_options = {{ {key} = {value} }}"
 
 
 def name_task(kind: str) -> str:

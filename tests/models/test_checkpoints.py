@@ -186,7 +186,6 @@ def test_a_fine_tuned_retfound_works_by_following_the_messages(data, tmp_path, c
     stored = json.loads((tmp_path / "o/run.json").read_text())["assumptions"]
     assert "(0.5, 0.5, 0.5). These values were assumed" in stored["normalization"]
     printed = capsys.readouterr().out
-    assert "--mean and --std" in printed
     assert all(sentence in printed for sentence in stored.values())
     line += ["--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225"]
     assert command(*line, "--backbone-option", "global_pool=avg") == 0

@@ -66,8 +66,8 @@ def test_a_processor_outranks_the_configuration_and_gives_height_and_width(tmp_p
 
 
 def test_a_model_for_gray_images_gets_gray_pictures_and_the_mean_of_the_three_means():
-    inputs = settled(nn.Identity(), mean=(0.1, 0.2, 0.6)).with_one_channel()
-    assert inputs.steps.gray
+    inputs = settled(nn.Identity(), mean=(0.1, 0.2, 0.6), channels="gray")
+    assert inputs.steps.gray and inputs.shape == (1, 224, 224)
     assert inputs.normalization.mean == (0.3, 0.3, 0.3) and inputs.source("mean") is Source.GIVEN
 
 

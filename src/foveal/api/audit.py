@@ -13,7 +13,7 @@ from torch import nn
 
 from foveal import how_to
 from foveal.api.cells import cell, one_for_each
-from foveal.api.feeding import by_foveal, by_function, given_input
+from foveal.api.feeding import by_foveal, by_function
 from foveal.api.images import SavedInputs, list_images
 from foveal.api.labels import Labels, kind_of, read_labels, task_section
 from foveal.api.notebook import reporter_for_python
@@ -30,6 +30,7 @@ from foveal.ingest.manifests import take_eyes_and_splits
 from foveal.ingest.patients import with_named_patients
 from foveal.models.card import IN_MEMORY
 from foveal.models.in_memory import ModelInMemory
+from foveal.models.input_settings import given_input
 from foveal.options import validated
 from foveal.pipeline.earlier_work import check_folder_for_audit
 from foveal.pipeline.plan import FromPython
@@ -66,6 +67,7 @@ def audit(
     patients: Iterable[Any] | None = None,
     methods: Sequence[str | Method] | str | Method | None = None,
     size: int | tuple[int, int] | None = None,
+    channels: str | None = None,
     mean: Sequence[float] | float | None = None,
     std: Sequence[float] | float | None = None,
     out: str | Path | None = None,
@@ -91,8 +93,10 @@ def audit(
         masks: For each structure, such as "disc", a path, an array or None for each image.
         patients: An id for each image.
         methods: Names or method objects. By default those of `foveal run`.
-        size, mean, std: The model's input. By default the model's own, where it says. `size` is
-            one number, or (height, width).
+        size, channels, mean, std: The model's input. By default the model's own, where it says.
+            `size` is one number, or (height, width). `channels` is "rgb", "bgr" or "gray". `mean`
+            and `std` are one number or three, of pixels from 0 to 1, in the order of the channels.
+            What is neither given nor declared is checked, and Foveal stops if it is in doubt.
         out: The results folder. The same call resumes in it, and other weights are refused. By
             default a new temporary folder.
         preprocess: Your own function from a PIL image to the model's input, in place of `size`,
@@ -135,7 +139,7 @@ def audit(
         root, records = list_images(listed, masks, patients, columns, saved, coded)
         records = [data.applied_to(record) for record in records]
 
-        given = given_input(size, mean, std)
+        given = given_input(size, channels, mean, std)
         steps = extra.pop("preprocessing", {})
         if preprocess is None:
             validated(Preprocessing, steps)
@@ -145,6 +149,7 @@ def audit(
         else:
             # Checked now, because the function's results may take the place of the files.
             feeding = by_function(own, data.checked(records), given, preprocess, saved, reporter)
+        own.feed(feeding.inputs)
         named = {entry["name"].partition("@")[0] for entry in entries}
         own.examine(feeding.first_inputs(), expected, [METHODS[n] for n in METHODS if n in named])
 
@@ -154,7 +159,7 @@ def audit(
             "device": own.device,
             "task": task_section(kind, read, own.width, _known_grades(own, read, extra)),
             "heatmaps": {"layer": layer} | ({"methods": entries} if entries else {}),
-            "model": _model_section(own, read) | vars(feeding.inputs.normalization),
+            "model": _model_section(own, read),
         }
         attached = {"ratings": ratings, "decisions": decisions}
         written["model"] |= {key: str(path) for key, path in attached.items() if path}

@@ -1,6 +1,6 @@
 """Settle how images reach the user's model: their size, their preprocessing and normalization."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,7 +21,6 @@ from foveal.models import assumptions
 from foveal.models.declared import Source
 from foveal.models.in_memory import ModelInMemory
 from foveal.models.inputs import InputSpec, Normalization
-from foveal.options import validated
 from foveal.progress import Reporter
 
 _TRIED = 4
@@ -42,20 +41,6 @@ class Feeding:
         steps = self.inputs.steps
         pictures = read_all(Reporter(), "", first, lambda i: steps.apply(first[i].read())[0])
         return self.inputs.images(np.stack(list(pictures)), torch.device("cpu"))
-
-
-def given_input(size: Any, mean: Any, std: Any) -> dict[str, Any]:
-    """Return those of the user's `size`, `mean` and `std` that were given, as settings."""
-    given: dict[str, Any] = {}
-    if size is not None:  # it may be a NumPy number or a torch.Size
-        given["size"] = validated(Preprocessing, {"size": np.squeeze(size).tolist()}).size
-    given |= {k: _three(k, v) for k, v in {"mean": mean, "std": std}.items() if v is not None}
-    if min(given.get("std", [1])) <= 0 or max(given.get("mean", [0])) > 1:
-        raise FovealError(
-            "mean and std are for pixel values from 0 to 1, and std must be above 0. If yours are "
-            "for 0 to 255, divide them by 255."
-        )
-    return given
 
 
 def by_foveal(model: ModelInMemory, records: list[Record], given: dict[str, Any]) -> Feeding:
@@ -152,12 +137,3 @@ def _without_originals(
     saved.save()
     note = f"{cause} So the report and any raters see its results, and not the original images."
     return changed, note
-
-
-def _three(name: str, values: float | Sequence[float]) -> tuple[float, ...]:
-    try:
-        return tuple(np.broadcast_to(np.asarray(values, float).ravel(), 3).tolist())
-    except ValueError:
-        raise FovealError(
-            f"{name} must be one number, or three: for red, green and blue."
-        ) from None

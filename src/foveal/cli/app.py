@@ -26,12 +26,14 @@ from foveal.cli.data import check, init
 from foveal.cli.explain import explain
 from foveal.cli.own_model import (
     Backbone,
+    Channels,
     Classes,
     Mean,
     ModelFile,
     ModelOutput,
     Size,
     Std,
+    input_keys,
     model_keys,
 )
 from foveal.cli.pixels import AllowText, CropShares, PixelRange, pixel_settings, with_pixels
@@ -110,6 +112,7 @@ def run(
     model: ModelFile = None,
     classes: Classes = None,
     size: Size = None,
+    channels: Channels = None,
     mean: Mean = None,
     std: Std = None,
     model_output: ModelOutput = None,
@@ -121,7 +124,8 @@ def run(
     """
     from foveal.config.study_file import load_study
 
-    keys = model_keys(model, backbone, classes, size, mean, std, model_output)
+    inputs = input_keys(size, channels, mean, std)
+    keys = model_keys(model, backbone, classes, inputs, model_output)
     study = load_study(source, preset=preset, external=external or [], model=keys)
     study = study.with_task(task, label).with_subgroups(subgroup)
     study = with_pixels(study, pixel_settings(crop, pixel_range, allow_text))

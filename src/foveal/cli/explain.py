@@ -9,16 +9,16 @@ import typer
 from foveal.cli.console import KINDS, Plugins, names, pairs, reporter
 from foveal.cli.own_model import (
     Backbone,
+    Channels,
     Classes,
     Mean,
     ModelOutput,
     Size,
     Std,
     given,
+    input_keys,
     output_of,
     own,
-    per_color,
-    size_of,
     split,
 )
 from foveal.cli.pixels import AllowText, CropShares, PixelRange, pixel_settings
@@ -68,7 +68,10 @@ def explain(
     head_hidden: Annotated[int | None, own("The width of a hidden layer in the head.")] = None,
     preset: Annotated[str | None, own("Preprocess as this preset does.")] = None,
     size: Size = None,
-    resize: Annotated[str | None, own("stretch or letterbox.")] = None,
+    resize: Annotated[
+        str | None, own("stretch, letterbox, or cover, which crops the center.")
+    ] = None,
+    channels: Channels = None,
     mean: Mean = None,
     std: Std = None,
     backbone_option: Annotated[
@@ -96,12 +99,13 @@ def explain(
     order = {"grades": split(grades)} if grades else {}
     if grades and (task != "ordinal" or set(split(grades) or ()) != set(split(classes) or ())):
         raise FovealError("--grades needs --task ordinal, and --classes with the same names.")
+    inputs = input_keys(size, channels, mean, std)
     described = {
         "architecture": given(
             backbone=backbone, backbone_options=_options(backbone_option), head_hidden=head_hidden
         ),
-        "preprocessing": given(size=size_of(size), resize=resize),
-        **given(classes=split(classes), mean=per_color(mean), std=per_color(std)),
+        "preprocessing": given(size=inputs.pop("size", None), resize=resize),
+        **given(classes=split(classes), **inputs),
         **given(task=None if task in (None, "classes") else {"kind": task} | order),
     }
     network = _open_model(model, described, preset, weights_key or "", output_of(model_output))

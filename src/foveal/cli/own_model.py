@@ -25,10 +25,12 @@ Size = Annotated[
     str | None,
     own("One number of pixels, or HEIGHT,WIDTH as in 128,256. Default: the model's own, or 224."),
 ]
+Channels = Annotated[str | None, own("rgb, bgr or gray. Default: the model's own.")]
 Mean = Annotated[
-    str | None, own("Of pixels from 0 to 1, such as 0.5,0.5,0.5. Default: the model's own.")
+    str | None,
+    own("Of pixels from 0 to 1: one number, or three joined by commas. Default: the model's own."),
 ]
-Std = Annotated[str | None, own("Likewise.")]
+Std = Annotated[str | None, own("Likewise. For pixels from 0 to 255, give --mean 0 --std 1/255.")]
 ModelOutput = Annotated[
     str | None, own("Where a model file returns several tensors, the scores' position or name.")
 ]
@@ -38,9 +40,7 @@ def model_keys(
     model: Path | None,
     backbone: str | None,
     classes: str | None,
-    size: str | None,
-    mean: str | None,
-    std: str | None,
+    inputs: dict[str, Any],
     output: str | None,
 ) -> dict[str, Any]:
     """Return the options as the keys of a study file's `[model]`."""
@@ -48,9 +48,7 @@ def model_keys(
         checkpoint=model and str(model.expanduser().absolute()),
         backbone=backbone,
         classes=split(classes),
-        preprocessing=given(size=size_of(size)) or None,
-        mean=per_color(mean),
-        std=per_color(std),
+        **inputs,
         output=output_of(output),
     )
 
@@ -63,14 +61,15 @@ def split(text: str | None) -> list[str] | None:
     return None if text is None else [part.strip() for part in text.split(",")]
 
 
-def size_of(text: str | None) -> str | list[str] | None:
-    if text is not None and not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)?", text):
-        raise FovealError(f"--size is '{text}'. Give one number, or HEIGHT,WIDTH as in 128,256.")
-    return split(text) if text and "," in text else text
+def input_keys(
+    size: str | None, channels: str | None, mean: str | None, std: str | None
+) -> dict[str, Any]:
+    """Return the options that describe the model's input, as a card's or a study file's keys."""
+    from foveal.models.input_settings import given_input
 
-
-def per_color(text: str | None) -> list[str] | None:
-    return split(text if text is None or "," in text else f"{text},{text},{text}")
+    if size is not None and not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)?", size):
+        raise FovealError(f"--size is '{size}'. Give one number, or HEIGHT,WIDTH as in 128,256.")
+    return given_input(split(size), channels, mean, std)
 
 
 def output_of(text: str | None) -> int | str | None:

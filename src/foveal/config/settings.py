@@ -1,7 +1,7 @@
 """Every setting of a study, after the preset and the study file are merged."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
@@ -19,6 +19,7 @@ from foveal.evidence.probe_sample import ProbeSample
 from foveal.evidence.shortcuts.tables import ShortcutSettings
 from foveal.heatmaps.settings import FINER, HeatmapSettings, Name
 from foveal.models.card import Architecture
+from foveal.models.input_settings import FOR_BYTES, Channels, Mean, Std, is_for_bytes
 from foveal.options import Options, validated
 from foveal.tasks import Multilabel
 from foveal.tasks.settings import TaskSettings
@@ -49,8 +50,9 @@ class ModelSettings(Architecture):
     label_mean: float = 0
     label_std: PositiveFloat = 1
     given_maps: Literal["image", "input"] | None = None
-    mean: tuple[float, float, float] | None = None
-    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
+    channels: Channels | None = None
+    mean: Mean | None = None
+    std: Std | None = None
     preprocessing: Preprocessing = Preprocessing()
     splits: SplitSettings = SplitSettings()
     training: Recipe = Recipe()
@@ -63,6 +65,18 @@ class ModelSettings(Architecture):
     #: A study in which readers diagnose with this model's advice and maps, or its long table.
     decisions: Path | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_size_in_its_place(cls, keys: Any) -> Any:
+        """Take `size` beside `mean` and `std` too, as the other doors do."""
+        if not (isinstance(keys, dict) and "size" in keys):
+            return keys
+        own = {key: value for key, value in keys.items() if key != "size"}
+        steps = own.get("preprocessing", {})
+        if isinstance(steps, dict):
+            own["preprocessing"] = steps | {"size": keys["size"]}
+        return own
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.checkpoint and self.given_maps:
@@ -70,6 +84,8 @@ class ModelSettings(Architecture):
         trained = self.checkpoint or self.is_in_memory
         if self.preprocessing.function and not self.is_in_memory:
             raise ValueError("preprocessing.function is set only by foveal.audit. Remove it.")
+        if is_for_bytes(self.mean, self.std):
+            raise ValueError(FOR_BYTES)
         if self.classes and not trained:
             raise ValueError(
                 "classes names a checkpoint's outputs. Add checkpoint, or remove classes."

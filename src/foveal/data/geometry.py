@@ -1,7 +1,8 @@
 """How an original image lies in the model's input, and the way back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -16,6 +17,8 @@ Box = tuple[float, float, float, float]
 WHOLE: Box = 0, 0, 1, 1
 #: The height and the width of a model's input, in pixels.
 Shape = tuple[int, int]
+#: An image fills a frame and is distorted, fits into it with padding, or covers it and overhangs.
+Resize = Literal["stretch", "letterbox", "cover"]
 
 
 def shape_of(size: int | Sequence[int]) -> Shape:
@@ -59,15 +62,34 @@ class Geometry:
         cls, original: tuple[int, int], size: int | Shape, *, letterbox: bool, box: Box = WHOLE
     ) -> "Geometry":
         """Stretch the box of an image of (width, height) to the input, or keep its proportions."""
-        shape = shape_of(size)
+        resize: Resize = "letterbox" if letterbox else "stretch"
+        return cls.centered(original, shape_of(size), resize, shape_of(size), box)
+
+    @classmethod
+    def centered(
+        cls,
+        original: tuple[int, int],
+        shape: Shape,
+        resize: Resize,
+        frame: Shape,
+        box: Box = WHOLE,
+        rounding: Callable[[Array], Array] = np.floor,
+    ) -> "Geometry":
+        """Resize the box of an image of (width, height) to `frame`, and center it on the input.
+
+        Where an odd number of pixels is cut off, `rounding` says how many go at the left or top.
+        """
         starts, shares, room = np.array(box[:2]), np.array(box[2:]), np.array(shape[::-1])
-        inner = room
-        if letterbox:
-            box_size = original * shares
-            tightest = (box_size / room).argmax()
-            inner = np.rint(box_size * room[tightest] / box_size[tightest]).clip(min=1)
+        box_size, inner = original * shares, np.array(frame[::-1])
+        if resize == "letterbox":
+            tightest = (box_size / inner).argmax()
+            inner = np.rint(box_size * inner[tightest] / box_size[tightest]).clip(min=1)
+        elif resize == "cover":  # rounded down, as torchvision and transformers do
+            loosest = (box_size / inner).argmin()
+            inner = np.floor(box_size * inner[loosest] / box_size[loosest] + 1e-9)
         extent = np.rint(inner / shares)
-        corner = (room - inner) // 2 - np.rint(starts * extent)
+        margins = np.where(inner > room, -rounding((inner - room) / 2), (room - inner) // 2)
+        corner = margins - np.rint(starts * extent)
         return cls(*original, shape, *map(int, corner), *map(int, extent))
 
     def place_image(self, image: Image.Image, resample: Image.Resampling) -> Array:

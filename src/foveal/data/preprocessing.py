@@ -15,7 +15,16 @@ from pydantic import (
 )
 
 from foveal.data import valid_area
-from foveal.data.geometry import WHOLE, Box, Geometry, Shape, shape_of, size_of
+from foveal.data.geometry import (
+    WHOLE,
+    Box,
+    Geometry,
+    Resize,
+    Shape,
+    shape_of,
+    size_in_words,
+    size_of,
+)
 from foveal.data.images.borders import white_borders
 from foveal.data.images.crop import Crop
 from foveal.options import Options, Share
@@ -25,7 +34,7 @@ Percent = Annotated[float, Field(ge=0, le=100)]
 Side = Annotated[int, Field(ge=16, le=2048)]
 _OPTIONAL_STEPS = (
     *("crop", "crop_to_field", "blank_background", "blank_boxes"),
-    *("normalize_color", "graham", "function", "reduce_jpeg"),
+    *("normalize_color", "graham", "function", "reduce_jpeg", "resize_to", "round_crop"),
 )
 #: The mean and the standard deviation that `normalize_color` gives to each color, in gray levels.
 _USUAL_MEAN, _USUAL_SPREAD = 120, 32
@@ -43,8 +52,14 @@ class Preprocessing(Options):
     crop_to_field: bool = False
     #: The height and the width, or one number for both.
     size: Side | tuple[Side, Side] = 224
-    resize: Literal["stretch", "letterbox"] = "stretch"
-    interpolation: Literal["bilinear", "bicubic", "lanczos"] = "bilinear"
+    resize: Resize = "stretch"
+    #: Resize to this, and then cut `size` out of the center.
+    resize_to: Side | tuple[Side, Side] | None = None
+    #: Halve an odd margin of that crop as torchvision does, to the even number, and not downward.
+    round_crop: bool = False
+    interpolation: Literal["bilinear", "bicubic", "lanczos", "nearest", "box", "hamming"] = (
+        "bilinear"
+    )
     #: Paint all black that lies outside the field of view or the retinal band.
     blank_background: bool = False
     #: Paint these black. Each is (left, top, right, bottom), in shares of the input's sides.
@@ -92,6 +107,15 @@ class Preprocessing(Options):
     def shape(self) -> Shape:
         return shape_of(self.size)
 
+    @property
+    def frame(self) -> Shape:
+        """Return the height and the width to which an image is resized, before any center crop."""
+        return shape_of(self.resize_to or self.size)
+
+    @property
+    def has_center_crop(self) -> bool:
+        return self.resize == "cover" or self.frame != self.shape
+
     def picture(self, image: Image.Image) -> Array:
         return self.apply(image)[0]
 
@@ -104,9 +128,8 @@ class Preprocessing(Options):
         )
         box = valid_area.field_box(photograph) if self.crop_to_field else WHOLE
         box = self.crop.kept if box == WHOLE else box
-        geometry = Geometry.fit(
-            image.size, self.size, letterbox=self.resize == "letterbox", box=box
-        )
+        rounding = np.rint if self.round_crop else np.floor
+        geometry = Geometry.centered(image.size, self.shape, self.resize, self.frame, box, rounding)
         image = image.convert("L") if self.gray else image
         if self.remove_white_borders:
             pixels = np.array(image)
@@ -145,6 +168,17 @@ class Preprocessing(Options):
         lab = cv2.cvtColor(picture, cv2.COLOR_RGB2LAB)  # only the lightness, to keep the hues
         lab[..., 0] = clahe.apply(lab[..., 0])
         return cv2.cvtColor(lab, cv2.COLOR_LAB2RGB)
+
+
+def resizing_in_words(steps: dict[str, Any]) -> str:
+    """Say what the stored steps do to an image's size, in words that follow "Images were"."""
+    size, frame = (
+        size_in_words(one) for one in (steps["size"], steps.get("resize_to") or steps["size"])
+    )
+    if steps["resize"] == "cover":
+        return f"scaled to cover {frame}, with a center crop of {size}"
+    done = f"{'letterboxed' if steps['resize'] == 'letterbox' else 'resized'} to {frame}"
+    return done if frame == size else f"{done}, with a center crop of {size}"
 
 
 def _only(seen: Array, picture: Array) -> Array:

@@ -20,7 +20,6 @@ from foveal.models.files import (
     stored_file,
 )
 from foveal.models.function_model import FunctionModel
-from foveal.models.inputs import InputSpec
 from foveal.models.model import Model, PerColor, Trainable
 from foveal.models.torch_model import TorchModel
 from foveal.models.wrong_files import known_formats, refuse_wrong_file
@@ -65,7 +64,6 @@ def read_model_file(path: Path) -> object:
 def carded_file(path: Path, card: ModelCard, assumed: dict[str, str]) -> Model:
     """Open a file with a whole network again, once its card is complete."""
     model = as_model(path, card.architecture.backbone_options.get("output")).private_copy("cpu")
-    model.fit_channels(InputSpec.stored(card))
     return replace(model.with_card(card), assumptions=dict(assumed))
 
 
@@ -100,7 +98,7 @@ def new_model(card: ModelCard, weights: str = "random", weights_key: str = "") -
 
 def no_model(outputs: int) -> Model:
     """Return a stand-in that says the same of every image, for controls that read only pictures."""
-    return _Indifferent(name="no model", spec=InputSpec.settle([]), outputs=outputs)
+    return _Indifferent(name="no model", outputs=outputs)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from torch import nn
 
-from foveal.models.declared import Source
+from foveal.models.inputs import InputSpec
 
 WEIGHTS, NORMALIZATION, TRAINING_PRECISION = "weights", "normalization", "training precision"
 OUTPUT, MAP_PRECISION, HEAD = "output", "heatmap precision", "head"
@@ -13,7 +13,7 @@ PREPROCESSING = "preprocessing"
 
 NOT_TAKEN = "fit the model too, and were not used"
 _ADVICE = {
-    Source.ASSUMED: "If it was trained with others, give mean and std (--mean and --std).",
+    "pixels was assumed": "If it was trained at another, give that as size (--size).",
     NOT_TAKEN: "To use them, give that name as weights_key (--weights-key).",
 }
 
@@ -24,6 +24,11 @@ def assumptions_of(model: nn.Module) -> dict[str, str]:
 
 def add_assumptions(model: nn.Module, sentences: dict[str, str]) -> None:
     vars(model)["foveal_assumptions"] = assumptions_of(model) | sentences
+
+
+def of_input(inputs: InputSpec, *, with_size: bool = True) -> dict[str, str]:
+    size = {PREPROCESSING: inputs.size_sentence()} if with_size else {}
+    return size | {NORMALIZATION: inputs.normalization_sentence()}
 
 
 def with_advice(sentences: Iterable[str]) -> list[str]:

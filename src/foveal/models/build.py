@@ -10,13 +10,17 @@ from torch import nn
 
 from foveal.errors import FovealError, missing_extra, suggest
 from foveal.models import assumptions
-from foveal.models.card import ModelCard
+from foveal.models.card import Architecture, ModelCard
 from foveal.models.declared import Source, declared_by, given_in
+from foveal.models.gray import take_one_channel
 from foveal.models.heads import deepen_head, head_names, replace_heads
 from foveal.models.inputs import InputSpec
+from foveal.models.saved_input import of_timm
 from foveal.models.weights import WeightsFile
 
 _TORCHVISION = "torchvision:"
+#: These rescale their input once more if they are built with pretrained weights, and else do not.
+RESCALING = "torchvision:inception_v3", "torchvision:googlenet"
 
 
 def build(
@@ -60,36 +64,55 @@ def build(
         ) from error
     said = assumptions.starting_weights(name, pretrained=pretrained)
     if weights not in ("pretrained", "random"):
-        said = WeightsFile(Path(weights), weights_key).load(model, new_heads=head_names(model))
+        file = WeightsFile(Path(weights), weights_key)
+        if card.channels == "gray" and file.is_gray(model, starts_training=True):
+            take_one_channel(model)
+        said = file.load(model, new_heads=head_names(model))
     elif own_head:
         said = f"The model has all the weights of {assumptions.public_name(name)}."
+    if card.channels == "gray":
+        take_one_channel(model)
     if hidden := card.architecture.head_hidden:
         for head in head_names(model):
             deepen_head(model, head, hidden, card.architecture.head_dropout)
-    inputs = _input_of(card, model, weights)
-    found: dict[str, Any] = vars(inputs.normalization).copy()
-    if own_head and inputs.source("size") is Source.PROCESSOR:
-        found["preprocessing"] = card.preprocessing.model_copy(update={"size": inputs.steps.size})
+    inputs = _input_of(card, model, weights, own_head=own_head)
+    found: dict[str, Any] = {"architecture": _as_built(card.architecture, model)}
     if is_transformers_name(name):
         found["transformers_config"] = model.config.to_dict()  # type: ignore[union-attr, operator]
+    card = inputs.on(card) if own_head else card.model_copy(update=vars(inputs.normalization))
     attach_card(model, card.model_copy(update=found))
-    normalization = inputs.normalization_sentence()
-    assumptions.add_assumptions(
-        model, {assumptions.WEIGHTS: said, assumptions.NORMALIZATION: normalization}
-    )
+    assumptions.add_assumptions(model, {assumptions.WEIGHTS: said})
+    assumptions.add_assumptions(model, assumptions.of_input(inputs, with_size=own_head))
     return model
 
 
-def _input_of(card: ModelCard, model: nn.Module, weights: str) -> InputSpec:
-    """Settle the input of a network that was just built for the card, with these weights."""
+def _input_of(card: ModelCard, model: nn.Module, weights: str, *, own_head: bool) -> InputSpec:
+    """Settle the input of a network that was just built for the card, with these weights.
+
+    A published classifier brings its size and its crop. One with a new head brings only colors.
+    """
     if card.transformers_config:  # from a model's file, which needs no processor any more
         return InputSpec.stored(card)
-    inputs = InputSpec.settle([given_in(card), *declared_by(model, download=True)])
+    statements = [given_in(card), *declared_by(model, download=True)]
+    if own_head:
+        statements.insert(1, (Source.BACKBONE, of_timm(getattr(model, "pretrained_cfg", {}))))
+        inputs = InputSpec.settle(statements)
+    else:  # the pictures are made before the network is built
+        inputs = InputSpec.of_prepared(statements)
     if weights not in ("pretrained", "random"):
         return inputs.relabeled(Source.PROCESSOR, Source.ASSUMED)
     if weights == "pretrained" and is_transformers_name(card.architecture.backbone):
         return inputs
     return inputs.relabeled(Source.ASSUMED, Source.BACKBONE)
+
+
+def _as_built(architecture: Architecture, model: nn.Module) -> Architecture:
+    """Add the switches that torchvision sets with pretrained weights. No weight holds them."""
+    if architecture.backbone not in RESCALING:
+        return architecture
+    switches = {key: getattr(model, key) for key in ("transform_input", "aux_logits")}
+    options = architecture.backbone_options | switches
+    return architecture.model_copy(update={"backbone_options": options})
 
 
 def card_of(model: nn.Module) -> ModelCard:
@@ -111,7 +134,9 @@ def _from_timm(card: ModelCard, pretrained: bool, outputs: int | None) -> nn.Mod
         if not timm.is_model(name):
             hint = suggest(name, timm.list_models(), "timm.list_models() lists the names.")
             raise FovealError(f"timm has no backbone '{name}'. {hint}")
-        if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
+        # A published classifier keeps its own size, unless another was given.
+        has_size = outputs or "size" in card.preprocessing.model_fields_set
+        if has_size and getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
             options.setdefault("img_size", card.preprocessing.size)
     return timm.create_model(name, pretrained=pretrained, num_classes=outputs, **options)
 

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from typing import Any, Self
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 
 from foveal.data.formats.base import PixelRange
 from foveal.data.preprocessing import Preprocessing
+from foveal.models.input_settings import Channels, Mean, Std
 from foveal.options import Options
 from foveal.tasks import DEFAULT_TASK, Task, stored_task
 
@@ -39,8 +40,12 @@ class ModelCard(Options):
     architecture: Architecture
     classes: tuple[str, ...]
     preprocessing: Preprocessing
-    mean: tuple[float, float, float] = IMAGENET_MEAN
-    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = IMAGENET_STD
+    channels: Channels = "rgb"
+    #: In the order of the `channels`.
+    mean: Mean = IMAGENET_MEAN
+    std: Std = IMAGENET_STD
+    #: Where the size and those three are from, until the card is stored.
+    sources: dict[str, str] = Field(default_factory=dict, exclude=True)
     #: For each of two classes, Youden's threshold on its probability, from the validation images.
     thresholds: dict[str, float] = Field(default_factory=dict)
     outputs: int | None = None  # 1 where one logit tells two classes apart

@@ -10,13 +10,14 @@ from torch import nn
 from foveal import how_to
 from foveal.errors import FovealError
 from foveal.models import assumptions
-from foveal.models.build import attach_card, build, card_of
+from foveal.models.build import RESCALING, attach_card, build, card_of
 from foveal.models.card import ModelCard
-from foveal.models.declared import Source, given_in, stored_in
+from foveal.models.declared import Source, given_in
 from foveal.models.files import is_foveal_model, load_model
 from foveal.models.heads import last_layer
 from foveal.models.inputs import InputSpec
 from foveal.models.outputs import Output
+from foveal.models.saved_input import saved_with
 from foveal.models.weights import WeightsFile
 from foveal.tasks import Classes, Ordinal, stored_task
 
@@ -37,16 +38,51 @@ def load_checkpoint(path: Path, card: ModelCard, weights_key: str = "") -> nn.Mo
             )
         architecture = card.architecture.model_copy(update={"backbone": str(path.absolute())})
         return load_published(card.model_copy(update={"architecture": architecture}))
-    model = build(card.model_copy(update={"outputs": len(card.classes) or 2}))
+    _require_rescaling(card, path)
     file = WeightsFile(path, weights_key)
-    if (outputs := file.outputs(model, last_layer(model))) not in (None, card_of(model).outputs):
-        model = build(card.model_copy(update={"outputs": outputs}))
-    inputs = InputSpec.settle([given_in(card), (Source.ASSUMED, stored_in(card_of(model)))])
-    normalization = inputs.normalization_sentence()
-    assumptions.add_assumptions(
-        model, {assumptions.WEIGHTS: file.load(model), assumptions.NORMALIZATION: normalization}
-    )
+    said = [given_in(card), *saved_with(path, file.arguments, card.architecture.backbone)]
+    # The weights show their number of outputs, their channels and perhaps their size.
+    tried = _shaped(card, InputSpec.settle(said), len(card.classes) or 2)
+    model = build(tried)
+    usual = card_of(model).model_dump(include={"mean", "std"})
+    shown = {"size": file.size(model) or _fixed_size(model)}
+    inputs = InputSpec.settle([*said, (Source.BACKBONE, shown), (Source.ASSUMED, usual)])
+    if (is_gray := file.is_gray(model)) or inputs.normalization.channels == "gray":
+        inputs = inputs.in_gray(1 if is_gray else 3)
+    outputs = file.outputs(model, last_layer(model)) or tried.outputs
+    if (shaped := _shaped(card, inputs, outputs)) != tried:
+        model = build(shaped)
+    attach_card(model, inputs.on(card_of(model)))
+    loaded = {assumptions.WEIGHTS: file.load(model)}
+    assumptions.add_assumptions(model, loaded | assumptions.of_input(inputs))
     return _with_classes(model, path)
+
+
+def _shaped(card: ModelCard, inputs: InputSpec, outputs: int | None) -> ModelCard:
+    """Return the card with all that decides the shapes of the weights."""
+    channels = inputs.normalization.channels
+    update = {"outputs": outputs, "preprocessing": inputs.steps, "channels": channels}
+    return card.model_copy(update=update)
+
+
+def _fixed_size(model: nn.Module) -> object:
+    """Return the size in the name of a backbone from timm that is built for only one."""
+    usual = getattr(model, "pretrained_cfg", {})
+    return usual["input_size"][1:] if usual.get("fixed_input_size") else None
+
+
+def _require_rescaling(card: ModelCard, path: Path) -> None:
+    architecture = card.architecture
+    if (
+        architecture.backbone in RESCALING
+        and "transform_input" not in architecture.backbone_options
+    ):
+        line = how_to.backbone_option("transform_input", "true")
+        raise FovealError(
+            f"{architecture.backbone} may rescale its input itself, and {path} does not say if it "
+            f"did. If training began from torchvision's pretrained weights, add {line} and if not, "
+            "the same with false."
+        )
 
 
 def load_published(card: ModelCard) -> nn.Module:

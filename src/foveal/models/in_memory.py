@@ -1,6 +1,7 @@
 """A private copy of the model that a user holds in memory, and what it says of itself."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,10 @@ class ModelInMemory:
 
     def settle_input(self, given: dict[str, Any]) -> InputSpec:
         """Settle the input from the user's settings, and from what the model says and does."""
-        return self.network.fit_channels(self._original.settle_input(given))
+        return self.network.settle_input(given, self._original.declared())
+
+    def feed(self, inputs: InputSpec) -> None:
+        self.network = replace(self.network, spec=inputs)
 
     def logits(self, images: Tensor, task: Task = DEFAULT_TASK) -> Tensor:
         network = self.network.using(task)

@@ -1,7 +1,7 @@
 """`Model`: all that the rest of Foveal knows of a model, whichever runtime it is from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,10 +11,12 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from foveal.data.geometry import Shape, size_in_words
 from foveal.errors import FovealError
+from foveal.models.batch_norm import FirstBatchNorm
 from foveal.models.card import ModelCard
-from foveal.models.declared import Source
-from foveal.models.inputs import InputSpec
+from foveal.models.declared import Source, Statement, stored_in
+from foveal.models.inputs import FixedShape, InputSpec
 from foveal.models.meaning import NOT_FINITE, Meaning
 from foveal.models.memory import ShrinkingBatch, pixels_at_once
 from foveal.models.needs import Needs, why_not
@@ -35,7 +37,7 @@ class Model(ABC):
 
     #: What messages and reports call it.
     name: str
-    spec: InputSpec
+    spec: InputSpec = field(default_factory=InputSpec.settle)
     card: ModelCard | None = None
     #: What was assumed in building or loading it: a sentence for each topic.
     assumptions: dict[str, str] = field(default_factory=dict)
@@ -100,6 +102,44 @@ class Model(ABC):
     def weights(self) -> Mapping[str, object]:
         """Return the tensors that a results folder stores of it."""
         return {}
+
+    # What it says of its input.
+
+    @property
+    def fixed_shape(self) -> FixedShape:
+        """Return the channels, the height and the width on which its file insists."""
+        return None, None, None
+
+    def declared(self) -> Iterable[Statement]:
+        """Yield what else it says of its input, with the surest source first."""
+        return [(Source.STORED, stored_in(self.card))] if self.card else []
+
+    def takes(self, channels: int, shape: Shape) -> bool:
+        """Say whether it can run on so many channels, as far as that can be known."""
+        return self.fixed_shape[0] in (None, channels)
+
+    def first_batch_norm(self) -> FirstBatchNorm | None:
+        """Return the batch norm that follows its first layer, if there is one."""
+        return None
+
+    def settle_input(
+        self, given: dict[str, Any], declared: Iterable[Statement] | None = None
+    ) -> InputSpec:
+        """Settle the whole input from the user's settings, and from what the model says."""
+        _, height, width = self.fixed_shape
+        fixed = {"size": (height, width)} if height and width else {}
+        own = self.declared() if declared is None else declared
+        spec = InputSpec.settle([(Source.GIVEN, given), *own, (Source.STORED, fixed)])
+        count, *shape = spec.shape
+        if (needed := [height or shape[0], width or shape[1]]) != shape:
+            raise FovealError(
+                f"{self.name} takes only images of {size_in_words(needed)}, and not of "
+                f"{size_in_words(shape)}. Give that size" + (", or none." if fixed else ".")
+            )
+        other = 1 if count == 3 else 3
+        if not self.takes(count, spec.steps.shape) and self.takes(other, spec.steps.shape):
+            return spec.in_gray(other)
+        return spec
 
     # Scores, which every model gives.
 
@@ -254,14 +294,6 @@ class Model(ABC):
     def private_copy(self, device: str) -> "Model":
         """Return a model that Foveal may move and change, without a card."""
         return replace(self, card=None, assumptions={})
-
-    def settle_input(self, given: dict[str, Any]) -> InputSpec:
-        """Settle the whole input from the user's settings, and from what the model says."""
-        return InputSpec.settle([(Source.GIVEN, given)])
-
-    def fit_channels(self, spec: InputSpec) -> InputSpec:
-        """Make a private copy take Foveal's three colors, and return the input that it then has."""
-        return spec
 
     def out_of_use(self) -> AbstractContextManager[object]:
         """Stop if anything within the block runs this model, as a shallow copy of it would."""

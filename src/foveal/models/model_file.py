@@ -25,17 +25,15 @@ def file_model(path: Path, said: ModelCard, output: str | int | None = None) -> 
     file_format = format_of(path)
     assert file_format
     own = ModelInMemory(path, device="cpu", output=output)
-    spec = own.settle_input(said.preprocessing.model_dump(exclude_unset=True) | given_in(said)[1])
-    own.assume(assumptions.PREPROCESSING, spec.size_sentence())
-    own.assume(assumptions.NORMALIZATION, spec.normalization_sentence())
+    spec = own.settle_input(given_in(said)[1])
+    own.network.assumptions.update(assumptions.of_input(spec))
     noise = np.random.default_rng(0).integers(0, 256, (_TRIED, *spec.steps.shape, 3), np.uint8)
     own.examine(spec.images(noise, own.network.device), said.own_task, [])
     architecture = Architecture(
         backbone=IN_FILE + file_format.name,
         backbone_options={} if output is None else {"output": output},
     )
-    found = {"architecture": architecture, "preprocessing": spec.steps, **vars(spec.normalization)}
-    card = said.model_copy(update=found)
+    card = spec.on(said).model_copy(update={"architecture": architecture})
     return own.network.with_card(with_named_outputs(card, path, own.width, own.network.class_names))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from foveal.errors import FovealError
 from foveal.models.borrow import borrowed, copied
@@ -38,10 +38,6 @@ def _refuse(module: nn.Module, _inputs: object) -> None:
         "work without touching your model. This happens if forward is a lambda, or uses a global "
         "variable. Write a torch.nn.Module whose forward reaches every layer through self."
     )
-
-
-def one_channel(_model: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    return inputs[0].mean(dim=1, keepdim=True), *inputs[1:]
 
 
 def constants(module: nn.Module) -> dict[str, str]:

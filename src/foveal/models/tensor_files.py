@@ -36,6 +36,7 @@ _VALUES = {
     "types": "SimpleNamespace",
     "typing": "Any",
 }
+_ARGUMENTS = "args", "hyper_parameters"
 _DICTIONARIES = (
     "collections.defaultdict",
     "easydict.EasyDict",
@@ -48,11 +49,13 @@ _DICTIONARIES = (
 
 
 class _Ignored:
+    state: Any = None
+
     def __init__(self, *_: Any) -> None:
         pass
 
-    def __setstate__(self, _: Any) -> None:
-        pass
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
 
 
 class _Dictionary:
@@ -66,8 +69,8 @@ _STAND_INS: list[Any] = [
 ]
 
 
-def read_tensors(path: Path) -> dict[Place, Tensor]:
-    """Return every tensor of a safetensors or PyTorch file, wherever a trainer nested it."""
+def read_tensors(path: Path) -> tuple[dict[Place, Tensor], dict[str, Any]]:
+    """Return every tensor of a file, wherever a trainer nested it, and that trainer's arguments."""
     try:
         if path.suffix.lower() == ".safetensors":
             stored = load_file(path)
@@ -96,7 +99,22 @@ def read_tensors(path: Path) -> dict[Place, Tensor]:
         raise FovealError(f"{path} cannot be read as a checkpoint: {cause}") from None
     if not tensors:
         raise FovealError(f"{path} holds no weights. Save them with model.state_dict().")
-    return tensors
+    return tensors, _arguments(stored)
+
+
+def _arguments(stored: object) -> dict[str, Any]:
+    """Return the plain values in `args`, or in Lightning's `hyper_parameters`."""
+    found = (stored.get(key) for key in _ARGUMENTS) if isinstance(stored, dict) else ()
+    said = next((getattr(one, "state", one) for one in found if one is not None), None)
+    if not isinstance(said, dict):
+        return {}
+    return {key: value for key, value in said.items() if _is_plain(value)}
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, int | float | str)
 
 
 def _nested(stored: object, place: Place) -> Iterator[tuple[Place, Tensor]]:

@@ -1,6 +1,6 @@
 """The adapter for PyTorch. It leaves the module as it found it after every pass."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,16 +12,19 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from foveal.data.geometry import Shape
 from foveal.errors import FovealError
 from foveal.models import private_copy
 from foveal.models.assumptions import WEIGHTS, assumptions_of
+from foveal.models.batch_norm import FirstBatchNorm, first_in
 from foveal.models.borrow import borrowed, copied, unwrap
 from foveal.models.checkpoint import declared_classes
-from foveal.models.declared import Source, declared_by
+from foveal.models.declared import Statement, declared_by
 from foveal.models.early_exits import early_exits
 from foveal.models.failures import ModelFailure
 from foveal.models.families import adapt
 from foveal.models.families.base import Family
+from foveal.models.gray import first_convolution
 from foveal.models.hardware import has_bfloat16, takes_channels_last
 from foveal.models.initialize import cascade, reinitialized
 from foveal.models.inputs import InputSpec
@@ -126,7 +129,7 @@ class TorchModel(Trainable):
 
     def cost_and_finer_layer(self, shape: tuple[int, int]) -> tuple[float, str | None]:
         """Count a multiply-add as two operations."""
-        image = torch.zeros(1, 3, *shape, device=self.device)
+        image = torch.zeros(1, self.spec.normalization.count, *shape, device=self.device)
         with self.running():
             self.logits(image)  # a size that does not fit is refused here
             finer = self.family.finer_layer(image)
@@ -215,18 +218,26 @@ class TorchModel(Trainable):
         name = getattr(module, "pretrained_cfg", {}).get("architecture") or self.name
         return replace(self, module=module, name=name, card=None, assumptions={WEIGHTS: said})
 
-    def settle_input(self, given: dict[str, Any]) -> InputSpec:
-        return InputSpec.settle([(Source.GIVEN, given), *declared_by(self.module)])
+    def declared(self) -> Iterable[Statement]:
+        return declared_by(self.module)
 
-    def fit_channels(self, spec: InputSpec) -> InputSpec:
-        first = next((m for m in self.module.modules() if isinstance(m, nn.Conv2d)), None)
-        if first is not None and first.in_channels == 1:
-            try:
-                self.logits(torch.zeros(1, 3, *spec.steps.shape, device=self.device))
-            except ModelFailure:  # it is for gray images, and gets one channel of Foveal's three
-                self.module.register_forward_pre_hook(private_copy.one_channel)
-                return spec.with_one_channel()
-        return spec
+    def takes(self, channels: int, shape: Shape) -> bool:
+        """A module may convert its input, so only a pass tells where its first layer differs."""
+        if self.fixed_shape[0]:
+            return super().takes(channels, shape)
+        if (first := first_convolution(self.module)) and first.in_channels == channels:
+            return True
+        try:
+            replace(self).logits(torch.zeros(1, channels, *shape, device=self.device))
+        except ModelFailure:
+            return False
+        except FovealError:  # it ran, and what its outputs mean is a later question
+            pass
+        return True
+
+    def first_batch_norm(self) -> FirstBatchNorm | None:
+        blank = torch.zeros(1, *self.spec.shape, device=self.device)
+        return first_in(self.module, lambda images: replace(self).logits(images), blank)
 
     def out_of_use(self) -> AbstractContextManager[object]:
         return private_copy.refusing_to_run(self.module)

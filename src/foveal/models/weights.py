@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from foveal.errors import FovealError
 from foveal.models.assumptions import NOT_TAKEN
+from foveal.models.gray import first_convolution
 from foveal.models.tensor_files import Place, read_tensors
 
 _NESTS = ("state_dict", "model_state_dict", "model", "net", "module")
@@ -34,14 +35,32 @@ class WeightsFile:
         self.path, self.key = path, _plain([key])
         self.places: dict[str, Place] = {}
         self.tensors: dict[str, Tensor] = {}
-        for place, tensor in read_tensors(path).items():
+        tensors, self.arguments = read_tensors(path)
+        for place, tensor in tensors.items():
             self.places[_plain(place)], self.tensors[_plain(place)] = place, tensor
 
     def outputs(self, model: nn.Module, head: str) -> int | None:
         """Count the outputs that the file gives this layer of the model."""
-        prefix, _ = self._choose(model, starts_training=False)
-        weight = self.tensors.get(prefix + _plain([head, "weight"]))
+        weight = self._stored(model, f"{head}.weight")
         return None if weight is None else len(weight)
+
+    def is_gray(self, model: nn.Module, *, starts_training: bool = False) -> bool:
+        """Say whether the file's first layer takes one channel."""
+        first = first_convolution(model)
+        names = (name for name, module in model.named_modules() if module is first)
+        weight = self._stored(model, f"{next(names, '')}.weight", starts_training=starts_training)
+        return weight is not None and weight.ndim == 4 and weight.shape[1] == 1
+
+    def size(self, model: nn.Module) -> int | None:
+        """Return the side of the square that the position embedding of a ViT from timm is for."""
+        patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
+        if not patch or (positions := self._stored(model, "pos_embed")) is None:
+            return None
+        side = math.isqrt(count := positions.shape[1])
+        is_square = positions.ndim == 3 and count - side**2 <= getattr(
+            model, "num_prefix_tokens", 0
+        )
+        return side * patch[0] if is_square else None
 
     def load(self, model: nn.Module, *, new_heads: Collection[str] = ()) -> str:
         """Load every weight but those of `new_heads`. Returns what was done, in sentences."""
@@ -91,6 +110,12 @@ class WeightsFile:
         if new_norm:
             said.append("The last norm (fc_norm) was newly initialized.")
         return " ".join(said)
+
+    def _stored(
+        self, model: nn.Module, key: str, *, starts_training: bool = False
+    ) -> Tensor | None:
+        prefix, _ = self._choose(model, starts_training=starts_training)
+        return self.tensors.get(prefix + _plain([key]))
 
     def _choose(self, model: nn.Module, *, starts_training: bool) -> tuple[str, tuple[str, ...]]:
         """Return the prefix of the model's weights, and those of other networks that fit too."""

@@ -47,9 +47,10 @@ def dry_run(graph: Graph, reporter: Reporter, *, here: bool) -> Forecast:
 
 def _speed(stage: ModelStage, network: Model, device: torch.device) -> Speed:
     """Measure the model's speed on a few images."""
-    plan, recipe, shape = stage.plan, stage.plan.settings.training, stage.prepared.shape
+    plan, recipe = stage.plan, stage.plan.settings.training
     model = network.to(device).using(plan.task, plan.settings.heatmaps.precision)
-    images = torch.rand(4 if device.type == "cpu" else recipe.batch_size, 3, *shape).to(device)
+    shape = model.spec.normalization.count, *stage.prepared.shape
+    images = torch.rand(4 if device.type == "cpu" else recipe.batch_size, *shape).to(device)
     # A regressor can be told from a classifier only on real images.
     tried = _one_of_each_label(stage, model) if plan.card.outputs == 1 else images[:1]
     passes, step = Explainer(model, [one.method for one in plan_methods(plan)]).passes(tried), 0.0

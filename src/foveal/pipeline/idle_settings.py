@@ -60,7 +60,7 @@ def idle_for_checkpoint(model: ModelSettings, *, is_file: bool, is_foveals: bool
             "weights_key": (is_weights, "a file from another trainer"),
             **dict.fromkeys(["backbone", "head_hidden"], (not is_whole, "weights alone")),
             "output": (is_whole, "a file that holds a whole network"),
-            **dict.fromkeys(["mean", "std", "label_mean", "label_std"], other),
+            **dict.fromkeys(["channels", "mean", "std", "label_mean", "label_std"], other),
         },
     )
 

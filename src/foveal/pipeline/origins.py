@@ -52,11 +52,17 @@ class Origin:
 
     def card(self, task: Task, *, synthetic: bool) -> ModelCard:
         """Return the model's card. `task` is that of a new model for the labels."""
+        steps = self.settings.preprocessing
+        colors = self.settings.model_dump(include={"mean", "std", "channels"}, exclude_none=True)
+        if self.settings.backbone_options.get("in_chans") == 1:
+            colors["channels"] = "gray"
+        if colors.get("channels") == "gray":
+            steps = steps.model_copy(update={"gray": True})
         return ModelCard(
             architecture=self.settings.architecture,
             classes=task.outputs,
-            preprocessing=self.settings.preprocessing,
-            **self.settings.model_dump(include={"mean", "std"}, exclude_none=True),
+            preprocessing=steps,
+            **colors,
             synthetic=synthetic,
         ).with_task(task)
 
@@ -152,7 +158,7 @@ class InMemory(TrainedElsewhere):
     def network(self, task: Task, *, synthetic: bool) -> "Model":
         from foveal.models.checkpoint import with_named_outputs
 
-        card = self._described(task, synthetic=synthetic)
+        card = self.model.network.spec.on(self._described(task, synthetic=synthetic))
         if own := self.model.card:  # Foveal trained it, and knows what its maps were rewarded for
             card = card.model_copy(update={"guided": own.guided})
         network = self.model.network

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from foveal.data.geometry import size_in_words
+from foveal.data.preprocessing import resizing_in_words
 from foveal.evidence.design.patients import Patients, images_of_patients
 from foveal.evidence.design.tables import ASSUMPTIONS, PREDICTIONS, SPLITS
 from foveal.evidence.design.training import training_sentences
@@ -126,7 +127,7 @@ def _preprocessing(steps: dict[str, Any]) -> Iterator[str]:
         yield f"cropped at the {listed(cut)}"
     if steps.get("crop_to_field"):
         yield "cropped to the field of view"
-    yield f"{'letterboxed' if steps['resize'] == 'letterbox' else 'resized'} to {size}"
+    yield resizing_in_words(steps)
     yield from (done for setting, done in _AFTER_RESIZING.items() if steps.get(setting))
     if steps["clahe_clip"]:
         yield f"equalized with CLAHE (clip limit {steps['clahe_clip']:g})"

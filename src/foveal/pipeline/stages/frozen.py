@@ -47,6 +47,7 @@ class FeaturesStage(Stage):
     def backbone_inputs(self) -> Sequence[object]:
         plan, settings = self.plan, self.plan.settings
         card = plan.card.model_dump(include={"architecture", "preprocessing", "mean", "std"})
+        card |= plan.card.model_dump(include={"channels"}, exclude_defaults=True)
         given = settings.mean, settings.std, settings.weights_key
         # The head's width moves the random numbers that the other layers get.
         drawn = (plan.seed, plan.card.outputs, len(plan.card.classes))

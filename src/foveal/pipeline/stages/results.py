@@ -197,6 +197,6 @@ def _as_used(model: ModelStage) -> dict[str, Any]:
     if card := model.saved_card():
         settings |= card.architecture.model_dump(mode="json")
         settings |= card.model_dump(
-            mode="json", include={"classes", "preprocessing", "mean", "std", "guided"}
+            mode="json", include={"classes", "preprocessing", "channels", "mean", "std", "guided"}
         )
     return settings
