@@ -65,7 +65,7 @@ def by_function(
     reporter: Reporter,
 ) -> Feeding:
     """Feed the model by the user's function, which replaces all of Foveal's steps."""
-    own = OwnFunction(function, records, reporter)
+    own = OwnFunction(function, records, reporter, bgr=given.get("channels") == "bgr")
     if shape_of(given.get("size", own.shape)) != own.shape:
         raise FovealError(f"preprocess returns {size_in_words(own.shape)}. Leave size out.")
     inputs = model.settle_input(given | {"size": own.shape})
@@ -73,14 +73,17 @@ def by_function(
     if own.gives_bytes:
         to_bytes = Normalization((0,) * 3, (1,) * 3)
     else:
+        channels = inputs.normalization.channels
+        order = slice(None, None, -1 if channels == "bgr" else 1)
+        found = Normalization(to_bytes.mean[order], to_bytes.std[order], channels)
         for key in given.keys() & {"mean", "std"}:
-            if not np.allclose(given[key], getattr(to_bytes, key), atol=1e-3):
+            if not np.allclose(given[key], getattr(found, key), atol=1e-3):
                 raise FovealError(
                     f"preprocess returns floats, which the model gets as they are, and they do not "
                     f"fit the {key} that you gave. Leave {key} out, and normalize in preprocess."
                 )
         sources = dict.fromkeys(("mean", "std"), Source.FUNCTION)
-        inputs = replace(inputs, normalization=to_bytes, sources={**inputs.sources, **sources})
+        inputs = replace(inputs, normalization=found, sources={**inputs.sources, **sources})
     model.assume(assumptions.NORMALIZATION, inputs.normalization_sentence())
     if own.untraced:
         changed, note = _without_originals(own, records, to_bytes, saved)
@@ -101,7 +104,8 @@ def _checked_rounding(
     """Say how far storing the function's results as bytes moves the outputs, or stop if far."""
     first = sorted(records, key=lambda record: record.image)[:_ROUNDED]
     inputs = torch.tensor(np.stack([own.run(one.read()) for one in first])).permute(0, 3, 1, 2)
-    exact = model.logits(inputs.contiguous())
+    reordered = replace(feeding.inputs.normalization, mean=(0,) * 3, std=(1,) * 3)
+    exact = model.logits(reordered.apply(inputs).contiguous())
     change = (exact - model.logits(feeding.first_inputs(_ROUNDED))).abs()
     said = (
         "The results of preprocess were rounded to 256 levels, which changed the model's "

@@ -22,6 +22,7 @@ from foveal.data.tracing import traced
 from foveal.digests import fingerprint
 from foveal.errors import FovealError
 from foveal.models.card import IMAGENET_MEAN, IMAGENET_STD
+from foveal.models.input_settings import three_numbers
 from foveal.models.inputs import Normalization
 from foveal.progress import Reporter
 from foveal.stats.arrays import Array
@@ -43,11 +44,17 @@ class OwnFunction:
     """Runs the function on all images once, to learn what it does."""
 
     def __init__(
-        self, function: Callable[[Image.Image], Any], records: Sequence[Record], reporter: Reporter
+        self,
+        function: Callable[[Image.Image], Any],
+        records: Sequence[Record],
+        reporter: Reporter,
+        *,
+        bgr: bool = False,
     ) -> None:
+        """`bgr` says that the model takes blue first, and so that any floats begin with blue."""
         if not callable(function):
             raise FovealError("preprocess must be a function that takes a PIL image.")
-        self._function, self._first = function, records[0].read()
+        self._function, self._first, self._bgr = function, records[0].read(), bgr
         self.sample = self.run(self._first)
         self.shape: Shape = self.sample.shape[0], self.sample.shape[1]
         if any(not np.array_equal(self.run(self._first), self.sample) for _ in range(_REPEATS)):
@@ -68,7 +75,7 @@ class OwnFunction:
         self._low, self._high = np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))
 
     def run(self, image: Image.Image) -> Array:
-        """Return (height, width, 3) floats. Bytes are scaled to run from 0 to 1."""
+        """Return (height, width, 3) floats, red first. Bytes are scaled to run from 0 to 1."""
         try:
             result = self._function(image.copy())
         except Exception as error:  # the user's code can raise anything
@@ -77,7 +84,9 @@ class OwnFunction:
                 "must take one such image, as in lambda image: transform(image=np.asarray(image))."
             ) from error
         values = _colors_last(result)
-        return (values / 255 if values.dtype == np.uint8 else values).astype(np.float32)
+        if values.dtype == np.uint8:
+            return (values / 255).astype(np.float32)
+        return (values[..., ::-1] if self._bgr else values).astype(np.float32)
 
     def normalization(self) -> tuple[Normalization, bool]:
         """Return the values that turn its results into bytes, and whether that loses nothing."""
@@ -89,7 +98,7 @@ class OwnFunction:
         if fitting and fitting[0] in probed:
             return fitting[0], False
         span = np.maximum(self._high - self._low, 1e-6)
-        return Normalization((-self._low / span).tolist(), (1 / span).tolist()), False
+        return Normalization(three_numbers(-self._low / span), three_numbers(1 / span)), False
 
     def picture(self, image: Image.Image, normalization: Normalization) -> tuple[Array, str]:
         """Return the result as bytes, and the key of its geometry."""
