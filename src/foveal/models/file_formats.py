@@ -58,7 +58,15 @@ def archives(name: str) -> Callable[[Path], bool]:
     return fits
 
 
-FORMATS: list[FileFormat] = []
+FORMATS: list[FileFormat] = [
+    FileFormat(
+        "Keras",
+        ends_in(".keras", ".h5", ".hdf5"),
+        "foveal.models.keras.files:read",
+        "keras",
+        ("keras", "h5py"),
+    ),
+]
 
 
 def format_of(path: Path) -> FileFormat | None:
