@@ -53,6 +53,7 @@ def tiny_study(manifest, **changes):
         "preprocessing": {"size": 32},
         "splits": {"folds": 2},
         "trust": {"sample": 0},
+        "anatomy": {"find": False},
         "training": {"epochs": 2, "batch_size": 6, "frozen_share": 0},
         "heatmaps": {"methods": ["grad-cam", "layer-cam"], "controls": ["center", "brightness"]},
     }

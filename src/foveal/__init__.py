@@ -11,6 +11,7 @@ __version__ = "0.2.0"
 if TYPE_CHECKING:
     from foveal.api.audit import audit as audit
     from foveal.api.results import open_results as open_results
+    from foveal.api.segment import segment as segment
     from foveal.errors import FovealError as FovealError
     from foveal.evidence.anatomy.align import align as align
     from foveal.evidence.faithfulness.measure import faithfulness as faithfulness
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _PUBLIC = {
     "api.audit": ["audit"],
     "api.results": ["open_results"],
+    "api.segment": ["segment"],
     "errors": ["FovealError"],
     "evidence.anatomy.align": ["align"],
     "evidence.faithfulness.measure": ["faithfulness"],

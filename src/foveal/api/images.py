@@ -18,7 +18,7 @@ from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 from foveal.api.cells import as_array, cells, one_for_each
 from foveal.data.formats.base import is_deep, reading
 from foveal.data.formats.common import WAS_JPEG, CommonFile
-from foveal.data.images import to_rgb
+from foveal.data.images import read_image, to_rgb
 from foveal.data.manifest import choice
 from foveal.data.manifest.label_columns import has_role
 from foveal.data.patient_ids import patient_id
@@ -156,6 +156,18 @@ def _image_file(image: Any, saved: SavedInputs) -> Path:
     return saved.add(
         _with_orientation(image, _without_metadata(image) if is_deep(image) else to_rgb(image))
     )
+
+
+def as_picture(image: Any) -> Image.Image:
+    """Return a path, a PIL image or an array as an audit reads it: upright, in 8-bit RGB."""
+    if _is_path(image):
+        if not _absolute(image).is_file():
+            raise FovealError(f"{image} is not a file. Give the path of each image.")
+        return read_image(_absolute(image))
+    if not isinstance(image, Image.Image):
+        return to_rgb(_from_array(image))
+    path = _misread_file(image)
+    return read_image(path) if path else to_rgb(ImageOps.exif_transpose(image))
 
 
 def _misread_file(image: Image.Image) -> Path | None:

@@ -93,6 +93,10 @@ class Decoded:
             self._masks[structure] = compact if is_binary else mask
         return self._masks[structure].astype(np.float32, copy=False)
 
+    def add_mask(self, structure: str, mask: Array) -> None:
+        """Treat a mask that has no file as one that has."""
+        self._masks[structure] = mask
+
     def placed(self, structure: str | None, geometry: Geometry) -> Array:
         """Return the share of each pixel of the model's input that a mask covers."""
         return self._placed(self.mask(structure), structure, geometry)

@@ -29,6 +29,9 @@ EYE_NAMES = {
     **dict.fromkeys(["right", "r", "od", "re"], "right"),
 }
 UNNAMED = "structure"  # of a mask whose path names none
+#: The columns that `foveal segment` adds: the side that it found, and the structures that the
+#: image lacked, joined by "+".
+AUTOMATIC_EYE, ADDED_MASKS = "automatic_eye", "added_masks"
 _ANONYMOUS = {"0", "anonymous", "anonymized", "anon"}
 
 
@@ -69,6 +72,12 @@ class Record:
     def annotated(self) -> list[str]:
         """Return the structures that have a mask, or are known to be absent."""
         return sorted([*self.masks, *self.absent])
+
+    @property
+    def annotated_at_source(self) -> list[str]:
+        """Return those of them that were annotated before `foveal segment` added any."""
+        added = self.columns.get(ADDED_MASKS, "").split("+")
+        return [name for name in self.annotated if name not in added]
 
     @property
     def unit(self) -> str:

@@ -32,7 +32,7 @@ TEST_IMAGES = Need(lambda model: not model.tested.empty, "No image is left to te
 NETWORK = Need(lambda model: model.has_network, "The maps came without a model.")
 LABELS = Need(lambda model: any(model.tested.label), "No tested image has a label.")
 MASKS = Need(
-    lambda model: any(model.tested.masks),
+    lambda model: bool(model.structures),
     "No tested image has a mask. Add a column such as mask_disc to the manifest, or give masks to "
     "foveal.audit.",
 )

@@ -64,13 +64,12 @@ class Editing(Probing):
         falls = results.probed(self.probe_tables[0])
         for evaluation in results.model.evaluations:
             if len(rows := evaluation.of(falls)):
-                effects = pd.DataFrame(_paired_effects(rows, results.compared))
-                effects = self.renamed(effects.assign(p_holm=holm(effects.p)))
-                tables.add(self.tables[0], effects, **evaluation.keys)
+                tables.add(self.tables[0], self.effects(rows, results), **evaluation.keys)
 
-    def renamed(self, effects: pd.DataFrame) -> pd.DataFrame:
-        """Return rows of an `effects_table` under the headings of this evidence's own table."""
-        return effects
+    def effects(self, falls: pd.DataFrame, results: ModelResults) -> pd.DataFrame:
+        """Return one data set's rows of this evidence's table, which is an `effects_table`."""
+        effects = pd.DataFrame(_paired_effects(falls, results.compared))
+        return effects.assign(p_holm=holm(effects.p))
 
     def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
         rows = study.table(self.tables[0], model=model, dataset=dataset)

@@ -56,6 +56,19 @@ class Remedy:
 
 
 @dataclass(frozen=True)
+class Automatic:
+    """What Foveal found itself in a model's images. The stored masks say which are automatic."""
+
+    #: The images whose masks the model's tests use.
+    rows: tuple[int, ...] = ()
+    #: The structures that this run found in any of them.
+    structures: tuple[str, ...] = ()
+    #: By row: the reason for each structure that it would not mark, and the side.
+    declined: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
+    eyes: Mapping[int, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class StudiedModel:
     """One model of a study, as it is known before any work."""
 
@@ -82,6 +95,13 @@ class StudiedModel:
     remedy: Remedy | None
     #: What its network can give beyond scores.
     gives: Needs = field(default=EVERYTHING, kw_only=True)
+    automatic: Automatic = field(default=Automatic(), kw_only=True)
+
+    @property
+    def structures(self) -> list[str]:
+        """Return the structures of which a tested image has a given or an automatic mask."""
+        given = "+".join(self.tested.masks).split("+")
+        return sorted({*given, *self.automatic.structures} - {""})
 
     def options(self, kind: type[T]) -> T:
         """Return the section of the study file that holds these settings."""

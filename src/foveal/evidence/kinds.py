@@ -1,6 +1,7 @@
 """Every kind of evidence, in the order in which they are tabulated and shown."""
 
 from foveal.evidence.anatomy.evidence import Anatomy
+from foveal.evidence.automatic.evidence import AutomaticMasks
 from foveal.evidence.base import Evidence
 from foveal.evidence.decisions.evidence import Decisions
 from foveal.evidence.design.evidence import Design
@@ -25,6 +26,7 @@ KINDS: list[Evidence] = [
     KnownAnswer(),
     Shortcuts(),
     Remedies(),
+    AutomaticMasks(),
     Anatomy(),
     Localization(),
     Focus(),

@@ -12,7 +12,8 @@ from foveal.findings.facts import Facts
 from foveal.findings.ranking import recommended
 from foveal.render.overlay import is_thin, outlined, overlay
 from foveal.report.figures import figure_name
-from foveal.store.columns import text
+from foveal.stats.arrays import Array
+from foveal.store.columns import optional, text
 from foveal.store.common_columns import DATASET, IMAGE, METHOD, MODEL
 from foveal.store.tables import Table
 
@@ -21,6 +22,7 @@ TYPICAL = Table(
     "model and data set: the case with the median share of its focus on anatomy, or outside",
     *(MODEL, DATASET, IMAGE, METHOD, text("case", "Its id in the case explorer")),
     text("file", "The image beside its map, in `gallery/`"),
+    *optional(text("automatic", "The structures in it whose outlines Foveal made")),
 )
 _TILE = 280
 
@@ -43,13 +45,18 @@ def save_typical_cases(cases: ExplainedCases, folder: Path) -> None:
             folder / file, quality=85, subsampling=0
         )
         names = {"model": model, "dataset": dataset, "image": case.image, "method": method}
-        rows.append(names | {"case": case.id, "file": file})
+        found = ", ".join(name for name in _outlined(cases, case) if name in cases.automatic(case))
+        rows.append(names | {"case": case.id, "file": file, "automatic": found})
     TYPICAL.write(rows, folder)
+
+
+def _outlined(cases: ExplainedCases, case: CaseRow) -> dict[str, Array]:
+    return {name: mask for name, mask in cases.masks(case).items() if not is_thin(mask)}
 
 
 def _picture(cases: ExplainedCases, case: CaseRow, method: str, colormap: str) -> Image.Image:
     seen, colors = cases.seen(case), cases.outline_colors
-    masks = {colors[name]: mask for name, mask in cases.masks(case).items() if not is_thin(mask)}
+    masks = {colors[name]: mask for name, mask in _outlined(cases, case).items()}
     layers = cases.maps(case)[method].layers(seen.shape[:2])
     colored = overlay(seen, layers, colormap)
     tiles = [np.asarray(outlined(one, masks, _TILE)) for one in (seen, colored)]

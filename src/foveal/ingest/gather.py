@@ -42,7 +42,7 @@ def gather(
             codes = listing.mask_codes if source.mask_codes is None else source.mask_codes
             used = source.model_copy(update={"mask_codes": codes})
             kept = kept_records(listing, source.leave_out, source.name, [*classes, *grades])
-            kept = _with_coded(kept, list(codes), listing.problems)
+            kept = with_coded(kept, list(codes), listing.problems)
             found += [(r if given else source.applied_to(r), used) for r in kept]
             if listing.matched or not (given or manifest_in(source.source)):
                 guesses.append((source.name, listing.guesses(source.source)))
@@ -82,7 +82,7 @@ def _listed(source: DatasetSettings, label: str, kind: str, lacking: list[str]) 
         raise
 
 
-def _with_coded(records: list[Record], coded: list[str], problems: list[str]) -> list[Record]:
+def with_coded(records: list[Record], coded: list[str], problems: list[str]) -> list[Record]:
     """Name the masks after `mask_codes`.
 
     A mask that names no structure holds those of `mask_codes` that have no file.

@@ -86,7 +86,10 @@ class DataCheck:
 def check(study: Study, reporter: Reporter) -> DataCheck:
     cohort, planned = gather_and_plan(study, reporter)
     survey = take_survey(cohort, reporter, [plan.card.preprocessing for plan in planned.plans])
-    copies, warnings = examine(cohort, survey, keeps_borders=study.keeps_white_borders)
+    filled = study.anatomy.filled(cohort.structures)
+    copies, warnings = examine(
+        cohort, survey, keeps_borders=study.keeps_white_borders, filled=filled
+    )
     planned = with_final_splits(planned, cohort, copies)
     problems = [*cohort.problems, *survey.problems, *planned.problems]
     notes = [*cohort.notes, *warnings, *planned.notes]

@@ -17,6 +17,7 @@ from foveal.evidence.probe_sample import IMAGE_CONTROLS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.page import write_report
 from foveal.heatmaps.selection import chosen_methods
+from foveal.pipeline.automatic import with_found_anatomy
 from foveal.pipeline.batch_cluster import ClusterFile, started
 from foveal.pipeline.check import DUPLICATES, write_guesses
 from foveal.pipeline.cluster import connected, make_on_cluster
@@ -74,8 +75,9 @@ def run_study(
         migrate.note_models(folder.root, read_run(out))
         steps = [plan.card.preprocessing for plan in planned.plans]
         images = ImageStages(folder, cohort, steps, study.anatomy, study.keeps_white_borders)
-        made = images.make(reporter)
+        images.make(reporter)
         planned = with_final_splits(planned, cohort, DUPLICATES.read(images.check.path), out)
+        planned = with_found_anatomy(planned, images, study.anatomy, reporter)
         graph = Graph(study, planned, images)
         adopt_models(folder, graph, cohort)
         for subject, note in graph.tables.notes():
@@ -89,7 +91,7 @@ def run_study(
                 client.upload_file(str(plugin))
             make_on_cluster(client, graph.stages, reporter, threads, wait_minutes)
         else:
-            _make_here(graph, reporter, made, forecast)
+            _make_here(graph, reporter, images.made, forecast)
         digests = {name: digest for stage in graph.stages for name, digest in stage.digests.items()}
         _prune(folder, digests, planned.plans)
         write_report(graph.report.mailed, folder)

@@ -56,8 +56,9 @@ def sheet(cases: Sequence[Case]) -> Image.Image:
 def contact_sheet(
     rows: Mapping[str, Sequence[tuple[str, Image.Image]]], outlines: Mapping[str, Color]
 ) -> Image.Image:
-    """Draw a row of named square tiles under each title."""
-    across, block = max([3, *map(len, rows.values())]), TILE + 2 * _LINE + _GAP
+    """Draw a row of named square tiles under each title. A name may have several lines."""
+    lines = max((name.count("\n") + 1 for tiles in rows.values() for name, _ in tiles), default=1)
+    across, block = max([3, *map(len, rows.values())]), TILE + (1 + lines) * _LINE + _GAP
     top = _GAP + _LINE if outlines else _GAP
     page = Image.new("RGB", (across * (TILE + _GAP) + _GAP, top + len(rows) * block), "white")
     pen, left = ImageDraw.Draw(page), float(_GAP)
@@ -70,9 +71,10 @@ def contact_sheet(
         _write(pen, (_GAP, y + 3), title, weight="bold")
         for column, (name, tile) in enumerate(tiles):
             page.paste(tile, (x := _GAP + column * (TILE + _GAP), y + _LINE))
-            while _font().getlength(name) > TILE:
-                name = "…" + name[2:]
-            _write(pen, (x + TILE // 2, y + _LINE + TILE + 2), name, anchor="ma")
+            for place, line in enumerate(name.split("\n"), start=1):
+                while _font().getlength(line) > TILE:
+                    line = "…" + line[2:]
+                _write(pen, (x + TILE // 2, y + place * _LINE + TILE + 2), line, anchor="ma")
     return page
 
 

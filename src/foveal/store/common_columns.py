@@ -13,6 +13,7 @@ PREDICTED = text("predicted", "The model's prediction")
 METHOD = text("method", "The heatmap method or control")
 KIND = text("kind", "`method` or `control`")
 STRUCTURE = text("structure", "The structure that a mask shows")
+MASK_SOURCE = text("mask_source", "`given`, `automatic` or `partly automatic`")
 TRAINED_FOR = flag("trained_for", "Guidance rewarded the model's map, so this proves nothing")
 N_IMAGES = integer("n", "images", "How many images")
 #: The columns that name a tested image.

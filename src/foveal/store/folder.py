@@ -77,10 +77,10 @@ def _is_unused(root: Path) -> bool:
     return root.is_dir() and all(entry.name in (_WORK, ".DS_Store") for entry in root.iterdir())
 
 
-def _set_aside(file: Path) -> None:
+def set_aside(file: Path) -> Path:
     """Move a file that the user wrote or edited out of the way of Foveal's own."""
     names = (file.with_name(f"{file.stem}.yours-{number}{file.suffix}") for number in count(1))
-    file.rename(next(name for name in names if not name.exists()))
+    return file.rename(next(name for name in names if not name.exists()))
 
 
 class ResultsFolder:
@@ -116,7 +116,7 @@ class ResultsFolder:
         if target.exists():  # it may hold files that the user put there
             for file in (file for file in files if (target / file).is_file()):
                 if not filecmp.cmp(target / file, draft / file, shallow=False):
-                    _set_aside(target / file)
+                    set_aside(target / file)
             for file in [*files, STAMP]:
                 (draft / file).replace(target / file)
         else:
@@ -147,7 +147,7 @@ class ResultsFolder:
             for file in [*stamp["files"], STAMP]:
                 path, written = self.path(name) / Path(file).name, stamp.get("hashes", {}).get(file)
                 if written and path.is_file() and file_hash(path) != written:
-                    _set_aside(path)
+                    set_aside(path)
                 path.unlink(missing_ok=True)
 
     def stages_below(self, name: str) -> list[str]:

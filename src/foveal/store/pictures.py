@@ -39,8 +39,14 @@ PICTURE_INDEX = Table(
     ),
 )
 MASK_INDEX = Table(
-    "index", "mask in `masks.npy`", ROW, STRUCTURE, flag("empty", "The mask covers nothing")
+    "index",
+    "mask in `masks.npy`",
+    *(ROW, STRUCTURE, flag("empty", "The mask covers nothing")),
+    *optional(share("certainty", "Only an automatic mask has one")),
 )
+#: The folders of masks beside that of the pictures. The second is there only if Foveal has found
+#: any, and then holds the user's too.
+GIVEN_MASKS, ALL_MASKS = "masks", "all-masks"
 
 
 def geometry_cells(geometry: Geometry) -> dict[str, object]:
@@ -97,6 +103,17 @@ class StoredMasks:
             if not mask.empty:
                 found.setdefault(mask.row, {})[mask.structure] = position
         return found
+
+    @cached_property
+    def automatic(self) -> dict[int, dict[str, float]]:
+        """Return the certainty of each mask that Foveal made, by the image's row and structure."""
+        found: dict[int, dict[str, float]] = {}
+        for mask in self.index.reindex(columns=list(MASK_INDEX.columns)).dropna().itertuples():
+            found.setdefault(mask.row, {})[mask.structure] = mask.certainty
+        return found
+
+    def source(self, row: int, structure: str) -> str:
+        return "automatic" if structure in self.automatic.get(row, {}) else "given"
 
 
 @dataclass(frozen=True)

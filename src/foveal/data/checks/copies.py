@@ -16,7 +16,7 @@ _NO_PATIENT = (
     "have no patient id, so each file counts as one patient. If some share a patient, the results "
     "are too optimistic."
 )
-_NO_EYE = (
+NO_EYE = (
     "have masks but no eye side. A map that only knows on which side the disc lies can then pass "
     "the other-patients test. Add an 'eye' column."
 )
@@ -64,10 +64,10 @@ def copy_notes(copies: pd.DataFrame) -> Iterator[Note]:
             yield about, f"{text} {remedies[kind]}"
 
 
-def patient_notes(cohort: Cohort) -> Iterator[Note]:
+def patient_notes(cohort: Cohort, *, finds_sides: bool) -> Iterator[Note]:
     for dataset, images in cohort.images.groupby("dataset"):
         unnamed, sideless = ~images.has_patient, (images.eye == "") & (images.masks != "")
-        for lacking, text in ((unnamed, _NO_PATIENT), (sideless, _NO_EYE)):
+        for lacking, text in ((unnamed, _NO_PATIENT), (sideless & (not finds_sides), NO_EYE)):
             if lacking.any():
                 yield dataset, f"{lacking.sum()} of {len(images)} images {text}"
         torn = _torn(images, "label") if cohort.task.needs_every_group else []

@@ -1,6 +1,6 @@
 """All checks together."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import pandas as pd
 
@@ -20,21 +20,29 @@ _ABOUT_IMAGES = {
 }
 _FLAWED = "Open them: remove those that show no retina, and save the others as 8-bit PNG."
 _ASSUMED = "Compare the contact sheet of `foveal check` with your viewer."
+_FILLED = (
+    "A run looks for it there, and tests the automatic masks together with yours. To test yours "
+    "alone, leave the structure out of anatomy.find."
+)
 
 
 def examine(
-    cohort: Cohort, survey: Survey, *, keeps_borders: bool
+    cohort: Cohort, survey: Survey, *, keeps_borders: bool, filled: Collection[str] | None = None
 ) -> tuple[pd.DataFrame, list[Note]]:
-    """Return the table of duplicates, and all warnings."""
+    """Return the table of duplicates, and all warnings.
+
+    `filled` are the structures whose missing masks a run looks for. With None, it looks for no
+    mask and no eye's side.
+    """
     copies = copies_table(cohort, survey)
     bordered = survey.images.white_border & keeps_borders
     notes = [
-        *patient_notes(cohort),
+        *patient_notes(cohort, finds_sides=filled is not None),
         *header_notes(cohort, survey.images),
         *copy_notes(copies),
         *confound_notes(survey.images),
         *_image_notes(survey.images.assign(white_border=bordered)),
-        *_mask_notes(cohort.images, survey.masks),
+        *_mask_notes(cohort.images, survey.masks, filled or ()),
     ]
     return copies, notes
 
@@ -52,14 +60,16 @@ def _image_notes(images: pd.DataFrame) -> Iterator[Note]:
                 yield dataset, f"{text} {remedy}"
 
 
-def _mask_notes(images: pd.DataFrame, masks: pd.DataFrame) -> Iterator[Note]:
+def _mask_notes(
+    images: pd.DataFrame, masks: pd.DataFrame, filled: Collection[str]
+) -> Iterator[Note]:
     left_out = "They are left out of that structure's tests."
     named = masks.join(images[["dataset", "image"]], on="row")
     for (dataset, structure), own in named.groupby(["dataset", "structure"]):
         everyone = images[images.dataset == dataset]
         lacking = everyone.image[[structure not in names.split("+") for names in everyone.masks]]
         for names, state, remedy in (
-            (lacking, "no", left_out),
+            (lacking, "no", _FILLED if structure in filled else left_out),
             (own.image[own["empty"]], "an empty", f"These masks mark no pixel. {left_out}"),
             (own.image[own.full], "a wholly filled", "On those, every map scores the same."),
         ):

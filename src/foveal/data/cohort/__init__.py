@@ -132,7 +132,8 @@ def _patients(found: list[tuple[Record, DatasetSettings]]) -> list[str]:
     return [usual[key] if key else own for own, key in zip(ids, keys, strict=True)]
 
 
-def _picture_id(record: Record, file_id: str) -> str:
+def picture_id(record: Record, file_id: str) -> str:
+    """Return a digest that changes with the file, and with how it becomes a picture."""
     scale = [record.pixel_range] if record.pixel_range else []
     is_whole_file = not (record.frame or record.crop or scale)
     return file_id if is_whole_file else fingerprint(file_id, record.frame, record.crop, *scale)
@@ -158,7 +159,7 @@ def _table(
             "masks": "+".join(record.annotated),
             "file_sha256": hashes[record.path],
             "frame": record.frame or 0,
-            "sha256": _picture_id(record, hashes[record.path]),
+            "sha256": picture_id(record, hashes[record.path]),
         }
         for (record, source), label, patient in zip(found, labels, _patients(found), strict=True)
     )

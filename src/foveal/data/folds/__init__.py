@@ -82,7 +82,9 @@ def testing_folds(
 
 def _population(cohort: Cohort) -> Population:
     images = cohort.images
-    strata = (images.label_group + "/" + images.masks).to_numpy(str)
+    # Masks that were found or corrected later must not move an image to another fold.
+    masks = ["+".join(record.annotated_at_source) for record in cohort.records]
+    strata = (images.label_group + "/" + masks).to_numpy(str)
     # Only a class must be in every part. A rare grade or finding is spread as well as it can be.
     labels = images.label_group if cohort.task.needs_every_group else ["all"] * len(images)
     return Population(np.array(labels, str), images.group.to_numpy(), strata)

@@ -3,6 +3,7 @@
 from typing import Self
 
 import cv2
+import numpy as np
 from PIL import Image
 from pydantic import model_validator
 
@@ -56,6 +57,11 @@ class Crop(Options):
             values = cv2.resize(values, None, fx=factor, fy=factor)
         left, top, right, bottom = self._box(values.shape[1], values.shape[0])
         return values[top:bottom, left:right]
+
+    def padded(self, values: Array, size: tuple[int, int]) -> Array:
+        """Return a mask of what is left as a mask of the whole image, of this width and height."""
+        left, top, right, bottom = self._box(*size)
+        return np.pad(values, ((top, size[1] - bottom), (left, size[0] - right)))
 
     def _box(self, width: int, height: int) -> tuple[int, int, int, int]:
         left, top = round(self.left * width), round(self.top * height)

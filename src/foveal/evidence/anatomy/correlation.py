@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from foveal.evidence.mask_source import overall, sources
 from foveal.stats.ranks import spearman
 from foveal.store.columns import integer, number, optional, p_value, share, text
-from foveal.store.common_columns import DATASET, FOLD, METHOD, MODEL, STRUCTURE
+from foveal.store.common_columns import DATASET, FOLD, MASK_SOURCE, METHOD, MODEL, STRUCTURE
 from foveal.store.tables import Table
 
 MIN_MODELS = 4
@@ -14,7 +15,7 @@ ALIGNMENT_FOLDS = Table(
     "alignment_folds",
     "trained model, structure and method",
     *(MODEL, DATASET, STRUCTURE, FOLD, METHOD, share("activation_ratio", "The mean over images")),
-    *optional(share("auroc", "The trained model's AUROC")),
+    *optional(share("auroc", "The trained model's AUROC"), MASK_SOURCE),
 )
 CORRELATION = Table(
     "correlation",
@@ -23,7 +24,7 @@ CORRELATION = Table(
     *(integer("n", "points", "How many points"), text("note", "Why there is no correlation")),
     number("pearson_r", "correlation", "Pearson's, of AUROC and activation ratio"),
     *(p_value("p_pearson", "Its test"), number("spearman_rho", "correlation", "Spearman's")),
-    p_value("p_spearman", "Its test"),
+    *(p_value("p_spearman", "Its test"), *optional(MASK_SOURCE)),
 )
 
 
@@ -33,13 +34,15 @@ def correlation_table(points: pd.DataFrame) -> pd.DataFrame:
     The paper counts each of them, although one trained model gives all its methods one AUROC.
     """
     rows = []
+    points = points.assign(mask_source=sources(points))
     points = points.reindex(columns=list(ALIGNMENT_FOLDS.columns)).drop(columns="method")
     for (dataset, structure), own in points.dropna().groupby(["dataset", "structure"], sort=False):
         trained = own.groupby(["model", "fold"])[["auroc", "activation_ratio"]].mean()
         for form, shown in (("paper", own), ("per-model", trained)):
             if len(trained) >= MIN_MODELS:
                 names = {"dataset": dataset, "structure": structure, "form": form}
-                rows.append(names | _correlations(shown.auroc, shown.activation_ratio))
+                row = names | _correlations(shown.auroc, shown.activation_ratio)
+                rows.append(row | {"mask_source": overall(own.mask_source)})
     return pd.DataFrame(rows)
 
 

@@ -21,12 +21,13 @@ from foveal.evidence.anatomy.views import alignment_views, correlation_view
 from foveal.evidence.base import MASKS, Evidence
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.inputs import ModelResults, StudyResults
+from foveal.evidence.mask_source import by_structure, marked, overall
 from foveal.evidence.performance.metrics import CLASSIFICATION_FOLDS
 from foveal.evidence.stored import StoredStudy
 from foveal.report.figures import Figures
 from foveal.report.view import View
 from foveal.report.wording import listed
-from foveal.store.tables import Tables
+from foveal.store.tables import Rows, Table, Tables
 
 
 class Anatomy(Evidence):
@@ -52,7 +53,7 @@ class Anatomy(Evidence):
             overall = {"class": "all", "metric": "auroc"} | evaluation.keys
             aurocs = tables.table(CLASSIFICATION_FOLDS, **overall).set_index("fold").value
             for structure, rows in evaluation.of(overlap).groupby("structure"):
-                add = partial(tables.add, **evaluation.keys, structure=structure)
+                add = partial(_add, tables, evaluation.keys | {"structure": structure}, rows)
                 tests, contrasts = structure_tables(rows, compared)
                 add(ALIGNMENT, tests.assign(trained_for=is_guided & (tests.kind == "method")))
                 add(CONTROL_TESTS, contrasts)
@@ -70,16 +71,18 @@ class Anatomy(Evidence):
         tables.add(CORRELATION, correlation_table(folds[~folds.model.isin(guided)]))
 
     def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        return {"verdict_sentences": verdict_sentences, "patients": Patients(study)}
+        worded = {"verdict_sentences": verdict_sentences, "by_structure": by_structure}
+        return worded | {"patients": Patients(study)}
 
     def figures(self, study: StoredStudy) -> Figures:
         for model, dataset in (tested := study.tested(ALIGNMENT)):
             rows = study.table(ALIGNMENT, model=model, dataset=dataset)
-            yield ("anatomy", model, dataset), anatomy_figure(rows)
+            yield ("anatomy", model, dataset), anatomy_figure(rows.assign(structure=marked(rows)))
         for dataset in dict.fromkeys(dataset for _, dataset in tested):
             if len(study.table(CORRELATION, dataset=dataset)):
                 points = study.table(ALIGNMENT_FOLDS, dataset=dataset)
-                yield ("correlation", dataset), correlation_figure(points)
+                named = pd.concat(own.assign(structure=name) for name, own in by_structure(points))
+                yield ("correlation", dataset), correlation_figure(named)
 
     def main_figure(self, study: StoredStudy, model: str, dataset: str) -> tuple[str, str] | None:
         if study.table(ALIGNMENT, model=model, dataset=dataset).empty:
@@ -110,7 +113,7 @@ class Anatomy(Evidence):
                 f"The structure '{name}' joined {listed(parts)}, in the images that were "
                 "annotated for all of them."
             )
-        structures = listed(alignment.structure.unique())
+        structures = listed(name for name, _ in by_structure(alignment))
         others = "patients'" if "patients" in Patients(study).units else "images'"
         areas = listed(dict.fromkeys(map(study.valid_area_name, alignment.dataset.unique())), "or")
         rivals = [
@@ -124,3 +127,10 @@ class Anatomy(Evidence):
             "A one-sided test asked whether maps fit their own masks better than other "
             f"{others} masks."
         )
+
+
+def _add(
+    tables: Tables, keys: dict[str, str], measured: pd.DataFrame, table: Table, rows: Rows
+) -> None:
+    """Add rows that sum up what was `measured` on one structure, with the source of its masks."""
+    tables.add(table, pd.DataFrame(rows).assign(mask_source=overall(measured.mask_source)), **keys)

@@ -9,6 +9,7 @@ import pandas as pd
 from foveal.evidence.anatomy.overlap import Readers, measure_overlap
 from foveal.evidence.focus.rule import FocusRule
 from foveal.evidence.inputs import FoldResults, MapSet, ModelResults
+from foveal.evidence.mask_source import AUTOMATIC, GIVEN
 from foveal.stats.arrays import Array
 
 #: Columns whose groups frame their images differently, which moves maps and masks alike.
@@ -18,7 +19,9 @@ _ORIGINS = ["site", "camera", "device"]
 def measure_anatomy(results: ModelResults, fold: FoldResults) -> Iterator[pd.DataFrame]:
     """Yield rows of overlap, for each image, method and structure."""
     prepared, images = results.prepared, results.grouped(fold)
-    images["eye"] = results.model.images.eye
+    found = pd.Series(results.model.automatic.eyes, dtype=str).reindex(images.index)
+    images["eye"] = found.fillna(results.model.images.eye)
+    images["eye_source"] = np.select([found.notna(), images.eye != ""], [AUTOMATIC, GIVEN], "")
     origins = results.model.subgroups.filter(_ORIGINS).astype(str)
     shared = images[["dataset", "eye", "label_group"]].join(origins)
     strata = shared.groupby(list(shared)).ngroup().astype(str)
@@ -38,6 +41,9 @@ def measure_anatomy(results: ModelResults, fold: FoldResults) -> Iterator[pd.Dat
                 methods=[maps.key for maps in sets],
                 structures=structures,
                 rule=results.model.options(FocusRule),
+            )
+            measured["mask_source"] = list(
+                map(prepared.masks.source, measured.row, measured.structure)
             )
             yield measured.merge(pd.concat(maps.flags for maps in sets)[["row", "method", "empty"]])
 

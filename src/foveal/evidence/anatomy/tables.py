@@ -21,6 +21,7 @@ from foveal.store.columns import (
 from foveal.store.common_columns import (
     DATASET,
     KIND,
+    MASK_SOURCE,
     METHOD,
     MODEL,
     N_IMAGES,
@@ -70,7 +71,7 @@ ALIGNMENT = Table(
     ),
     UNBEATEN,
     text("verdict", "Such as `follows-anatomy`"),
-    *optional(TRAINED_FOR),
+    *optional(TRAINED_FOR, MASK_SOURCE),
     empty_header="model dataset structure method kind n n_patients n_empty activation_ratio "
     "structure_ratio p_paired_t valid_area_ratio p_valid_area other_patients_ratio "
     "p_other_patients unbeaten_controls verdict",
@@ -82,13 +83,14 @@ ALIGNMENT_IMAGES = Table(
     text("stratum", "Test 3 compares a map only with the masks of its stratum"),
     *(METHOD, STRUCTURE, _ACTIVATION, _STRUCTURE, *_VALID, _OTHERS),
     *(share("own_fit", "Test 3's product of focus and mask, each less its stratum's mean"), EMPTY),
-    *optional(_CEILING),
+    *optional(_CEILING, MASK_SOURCE, text("eye_source", "`given` or `automatic`")),
 )
 ALIGNMENT_GROUPS = Table(
     "alignment_groups",
     "structure, method and group of images",
     *(*_KEYS, KIND, *GROUP_COLUMNS, N_IMAGES, N_PATIENTS, *with_interval(_ACTIVATION), _STRUCTURE),
     p_value("p_paired_t", "Test 1, within the group"),
+    *optional(MASK_SOURCE),
 )
 CONTROL_TESTS = Table(
     "controls",
@@ -97,6 +99,7 @@ CONTROL_TESTS = Table(
     *with_interval(share("difference", "The method's activation ratio less the control's")),
     *p_values("p", "Test 4: a paired t-test"),
     flag("beaten", "The gain is positive and significant"),
+    *optional(MASK_SOURCE),
 )
 _TESTS = ("p_paired_t", "p_valid_area", "p_other_patients")
 

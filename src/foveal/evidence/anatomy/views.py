@@ -9,6 +9,7 @@ from foveal.evidence.anatomy.correlation import CORRELATION
 from foveal.evidence.anatomy.tables import ALIGNMENT, ALIGNMENT_GROUPS
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.groups import by_group, grouping
+from foveal.evidence.mask_source import by_structure, marked
 from foveal.evidence.stored import StoredStudy
 from foveal.report.view import (
     Cell,
@@ -36,7 +37,7 @@ _POINTS_ARE_SHARED = (
 
 def alignment_views(study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
     alignment = study.table(ALIGNMENT, model=model, dataset=dataset)
-    for structure, rows in alignment.groupby("structure"):
+    for structure, rows in by_structure(alignment):
         remark = f"{Patients(study).counted(rows.n.max(), rows.n_patients.max(), model, dataset)}."
         if "ceiling" in rows:
             remark += (
@@ -51,7 +52,7 @@ def alignment_views(study: StoredStudy, model: str, dataset: str) -> Iterator[Vi
         in_paper=False,
     )
     groups = study.table(ALIGNMENT_GROUPS, model=model, dataset=dataset)
-    for structure, rows in groups.groupby("structure"):
+    for structure, rows in by_structure(groups):
         title = f"Focus on the {structure}, {grouping(study.task(model))}"
         yield by_group(title, rows, "activation_ratio", "structure_ratio")
 
@@ -62,7 +63,7 @@ def correlation_view(study: StoredStudy, dataset: str) -> View:
         "model and method (Yuan et al.)" if f == "paper" else "trained model" for f in rows.form
     )
     columns = [
-        words("Structure", rows.structure),
+        words("Structure", marked(rows)),
         words("A point for each", points),
         counts("Points", rows.n),
         decimals("Pearson's r", rows.pearson_r, digits=2),
@@ -129,7 +130,7 @@ def _as_published(rows: pd.DataFrame) -> list[Column]:
     focus, area = rows.pooled_activation_ratio, rows.pooled_structure_ratio
     return [
         methods(rows),
-        words("Structure", rows.structure),
+        words("Structure", marked(rows)),
         with_error("Activation ratio", focus, rows.pooled_activation_se),
         with_error("Structure ratio", area, rows.pooled_structure_se),
         with_error("Difference", focus - area, rows.pooled_difference_se),

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
 from foveal.data.cohort import Note
@@ -44,6 +45,7 @@ DATA = Table(
     *(DATASET, LABEL, N_IMAGES, N_PATIENTS),
     integer("n_<structure>_masks", "images", "How many have this mask, not counting empty ones"),
     integer("n_<structure>_absent", "images", "How many were annotated, and have nothing of it"),
+    integer("n_<structure>_automatic", "images", "How many of those masks Foveal made"),
 )
 IMAGE_GROUPS = Table(
     "image_groups",
@@ -122,6 +124,9 @@ def add_data(study: StudyResults, tables: Tables) -> None:
         counts[f"n_{structure}_masks"] = present.reindex(counts.index, fill_value=0)
         if len(absent := own[own["empty"]].groupby(["dataset", "label_group"]).size()):
             counts[f"n_{structure}_absent"] = absent.reindex(counts.index, fill_value=0)
+        found = own[np.array([structure in prepared.masks.automatic.get(r, {}) for r in own.row])]
+        if len(found := found[~found["empty"]].groupby(["dataset", "label_group"]).size()):
+            counts[f"n_{structure}_automatic"] = found.reindex(counts.index, fill_value=0)
     tables.add(DATA, counts.reset_index())
     totals = images.groupby("dataset").agg(
         role=("external", lambda external: "external" if external.any() else "internal"),

@@ -7,6 +7,7 @@ import pandas as pd
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.design.tables import DATA, SPLIT_COUNTS
 from foveal.evidence.stored import DATASETS, StoredStudy
+from foveal.render.overlay import Color, outline_color
 from foveal.report.view import Cell, Column, View, counts, pivoted, words
 
 _PATIENTS = (
@@ -48,6 +49,19 @@ def masked_structures(data: pd.DataFrame) -> list[str]:
     return [name.removeprefix("n_").removesuffix("_masks") for name in names]
 
 
+def outline_colors(study: StoredStudy) -> dict[str, Color]:
+    """Give a color to each structure that is drawn, which a join of others is not."""
+    joined = study.settings["anatomy"].get("join", {})
+    drawn = [name for name in masked_structures(study.table(DATA)) if name not in joined]
+    return {name: outline_color(place) for place, name in enumerate(drawn)}
+
+
+def _with_mask(rows: pd.DataFrame, structure: str) -> Column:
+    column = counts(f"With {structure} mask", rows[f"n_{structure}_masks"])
+    found = rows.get(f"n_{structure}_automatic", [0] * len(rows))
+    return column.with_small(f"{count} automatic" if count else "" for count in found)
+
+
 def _data(study: StoredStudy, rows: pd.DataFrame) -> list[Column]:
     roles = study.table(DATASETS).set_index("dataset").role
     return [
@@ -55,6 +69,6 @@ def _data(study: StoredStudy, rows: pd.DataFrame) -> list[Column]:
         words(study.words.group, rows.label),
         counts("Images", rows.n),
         Column("Patients", [Cell(count) for count in Patients(study).cells(rows)]),
-        *(counts(f"With {s} mask", rows[f"n_{s}_masks"]) for s in masked_structures(rows)),
+        *(_with_mask(rows, structure) for structure in masked_structures(rows)),
         words("Valid area", map(study.valid_area_name, rows.dataset)),
     ]

@@ -9,6 +9,7 @@ from foveal.evidence.base import MASKS, Evidence
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.inputs import FoldResults, ModelResults
 from foveal.evidence.localization.measure import MEASURES, Lesions, RankedMap
+from foveal.evidence.mask_source import by_structure, overall
 from foveal.evidence.means import UNBEATEN, ComparedMethods, by_patient
 from foveal.evidence.stored import StoredStudy
 from foveal.report.view import View, decimals, methods, pivoted
@@ -17,6 +18,7 @@ from foveal.store.columns import optional, share, text, with_interval
 from foveal.store.common_columns import (
     DATASET,
     KIND,
+    MASK_SOURCE,
     METHOD,
     MODEL,
     N_IMAGES,
@@ -34,7 +36,7 @@ LOCALIZATION = Table(
     *(text("measure", "`hit_rate`, `auroc` or `lesion_recall`"), N_IMAGES, N_PATIENTS),
     *with_interval(share("value", "Its mean over the patients who have the structure")),
     UNBEATEN,
-    *optional(TRAINED_FOR),
+    *optional(TRAINED_FOR, MASK_SOURCE),
 )
 LOCALIZATION_IMAGES = Table(
     "localization_images",
@@ -43,6 +45,7 @@ LOCALIZATION_IMAGES = Table(
     share("hit_rate", "1 if the map's peak is near a lesion. Pixels that tie for it count in part"),
     share("auroc", "How often a lesion's pixel ranks above another pixel of the valid area"),
     share("lesion_recall", "The share of the separate lesions that the focus touches"),
+    *optional(MASK_SOURCE),
 )
 
 
@@ -54,7 +57,8 @@ class Localization(Evidence):
     def tabulate(self, results: ModelResults, tables: Tables) -> None:
         if not (parts := [p for fold in results.folds if len(p := _measured(results, fold))]):
             return
-        measured = pd.concat(parts)
+        measured, source = pd.concat(parts), results.prepared.masks.source
+        measured["mask_source"] = list(map(source, measured.row, measured.structure))
         tables.add(LOCALIZATION_IMAGES, measured.drop(columns="row"))
         for evaluation in results.model.evaluations:
             for structure, rows in evaluation.of(measured).groupby("structure"):
@@ -65,12 +69,13 @@ class Localization(Evidence):
                     for row in means.itertuples()
                 ]
                 means["trained_for"] = bool(results.model.guided) & (means.kind == "method")
+                means["mask_source"] = overall(rows.mask_source)
                 tables.add(LOCALIZATION, means, **evaluation.keys, structure=structure)
 
     def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
-        structures = study.table(LOCALIZATION, model=model, dataset=dataset).groupby("structure")
+        structures = list(by_structure(study.table(LOCALIZATION, model=model, dataset=dataset)))
         joined = study.settings["anatomy"].get("join", {})
-        for structure, rows in structures:
+        for name, rows in structures:
             has_controls = (rows.kind == "control").any()
             firsts, by_measure = pivoted(rows, ["method"], "measure")
             columns = [methods(firsts)]
@@ -80,11 +85,11 @@ class Localization(Evidence):
                 columns.append(column.with_style("strong", beats_all))
             sample = Patients(study).counted(rows.n.max(), rows.n_patients.max(), model, dataset)
             yield View(
-                f"Localization of the {structure}",
+                f"Localization of the {name}",
                 columns,
                 remark=f"In the valid area of {sample}, with 95% intervals.",
                 note=study.trained_for(model),
-                folded=len(structures) > 2 and structure not in joined,
+                folded=len(structures) > 2 and rows.structure.iloc[0] not in joined,
             )
 
     def study_sentences(self, study: StoredStudy) -> Iterator[str]:

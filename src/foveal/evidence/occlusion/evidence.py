@@ -6,13 +6,16 @@ from typing import Any
 import pandas as pd
 
 from foveal.edits.hiding import Hide
-from foveal.evidence.base import MASKS
+from foveal.evidence.base import MASKS, Need
 from foveal.evidence.editing import Editing, falls_table
-from foveal.evidence.inputs import StudiedModel
+from foveal.evidence.inputs import ModelResults, StudiedModel
+from foveal.evidence.mask_source import AUTOMATIC, marked, overall
 from foveal.evidence.stored import StoredStudy
 from foveal.report.view import View, corrected_p, counts, decimals, words
-from foveal.store.columns import integer, number, p_values, with_interval
-from foveal.store.common_columns import DATASET, MODEL, N_IMAGES, N_PATIENTS, STRUCTURE
+from foveal.segmentation.anatomy import BSCAN_STRUCTURES
+from foveal.stats.significance import holm
+from foveal.store.columns import integer, number, optional, p_values, with_interval
+from foveal.store.common_columns import DATASET, MASK_SOURCE, MODEL, N_IMAGES, N_PATIENTS, STRUCTURE
 from foveal.store.tables import Table
 
 FALLS = falls_table("occlusion")
@@ -26,25 +29,45 @@ OCCLUSION = Table(
     *(N_IMAGES, N_PATIENTS),
     *with_interval(number("difference", "probability", "`fall` less `fall_elsewhere`")),
     *p_values("p", "A paired t-test"),
+    *optional(MASK_SOURCE),
 )
 _HEADINGS = {"edit": "structure", "n_without_sham": "n_without_room", "sham_fall": "fall_elsewhere"}
 
 
+def _hideable(model: StudiedModel) -> list[str]:
+    """Leave out the layers that were found in B-scans, whose shapes fit nowhere else."""
+    given = "+".join(model.tested.masks).split("+")
+    return [name for name in model.structures if name in given or name not in BSCAN_STRUCTURES]
+
+
+_HIDEABLE = Need(
+    lambda model: bool(_hideable(model)),
+    "The layers that Foveal found are too large to compare with another area. Give masks of the "
+    "lesions.",
+)
+
+
 class Occlusion(Editing):
-    name, title, needs = "occlusion", "Hiding structures", (*Editing.needs, MASKS)
+    name, title, needs = "occlusion", "Hiding structures", (*Editing.needs, MASKS, _HIDEABLE)
     question, purpose = "anatomy", "Does the answer change when a structure is painted over?"
     tables, probe_tables, version = (OCCLUSION,), (FALLS,), 2
 
     def edits(self, model: StudiedModel) -> list[Hide]:
-        return [Hide(name) for name in sorted(set("+".join(model.tested.masks).split("+")) - {""})]
+        return [Hide(name) for name in _hideable(model)]
 
-    def renamed(self, effects: pd.DataFrame) -> pd.DataFrame:
-        return effects.drop(columns="amount").rename(columns=_HEADINGS)
+    def effects(self, falls: pd.DataFrame, results: ModelResults) -> pd.DataFrame:
+        """Correct the user's structures among themselves, so that found ones cost them no power."""
+        effects = super().effects(falls, results).drop(columns="amount").rename(columns=_HEADINGS)
+        each = falls.assign(source=list(map(results.prepared.masks.source, falls.row, falls.edit)))
+        effects["mask_source"] = effects.structure.map(each.groupby("edit").source.agg(overall))
+        own = effects.mask_source != AUTOMATIC
+        effects.loc[own, "p_holm"] = holm(effects.p[own])
+        return effects
 
     def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
         rows = study.table(OCCLUSION, model=model, dataset=dataset)
         columns = [
-            words("Hidden", rows.structure),
+            words("Hidden", marked(rows)),
             counts("Images", rows.n),
             counts("No room elsewhere", rows.n_without_room),
             decimals("Fall", rows.fall),

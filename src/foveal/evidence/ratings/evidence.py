@@ -13,6 +13,7 @@ from foveal.evidence.base import Evidence, Need
 from foveal.evidence.faithfulness.tables import FAITHFULNESS_IMAGES, deciding
 from foveal.evidence.focus.measure import FOCUS_IMAGES
 from foveal.evidence.inputs import ModelResults, StudiedModel
+from foveal.evidence.mask_source import by_structure
 from foveal.evidence.stored import StoredStudy
 from foveal.rating.columns import NOTE
 from foveal.report.figures import Figures
@@ -131,7 +132,7 @@ def _means(rated: pd.DataFrame) -> pd.DataFrame:
 
 def _other_evidence(tables: Tables, model: str) -> Iterator[tuple[str, pd.DataFrame]]:
     """Yield each measure's name, and rows with its `value` for each map."""
-    for structure, rows in tables.table(ALIGNMENT_IMAGES, model=model).groupby("structure"):
+    for structure, rows in by_structure(tables.table(ALIGNMENT_IMAGES, model=model)):
         yield f"focus on the {structure}", rows.assign(value=rows.activation_ratio)
     rows = tables.table(FOCUS_IMAGES, model=model)
     yield "focus in the valid area", rows.assign(value=1 - rows.outside_share)

@@ -7,12 +7,13 @@ import pandas as pd
 
 from foveal.evidence.base import Evidence
 from foveal.evidence.inputs import StudyResults
+from foveal.evidence.mask_source import marked
 from foveal.evidence.performance.metrics import METRIC_NAMES
 from foveal.evidence.remedies.measure import BeforeAndAfter
 from foveal.evidence.stored import StoredStudy
 from foveal.report.view import View, counts, decimals, words
-from foveal.store.columns import number, text, with_interval
-from foveal.store.common_columns import DATASET, MODEL, N_PATIENTS, TRAINED_FOR
+from foveal.store.columns import number, optional, text, with_interval
+from foveal.store.common_columns import DATASET, MASK_SOURCE, MODEL, N_PATIENTS, TRAINED_FOR
 from foveal.store.tables import Table, Tables
 
 REMEDIES = Table(
@@ -25,7 +26,7 @@ REMEDIES = Table(
     number("before", "the measure's", "For the plain model"),
     number("after", "the measure's", "For the remedied model"),
     *with_interval(number("difference", "the measure's", "`after` less `before`")),
-    *(N_PATIENTS, TRAINED_FOR),
+    *(N_PATIENTS, TRAINED_FOR, *optional(MASK_SOURCE)),
 )
 FALL_IS_EXPECTED = (
     "Accuracy can fall, because a shortcut also flatters the plain model on these images. The gain "
@@ -60,7 +61,8 @@ class Remedies(Evidence):
 
     def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
         rows = study.table(REMEDIES, model=model, dataset=dataset)
-        measures = words("Measure", map(_measure_name, rows.measure, rows.about, rows.method))
+        about = marked(rows, "about")
+        measures = words("Measure", map(_measure_name, rows.measure, about, rows.method))
         warnings = ("trained for, so no proof" if own else "" for own in rows.trained_for)
         change = decimals("Change", rows.difference, rows.low, rows.high)
         is_clear = ((rows.low > 0) | (rows.high < 0)) & ~rows.trained_for

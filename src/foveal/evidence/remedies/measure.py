@@ -11,6 +11,7 @@ from foveal.data.preprocessing import Preprocessing
 from foveal.evidence.anatomy.tables import ALIGNMENT_IMAGES
 from foveal.evidence.focus.measure import FOCUS_IMAGES
 from foveal.evidence.inputs import Evaluation, ModelResults
+from foveal.evidence.mask_source import overall
 from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.occlusion.evidence import FALLS
 from foveal.evidence.performance.by_task import MAIN_METRICS, metric_names
@@ -133,7 +134,8 @@ class BeforeAndAfter:
         for structure in overlap[0].structure.unique():
             both = [rows[rows.structure == structure] for rows in overlap]
             for cells in self._paired(both, "activation_ratio"):
-                yield {"measure": "activation_ratio", "about": structure} | about | cells
+                named = {"about": structure, "mask_source": overall(both[0].mask_source)}
+                yield {"measure": "activation_ratio"} | named | about | cells
 
     def _occlusion(self) -> Iterator[Row]:
         if not all(any(FALLS in fold.probed for fold in one.folds) for one in self._both):
@@ -141,8 +143,12 @@ class BeforeAndAfter:
         falls = [self.evaluation.of(one.probed(FALLS)) for one in self._both]
         falls = [rows.assign(excess=rows.fall - rows.sham_fall) for rows in falls]
         for structure in sorted(falls[0].edit.unique()):
-            for cells in self._paired([r[r.edit == structure] for r in falls], "excess"):
-                yield {"measure": "occlusion", "about": structure} | cells
+            both = [rows[rows.edit == structure] for rows in falls]
+            source = overall(
+                self.plain.prepared.masks.source(row, structure) for row in both[0].row
+            )
+            for cells in self._paired(both, "excess"):
+                yield {"measure": "occlusion", "about": structure, "mask_source": source} | cells
 
     def _paired(self, both: list[pd.DataFrame], column: str) -> Iterator[Row]:
         """Yield one row, if the two models share an image with a value."""

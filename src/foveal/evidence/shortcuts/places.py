@@ -6,6 +6,7 @@ same place too, but its edges and vessels move by several pixels, so its fine de
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -13,9 +14,11 @@ import pandas as pd
 
 from foveal.edits.swaps import detail, grown
 from foveal.evidence.focus.rule import FocusRule
+from foveal.evidence.mask_source import GIVEN, overall
 from foveal.evidence.shortcuts.tables import LEAST_ON_A_SIDE
+from foveal.segmentation.names import standard_name
 from foveal.stats.arrays import Array
-from foveal.store.pictures import PreparedImages
+from foveal.store.pictures import PreparedImages, StoredMasks
 
 #: Patients' detail agrees from 0 (unrelated) to 1. A mark in a third of a class gives 0.1. Chance
 #: alone can reach about 4 over the number of patients.
@@ -37,6 +40,7 @@ class Place:
     focus: float
     outside: float
     structure: str = ""
+    mask_source: str = ""
 
     @property
     def box(self) -> list[float]:
@@ -50,7 +54,8 @@ class Place:
     def cells(self) -> dict[str, object]:
         """Return its part of a row of the table `cues`."""
         cells = {"box": " ".join(f"{side:g}" for side in self.box), "fixed": self.is_fixed}
-        return cells | {"outside": self.outside, "focus": self.focus, "structure": self.structure}
+        cells |= {"outside": self.outside, "focus": self.focus}
+        return cells | {"structure": self.structure, "mask_source": self.mask_source}
 
 
 @dataclass(frozen=True)
@@ -155,12 +160,35 @@ def _fixed_patterns(means: list[ClassMeans], retina: Array) -> Iterator[Array]:
 def _with_anatomy(place: Place, images: pd.DataFrame, prepared: PreparedImages) -> Place:
     """Name the structure that usually lies there. The place may be that structure."""
     masks, found = prepared.masks, []
-    for row in [row for row in images.index if row in masks.positions][:100]:
-        for structure, position in masks.positions[row].items():
-            coverage = masks.coverage[position].astype(np.float32)
+    excusing = ((row, _excusing(place, masks, row)) for row in images.index)
+    for row, structures in islice((pair for pair in excusing if pair[1]), 100):
+        for structure in structures:
+            coverage = masks.coverage[masks.positions[row][structure]].astype(np.float32)
             both = coverage[place.mask].sum()
             of_structure = 0 if place.is_fixed else both / coverage.sum()
-            found.append((structure, max(both / place.mask.sum(), of_structure), both))
-    shares = pd.DataFrame(found, columns=["structure", "share", "area"]).groupby("structure").mean()
-    there = shares.area[shares.share >= 0.5]
-    return replace(place, structure=there.idxmax()) if len(there) else place
+            share = max(both / place.mask.sum(), of_structure)
+            found.append((structure, share, both, masks.source(row, structure)))
+    each = pd.DataFrame(found, columns=["structure", "share", "area", "source"]).groupby(
+        "structure"
+    )
+    shares = each[["share", "area"]].mean()
+    if (there := shares.area[shares.share >= 0.5]).empty:
+        return place
+    structure = there.idxmax()
+    return replace(
+        place, structure=structure, mask_source=overall(each.source.get_group(structure))
+    )
+
+
+def _excusing(place: Place, masks: StoredMasks, row: int) -> list[str]:
+    """Return the image's structures that can excuse a place as anatomy.
+
+    Found masks lie all over the eye, and nobody has said that the disease shows there. So they
+    excuse no fixed pattern, and of other places only one on the disc or the macula.
+    """
+    return [
+        name
+        for name in masks.positions.get(row, {})
+        if masks.source(row, name) == GIVEN
+        or (not place.is_fixed and standard_name(name) in ("disc", "macula"))
+    ]

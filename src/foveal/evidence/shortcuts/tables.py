@@ -4,11 +4,12 @@ from pydantic import NonNegativeInt
 
 from foveal.edits.swaps import Background, Color, Size
 from foveal.options import Options
-from foveal.store.columns import flag, integer, number, share, text, with_interval
+from foveal.store.columns import flag, integer, number, optional, share, text, with_interval
 from foveal.store.common_columns import (
     DATASET,
     FOLD,
     IMAGE,
+    MASK_SOURCE,
     MODEL,
     N_IMAGES,
     N_PATIENTS,
@@ -43,6 +44,7 @@ _PLACE = (
     share("outside", "How much of a place lies outside the valid area"),
     share("focus", "In the class where it is most, the share of patients whose focus is there"),
     text("structure", "The outlined structure that usually lies at a place"),
+    *optional(MASK_SOURCE),
 )
 _SCORES = (
     number("own", "log-odds", "Of the image's own class, with nothing swapped"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 
 import pandas as pd
 
+from foveal.evidence.mask_source import marked
 from foveal.evidence.shortcuts.tables import LEAST_RELIANCE, LEVELS, box_in
 from foveal.report.sentences import Sentences
 from foveal.report.wording import estimate, with_interval
@@ -111,5 +112,5 @@ class CueResult(Sentences):
 
 
 def cue_results(rows: pd.DataFrame) -> list[CueResult]:
-    rows = rows[[field.name for field in fields(CueResult)]]
+    rows = rows.assign(structure=marked(rows))[[field.name for field in fields(CueResult)]]
     return [CueResult(**row | {"box": box_in(row["box"])}) for row in rows.to_dict("records")]

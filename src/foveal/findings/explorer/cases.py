@@ -12,18 +12,18 @@ import pandas as pd
 from foveal.data.geometry import Geometry, Shape
 from foveal.digests import fingerprint
 from foveal.errors import FovealError
-from foveal.evidence.design.tables import DATA, PREDICTIONS
-from foveal.evidence.design.views import masked_structures
+from foveal.evidence.design.tables import PREDICTIONS
+from foveal.evidence.design.views import outline_colors
 from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.explorer.mistakes import with_mistakes
 from foveal.findings.originals import Originals
 from foveal.findings.ranking import RANKING
-from foveal.render.overlay import Color, outline_color
+from foveal.render.overlay import Color
 from foveal.stats.arrays import Array
 from foveal.store.file_names import stage_path
 from foveal.store.maps import StoredMaps
-from foveal.store.pictures import StoredMasks, StoredPictures
+from foveal.store.pictures import ALL_MASKS, GIVEN_MASKS, StoredMasks, StoredPictures
 
 #: The columns that tell one case from another.
 CASE_KEYS = ["model", "fold", "dataset", "image"]
@@ -68,16 +68,21 @@ class ExplainedCases:
                 raise FovealError(f"{root} lacks {name}. Run the study's command again.")
         folders = {model: root / name for model, name in run["pictures"].items()}
         self._pictures = {model: StoredPictures(path) for model, path in folders.items()}
-        self._masks = {
-            model: StoredMasks(path.with_name("masks")) for model, path in folders.items()
-        }
+        has_found = any(name.endswith(f"/{ALL_MASKS}") for name in run["stages"])
+        masks = ALL_MASKS if has_found else GIVEN_MASKS
+        self._masks = {model: StoredMasks(path.with_name(masks)) for model, path in folders.items()}
         self.originals = Originals(root, run, next(iter(self._pictures.values())))
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """Give each image's `row`."""
+        index = next(iter(self._pictures.values())).index[["dataset", "image"]]
+        return index.assign(row=index.index)
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """List the mistakes, from the worst on, and then all other cases with a map."""
-        index = next(iter(self._pictures.values())).index[["dataset", "image"]]
-        tested = self.study.table(PREDICTIONS).merge(index.assign(row=index.index))
+        tested = self.study.table(PREDICTIONS).merge(self.rows)
         keys = list(tested[CASE_KEYS].itertuples(index=False, name=None))
         firsts = [next(iter(self._maps.get(key, {}).values()), None) for key in keys]
         tested["explained"] = [first is not None for first in firsts]
@@ -117,6 +122,10 @@ class ExplainedCases:
         positions = stored.positions.get(case.row, {})
         return {name: stored.coverage[at] for name, at in positions.items() if name not in joined}
 
+    def automatic(self, case: CaseRow) -> dict[str, float]:
+        """Return the certainty of each of the case's masks that Foveal made."""
+        return self._masks[case.model].automatic.get(case.row, {})
+
     def seen(self, case: CaseRow) -> Array:
         """Return the picture as the model saw it."""
         return self._pictures[case.model].pictures[case.row]
@@ -126,10 +135,7 @@ class ExplainedCases:
 
     @cached_property
     def outline_colors(self) -> dict[str, Color]:
-        """Give a color to each structure that is drawn, which a join of others is not."""
-        joined = self.study.settings["anatomy"].get("join", {})
-        drawn = [name for name in masked_structures(self.study.table(DATA)) if name not in joined]
-        return {name: outline_color(place) for place, name in enumerate(drawn)}
+        return outline_colors(self.study)
 
     def _judged(self, model: str, rows: pd.DataFrame) -> pd.DataFrame:
         task = self.study.task(model)

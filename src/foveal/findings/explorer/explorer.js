@@ -4,6 +4,7 @@ const ADVICE = { use: "recommended", "as-good": "as good as the best", avoid: "a
 const byId = (id) => document.getElementById(id);
 const percent = (share) => `${Math.round(100 * share)}%`;
 const titleOf = (one, file) => `Case ${one.number}${file && `: ${file}`}${DATA.synthetic ? " (synthetic)" : ""}`;
+const maskName = (drawing, name) => (drawing.automatic?.includes(name) ? `${name} (automatic)` : name);
 let listed = [], listedFor = null;
 
 function make(tag, properties, ...children) {
@@ -104,7 +105,8 @@ function factsOf(one, state, drawing) {
     ["Label", one.label], ["Prediction", one.predicted && outcomeOf(one)], ["Confidence", one.confidence !== null && percent(one.confidence)],
     ["The maps explain", one.target !== one.predicted && one.target], ["Data set", DATA.areas.length > 1 && one.dataset], ["Fold", one.fold],
     ...DATA.columns.map((name, i) => [name, one.columns[i]]),
-    ...drawing.shares.filter(([key]) => key === method).map(([, structure, share]) => [`Focus on the ${structure}`, share !== null && percent(share)]),
+    ...drawing.shares.filter(([key]) => key === method).map(([, structure, share]) => [`Focus on the ${maskName(drawing, structure)}`, share !== null && percent(share)]),
+    ...(drawing.declined ?? []).map(([structure, reason]) => [`No ${structure} marked`, reason]),
     [`Focus outside ${new Map(DATA.areas).get(one.dataset)}`, stray !== null && percent(stray)],
   ].filter(([, value]) => value);
 }
@@ -116,7 +118,7 @@ function showOutlineChoices(state, drawing) {
   const isDrawn = (name) => drawing.thin.includes(name) === flipped.includes(name);
   box.replaceChildren(...present.map(([name, color]) => {
     const onchange = () => change({ flipped: (flipped.includes(name) ? flipped.filter((other) => other !== name) : [...flipped, name]).join("|") }, { replace: true });
-    return make("label", { className: "tick" }, make("input", { type: "checkbox", checked: isDrawn(name), onchange }), make("i", { style: `background: rgb(${color})` }), name);
+    return make("label", { className: "tick" }, make("input", { type: "checkbox", checked: isDrawn(name), onchange }), make("i", { style: `background: rgb(${color})` }), maskName(drawing, name));
   }));
   box.querySelectorAll("input")[focused]?.focus();
   return present.map(([name]) => name).filter(isDrawn);

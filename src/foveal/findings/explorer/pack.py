@@ -18,6 +18,7 @@ from matplotlib import colormaps
 
 from foveal.data.geometry import size_of
 from foveal.evidence.anatomy.tables import ALIGNMENT_IMAGES
+from foveal.evidence.automatic.evidence import AUTOMATIC_MASKS
 from foveal.evidence.design.tables import IMAGE_GROUPS
 from foveal.evidence.focus.measure import FOCUS_IMAGES
 from foveal.findings.explorer.cases import CASE_KEYS, CaseRow, ExplainedCases
@@ -61,6 +62,9 @@ def packed(cases: ExplainedCases) -> Iterator[Packed]:
     outside = _by_case(study.table(FOCUS_IMAGES), ["method", "outside_share"])
     shares = _by_case(study.table(ALIGNMENT_IMAGES), ["method", "structure", "activation_ratio"])
     groups = study.table(IMAGE_GROUPS).groupby(["dataset", "image"]).group.agg(list).to_dict()
+    unmarked = study.table(AUTOMATIC_MASKS).query("reason != ''")
+    unmarked = unmarked.drop_duplicates(["dataset", "image", "structure"])
+    declined = _by_case(unmarked, ["structure", "reason"], ["dataset", "image"])
     repeated = cases.table.duplicated(["model", "row"], keep=False)
     for case, has_others in zip(cases.table.itertuples(), repeated, strict=True):
         key = case.model, case.fold, case.dataset, case.image
@@ -72,9 +76,11 @@ def packed(cases: ExplainedCases) -> Iterator[Packed]:
             "confidence": _rounded(case.confidence),
             "columns": groups.get(key[2:], []),
             "strays": [_rounded(strays.get(method)) for method in own.index],
+            "certainty": _rounded(min(cases.automatic(case).values(), default=None)),
             "picture": f"picture-{case.row}",
         }
-        blobs = {case.id: _drawing(cases, case, own, shares.get(key, []))}
+        reasons = declined.get((case.dataset, case.image), [])
+        blobs = {case.id: _drawing(cases, case, own, shares.get(key, []), reasons)}
         if case.row not in shown:
             shown.add(case.row)
             blobs[entry["picture"]] = cases.originals.for_display(case.row)
@@ -82,7 +88,11 @@ def packed(cases: ExplainedCases) -> Iterator[Packed]:
 
 
 def _drawing(
-    cases: ExplainedCases, case: CaseRow, methods: pd.DataFrame, shares: list[Any]
+    cases: ExplainedCases,
+    case: CaseRow,
+    methods: pd.DataFrame,
+    shares: list[Any],
+    declined: list[Any],
 ) -> bytes:
     maps, masks = cases.maps(case), cases.masks(case)
     copies = methods.same_as[methods.same_as != ""]
@@ -93,6 +103,8 @@ def _drawing(
         "geometry": (size_of(lies.shape), lies.left, lies.top, lies.width, lies.height),
         "grids": [(kind, name, *grid.shape) for kind, name, grid in grids],
         "thin": [name for name, mask in masks.items() if overlay.is_thin(mask)],
+        "automatic": list(cases.automatic(case)),
+        "declined": declined,
         "shares": [(method, structure, _rounded(share)) for method, structure, share in shares],
     }
     steps = (np.diff(grid.ravel(), prepend=np.uint8(0)).tobytes() for _, _, grid in grids)
@@ -114,10 +126,12 @@ def _outlinable(coverage: Array) -> Array:
     return (np.rint(15 * coverage / peaks[parts]) * 17).astype(np.uint8)
 
 
-def _by_case(rows: pd.DataFrame, columns: list[str]) -> dict[tuple[str, ...], list[Any]]:
+def _by_case(
+    rows: pd.DataFrame, columns: list[str], keys: list[str] = CASE_KEYS
+) -> dict[tuple[str, ...], list[Any]]:
     found = defaultdict(list)
-    for row in rows[CASE_KEYS + columns].itertuples(index=False, name=None):
-        found[row[: len(CASE_KEYS)]].append(row[len(CASE_KEYS) :])
+    for row in rows[keys + columns].itertuples(index=False, name=None):
+        found[row[: len(keys)]].append(row[len(keys) :])
     return found
 
 

@@ -36,6 +36,7 @@ function orders(state) {
     ["sure", ["Highest confidence", by((one) => one.confidence, -1)]],
     ["unsure", ["Lowest confidence", by((one) => one.confidence, 1)]],
     ["strays", ["Map strays most", by(strayOf(state), -1)]],
+    ...(DATA.cases.some((one) => Number.isFinite(one.certainty)) ? [["outlines", ["Least certain automatic mask", by((one) => one.certainty, 1)]]] : []),
     ["label", ["Label", text((one) => one.label)]],
     ["number", ["Case number", by((one) => one.number, 1)]],
     ...(DATA.cases[0].file ? [["name", ["File name", text((one) => one.file)]]] : []),

@@ -18,6 +18,8 @@ Storing = Iterator[Callable[[Any], None]]
 
 
 class FromFiles(Stage):
+    title = "Reading and checking the images"
+
     def __init__(self, folder: ResultsFolder, name: str, cohort: Cohort, *after: Stage) -> None:
         super().__init__(folder, name, *after)
         self.cohort = cohort
@@ -52,6 +54,6 @@ def read_together(
         for stage in reversed(stages):  # the last that is entered is the first to finish
             draft = stack.enter_context(stage.folder.stage(stage.name, stage.digests[stage.name]))
             adders[stage] = stack.enter_context(stage.storing(draft))
-        for results in read_all(reporter, "Reading and checking the images", cohort.records, read):
+        for results in read_all(reporter, stages[0].title, cohort.records, read):
             for stage, result in zip(stages, results, strict=False):
                 adders[stage](result)

@@ -19,12 +19,17 @@ from foveal.errors import raise_all
 from foveal.evidence.anatomy.settings import AnatomySettings
 from foveal.evidence.design.tables import NOTES, note_rows, notes_in
 from foveal.pipeline.check import DUPLICATES
+from foveal.pipeline.stage import Stage
+from foveal.pipeline.stages.found import FoundStage
 from foveal.pipeline.stages.from_files import FromFiles, Storing, read_together
 from foveal.progress import Reporter
+from foveal.segmentation.mask_files import mark_of
 from foveal.stats.arrays import Array
 from foveal.store.display import DISPLAY, StoredDisplay, for_display
 from foveal.store.folder import ResultsFolder
 from foveal.store.pictures import (
+    ALL_MASKS,
+    GIVEN_MASKS,
     MASK_INDEX,
     PICTURE_INDEX,
     PreparedImages,
@@ -33,22 +38,33 @@ from foveal.store.pictures import (
     geometry_cells,
 )
 
+#: A mask on the model's input, and its certainty if it is automatic, or else NaN.
+_Placed = tuple[Array, float]
+
 
 class CheckStage(FromFiles):
     """Keeps the warnings of `foveal check`, so that a rerun decodes no image."""
 
     version = 4
 
-    def __init__(self, folder: ResultsFolder, cohort: Cohort, *, keeps_borders: bool) -> None:
+    def __init__(
+        self,
+        folder: ResultsFolder,
+        cohort: Cohort,
+        *,
+        keeps_borders: bool,
+        filled: list[str] | None,
+    ) -> None:
         super().__init__(folder, "check", cohort)
-        self.keeps_borders = keeps_borders
+        self.keeps_borders, self.filled = keeps_borders, filled
 
     def inputs(self) -> Mapping[str, Sequence[object]]:
         cohort = self.cohort
         paths = ((r.valid_area, *r.masks.values(), *r.maps.values()) for r in cohort.records)
         files = [[path and cohort.hashes[path] for path in own] for own in paths]
         codes = [(s.mask_codes, s.soft_masks, s.allow_burned_in_text) for s in cohort.sources]
-        return {self.name: (cohort.images.to_numpy().tolist(), files, codes, self.keeps_borders)}
+        how = self.keeps_borders, self.filled
+        return {self.name: (cohort.images.to_numpy().tolist(), files, codes, how)}
 
     def read(self, row: int, files: Decoded) -> Seen:
         return look(row, files, self.cohort.sources[row])
@@ -58,7 +74,9 @@ class CheckStage(FromFiles):
         looks: list[Seen] = []
         yield looks.append
         survey = survey_of(self.cohort, looks)
-        copies, notes = examine(self.cohort, survey, keeps_borders=self.keeps_borders)
+        copies, notes = examine(
+            self.cohort, survey, keeps_borders=self.keeps_borders, filled=self.filled
+        )
         raise_all(survey.problems)
         NOTES.write(note_rows(notes), draft)
         DUPLICATES.write(copies, draft)
@@ -133,9 +151,11 @@ class DisplayStage(FromFiles):
 class MasksStage(FromFiles):
     """Apart from the pictures, so that mending a mask decodes no image again."""
 
-    def __init__(self, pictures: PicturesStage, anatomy: AnatomySettings) -> None:
-        name = pictures.name.removesuffix("pictures") + "masks"
-        super().__init__(pictures.folder, name, pictures.cohort, pictures)
+    folder_name = GIVEN_MASKS
+
+    def __init__(self, pictures: PicturesStage, anatomy: AnatomySettings, *after: Stage) -> None:
+        name = pictures.name.removesuffix("pictures") + self.folder_name
+        super().__init__(pictures.folder, name, pictures.cohort, pictures, *after)
         self.pictures, self.anatomy = pictures, anatomy
         stored = StoredPictures(pictures.path), StoredMasks(self.path)
         self.prepared = PreparedImages(*stored, pictures.steps.shape, anatomy.mask_threshold)
@@ -150,28 +170,72 @@ class MasksStage(FromFiles):
         later = filter(None, [self.anatomy.join])
         return {self.name: (pictures, masks, codes, self.anatomy.mask_threshold, *later)}
 
-    def read(self, row: int, files: Decoded) -> list[Array]:
-        if not (structures := self.anatomy.parts_of(files.record.annotated)):
-            return []
-        steps, threshold = self.pictures.steps, self.anatomy.mask_threshold
-        geometry = files.geometry(steps) or self.prepared.stored.geometry(row)
-        masks = [files.joint_coverage(parts, geometry) for parts in structures.values()]
-        return [(one if threshold is None else one > threshold).astype(np.float16) for one in masks]
+    def structures(self, row: int) -> dict[str, Sequence[str]]:
+        """Return an image's structures with their parts."""
+        return self.anatomy.parts_of(self.cohort.records[row].annotated)
+
+    def read(self, row: int, files: Decoded) -> list[_Placed]:
+        marks = {name: mark_of(path) for name, path in files.record.masks.items()}
+        automatic = {name: mark.certainty for name, mark in marks.items() if mark}
+        return [
+            self._placed(row, files, parts, automatic) for parts in self.structures(row).values()
+        ]
+
+    def _placed(
+        self, row: int, files: Decoded, parts: Sequence[str], automatic: Mapping[str, float]
+    ) -> _Placed:
+        geometry = files.geometry(self.pictures.steps) or self.prepared.stored.geometry(row)
+        coverage, threshold = files.joint_coverage(parts, geometry), self.anatomy.mask_threshold
+        certainty = min((automatic[part] for part in parts if part in automatic), default=np.nan)
+        return (coverage if threshold is None else coverage > threshold).astype(
+            np.float16
+        ), certainty
 
     @contextmanager
     def storing(self, draft: Path) -> Storing:
-        parts = [self.anatomy.parts_of(record.annotated) for record in self.cohort.records]
-        wanted = [(row, name) for row, own in enumerate(parts) for name in own]
-        stored, empty = StoredMasks(draft), []
+        wanted = [(row, name) for row in self.cohort.images.index for name in self.structures(row)]
+        stored, empty, certainties = StoredMasks(draft), [], []
 
-        def add(masks: list[Array]) -> None:
-            for coverage in masks:
+        def add(masks: list[_Placed]) -> None:
+            for coverage, certainty in masks:
                 stored.coverage.append(coverage[None], total=len(wanted))
                 empty.append(not coverage.any())
+                certainties.append(certainty)
 
         yield add
-        index = pd.DataFrame(wanted, columns=["row", "structure"]).assign(empty=empty)
-        MASK_INDEX.write(index, draft)
+        index = pd.DataFrame(wanted, columns=["row", "structure"])
+        MASK_INDEX.write(index.assign(empty=empty, certainty=certainties), draft)
+
+
+class AllMasksStage(MasksStage):
+    """The user's masks and those that were found. Later stages read it in place of `given`."""
+
+    folder_name, title = ALL_MASKS, "Fitting the masks to the model's input"
+
+    def __init__(self, given: MasksStage, found: FoundStage) -> None:
+        super().__init__(given.pictures, given.anatomy, given, found)
+        self.given, self.found = given, found
+        self._certainties = {row: one.certainty for row, one in found.outcomes.items()}
+
+    def inputs(self) -> Mapping[str, Sequence[object]]:
+        marked = [(row, own) for row, own in self._certainties.items() if own]
+        return {self.name: (self.given.digests, self.found.digests, marked)}
+
+    def structures(self, row: int) -> dict[str, Sequence[str]]:
+        found = self._certainties.get(row, {})
+        return self.anatomy.parts_of(sorted([*self.cohort.records[row].annotated, *found]))
+
+    def read(self, row: int, files: Decoded) -> list[_Placed]:
+        stored, found = self.given.prepared.masks, self._certainties.get(row, {})
+        for name, mask in self.found.masks(row).items() if found else ():
+            files.add_mask(name, mask)
+        automatic, placed = stored.automatic.get(row, {}) | found, []
+        for name, parts in self.structures(row).items():
+            if (position := stored.positions.get(row, {}).get(name)) is None:
+                placed.append(self._placed(row, files, parts, automatic))
+            else:
+                placed.append((stored.coverage[position], automatic.get(name, np.nan)))
+        return placed
 
 
 class ImageStages:
@@ -185,22 +249,35 @@ class ImageStages:
         anatomy: AnatomySettings,
         keeps_borders: bool,
     ) -> None:
-        self.check = CheckStage(folder, cohort, keeps_borders=keeps_borders)
+        filled = anatomy.filled(cohort.structures)
+        self.check = CheckStage(folder, cohort, keeps_borders=keeps_borders, filled=filled)
         self.masks = {
             steps: MasksStage(PicturesStage(folder, cohort, steps, anatomy.valid_area), anatomy)
             for steps in preprocessings
         }
         self.display = DisplayStage(folder, cohort)
-
-    def __iter__(self) -> Iterator[FromFiles]:
         prepared = (stage for masks in self.masks.values() for stage in (masks.pictures, masks))
-        return iter([self.check, *prepared, self.display])
+        self._together = [self.check, *prepared, self.display]
+        self._later = list[Stage]()
+        #: The stages that were outdated, and have been made here.
+        self.made = list[Stage]()
 
-    def make(self, reporter: Reporter) -> list[FromFiles]:
-        """Returns the stages that were outdated."""
-        if outdated := [stage for stage in self if stage.outdated()]:
+    def __iter__(self) -> Iterator[Stage]:
+        return iter([*self._together, *self._later])
+
+    def make(self, reporter: Reporter) -> None:
+        if outdated := [stage for stage in self._together if stage.outdated()]:
             read_together(outdated, reporter, list(self.masks))
-        return outdated
+        self.made += outdated
+
+    def add_found(self, found: FoundStage, reporter: Reporter) -> None:
+        """Make the segmenter's stage. If it marks anything, `masks` then have that too."""
+        self.made += [found] if found.outdated() else []
+        found.make(reporter)
+        self._later.append(found)
+        if any(outcome.certainty for outcome in found.outcomes.values()):
+            self.masks = {steps: AllMasksStage(own, found) for steps, own in self.masks.items()}
+            self._later += self.masks.values()
 
 
 def identities(images: pd.DataFrame) -> list[list[str]]:

@@ -1,0 +1,1 @@
+"""The masks that Foveal found itself: how many, which it declined, and which to check."""

@@ -1,0 +1,111 @@
+"""Find the masks and sides that a study lacks. The folds are final by then, and do not change."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from foveal.data.checks.copies import NO_EYE
+from foveal.data.cohort import Cohort, Note
+from foveal.data.records import AUTOMATIC_EYE
+from foveal.evidence.anatomy.settings import AnatomySettings
+from foveal.evidence.inputs import Automatic
+from foveal.evidence.probe_sample import ProbeSample
+from foveal.heatmaps.settings import HeatmapSettings
+from foveal.pipeline.plan import Plan, Planned
+from foveal.pipeline.stages.found import FoundStage, Outcome, Search
+from foveal.pipeline.stages.images import ImageStages
+from foveal.pipeline.stages.models import plan_methods
+from foveal.progress import Reporter
+from foveal.segmentation.anatomy import BSCAN_STRUCTURES, PHOTOGRAPH_STRUCTURES
+from foveal.segmentation.names import lacking
+
+#: With a larger share of its images declined, a structure's tests may no longer stand for all eyes.
+_MANY_DECLINED = 0.1
+
+
+def with_found_anatomy(
+    planned: Planned, images: ImageStages, anatomy: AnatomySettings, reporter: Reporter
+) -> Planned:
+    """Run the segmenter, add its stages to `images`, and tell each plan what it has found."""
+    cohort, used = images.check.cohort, [_rows_with_masks_in_use(plan) for plan in planned.plans]
+    rows, outcomes = sorted(set().union(*used)), dict[int, Outcome]()
+    notes = list(planned.notes)
+    if anatomy.find is not False:
+        if searches := dict(_searches(cohort, rows, anatomy)):
+            parts = [part for own in anatomy.join.values() for part in own]
+            found = FoundStage(images.check.folder, cohort.records, searches, parts)
+            images.add_found(found, reporter)
+            outcomes = found.outcomes
+        notes += _warnings(cohort.images.loc[rows], outcomes)
+    plans = [
+        replace(plan, automatic=_of_rows(sorted(own), outcomes, cohort))
+        for plan, own in zip(planned.plans, used, strict=True)
+    ]
+    return replace(planned, plans=plans, notes=notes)
+
+
+def _rows_with_masks_in_use(plan: Plan) -> set[int]:
+    """Return the tested images that get a map, or on which the model is run again."""
+    sizes = {one.sample for one in plan_methods(plan)}
+    if not plan.has_network:
+        sizes.add(None)
+    if probed := plan.options(ProbeSample).sample:
+        sizes.add(min(probed, plan.options(HeatmapSettings).sample or probed))
+    rated = np.intersect1d(plan.tested.index, plan.ratings.get("row", []))
+    return {int(row) for rows in (rated, *map(plan.sample, sizes)) for row in rows}
+
+
+def _searches(
+    cohort: Cohort, rows: list[int], anatomy: AnatomySettings
+) -> Iterator[tuple[int, Search]]:
+    for row in rows:
+        record = cohort.records[row]
+        kinds = PHOTOGRAPH_STRUCTURES, BSCAN_STRUCTURES
+        is_complete = any(not lacking(kind, record.annotated) for kind in kinds)
+        structures = () if is_complete else lacking(anatomy.to_find, record.annotated)
+        if structures or (record.masks and not record.eye):
+            yield row, Search(record, cohort.images.sha256[row], structures)
+
+
+def _of_rows(rows: list[int], outcomes: dict[int, Outcome], cohort: Cohort) -> Automatic:
+    own = {row: outcomes[row] for row in rows if row in outcomes}
+    eyes = {}
+    for row in rows:
+        record = cohort.records[row]
+        if not record.eye and row in own and own[row].eye:
+            eyes[row] = own[row].eye
+        elif record.eye and record.eye == record.columns.get(AUTOMATIC_EYE):
+            eyes[row] = record.eye
+    return Automatic(
+        rows=tuple(rows),
+        structures=tuple(sorted({name for one in own.values() for name in one.certainty})),
+        declined={row: one.declined for row, one in own.items() if one.declined},
+        eyes=eyes,
+    )
+
+
+def _warnings(images: pd.DataFrame, outcomes: dict[int, Outcome]) -> Iterator[Note]:
+    for dataset, own in images.groupby("dataset"):
+        found = {row: outcomes[row] for row in own.index if row in outcomes}
+        marked = {name for one in found.values() for name in one.certainty}
+        for name in sorted({*marked, *"+".join(own.masks).split("+")}):
+            count = sum(name in one.declined for one in found.values())
+            if count > _MANY_DECLINED * len(own):
+                yield (
+                    dataset,
+                    (
+                        f"Foveal declined to mark the {name} in {count} of {len(own)} images. "
+                        "They are left out of that structure's tests, and may be the sicker eyes. "
+                        "tables/automatic_masks.csv has the reasons."
+                    ),
+                )
+        sideless = [
+            row
+            for row, one in found.items()
+            if not (own.eye[row] or one.eye)
+            and (own.masks[row] or (one.is_photograph and one.certainty))
+        ]
+        if len(sideless) > _MANY_DECLINED * len(own):
+            yield dataset, f"{len(sideless)} of {len(own)} images {NO_EYE}"
