@@ -48,7 +48,7 @@ def to_paste(**values: str | float | Fraction | tuple[float, ...]) -> str:
     for key, value in values.items():
         text = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
         if door is Door.COMMAND:
-            written.append(f"--{key} {text.replace(' ', '')}")
+            written.append(f"--{key.replace('_', '-')} {text.replace(' ', '')}")
         elif isinstance(value, tuple):
             written.append(f"{key}=({text})" if door is Door.PYTHON else f"{key} = [{text}]")
         elif door is Door.PYTHON:
@@ -69,9 +69,19 @@ def name_task(kind: str) -> str:
 
 
 def say_returns(kind: str) -> str:
-    return worded(
-        f'--returns {kind} (in a study file, returns = "{kind}")', in_python=f'returns="{kind}"'
-    )
+    return to_paste(returns=kind).strip()
+
+
+def ask_returns(meanings: dict[str, str]) -> str:
+    """Write the lines to choose from. `meanings` says for each value of `returns` when it holds."""
+    lines = (f"\nIf {meaning}:\n{to_paste(returns=kind)}" for kind, meaning in meanings.items())
+    return f"Add one of these {where_to_paste()}.{''.join(lines)}"
+
+
+def name_output(name: str) -> str:
+    if _DOOR.get() is Door.COMMAND:
+        return f"--model-output {name}"
+    return to_paste(output=int(name) if name.isdecimal() else name).strip()
 
 
 def list_grades(grades: str) -> str:

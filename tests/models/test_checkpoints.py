@@ -1,6 +1,7 @@
 """Checkpoints as trainers really write them. All weights and images are synthetic."""
 
 import json
+import re
 from argparse import Namespace
 from pathlib import Path, PureWindowsPath
 
@@ -93,8 +94,11 @@ def test_any_ordinary_file_gives_its_weights(tmp_path_factory, nest, prefix, los
         (OURS | under("ema.", OTHER), "ema"),
     ],
 )
-def test_averaged_weights_are_named_and_can_be_chosen(tmp_path, stored, key):
-    plain, averaged = loaded(tmp_path, stored), loaded(tmp_path, stored, key=key)
+def test_averaged_weights_are_asked_about_with_keys_that_work(tmp_path, stored, key):
+    with pytest.raises(foveal.FovealError, match="both plain and averaged") as asked:
+        loaded(tmp_path, stored)
+    keys = re.findall(r'weights_key = "(.*)"', str(asked.value))
+    plain, averaged = (loaded(tmp_path, stored, key=one) for one in keys)
     assert has(plain, OURS) and has(averaged, OTHER)
     assert f"{key}' fit the model too, and were not used" in assumptions_of(plain)["weights"]
     assert "has the averaged (EMA) weights" in assumptions_of(averaged)["weights"]

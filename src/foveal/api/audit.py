@@ -23,6 +23,7 @@ from foveal.data.cohort import DatasetSettings
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.records import Record
 from foveal.errors import FovealError, counted, explaining_disk_errors
+from foveal.heatmaps.engine import BATCH_SIZE
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.registry import METHODS, as_method
 from foveal.ingest.listing import Listing
@@ -38,6 +39,7 @@ from foveal.pipeline.run import run_study
 from foveal.private import private
 from foveal.progress import Reporter
 from foveal.tasks import DEFAULT_TASK, Ordinal, Regression, task_named
+from foveal.tasks.returns import check_returns, implied_kind
 
 #: The keys of a study file that `settings` may hold.
 _SECTIONS = (
@@ -63,6 +65,7 @@ def audit(
     *,
     classes: Sequence[str] | None = None,
     task: str | None = None,
+    returns: str | None = None,
     masks: Mapping[str, Iterable[Any]] | None = None,
     patients: Iterable[Any] | None = None,
     methods: Sequence[str | Method] | str | Method | None = None,
@@ -90,6 +93,7 @@ def audit(
             1. For "regression", a number. Without labels, accuracy is not measured.
         classes: The names, in the order of the model's outputs.
         task: "classes", "ordinal", "multilabel" or "regression".
+        returns: "logits", "probabilities", "cuts" or "value". Needed only where Foveal asks.
         masks: For each structure, such as "disc", a path, an array or None for each image.
         patients: An id for each image.
         methods: Names or method objects. By default those of `foveal run`.
@@ -124,11 +128,14 @@ def audit(
         extra = _checked(settings or {})
         if not (listed := one_for_each("images", images)):
             raise FovealError("images is empty. Give paths, PIL images or arrays.")
-        own = ModelInMemory(model, device=device, output=output)
+        own = ModelInMemory(model, device=device, output=output, returns=returns)
         labels = list(labels) if hasattr(labels, "__next__") else labels
         task = task or extra.get("task", {}).get("kind")
+        classes = None if classes is None else one_for_each("classes", classes)
+        task = task or implied_kind(returns, classes)
         kind = kind_of(labels, task or (own.card.own_task.kind if own.card else None), len(listed))
         expected = task_named(kind) if kind else DEFAULT_TASK
+        check_returns(returns, expected.kind)
         entries = _method_entries(methods)
         folder = Path(out).expanduser() if out else Path(tempfile.mkdtemp(prefix="foveal-"))
         check_folder_for_audit(folder, own)
@@ -152,6 +159,8 @@ def audit(
         own.feed(feeding.inputs)
         named = {entry["name"].partition("@")[0] for entry in entries}
         own.examine(feeding.first_inputs(), expected, [METHODS[n] for n in METHODS if n in named])
+        if own.width == 1 and labels is None and not (kind or classes):
+            own.refuse_regressor(feeding.first_inputs(BATCH_SIZE))
 
         read = read_labels(labels, kind, _classes(own, classes, kind), len(listed), own.width)
         written: dict[str, Any] = {
@@ -203,7 +212,7 @@ def _method_entries(methods: Sequence[str | Method] | str | Method | None) -> li
 
 def _classes(model: ModelInMemory, given: Sequence[str] | None, kind: str) -> Sequence[str]:
     if given is not None:
-        return [cell("A class", name) for name in one_for_each("classes", given)]
+        return [cell("A class", name) for name in given]
     if model.card:
         return model.card.classes
     return [] if kind == Regression.kind else model.network.class_names(model.width)

@@ -28,17 +28,24 @@ from foveal.cli.own_model import (
     Backbone,
     Channels,
     Classes,
+    LabelMean,
+    LabelStd,
     Mean,
     ModelFile,
     ModelOutput,
+    Returns,
     Size,
     Std,
+    WeightsKey,
+    code_to_import,
+    given,
     input_keys,
     model_keys,
 )
 from foveal.cli.pixels import AllowText, CropShares, PixelRange, pixel_settings, with_pixels
 from foveal.cli.rate import rate
 from foveal.errors import KEPT, FovealError, explaining_disk_errors
+from foveal.how_to import Door, advising
 
 if TYPE_CHECKING:
     from foveal.evidence.stored import StoredStudy
@@ -115,8 +122,12 @@ def run(
     channels: Channels = None,
     mean: Mean = None,
     std: Std = None,
+    returns: Returns = None,
+    label_mean: LabelMean = None,
+    label_std: LabelStd = None,
     model_output: ModelOutput = None,
     backbone: Backbone = None,
+    weights_key: WeightsKey = None,
 ) -> None:
     """Train a model or take yours, draw heatmaps, test them against anatomy and write a report.
 
@@ -126,6 +137,9 @@ def run(
 
     inputs = input_keys(size, channels, mean, std)
     keys = model_keys(model, backbone, classes, inputs, model_output)
+    keys |= given(
+        returns=returns, label_mean=label_mean, label_std=label_std, weights_key=weights_key
+    )
     study = load_study(source, preset=preset, external=external or [], model=keys)
     study = study.with_task(task, label).with_subgroups(subgroup)
     study = with_pixels(study, pixel_settings(crop, pixel_range, allow_text))
@@ -139,18 +153,20 @@ def run(
 
     if cluster and scheduler:
         raise FovealError("--cluster starts a scheduler of its own. Remove --scheduler.")
-    import_plugins(plugin or [])
+    import_plugins(code_to_import(plugin, model))
     options = {"device": device or study.device, "show_names": show_names or study.show_names}
     study = study.model_copy(update=options)
-    results = run_study(
-        study,
-        out,
-        reporter(),
-        scheduler=scheduler,
-        cluster=read_cluster_file(cluster) if cluster else None,
-        threads=threads,
-        wait_minutes=wait_minutes,
-    )
+    is_described_there = source.suffix.lower() == ".toml" and not model
+    with advising(Door.STUDY_FILE if is_described_there else Door.COMMAND):
+        results = run_study(
+            study,
+            out,
+            reporter(),
+            scheduler=scheduler,
+            cluster=read_cluster_file(cluster) if cluster else None,
+            threads=threads,
+            wait_minutes=wait_minutes,
+        )
     _conclude(results)
 
 
@@ -226,7 +242,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console lacks must stop nothing
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with explaining_disk_errors():
+        with explaining_disk_errors(), advising(Door.COMMAND):
             app(prog_name="foveal")
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:

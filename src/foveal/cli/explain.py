@@ -1,6 +1,7 @@
 """The command `foveal explain`."""
 
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,10 +12,15 @@ from foveal.cli.own_model import (
     Backbone,
     Channels,
     Classes,
+    LabelMean,
+    LabelStd,
     Mean,
     ModelOutput,
+    Returns,
     Size,
     Std,
+    WeightsKey,
+    code_to_import,
     given,
     input_keys,
     output_of,
@@ -33,8 +39,9 @@ def explain(
     model: Annotated[
         str,
         typer.Option(
-            help="A model file such as model.onnx, a Foveal model, a checkpoint, a `transformers` "
-            "folder, or 'pretrained' for the backbone's published weights."
+            help="A model file such as model.onnx, a function as in vendor.py:predict, a Foveal "
+            "model, a checkpoint, a `transformers` folder, or 'pretrained' for the backbone's "
+            "published weights."
         ),
     ],
     out: Annotated[Path, typer.Option(help="A folder: new, empty, or from this command.")],
@@ -64,6 +71,9 @@ def explain(
     plugin: Plugins = None,
     backbone: Backbone = None,
     classes: Classes = None,
+    returns: Returns = None,
+    label_mean: LabelMean = None,
+    label_std: LabelStd = None,
     model_output: ModelOutput = None,
     head_hidden: Annotated[int | None, own("The width of a hidden layer in the head.")] = None,
     preset: Annotated[str | None, own("Preprocess as this preset does.")] = None,
@@ -78,9 +88,7 @@ def explain(
         list[str] | None,
         own("An option for the backbone's library, such as global_pool=avg. May be repeated."),
     ] = None,
-    weights_key: Annotated[
-        str | None, own("Which network to use if the file holds several, such as state_dict_ema.")
-    ] = None,
+    weights_key: WeightsKey = None,
     task: Annotated[str | None, own(f"{KINDS} Default: classes.")] = None,
     grades: Annotated[
         str | None, own("For grades that are words: their order, from mildest to worst.")
@@ -88,27 +96,38 @@ def explain(
 ) -> None:
     """Draw heatmaps for a few images: overlays, side-by-side sheets and arrays."""
     from foveal.heatmaps.registry import method_from_text
+    from foveal.models.files import is_foveal_model
     from foveal.models.hardware import choose_device
     from foveal.models.memory import LESS_MEMORY, needing_memory
     from foveal.pipeline.explain_files import Request, explain_files, find_images
     from foveal.pipeline.plugins import import_plugins
+    from foveal.tasks.returns import implied_kind
 
-    import_plugins(plugin or [])
+    import_plugins(code_to_import(plugin, model))
+    task = task or implied_kind(returns, split(classes)) or None
     methods = names(method) or ["grad-cam", "grad-cam++", "layer-cam"]
     request = Request([method_from_text(name) for name in methods], target, layer, precision)
     order = {"grades": split(grades)} if grades else {}
     if grades and (task != "ordinal" or set(split(grades) or ()) != set(split(classes) or ())):
         raise FovealError("--grades needs --task ordinal, and --classes with the same names.")
+    if (scale := given(offset=label_mean, scale=label_std)) and task not in (
+        "ordinal",
+        "regression",
+    ):
+        raise FovealError("--label-mean and --label-std need --task ordinal or --task regression.")
     inputs = input_keys(size, channels, mean, std)
     described = {
         "architecture": given(
             backbone=backbone, backbone_options=_options(backbone_option), head_hidden=head_hidden
         ),
         "preprocessing": given(size=inputs.pop("size", None), resize=resize),
-        **given(classes=split(classes), **inputs),
-        **given(task=None if task in (None, "classes") else {"kind": task} | order),
+        **given(classes=split(classes), returns=returns, **inputs),
+        **given(task=None if task in (None, "classes") else {"kind": task} | order | scale),
     }
     network = _open_model(model, described, preset, weights_key or "", output_of(model_output))
+    network = replace(
+        network, assumes_classes=not (task or classes or is_foveal_model(Path(model)))
+    )
     pixels = pixel_settings(crop, pixel_range or network.stored_card.pixel_range, allow_text)
     files = find_images(images, pixels)
     with needing_memory("for the model itself", LESS_MEMORY):
@@ -129,9 +148,11 @@ def _open_model(
     from foveal.models.card import ModelCard
     from foveal.models.file_formats import format_of
     from foveal.models.files import is_foveal_model
-    from foveal.models.model_file import file_model
+    from foveal.models.function_files import named_function
+    from foveal.models.model_file import file_model, function_model
     from foveal.models.wrong_files import known_formats, refuse_wrong_file
     from foveal.options import validated
+    from foveal.pipeline.plugins import function_in
     from foveal.tasks.numbers import is_number
 
     path = Path(name)
@@ -142,9 +163,10 @@ def _open_model(
                 "are only for other models, such as --backbone and --size."
             )
         return stored_model(path)
-    if name != "pretrained":
+    function = named_function(name)
+    if name != "pretrained" and not function:
         refuse_wrong_file(path)
-    if is_whole := format_of(path):
+    if is_whole := function or format_of(path):
         if weights_key or described["architecture"]:
             typer.echo(f"{path} holds its whole network, so options like --backbone are not used.")
     elif output is not None:
@@ -163,6 +185,8 @@ def _open_model(
             "--classes gives the order of the outputs. Also list the grades from mildest to worst, "
             "as in --grades none,mild,severe."
         )
+    if function:
+        return function_model(function_in(*function), card, output)[0]
     if name == "pretrained":
         return published_model(card)
     return file_model(path, card, output) if is_whole else checkpoint_model(path, card, weights_key)

@@ -7,12 +7,16 @@ from typing import Annotated, Any
 
 from foveal.cli.console import in_panel
 from foveal.errors import FovealError
+from foveal.models.function_files import named_function
 
 own = partial(in_panel, "For a model that Foveal did not train")
 
 ModelFile = Annotated[
     Path | None,
-    own("Test this model and train none: a file such as model.onnx, or a checkpoint."),
+    own(
+        "Test this model and train none: a file such as model.onnx, a checkpoint, or a function "
+        "as in vendor.py:predict."
+    ),
 ]
 Backbone = Annotated[
     str | None,
@@ -31,6 +35,16 @@ Mean = Annotated[
     own("Of pixels from 0 to 1: one number, or three joined by commas. Default: the model's own."),
 ]
 Std = Annotated[str | None, own("Likewise. For pixels from 0 to 255, give --mean 0 --std 1/255.")]
+Returns = Annotated[
+    str | None, own("Only where Foveal asks: logits, probabilities, cuts or value.")
+]
+LabelMean = Annotated[
+    float | None, own("If one output z stands for the grade or value LABEL_MEAN + LABEL_STD * z.")
+]
+LabelStd = Annotated[float | None, own("Likewise.")]
+WeightsKey = Annotated[
+    str | None, own("Which network to use if the file holds several, such as state_dict_ema.")
+]
 ModelOutput = Annotated[
     str | None, own("Where a model file returns several tensors, the scores' position or name.")
 ]
@@ -51,6 +65,12 @@ def model_keys(
         **inputs,
         output=output_of(output),
     )
+
+
+def code_to_import(plugins: list[Path] | None, model: Path | str | None) -> list[Path]:
+    """Return the plugins, and the file of a function that the command names as its model."""
+    function = named_function(model)
+    return [*(plugins or []), *(function[:1] if function else [])]
 
 
 def given(**options: object) -> dict[str, Any]:

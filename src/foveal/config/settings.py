@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, ValidationInfo, field_validator, model_validator
 
 from foveal.data.cohort import DatasetSettings
 from foveal.data.cohort.subgroups import SubgroupSettings
@@ -22,6 +22,7 @@ from foveal.models.card import Architecture
 from foveal.models.input_settings import FOR_BYTES, Channels, Mean, Std, is_for_bytes
 from foveal.options import Options, validated
 from foveal.tasks import Multilabel
+from foveal.tasks.returns import Returns, implied_kind
 from foveal.tasks.settings import TaskSettings
 from foveal.training.recipe import Recipe
 
@@ -46,7 +47,8 @@ class ModelSettings(Architecture):
     classes: tuple[str, ...] = ()
     #: Where a model file returns several tensors, the position or the name of its scores.
     output: int | str | None = None
-    #: For a checkpoint that predicts a standardized value.
+    returns: Returns | None = None
+    #: For a checkpoint whose output z stands for the value or grade label_mean + label_std * z.
     label_mean: float = 0
     label_std: PositiveFloat = 1
     given_maps: Literal["image", "input"] | None = None
@@ -92,6 +94,10 @@ class ModelSettings(Architecture):
             )
         if self.output is not None and not self.checkpoint:
             raise ValueError("output describes a model file. Add checkpoint, or remove output.")
+        if self.returns and not trained:
+            raise ValueError(
+                "returns describes a trained model. Add checkpoint, or remove returns."
+            )
         if (self.label_mean, self.label_std) != (0, 1) and not trained:
             raise ValueError("label_mean and label_std describe a checkpoint. Remove them.")
         if self.training.head_only and self.head_hidden:
@@ -134,9 +140,16 @@ class Study(Options):
     bootstrap_draws: int = Field(2000, ge=100, le=100_000)
     datasets: tuple[DatasetSettings, ...] = Field(min_length=1)
     models: tuple[ModelSettings, ...] = Field(min_length=1)
-    task: TaskSettings = TaskSettings()
+    task: TaskSettings = Field(TaskSettings(), validate_default=True)
     subgroups: SubgroupSettings = SubgroupSettings()
     anatomy: AnatomySettings = AnatomySettings()
+
+    @field_validator("task")
+    @classmethod
+    def _fitting_the_models(cls, task: TaskSettings, info: ValidationInfo) -> TaskSettings:
+        """Where no kind of label is named, take the one that a model's `returns` implies."""
+        kinds = (implied_kind(one.returns, one.classes) for one in info.data.get("models", ()))
+        return task.model_copy(update={"kind": task.kind or next(filter(None, kinds), "")})
 
     def with_task(self, kind: str | None, label: str | None) -> Self:
         """Apply the command's options, which outrank the study file."""

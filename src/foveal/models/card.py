@@ -10,6 +10,7 @@ from foveal.data.preprocessing import Preprocessing
 from foveal.models.input_settings import Channels, Mean, Std
 from foveal.options import Options
 from foveal.tasks import DEFAULT_TASK, Task, stored_task
+from foveal.tasks.returns import Returns
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -49,6 +50,8 @@ class ModelCard(Options):
     #: For each of two classes, Youden's threshold on its probability, from the validation images.
     thresholds: dict[str, float] = Field(default_factory=dict)
     outputs: int | None = None  # 1 where one logit tells two classes apart
+    #: What the user says that the outputs are, where their values and their number do not tell.
+    returns: Returns | None = None
     transformers_config: dict[str, Any] | None = None
     synthetic: bool = False
     #: The values of black and white, if one range was given for all images that it learned from.

@@ -20,6 +20,8 @@ from foveal.models.outputs import Output
 from foveal.models.saved_input import saved_with
 from foveal.models.weights import WeightsFile
 from foveal.tasks import Classes, Ordinal, stored_task
+from foveal.tasks.ordinal import cuts_or_grades
+from foveal.tasks.returns import check_returns
 
 
 def load_checkpoint(path: Path, card: ModelCard, weights_key: str = "") -> nn.Module:
@@ -95,7 +97,7 @@ def _with_classes(model: nn.Module, origin: object) -> nn.Module:
     outputs = len(model.get_parameter(f"{last_layer(model)}.weight"))
     names = partial(declared_classes, model)
     attach_card(model, with_named_outputs(card_of(model), origin, outputs, names))
-    (reader := Output(model)).expect(card_of(model).own_task)
+    (reader := Output(model)).expect(card_of(model).own_task, card_of(model).returns)
     assumptions.add_assumptions(model, {assumptions.OUTPUT: reader.sentence(outputs)})
     return model.eval()
 
@@ -115,10 +117,14 @@ def with_named_outputs(
     `declared` gives the model's own names for a number of classes.
     """
     task = card.own_task
+    check_returns(card.returns, task.kind)
     count = max(2, outputs) if isinstance(task, Classes) else outputs
     if isinstance(task, Ordinal):  # its outputs may also be the grade itself, or the cuts
-        is_scale = card.classes and outputs in (1, len(card.classes) - 1)
-        count = len(card.classes) if is_scale else max(3, outputs)
+        if outputs > 1 and not (card.classes or card.returns or declared(outputs)):
+            raise cuts_or_grades(outputs)
+        count = max(3, outputs + (card.returns == "cuts"))
+        if card.returns != "cuts" and card.classes and outputs in (1, len(card.classes) - 1):
+            count = len(card.classes)
     names = declared(count) or [str(number) for number in range(count)]
     if not task.has_probabilities and not card.classes:
         names = list(stored_task(card.task).outputs) * count
@@ -135,6 +141,8 @@ def with_named_outputs(
             f"add {how_to.name_task('regression')}."
         )
         told = f"has {outputs} output(s)" if card.task else f"tells {count} classes apart"
+        if card.returns == "cuts":
+            told = f"has {outputs} cuts, which part {count} grades"
         raise FovealError(
             f"{origin} {told}, but the classes given are "
             f"{', '.join(card.classes) or 'none'}. Name each class once, in the order of the "

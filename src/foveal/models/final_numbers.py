@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from foveal import how_to
 from foveal.errors import FovealError
 from foveal.models.meaning import trial_images
 from foveal.models.model import Model
@@ -59,9 +60,12 @@ class FinalNumbers(Model):
             )
         return self.meaning.as_logits(values)
 
+    def rows(self, images: Tensor) -> Tensor:
+        """Return the numbers as the model gives them, with a row for each image."""
+        return self._rows(self.outputs(images), len(images))
+
     def _tried(self, images: Tensor, gain: float) -> Tensor:
-        pictures = gain * trial_images(images)
-        return self._rows(self.outputs(pictures), len(pictures))
+        return self.rows(gain * trial_images(images))
 
     def _rows(self, outputs: object, count: int) -> Tensor:
         """Return the chosen output as (images, outputs), in the precision in which it came."""
@@ -85,7 +89,11 @@ class FinalNumbers(Model):
         return values.reshape(count, -1)
 
     def _chosen(self, outputs: object) -> object:
-        parts = dict(enumerate(outputs)) if isinstance(outputs, tuple) else outputs
+        parts = outputs
+        if isinstance(outputs, tuple) and not all(map(np.isscalar, outputs)):
+            parts = dict(
+                zip(getattr(outputs, "_fields", range(len(outputs))), outputs, strict=True)
+            )
         if not isinstance(parts, Mapping):
             if self.output is not None:
                 raise FovealError(f"{self.name} has only one output. Leave output out.")
@@ -100,7 +108,7 @@ class FinalNumbers(Model):
         first = next(iter(named), "0")
         raise FovealError(
             f"{self.name} returns several outputs: {', '.join(named)}. Name the one with the "
-            f"classes' scores, as in output={first if first.isdecimal() else repr(first)}."
+            f"classes' scores, as in {how_to.name_output(first)}."
         )
 
     def _as_tensor(self, output: object) -> Tensor:
@@ -110,10 +118,7 @@ class FinalNumbers(Model):
             if isinstance(output, list) and output and isinstance(output[0], Tensor):
                 return torch.stack(output)
             # A copy, since a runtime may write its next answer into the same memory.
-            array = np.array(output)
-            if isinstance(output, list) and np.array_equal(array, array.astype(np.float32)):
-                array = array.astype(np.float32) if array.dtype == np.float64 else array
-            return torch.from_numpy(array)
+            return torch.from_numpy(np.array(output))
         except (TypeError, ValueError, RuntimeError):
             raise FovealError(
                 f"{self.name} must return numbers, with one row of scores for each image. It "

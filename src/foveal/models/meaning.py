@@ -111,10 +111,10 @@ class Meaning:
         """
         if self.expected.kind != Classes.kind or self.returns:
             return
-        remedy = f"To explain it as a value, add {how_to.name_task('regression')}."
         if self.declared == Regression.kind:
             raise FovealError(
-                f"{self.name} declares itself a regressor, not a classifier. {remedy}"
+                f"{self.name} declares itself a regressor, not a classifier. To explain it as a "
+                f"value, add {how_to.name_task('regression')}."
             )
         if self.width > 1 or self.ending or self.probabilities:
             return
@@ -122,11 +122,14 @@ class Meaning:
         if (sign * logits).min() <= limit:
             return
         if (assumed and len(logits) >= _MANY) or sign * of_blank().to(sign.device) > limit:
+            meanings = {
+                "value": f"it is a measurement, for {how_to.name_task('regression')}",
+                "logits": "it is the logit of a class",
+            }
             raise FovealError(
-                f"{self.name} has one output, which is about {logits.mean():.0f} for these "
-                "images and never near 0. That looks like a measured value, such as an age, and "
-                f"Foveal would read it as a class's logit. {remedy} If it is a logit, add "
-                f"{how_to.say_returns('logits')}."
+                f"{self.name} has one output, which is about {logits.mean():.0f} for these images "
+                "and never near 0. That looks like a measured value, such as an age. "
+                + how_to.ask_returns(meanings)
             )
 
     def sentence(self, outputs: int = 0, what: str = "The model's output") -> str:
@@ -185,9 +188,10 @@ class Meaning:
         if tried:
             with suppress(ModelFailure):
                 return all(are_shares(tried(gain).nan_to_num(0.5)) for gain in (1, -30))
+        meanings = {"probabilities": "it ends in a sigmoid", "logits": "it does not"}
         raise FovealError(
             f"{self.name} returns values from 0 to 1, which may be probabilities or logits. "
-            f"Add {how_to.say_returns('probabilities')} or {how_to.say_returns('logits')}."
+            + how_to.ask_returns(meanings)
         )
 
     def _require_probabilities(self, fit: bool, values: Tensor) -> None:
@@ -241,14 +245,6 @@ class Meaning:
                 f"{self.name} has {width} output(s), each for a cut between two grades. That "
                 f"makes {width + 1} grades, but {grades} are named. {remedy}"
             )
-
-
-def rounding_sentence(rounded: int, images: int) -> str:
-    return (
-        f"For {rounded} of {images} images, a probability was rounded to 0 or 1. Such images can "
-        "tie in the curves, and their maps and tests miss any change that the rounding hides. A "
-        "model that returns logits has no such limit."
-    )
 
 
 def trial_images(images: Tensor) -> Tensor:

@@ -9,7 +9,6 @@ from foveal.digests import file_hash
 from foveal.errors import FovealError
 from foveal.models import assumptions
 from foveal.models.card import IN_FILE, Architecture, ModelCard
-from foveal.models.checkpoint import with_named_outputs
 from foveal.models.declared import given_in
 from foveal.models.file_formats import COPY, files_of, format_of
 from foveal.models.files import MODEL_FILE
@@ -24,17 +23,32 @@ def file_model(path: Path, said: ModelCard, output: str | int | None = None) -> 
     """Open the file, and complete what the user `said` of it by what it says and does."""
     file_format = format_of(path)
     assert file_format
-    own = ModelInMemory(path, device="cpu", output=output)
+    own = ModelInMemory(path, device="cpu", output=output, returns=said.returns)
+    return _completed(own, said, file_format.name, output, path)
+
+
+def function_model(
+    function: object, said: ModelCard, output: str | int | None = None
+) -> tuple[Model, str]:
+    """Do the same for a function from a Python file. Also return what identifies it."""
+    own = ModelInMemory(function, device="cpu", output=output, returns=said.returns)
+    return _completed(own, said, "Python", output, own.name), own.identity
+
+
+def _completed(
+    own: ModelInMemory, said: ModelCard, kind: str, output: str | int | None, origin: object
+) -> Model:
     spec = own.settle_input(given_in(said)[1])
     own.network.assumptions.update(assumptions.of_input(spec))
+    own.feed(spec)
     noise = np.random.default_rng(0).integers(0, 256, (_TRIED, *spec.steps.shape, 3), np.uint8)
     own.examine(spec.images(noise, own.network.device), said.own_task, [])
     architecture = Architecture(
-        backbone=IN_FILE + file_format.name,
+        backbone=IN_FILE + kind,
         backbone_options={} if output is None else {"output": output},
     )
     card = spec.on(said).model_copy(update={"architecture": architecture})
-    return own.network.with_card(with_named_outputs(card, path, own.width, own.network.class_names))
+    return own.with_card(card, origin)
 
 
 def contents(path: Path) -> list[str]:

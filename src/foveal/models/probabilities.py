@@ -10,6 +10,10 @@ from torch import Tensor
 _STEPS = 1e-2, 1 / 255, 1 / 256, 1e-3, 1e-4
 #: A row's sum may miss 1 by this much, as it does in half precision.
 _SUM_TOLERANCE = 2e-3
+#: Half of the least number in float32.
+_LEAST = 2.0**-150
+#: Fewer distinct values than this can look rounded by chance.
+_ENOUGH = 3
 
 
 def are_shares(values: Tensor) -> bool:
@@ -28,14 +32,13 @@ class Probabilities:
     @classmethod
     def seen_in(cls, values: Tensor, step: float = 0) -> Self:
         """Describe probabilities like these rows. Give their `step` if they are quantized."""
-        number = torch.finfo(torch.float32 if values.dtype == torch.float64 else values.dtype)
-        step = step or _step_of(values.double())
-        tolerance = max(_SUM_TOLERANCE, values.shape[1] * max(step, number.eps))
+        inner = values[(values > 0) & (values < 1)].double().unique()
+        number, step = torch.finfo(_type_of(inner, values.dtype)), step or _step_of(inner)
+        tolerance = max(_SUM_TOLERANCE, values.shape[1] * (step or number.eps))
         exclusive = values.shape[1] > 1 and _sum_to_one(values, tolerance)
         if step:
             return cls(exclusive, step / 2, step / 2, tolerance)
-        own = torch.finfo(values.dtype)
-        return cls(exclusive, number.tiny * number.eps / 2, own.eps / 4, tolerance)
+        return cls(exclusive, max(number.tiny * number.eps / 2, _LEAST), number.eps / 4, tolerance)
 
     def fit(self, values: Tensor) -> bool:
         """Say whether further rows are probabilities of the same kind."""
@@ -64,16 +67,31 @@ class Probabilities:
         return ((values < 1.2 * self.above_zero) | (1 - values < 1.2 * self.below_one)).any(dim=1)
 
 
+def of_rounding(rounded: int, images: int) -> dict[str, str]:
+    """Return what to say, by its topic, of so many images with a probability of 0 or 1."""
+    said = (
+        f"For {rounded} of {images} images, the model rounded a probability to 0 or 1. Such images "
+        "can tie in the curves, and their maps and tests miss any change that the rounding hides. "
+        "A model that returns logits has no such limit."
+    )
+    return {"rounded probabilities": said} if rounded else {}
+
+
 def _sum_to_one(values: Tensor, tolerance: float) -> bool:
     return bool(((values.float().sum(dim=1) - 1).abs() <= tolerance).all())
 
 
 def _step_of(values: Tensor) -> float:
     """Return the step of which all values are multiples, or 0 if they are not rounded."""
-    inner = values[(values > 0) & (values < 1)].unique()
-    if len(inner) < 3:
-        return 0
-    for step in _STEPS:
-        if ((inner / step).round() * step).allclose(inner, rtol=2e-7, atol=0):
+    for step in _STEPS if len(values) >= _ENOUGH else ():
+        if ((values / step).round() * step).allclose(values, rtol=2e-7, atol=0):
             return step
     return 0
+
+
+def _type_of(values: Tensor, given: torch.dtype) -> torch.dtype:
+    """Return the type in which they were computed, which a list or a conversion hides."""
+    for dtype in (torch.half, torch.float32) if len(values) >= _ENOUGH else ():
+        if values.to(dtype).double().equal(values) and given != torch.bfloat16:
+            return dtype
+    return given

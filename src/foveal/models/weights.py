@@ -9,6 +9,7 @@ from pathlib import Path
 from timm.layers import resample_abs_pos_embed
 from torch import Tensor, nn
 
+from foveal import how_to
 from foveal.errors import FovealError
 from foveal.models.assumptions import NOT_TAKEN
 from foveal.models.gray import first_convolution
@@ -25,6 +26,8 @@ _FOR_TRAINING = re.compile(
 #: Parts for an earlier task, which a new head replaces.
 _FOR_OLD_TASK = re.compile(r"head|^fc$|classifier|decoder|projector|predictor")
 _POSITIONS = ("pos_embed", "pos_embedding", "position_embeddings")
+#: As a key, this names the weights that are not averaged, which may lie under no key at all.
+_PLAIN = "plain"
 _KEY_OPTION = "weights_key (--weights-key in `foveal explain`)"
 
 
@@ -129,6 +132,8 @@ class WeightsFile:
         most = max((len(keys & learned) for keys in found.values()), default=0)
         fitting = [prefix for prefix, keys in found.items() if len(keys & learned) == most] or [""]
         best = [prefix for prefix in fitting if not self.key or f".{self.key}." in f".{prefix}"]
+        if not best and self.key == _PLAIN:
+            best = [prefix for prefix in fitting if not _AVERAGED.search(prefix)]
         if not best:
             raise FovealError(
                 f"{self.path} has no weights for this model under '{self.key}'. "
@@ -141,13 +146,34 @@ class WeightsFile:
             best = [prefix for prefix in best if "teacher" in prefix] or best
         first, keys = best[0], found[best[0]] & learned
         if most == len(learned) or (starts_training and 2 * most > len(learned)):
-            for other in best[1:]:
-                if not all(self.tensors[first + k].equal(self.tensors[other + k]) for k in keys):
-                    raise FovealError(
-                        f"{self.path} holds several networks that fit: {_listed(best)}. "
-                        f"Name one as {_KEY_OPTION}."
-                    )
+            others = [
+                other
+                for other in fitting
+                if found[other] >= keys
+                and not all(self.tensors[first + k].equal(self.tensors[other + k]) for k in keys)
+            ]
+            if set(others) & set(best):
+                raise FovealError(
+                    f"{self.path} holds several networks that fit: {_listed(best)}. "
+                    f"Name one as {_KEY_OPTION}."
+                )
+            if not (self.key or starts_training):
+                self._refuse_to_guess([first, *others])
         return first, tuple(prefix for prefix in fitting if not first.startswith(prefix))
+
+    def _refuse_to_guess(self, prefixes: list[str]) -> None:
+        """Stop at plain and averaged weights that differ. Trainers test now one, now the other."""
+        averaged = [prefix for prefix in prefixes if _AVERAGED.search(prefix)]
+        if averaged and (plain := [prefix for prefix in prefixes if prefix not in averaged]):
+            lines = (
+                f"\nFor the {kind} ones:\n" + how_to.to_paste(weights_key=own[0][:-1] or _PLAIN)
+                for kind, own in {"plain": plain, "averaged (EMA)": averaged}.items()
+            )
+            raise FovealError(
+                f"{self.path} holds both plain and averaged weights, and they differ. Say which "
+                f"your model uses, by adding one of these {how_to.where_to_paste()}."
+                + "".join(lines)
+            )
 
     def _may_matter(self, name: str, prefix: str, *, starts_training: bool) -> bool:
         """Say whether the saved network may have used this weight, which the model lacks."""

@@ -9,6 +9,7 @@ from foveal.evidence.probe_sample import AcrossFolds, Experiment, Probing
 from foveal.pipeline.origins import (
     Checkpoint,
     Frozen,
+    Function,
     GivenMaps,
     InMemory,
     ModelFile,
@@ -23,6 +24,7 @@ from foveal.pipeline.stages.maps import DrawnMaps, ImportedMaps, MapsStage
 from foveal.pipeline.stages.models import (
     CheckpointModel,
     FileModel,
+    FunctionStage,
     InMemoryModel,
     ModelStage,
     NoModel,
@@ -45,6 +47,7 @@ _WAYS: dict[type[Origin], _Ways] = {
     Frozen: (FrozenModel, FrozenPredictions, [DrawnMaps]),
     Checkpoint: (CheckpointModel, ModelPredictions, [DrawnMaps]),
     ModelFile: (FileModel, ModelPredictions, [DrawnMaps]),
+    Function: (FunctionStage, ModelPredictions, [DrawnMaps]),
     InMemory: (InMemoryModel, ModelPredictions, [DrawnMaps]),
     GivenMaps: (NoModel, GivenPredictions, [ImportedMaps, DrawnMaps]),
 }

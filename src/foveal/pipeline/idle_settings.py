@@ -5,6 +5,7 @@ from operator import attrgetter
 
 from foveal.config.settings import ModelSettings
 from foveal.models.file_formats import format_of
+from foveal.models.function_files import named_function
 from foveal.training.recipe import Recipe
 
 _DEFAULTS = ModelSettings.model_construct()  # type: ignore[call-arg]
@@ -51,7 +52,9 @@ def idle_for_head(model: ModelSettings) -> list[str]:
 
 def idle_for_checkpoint(model: ModelSettings, *, is_file: bool, is_foveals: bool) -> list[str]:
     other = not is_foveals, "a model that Foveal did not train"
-    is_whole = bool(model.checkpoint and format_of(model.checkpoint))
+    is_whole = bool(
+        (model.checkpoint and format_of(model.checkpoint)) or named_function(model.checkpoint)
+    )
     is_weights = is_file and not (is_foveals or is_whole)
     return _idle(
         model,
@@ -60,7 +63,9 @@ def idle_for_checkpoint(model: ModelSettings, *, is_file: bool, is_foveals: bool
             "weights_key": (is_weights, "a file from another trainer"),
             **dict.fromkeys(["backbone", "head_hidden"], (not is_whole, "weights alone")),
             "output": (is_whole, "a file that holds a whole network"),
-            **dict.fromkeys(["channels", "mean", "std", "label_mean", "label_std"], other),
+            **dict.fromkeys(
+                ["channels", "mean", "std", "returns", "label_mean", "label_std"], other
+            ),
         },
     )
 

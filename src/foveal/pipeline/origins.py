@@ -12,11 +12,13 @@ from foveal.data.folds import Fold, testing_folds, training_folds
 from foveal.errors import FovealError
 from foveal.models.card import ModelCard
 from foveal.models.file_formats import format_of
+from foveal.models.function_files import named_function
 from foveal.models.needs import EVERYTHING
 from foveal.models.wrong_files import known_formats, refuse_wrong_file
 from foveal.pipeline.idle_settings import idle_for_checkpoint, idle_for_head, idle_in_training
 from foveal.pipeline.own_splits import LEARNED, with_known_splits
-from foveal.tasks import Regression, Task
+from foveal.pipeline.plugins import function_in, require_plugin
+from foveal.tasks import Ordinal, Regression, Task
 
 if TYPE_CHECKING:
     from foveal.models.in_memory import ModelInMemory
@@ -142,9 +144,10 @@ class TrainedElsewhere(Origin):
     def _described(self, task: Task, *, synthetic: bool) -> ModelCard:
         """Return what the settings say of the model."""
         model = self.settings
-        if isinstance(task, Regression):
+        if isinstance(task, Ordinal | Regression):
             task = replace(task, offset=model.label_mean, scale=model.label_std)
-        return super().card(task, synthetic=synthetic).model_copy(update={"classes": model.classes})
+        said = {"classes": model.classes, "returns": model.returns}
+        return super().card(task, synthetic=synthetic).model_copy(update=said)
 
 
 class InMemory(TrainedElsewhere):
@@ -156,15 +159,10 @@ class InMemory(TrainedElsewhere):
         return self.model.network.file
 
     def network(self, task: Task, *, synthetic: bool) -> "Model":
-        from foveal.models.checkpoint import with_named_outputs
-
         card = self.model.network.spec.on(self._described(task, synthetic=synthetic))
         if own := self.model.card:  # Foveal trained it, and knows what its maps were rewarded for
             card = card.model_copy(update={"guided": own.guided})
-        network = self.model.network
-        return network.with_card(
-            with_named_outputs(card, self.model.name, self.model.width, network.class_names)
-        )
+        return self.model.with_card(card, self.model.name)
 
     def skeleton(self, card: ModelCard) -> "Model":
         return self.model.network
@@ -223,8 +221,11 @@ class ModelFile(Checkpoint):
         return file_model(self.path, described, self.settings.output)
 
     def card(self, task: Task, *, synthetic: bool) -> ModelCard:
-        model = self.settings
         refuse_wrong_file(self.path)
+        return self._with_classes(task, synthetic=synthetic)
+
+    def _with_classes(self, task: Task, *, synthetic: bool) -> ModelCard:
+        model = self.settings
         card = TrainedElsewhere.card(self, task, synthetic=synthetic)
         if task.has_probabilities and not model.classes:
             raise FovealError(
@@ -238,6 +239,36 @@ class ModelFile(Checkpoint):
         from foveal.models.adapters import carded_file
 
         return carded_file(self.path, card, self.assumptions)
+
+
+class Function(ModelFile):
+    """A function in one of the user's Python files. Nothing of it is copied."""
+
+    def stored_at(self) -> None:
+        return None
+
+    def network(self, task: Task, *, synthetic: bool) -> "Model":
+        from foveal.models.model_file import function_model
+
+        require_plugin(self._named[0])
+        described = self._described(task, synthetic=synthetic)
+        model, identity = function_model(function_in(*self._named), described, self.settings.output)
+        self.contents = [identity]
+        return model
+
+    def card(self, task: Task, *, synthetic: bool) -> ModelCard:
+        return self._with_classes(task, synthetic=synthetic)
+
+    def skeleton(self, card: ModelCard) -> "Model":
+        from foveal.models.adapters import carded_file
+
+        return carded_file(function_in(*self._named), card, self.assumptions)
+
+    @property
+    def _named(self) -> tuple[Path, str]:
+        named = named_function(self.path)
+        assert named
+        return named
 
 
 class GivenMaps(Origin):
@@ -263,6 +294,8 @@ def origin_of(settings: ModelSettings, in_memory: "ModelInMemory | None" = None)
         return InMemory(settings, in_memory)
     if settings.given_maps:
         return GivenMaps(settings)
+    if named_function(settings.checkpoint):
+        return Function(settings)
     if settings.checkpoint:
         return ModelFile(settings) if format_of(settings.checkpoint) else Checkpoint(settings)
     return Frozen(settings) if settings.training.head_only else Trained(settings)

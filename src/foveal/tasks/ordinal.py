@@ -192,6 +192,17 @@ class Ordinal(Task):
         return list(range(len(self.grades)))
 
 
+def cuts_or_grades(width: int) -> FovealError:
+    meanings = {
+        "logits": f"there is one for each of {width} grades",
+        "cuts": f"there is one for each cut between {width + 1} grades, as in CORAL",
+    }
+    return FovealError(
+        f"The model has {width} outputs, and no classes were named to show how many grades there "
+        f"are. {how_to.ask_returns(meanings)}"
+    )
+
+
 def _check_codes(grades: Sequence[str]) -> None:
     """Refuse a number that is likely a code for "ungradable", such as -1 or 9 beside 0 to 4."""
     numbers = [number_in(grade) for grade in grades]

@@ -1,6 +1,7 @@
 """Score stored pictures with a trained model, in evaluation mode and float32."""
 
-import numpy as np
+import torch
+from torch import Tensor
 
 from foveal.heatmaps.engine import BATCH_SIZE
 from foveal.models.memory import ShrinkingBatch
@@ -13,15 +14,18 @@ from foveal.tasks import Classes, Task
 
 def predict(model: Model, pictures: ArrayFile, rows: Array) -> Array:
     """Return probabilities as (rows, outputs). float64 keeps confident images from tying at 1."""
+    logits = logits_of(model, pictures, rows)  # first, since a pass tells what the outputs are
+    return model.task.probabilities(logits).numpy()
 
+
+def logits_of(model: Model, pictures: ArrayFile, rows: Array) -> Tensor:
     # Plain floats: a small tensor kept from each batch would pin the freed memory round it.
     def score(part: slice) -> list[list[float]]:
-        logits = model.logits(model.images(pictures[rows[part]])).cpu().double()
-        return model.task.probabilities(logits).tolist()
+        return model.logits(model.images(pictures[rows[part]])).tolist()
 
     with model.running():
         parts = ShrinkingBatch(BATCH_SIZE).run(score, len(rows))
-    return np.array([row for part in parts for row in part])
+    return torch.tensor([row for part in parts for row in part], dtype=torch.float64)
 
 
 def youden_thresholds(task: Task, truth: Array, probabilities: Array) -> dict[str, float]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import cast
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -120,8 +121,9 @@ class FrozenModel(TrainedModel):
 class FrozenPredictions(ModelPredictions):
     model: FrozenModel
 
-    def scored(self, rows: Array) -> Array:
-        return self.model.scores(head_of(cast(Trainable, self.model.network())), rows)
+    def scored(self, rows: Array) -> tuple[Array, Array]:
+        head = head_of(cast(Trainable, self.model.network()))
+        return self.model.scores(head, rows), np.zeros(len(rows), bool)
 
     def seconds(self, speed: Speed) -> float:
         return 0

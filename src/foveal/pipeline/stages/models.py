@@ -26,7 +26,7 @@ from foveal.models.files import (
 from foveal.models.hardware import choose_device
 from foveal.models.model import Model, Trainable
 from foveal.models.model_file import copy_files
-from foveal.pipeline.origins import Checkpoint, InMemory, ModelFile, TrainedElsewhere
+from foveal.pipeline.origins import Checkpoint, Function, InMemory, ModelFile, TrainedElsewhere
 from foveal.pipeline.plan import Plan
 from foveal.pipeline.stage import Speed, Stage
 from foveal.pipeline.stages.images import MasksStage
@@ -250,6 +250,18 @@ class InMemoryModel(_CopiedModel):
     @cached_property
     def identity(self) -> str:
         return self.digests[self.name]
+
+
+class FunctionStage(InMemoryModel):
+    """Only the card is stored. Later stages, also on workers, import the function again."""
+
+    origin: Function  # type: ignore[assignment]
+
+    def inputs(self) -> Mapping[str, Sequence[object]]:
+        return {self.name: (self.plan.card.model_dump(exclude_defaults=True), self.origin.contents)}
+
+    def starting_network(self) -> Model:
+        return self.origin.skeleton(self.plan.card)
 
 
 class NoModel(ModelStage):

@@ -15,11 +15,15 @@ from foveal.pipeline.stages.images import identities
 from foveal.pipeline.stages.models import ModelStage
 from foveal.progress import Reporter
 from foveal.stats.arrays import Array
+from foveal.store.columns import flag, optional
 from foveal.store.common_columns import DATASET, IMAGE
 from foveal.store.tables import Table
-from foveal.training.predict import predict, youden_thresholds
+from foveal.training.predict import logits_of, youden_thresholds
 
-SCORED_IMAGES = Table("probabilities", "image that a fold scored", DATASET, IMAGE, PROBABILITIES)
+_ROUNDED = flag("rounded", "The model rounded one of its probabilities to 0 or 1")
+SCORED_IMAGES = Table(
+    "probabilities", "image that a fold scored", DATASET, IMAGE, PROBABILITIES, *optional(_ROUNDED)
+)
 
 
 class PredictionsStage(Stage):
@@ -38,6 +42,10 @@ class PredictionsStage(Stage):
     @abstractmethod
     def targets(self) -> pd.Series:
         """Return what the maps of each test image explain."""
+
+    def rounded(self) -> int:
+        """Count the test images for which the model rounded a probability to 0 or 1."""
+        return 0
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -75,19 +83,28 @@ class ModelPredictions(PredictionsStage):
         }
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
-        images, task = self._images(name.rpartition("/")[2]), self.plan.task
-        scores = pd.DataFrame(self.scored(images.index.to_numpy()), images.index, task.columns)
+        images = self._images(name.rpartition("/")[2])
+        probabilities, rounded = self.scored(images.index.to_numpy())
+        scores = pd.DataFrame(probabilities, images.index, self.plan.task.columns)
+        if rounded.any():
+            scores[_ROUNDED.name] = rounded
         SCORED_IMAGES.write(images[["dataset", "image"]].join(scores), draft)
 
-    def scored(self, rows: Array) -> Array:
-        pictures = self.model.prepared.stored.pictures
-        return predict(self.model.network(), pictures, rows)
+    def scored(self, rows: Array) -> tuple[Array, Array]:
+        """Return the probabilities, and for each image whether one was rounded to 0 or 1."""
+        network = self.model.network()
+        logits = logits_of(network, self.model.prepared.stored.pictures, rows)
+        return network.task.probabilities(logits).numpy(), network.meaning.rounded(logits).numpy()
+
+    def rounded(self) -> int:
+        return int(np.sum(SCORED_IMAGES.read(self.path / "test").get(_ROUNDED.name, 0)))
 
     def repeats_stored_scores(self) -> bool:
         """Run the model again, and say whether it gives what is stored for the test images."""
         if self.outdated():
             return False
-        return np.allclose(self.scored(self.fold.test), self._scores("test"), rtol=1e-4, atol=1e-6)
+        probabilities, _ = self.scored(self.fold.test)
+        return np.allclose(probabilities, self._scores("test"), rtol=1e-4, atol=1e-6)
 
     def seconds(self, speed: Speed) -> float:
         return sum(len(self._images(part)) for part in self.parts) * speed.forward

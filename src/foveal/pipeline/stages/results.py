@@ -23,6 +23,7 @@ from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.page import REPORT_FOLDERS
 from foveal.findings.tabulate import write_tables
 from foveal.findings.typical import save_typical_cases
+from foveal.models.probabilities import of_rounding
 from foveal.pipeline.plan import Planned
 from foveal.pipeline.stage import Stage
 from foveal.pipeline.stages.assumptions import data_assumptions, model_assumptions
@@ -146,6 +147,9 @@ class TablesStage(Stage):
         for folds, results in zip(self.models, self._results, strict=True):
             stages = [fold.model for fold in folds]
             found += model_assumptions(stages, results, _as_used(stages[0]))
+            tested = [fold.predictions for fold in folds if fold.predictions]
+            said = of_rounding(sum(one.rounded() for one in tested), len(results.predictions))
+            found += [(stages[0].plan.name, *pair) for pair in said.items()]
         return [
             {"about": about, "topic": topic} | message_cells("sentence", sentence)
             for about, topic, sentence in found
