@@ -22,12 +22,13 @@ from foveal.models.files import (
 from foveal.models.function_model import FunctionModel
 from foveal.models.keras.adapter import KerasModel, KerasScores
 from foveal.models.model import Model, PerColor, Trainable
+from foveal.models.runtimes.model import RuntimeModel
 from foveal.models.torch_model import TorchModel
 from foveal.models.wrong_files import known_formats, refuse_wrong_file
 from foveal.tasks import DEFAULT_TASK, Task, task_named
 
 #: One adapter for each runtime. The first that takes an object is used.
-ADAPTERS: list[type[Model]] = [KerasModel, KerasScores, TorchModel]
+ADAPTERS: list[type[Model]] = [KerasModel, KerasScores, TorchModel, RuntimeModel]
 
 
 def as_model(

@@ -66,6 +66,21 @@ FORMATS: list[FileFormat] = [
         "keras",
         ("keras", "h5py"),
     ),
+    FileFormat(
+        "ONNX",
+        ends_in(".onnx"),
+        "foveal.models.runtimes.onnx_network:OnnxNetwork",
+        "onnx",
+        ("onnx", "onnxruntime"),
+        "foveal.models.runtimes.onnx_file:weight_files",
+    ),
+    FileFormat(
+        "TFLite",
+        ends_in(".tflite", ".lite"),
+        "foveal.models.runtimes.tflite_network:TfliteNetwork",
+        "tflite",
+        ("ai_edge_litert",),
+    ),
 ]
 
 

@@ -18,7 +18,7 @@ _ONLY_WEIGHTS = (
     "holds TensorFlow weights without their network. Build the model with your own code, load the "
     'weights, and save both: model.save("model.keras").'
 )
-_COPY_AGAIN = "Copy or download it again, and compare its size with the original's."
+COPY_AGAIN = "Copy or download it again, and compare its size with the original's."
 _BY_SUFFIX = {
     ".pb": "is a TensorFlow graph, which only TensorFlow can run. Give the Keras file that it was "
     f"made from, or convert it to ONNX with tf2onnx. Or {IN_A_FUNCTION}.",
@@ -65,9 +65,9 @@ def _of_file(path: Path) -> str:
     with path.open("rb") as file:
         start = file.read(64)
     if not start:
-        return f"is empty. {_COPY_AGAIN}"
+        return f"is empty. {COPY_AGAIN}"
     if start.startswith(b"PK\x03\x04") and not zipfile.is_zipfile(path):
-        return f"is cut short. {_COPY_AGAIN}"
+        return f"is cut short. {COPY_AGAIN}"
     for starts, cause in _BY_START.items():
         if start.lstrip().lower().startswith(starts):
             return cause

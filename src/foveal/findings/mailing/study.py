@@ -16,6 +16,7 @@ from foveal.findings.decide import FINDINGS
 from foveal.findings.mailing.identifying import Identifying, is_local
 from foveal.findings.mailing.messages import LOCAL_FILE, Messages, stored_parts
 from foveal.findings.tabulate import add_findings
+from foveal.models.card import IN_MEMORY
 from foveal.private import HIDDEN
 from foveal.rating.report.numbered import with_numbers
 from foveal.report.key import Key
@@ -221,5 +222,7 @@ def _without_paths(value: Any, key: str = "") -> Any:
     if isinstance(value, list):
         return [_without_paths(own, key) for own in value]
     if _is_path(key, value):
-        return _NETWORK if key == "backbone" else HIDDEN
+        if key != "backbone":
+            return HIDDEN
+        return IN_MEMORY + _NETWORK if value.startswith(IN_MEMORY) else _NETWORK
     return value

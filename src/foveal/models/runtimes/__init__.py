@@ -1,0 +1,1 @@
+"""Networks that run outside torch: ONNX and TFLite files. They give activations, no gradients."""
