@@ -13,6 +13,7 @@ QUICK = {
     "score-cam-fast": foveal.FastScoreCAM(tolerance=0.99),
     "integrated-gradients": foveal.IntegratedGradients(steps=2),
     "occlusion": foveal.Occlusion(cells=3, window=1),
+    "mask-search": foveal.MaskSearch(budget=8, cells=4),
     "smoothgrad": foveal.SmoothGrad(samples=2),
     "untrained": foveal.Untrained(networks=1),
 }

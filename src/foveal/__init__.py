@@ -31,6 +31,7 @@ _PUBLIC = {
     "rating.decisions.analyze": ["analyze_decisions"],
     "heatmaps.cams": ["GradCAM", "GradCAMPlusPlus", "XGradCAM", "HiResCAM", "LayerCAM", "EigenCAM"],
     "heatmaps.perturbation": ["IntegratedGradients", "Occlusion"],
+    "heatmaps.mask_search": ["MaskSearch"],
     "heatmaps.score_cam": ["ScoreCAM"],
     "heatmaps.score_cam_fast": ["FastScoreCAM"],
     "heatmaps.attention": ["SelfAttention", "ELGWAA", "Rollout"],

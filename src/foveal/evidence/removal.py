@@ -2,17 +2,16 @@
 
 from typing import Literal
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
+from foveal.heatmaps.blur import blurred
 from foveal.heatmaps.controls import smooth_noise
 from foveal.heatmaps.scaling import resized
 from foveal.stats.arrays import Array
 
 Fill = Literal["mean", "blur"]
-_BLUR = 0.08
 
 
 class PixelOrder:
@@ -37,8 +36,4 @@ class PixelOrder:
 
 def filling(image: Tensor, fill: Fill) -> Tensor:
     """Return the normalization's mean color, or the image blurred over 8% of its longer side."""
-    if fill == "mean":
-        return torch.zeros_like(image)
-    sigma = _BLUR * max(image.shape[1:])
-    planes = [cv2.GaussianBlur(plane, (0, 0), sigma) for plane in image.cpu().numpy()]
-    return torch.from_numpy(np.stack(planes)).to(image.device)
+    return torch.zeros_like(image) if fill == "mean" else blurred(image)

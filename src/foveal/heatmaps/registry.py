@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from foveal.errors import FovealError, suggest
 from foveal.heatmaps import attention, cams, controls, legrad, perturbation, saliency, tokens
 from foveal.heatmaps.capture import Capture
+from foveal.heatmaps.mask_search import MaskSearch
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.score_cam import ScoreCAM
 from foveal.heatmaps.score_cam_fast import FastScoreCAM
@@ -27,6 +28,7 @@ METHODS: dict[str, type[Method]] = {
         FastScoreCAM,
         perturbation.IntegratedGradients,
         perturbation.Occlusion,
+        MaskSearch,
         saliency.GuidedBackprop,
         saliency.GuidedGradCAM,
         saliency.SmoothGrad,
