@@ -239,31 +239,6 @@ def test_a_transformers_model_is_read_as_it_declares():
     assert "measured value" in foveal.explain(model, IMAGES, target=0).assumptions["output"]
 
 
-NOT_THE_GIVEN_IMAGE = [
-    lambda net, x: (net(x) + net(x.flip(-1))) / 2,
-    lambda net, x: net(torch.cat([x, x.flip(-1)])).view(2, len(x), -1).mean(0),
-    lambda net, x: net(x) - net(torch.zeros_like(x)),
-    lambda net, x: net(torch.flip(x, dims=[3])),
-    lambda net, x: net(x.rot90(2, (2, 3))),
-    lambda net, x: net(x.transpose(2, 3)),
-    lambda net, x: net(x.mT),
-    lambda net, x: net(functional.interpolate(x.chunk(2, 3)[0], 64)),
-    lambda net, x: net(functional.interpolate(functional.pad(x, [16] * 4), 64)),
-    lambda net, x: net(functional.interpolate(x[..., 8:-8, 8:-8], 64)),
-]
-
-
-@pytest.mark.parametrize("call", NOT_THE_GIVEN_IMAGE)
-@pytest.mark.parametrize(
-    ("name", "method"), [("timm/resnet", "grad-cam"), ("timm/deit", "rollout")]
-)
-def test_a_layer_that_sees_other_images_is_refused(name, method, call):
-    model, images = Around(architectures.shared(name), call), noise(2, 3, 64, 64)
-    with pytest.raises(foveal.FovealError, match="would not fit the given image"):
-        foveal.explain(model, images, methods=method)
-    assert foveal.explain(model, images, methods=foveal.IntegratedGradients(steps=1))
-
-
 def test_steps_that_keep_each_pixels_place_are_allowed():
     def prepare(x):
         return functional.pad(functional.interpolate(x.flip(1)[:, [2, 1, 0]], (16, 24)), [0] * 4)

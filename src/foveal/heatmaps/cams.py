@@ -60,7 +60,8 @@ class GradCAMPlusPlus(Method):
 
     def __call__(self, seen: Capture) -> Tensor:
         gradients, squares = seen.gradients, seen.gradients.square()
-        a = squares / (2 * squares + _over_positions(seen.activations) * squares * gradients + 1e-6)
+        totals, least = _over_positions(seen.activations), 1e-6 * seen.features.gain**2
+        a = squares / (2 * squares + totals * squares * gradients + least)
         weights = _over_positions(torch.where(gradients > 0, a * gradients, 0))
         return weighted_sum(weights, seen.activations)
 
@@ -125,7 +126,7 @@ class EigenCAM(Method):
     sign: Literal["norm", "svd"] = "norm"
 
     def __call__(self, seen: Capture) -> RawMap:
-        centered = _centered(seen.activations.flatten(2))
+        centered = _centered(seen.features.even.flatten(2))
         projection = _by_svd(centered) if self.sign == "svd" else _by_gram_matrix(centered)
         norms = _centered(torch.linalg.vector_norm(seen.features.before_norm, dim=1).flatten(1))
         lengths = projection.norm(dim=1) * norms.norm(dim=1)

@@ -33,6 +33,7 @@ _READS_LAYER = Needs.ACTIVATIONS | Needs.GRADIENTS
 _READS_ATTENTION = Needs.ATTENTION | Needs.ATTENTION_GRADIENTS
 _PRECISIONS = {
     "float32": "The maps were computed in float32.",
+    "float16": "The maps were computed in float16.",
     "bfloat16": "The maps were computed in bfloat16.",
     "mixed": "The passes on masked images were computed in bfloat16, and all else in float32.",
 }
@@ -185,7 +186,7 @@ class Explainer:
             images,
             seen.targets,
             seen.layers[self.layers[key]] if key in self.layers else None,
-            [seen.layers[block.tokens].activations for block in blocks],
+            [seen.layers[block.tokens].even for block in blocks],
             [seen.attention[block] for block in blocks if needs & _READS_ATTENTION],
         )
 
@@ -207,6 +208,8 @@ class Explainer:
 
     def _plan(self, images: Tensor) -> Taps:
         taps = Taps()
+        if any(self._blocks.values()):
+            self.model.require_whole_blocks(images)
         found: dict[str | None, str] = {}
         for key, method in self.methods.items():
             if method.needs & _READS_LAYER:

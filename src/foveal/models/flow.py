@@ -17,10 +17,6 @@ _SQUASHES = {"sigmoid": "sigmoid", "sigmoid_": "sigmoid", "special_expit": "sigm
 _SQUASHES |= {"softmax": "softmax", "special_softmax": "softmax", "log_softmax": "log-softmax"}
 _SQUASHES |= {"log_sigmoid": "log-sigmoid"}
 _LOGARITHMS = ("log", "log_", "logit", "special_logit")
-#: A crop of less than this share of a side moves no map by a visible amount.
-_SLIGHT = 0.05
-#: The most pixels that a convolution, or the division into patches, adds to a side.
-_OWN_PADDING = 16
 
 
 @dataclass(frozen=True)
@@ -29,8 +25,6 @@ class History:
     weights: int = 0
     #: Whether it was computed from the results of sigmoids or softmaxes alone.
     squashed: bool = False
-    #: Whether it was computed only from images that were mirrored, turned, cropped or padded.
-    moved: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,8 +72,6 @@ class Flow(TorchFunctionMode):
         history = History(
             weights,
             squashed=stays_squashed or _SQUASHES.get(name) in ("sigmoid", "softmax"),
-            moved=all(s.moved for s in sources)
-            or (not weights and _moves(name, args, kwargs, made[0])),
         )
         for tensor in made:
             if not isinstance(tensor, nn.Parameter):
@@ -101,32 +93,6 @@ def has_rows(value: object, count: int) -> bool:
     if value.ndim < 2 and count == 1:  # squeeze() took the images' axis too
         return True
     return value.ndim > 0 and len(value) == count and value.shape[2:].numel() == 1
-
-
-def _moves(name: str, args: Any, kwargs: Any, result: Tensor) -> bool:
-    """Say whether this operation on images puts their pixels in other places."""
-    images = args[0] if args else None
-    if not (isinstance(images, Tensor) and images.ndim == result.ndim == 4 and images.shape[1] < 5):
-        return False
-    if name == "flip":
-        return any(
-            a % 4 > 1 for part in (*args[1:], *(kwargs or {}).values()) for a in _as_list(part)
-        )
-    if name in ("transpose", "permute", "swapaxes", "swapdims", "movedim", "__get__"):  # or .mT
-        return result.stride()[2:] == images.stride()[:1:-1] != images.stride()[2:]
-    high, wide = (new / old for new, old in zip(result.shape[2:], images.shape[2:], strict=True))
-    if name in ("__getitem__", "narrow", "chunk", "split"):  # subsampling changes the strides
-        return min(high, wide) < 1 - _SLIGHT and result.stride()[2:] == images.stride()[2:]
-    if name == "pad":  # as for a letterbox. A convolution's own padding is alike on both axes
-        framed = result.shape[2] - images.shape[2] > max(
-            _OWN_PADDING, 3 * _SLIGHT * images.shape[2]
-        )
-        return framed or abs(high - wide) > 3 * _SLIGHT
-    return name == "rot90" and not result.equal(images)
-
-
-def _as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, tuple | list) else [value]
 
 
 def _tensors(value: object) -> Iterator[Tensor]:

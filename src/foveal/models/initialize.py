@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from foveal.models.borrow import copied
 from foveal.models.families.vit import SECOND_HEADS
 
-_SCALE = re.compile(r"weight|gamma|lambda|scale")
+#: A variance is among them, since a negative one gives NaN.
+_SCALE = re.compile(r"weight|gamma|lambda|scale|var|std|sigma")
 
 
 def reinitialized(model: nn.Module, seed: int) -> nn.Module:
@@ -49,6 +50,8 @@ def _draw(name: str, like: Tensor, generator: torch.Generator) -> Tensor:
     if name.endswith("weight") and like.ndim > 1:
         gain = 2 if like.ndim == 4 else 1  # convolutions feed rectifiers
         return torch.randn(like.shape, generator=generator) * math.sqrt(gain / like[0].numel())
+    if name.endswith("kernel") and like.ndim > 1:  # as Keras lays it out, with the outputs last
+        return _draw("weight", like.movedim(-1, 0), generator).movedim(0, -1)
     if _SCALE.search(name):
         return torch.ones(like.shape)
     if name.endswith("bias"):

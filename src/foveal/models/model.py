@@ -254,6 +254,10 @@ class Model(ABC):
         """Return the transformer blocks in order, if there are any."""
         return []
 
+    def require_whole_blocks(self, images: Tensor) -> None:
+        """Raise `CannotGive` if those blocks are only one of the model's branches."""
+        return
+
     @property
     def has_windows(self) -> bool:
         """Say whether attention stays within windows, so that no matrix links all tokens."""

@@ -37,6 +37,15 @@ class Features:
     activations: Tensor
     before_norm: Tensor
     gradients: Tensor | None
+    #: If a branch or a view shows only a part of the image, its channels are 0 on the rest. Here
+    #: they have their mean there, for methods that would otherwise find the part's outline.
+    filled: Tensor | None = None
+    #: The factor by which each channel's gradients changed when it was laid on another grid.
+    gain: Tensor | float = 1.0
+
+    @property
+    def even(self) -> Tensor:
+        return self.activations if self.filled is None else self.filled
 
 
 @dataclass(frozen=True)

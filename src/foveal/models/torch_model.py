@@ -17,8 +17,9 @@ from foveal.errors import FovealError
 from foveal.models import private_copy
 from foveal.models.assumptions import WEIGHTS, assumptions_of
 from foveal.models.batch_norm import FirstBatchNorm, first_in
-from foveal.models.borrow import borrowed, copied, unwrap
+from foveal.models.borrow import borrowed, unwrap
 from foveal.models.checkpoint import declared_classes
+from foveal.models.copies import Copies, widened
 from foveal.models.declared import Statement, declared_by
 from foveal.models.early_exits import early_exits
 from foveal.models.failures import ModelFailure
@@ -32,11 +33,11 @@ from foveal.models.linear_layers import quick_linear_layers
 from foveal.models.meaning import Meaning
 from foveal.models.memory import ShrinkingBatch, pixels_at_once
 from foveal.models.model import PerColor, Trainable
-from foveal.models.needs import EVERYTHING
+from foveal.models.needs import EVERYTHING, CannotGive
 from foveal.models.recorder import Recorder
 from foveal.models.recording import Block, Recording, Taps
 from foveal.models.rectifiers import GuidedRectifiers
-from foveal.models.streamline import streamlined
+from foveal.models.whole import branches
 from foveal.tasks import Classes
 
 #: Swin's first stage has large tensors. Above 32 MB, each gets fresh memory, which is slow.
@@ -49,8 +50,10 @@ class _Passes:
 
     is_borrowed: bool = False
     with_graph: ShrinkingBatch = field(default_factory=ShrinkingBatch)
-    #: The streamlined copies, by whether they are in bfloat16.
-    quick: dict[bool, Family] = field(default_factory=dict)
+    #: Whether exposed attention has given the module's own result.
+    attention_is_checked: bool = False
+    #: Whether a layer had to be laid on the image, since the module moves or repeats that.
+    moves_pixels: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -58,6 +61,8 @@ class TorchModel(Trainable):
     gives = EVERYTHING
 
     output: str | int | None = None
+    #: Whether Foveal drew its weights, so that its failures are not the user's.
+    is_random: bool = False
     _passes: _Passes = field(default_factory=_Passes, init=False)
 
     @classmethod
@@ -91,6 +96,10 @@ class TorchModel(Trainable):
         family.output_reader.expect(self.purpose, self.returns)
         return family
 
+    @cached_property
+    def _copies(self) -> Copies:
+        return Copies(self.family)
+
     def to(self, device: torch.device) -> Self:
         return replace(self, module=self.module.to(device))
 
@@ -115,16 +124,14 @@ class TorchModel(Trainable):
 
     def logits(self, images: Tensor) -> Tensor:
         with self.running():
-            return self.family.logits(images)
+            return self._copies.exact(images).logits(images)
 
     def quick_logits(self, images: Tensor, *, fine: bool = False) -> Tensor:
-        short, copies = self.uses_bfloat16(fine=fine), self._passes.quick
         with self.running():
-            if short not in copies:
-                copies[short] = streamlined(self.family, images[:1], bfloat16=short)
+            fast, short = self._copies.quick(images, bfloat16=self.uses_bfloat16(fine=fine))
             rounding = torch.autocast(images.device.type, torch.bfloat16, short)
             with rounding, nullcontext() if short else quick_linear_layers(images.device):
-                parts = self._batch.run(lambda s: copies[short].logits(images[s]), len(images))
+                parts = self._batch.run(lambda s: fast.logits(images[s]), len(images))
                 return torch.cat(parts)
 
     def cost_and_finer_layer(self, shape: tuple[int, int]) -> tuple[float, str | None]:
@@ -132,21 +139,22 @@ class TorchModel(Trainable):
         image = torch.zeros(1, self.spec.normalization.count, *shape, device=self.device)
         with self.running():
             self.logits(image)  # a size that does not fit is refused here
-            finer = self.family.finer_layer(image)
+            family = self._copies.exact(image)
+            finer = branches.finer_layer(family, image)
             # The counter does not see into a processor's fused attention.
             with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-                self.family.forward(image)
+                family.logits(image)
         return counter.get_total_flops() / 1e9, finer
 
     def uses_bfloat16(self, *, fine: bool) -> bool:
         automatic = self.precision == "auto" and not fine and has_bfloat16(self.device)
-        return automatic or self.precision == "bf16"
+        return (automatic or self.precision == "bf16") and not self._copies.refuses_bfloat16
 
     @property
     def used_precision(self) -> str:
-        if self.precision == "bf16":
+        if self.precision == "bf16" and not self._copies.refuses_bfloat16:
             return "bfloat16"
-        return "mixed" if True in self._passes.quick else "float32"
+        return self._copies.half or ("mixed" if self._copies.used_bfloat16 else "float32")
 
     @property
     def meaning(self) -> Meaning:
@@ -155,22 +163,35 @@ class TorchModel(Trainable):
     def class_names(self, count: int) -> list[str]:
         return declared_classes(self.module, count)
 
+    def targets_for(self, logits: Tensor, given: Tensor | None) -> Tensor:
+        if self.is_random and not logits.isfinite().all():
+            raise CannotGive("With the random weights that Foveal drew, the model's output is NaN.")
+        return super().targets_for(logits, given)
+
     def record(self, images: Tensor, taps: Taps, targets: Tensor | None) -> Recording:
-        recorder = Recorder(self.family, taps, images)
-        with self.running():
+        passes = self._passes
+        with self._watching(images) as family:
+            recorder = Recorder(family, taps, images, checks=not passes.attention_is_checked)
+            rounding = self._rounding(images)
             with torch.enable_grad():
-                with recorder.hooks(), self._rounding(images):
-                    logits = self.family.logits(images)
+                with recorder.hooks(), rounding:
+                    logits = family.logits(images)
                 targets = self.targets_for(logits, targets)
-                recorder.check_calls()
+                recorder.choose_calls(logits)
                 recorder.backward(self.of_targets(logits, targets).sum())
             layers = {name: recorder.features(name) for name in taps.layers}
             attention = {block: recorder.attention(block) for block in taps.attention}
+        passes.attention_is_checked |= bool(attention)
+        passes.moves_pixels |= any(layer.filled is not None for layer in layers.values())
         return Recording(logits.detach(), targets, layers, attention)
 
     def find_layer(self, layer: str | None, images: Tensor) -> str:
-        with self.running():
-            return self.family.find_layer(layer, images)
+        with self._watching(images) as family:
+            return branches.find_layer(family, layer, images)
+
+    def require_whole_blocks(self, images: Tensor) -> None:
+        with self._watching(images) as family:
+            branches.require_one_transformer(family, images)
 
     def blocks(self) -> list[Block]:
         return self.family.blocks()
@@ -190,9 +211,11 @@ class TorchModel(Trainable):
         return gradient if rectifiers.guided_features else None
 
     def early_exit_gradients(self, images: Tensor, targets: Tensor, depth: int) -> list[Tensor]:
-        with self.running(), torch.enable_grad():
+        if self._passes.moves_pixels:
+            raise CannotGive("The model moves the image, or runs on several views of it.")
+        with self._watching(images) as family, torch.enable_grad():
             gradients = []
-            for attention, logits in early_exits(self.family, images, depth):
+            for attention, logits in early_exits(family, images, depth):
                 score = self.of_targets(logits, targets).sum()
                 gradients.append(torch.autograd.grad(score, attention, retain_graph=True)[0])
             return gradients
@@ -204,7 +227,7 @@ class TorchModel(Trainable):
         return map(self._with_weights_of, cascade(self.module, seed, shares))
 
     def trainable(self) -> Self:
-        return replace(self, module=copied(self.module).eval(), purpose=Classes(), returns=None)
+        return replace(self, module=widened(self.module).eval(), purpose=Classes(), returns=None)
 
     def training_logits(self, images: Tensor) -> Tensor:
         return self.family.logits(images)
@@ -255,18 +278,35 @@ class TorchModel(Trainable):
 
     def _with_weights_of(self, module: nn.Module) -> Self:
         """Return a copy of the module as a model whose output is read as this one's is."""
-        other = replace(self, module=module)
+        other = replace(self, module=module, is_random=True)
         other.family.output_reader = self.family.output_reader
         return other
 
+    @contextmanager
+    def _watching(self, images: Tensor) -> Iterator[Family]:
+        """Run the module under Foveal's hooks, and own up to a failure that only they cause."""
+        with self.running():
+            family = self._copies.exact(images)
+            try:
+                yield family
+            except ModelFailure as failure:
+                if self.is_random:
+                    change = "with the random weights that Foveal drew"
+                else:
+                    family.logits(images)
+                    change = "while Foveal looks inside it, though it runs on its own"
+                raise CannotGive(f"The model fails {change} ({failure.__cause__}).") from failure
+
     def _rounding(self, images: Tensor) -> AbstractContextManager[Any]:
-        return torch.autocast(images.device.type, torch.bfloat16, self.precision == "bf16")
+        short = self.precision == "bf16" and self._copies.rounds(images)
+        return torch.autocast(images.device.type, torch.bfloat16, short)
 
     def _gradient(self, images: Tensor, targets: Tensor) -> Tensor:
+        family, rounding = self._copies.exact(images), self._rounding(images)
         images = images.detach().requires_grad_()
         with torch.enable_grad():
-            with self._rounding(images):
-                score = self.of_targets(self.family.logits(images.clone()), targets).sum()
+            with rounding:
+                score = self.of_targets(family.logits(images.clone()), targets).sum()
             if not score.requires_grad:
                 raise FovealError(
                     "No gradient reaches the input, because the model's forward detaches it. "

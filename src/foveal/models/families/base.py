@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import torch
@@ -17,6 +17,7 @@ from foveal.models.recording import Block
 
 Grid = tuple[int, int]
 _MOST_PREFIX_TOKENS = 16
+_LIBRARIES = ("timm", "torchvision", "transformers")
 
 
 class Family:
@@ -40,6 +41,20 @@ class Family:
     @classmethod
     def recognizes(cls, model: nn.Module) -> bool:
         return False
+
+    @cached_property
+    def is_stock(self) -> bool:
+        """Say whether it is one network as a library ships it, which moves no pixel."""
+        return library_of(type(self.model)) in _LIBRARIES and all(
+            library_of(kind := type(module)) in ("torch", "foveal", *_LIBRARIES)
+            and not kind.__module__.startswith("torchvision.transforms")
+            and not (module._forward_pre_hooks or "forward" in vars(module))
+            for module in self.model.modules()
+        )
+
+    def has_own(self, method: str) -> bool:
+        """Say whether a user's family overrides this method."""
+        return not getattr(type(self), method).__module__.startswith("foveal.")
 
     def default_layer(self, images: Tensor) -> str:
         """Return the layer that CAMs read when the user names none."""
@@ -151,10 +166,13 @@ def no_grid(layer: str, output: Tensor) -> FovealError:
 def find_module(model: nn.Module, classes: Collection[str]) -> tuple[str, nn.Module] | None:
     """Return the first module of one of these library classes, with its name as a prefix."""
     for name, module in model.named_modules():
-        for kind in type(module).__mro__:
-            if f"{library_of(kind)}.{kind.__name__}" in classes:
-                return (f"{name}." if name else ""), module
+        if is_one_of(module, classes):
+            return (f"{name}." if name else ""), module
     return None
+
+
+def is_one_of(module: nn.Module, classes: Collection[str]) -> bool:
+    return any(f"{library_of(kind)}.{kind.__name__}" in classes for kind in type(module).__mro__)
 
 
 def library_of(kind: type) -> str:

@@ -24,6 +24,8 @@ _FEATURES = {
 
 
 class Convolutional(Family):
+    backbones = tuple(_FEATURES)
+
     def __init__(self, model: nn.Module) -> None:
         super().__init__(model)
         self._features = ""
@@ -47,6 +49,11 @@ class Convolutional(Family):
 
     def default_layer(self, images: Tensor) -> str:
         return self._features or self.last_spatial(images, nn.Module)
+
+    @property
+    def knows_layer(self) -> bool:
+        """Say whether it is a known backbone, whose default layer needs no pass to be found."""
+        return bool(self._features)
 
     def finer_layer(self, images: Tensor) -> str | None:
         return finer_than(self.default_layer(images), self.model, lambda: self.logits(images[:1]))

@@ -1,0 +1,1 @@
+"""Make maps of the whole model, which lie on the given image."""
