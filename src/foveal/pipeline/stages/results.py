@@ -19,6 +19,7 @@ from foveal.evidence.shown_maps import check_shown_maps
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.explorer.cases import ExplainedCases
 from foveal.findings.explorer.write import store_for_report
+from foveal.findings.least_certain import save_least_certain
 from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.page import REPORT_FOLDERS
 from foveal.findings.tabulate import write_tables
@@ -92,7 +93,8 @@ class TablesStage(Stage):
         kinds = [kind.name for kind in KINDS]
         groups = [plan.subgroups.to_dict("list") for plan in self.planned.plans]
         inputs = __version__, kinds, rated, self.notes(), earlier, self.study, calls, self._assumed
-        return {"tables": (*inputs, groups), "gallery": (*inputs, groups)}
+        found = [vars(plan.automatic) for plan in self.planned.plans]
+        return dict.fromkeys(("tables", "gallery"), (*inputs, groups, found))
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
         cohort = self.check.cohort
@@ -101,6 +103,7 @@ class TablesStage(Stage):
             run = {"stages": stages, "pictures": self.pictures}
             cases = ExplainedCases(self.stored(self.folder.root), run)
             save_typical_cases(cases, draft)
+            save_least_certain(cases, draft)
             store_for_report(cases, draft)
             for fold in (fold for folds in self.models for fold in folds):
                 # An experiment's example, since a report is rebuilt without the probes.
