@@ -192,6 +192,7 @@ def test_a_cropping_tflite_file_gives_scores_and_no_layer():
 def test_an_ensemble_is_joined_unless_a_branch_is_mirrored(tmp_path):
     graph = Graph()
     both = graph("Add", graph.logits(), graph.logits(seed=1))
+    graph.nodes.insert(7, graph.nodes.pop())  # the runtime takes them in any order
     found = activations(as_model(graph.save(tmp_path / "m.onnx", both)), pixels())
     assert found.allclose(torch.cat([twin(s)[:5](pixels()) for s in (0, 1)], 1), atol=1e-5)
     flipped = graph("Add", both, graph.logits(graph("Slice", "image", [-1], [-99], [3], [-1])))
@@ -225,6 +226,9 @@ def test_the_first_batch_norm_is_read_where_the_file_has_it(tmp_path):
     assert norm.variance.tolist() == weights()["variance"].tolist()
     assert norm.receives(pixels()).allclose(twin()[0](pixels()), atol=1e-5)
     assert as_model(tflite("softmax")).first_batch_norm() is None
+    graph = Graph()
+    deeper = graph.logits(graph("MatMul", "image", np.eye(48, dtype=np.float32)))
+    assert as_model(graph.save(tmp_path / "m.onnx", deeper)).first_batch_norm() is None
 
 
 @pytest.mark.parametrize(

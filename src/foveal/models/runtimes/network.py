@@ -104,13 +104,14 @@ class Network(ABC):
         outputs: dict[str, str],
         operations: list[Operation],
     ) -> None:
-        """`outputs` has the tensor behind each name. An operation follows those that it reads."""
+        """`outputs` has the tensor behind each output's name."""
         if len(inputs) != 1:
             raise FovealError(
                 f"{path} takes {len(inputs)} inputs ({', '.join(one.name for one in inputs)}), and "
                 f"Foveal passes only images. {WRAP_IN_FUNCTION} The function supplies the others."
             )
-        self.path, self.input, self.outputs, self.operations = path, inputs[0], outputs, operations
+        self.path, self.input, self.outputs = path, inputs[0], outputs
+        self.operations = _in_order(operations)
         self.axes = self._axes()
         #: How many images share a pass, or None for any number.
         self.batch = self.length("n")
@@ -279,3 +280,20 @@ class Network(ABC):
             if operation.kind not in (*AT_EACH_PLACE, Kind.PAD, Kind.RESIZE):
                 break
         return ""
+
+
+def _in_order(operations: list[Operation]) -> list[Operation]:
+    """Put each operation after those whose results it reads. Not every exporter does."""
+    ordered, unmade = list[Operation](), {name for one in operations for name in one.outputs}
+    while operations:
+        later = []
+        for operation in operations:
+            if unmade.isdisjoint(operation.inputs):
+                ordered.append(operation)
+                unmade.difference_update(operation.outputs)
+            else:
+                later.append(operation)
+        if len(later) == len(operations):  # a circle, which the runtime will refuse
+            return ordered + later
+        operations = later
+    return ordered

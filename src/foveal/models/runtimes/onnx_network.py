@@ -120,12 +120,16 @@ class OnnxNetwork(Network):
 
     def first_batch_norm(self) -> tuple[str, Array, Array] | None:
         """Most exporters fold it into the convolution, and then its statistics are gone."""
-        convolutions = 0
-        for node in self._model.graph.node:
-            convolutions += _KINDS.get(node.op_type) is Kind.CONVOLUTION
-            is_norm = node.op_type == "BatchNormalization" and node.input[0] in self.from_image
-            if is_norm and convolutions <= 1 and self._constants.keys() >= set(node.input[3:5]):
-                return node.input[0], self._constant(node.input[3]), self._constant(node.input[4])
+        nodes = self._model.graph.node
+        norms = {one.output[0]: one.input for one in nodes if one.op_type == "BatchNormalization"}
+        layers = 0
+        for tensor, operation in self.from_image.items():
+            layers += bool(operation and operation.kind in (Kind.CONVOLUTION, Kind.DENSE))
+            if layers > 1 or (operation and operation.kind is Kind.REDUCE):
+                break
+            if tensor in norms and self._constants.keys() >= set(norms[tensor][3:5]):
+                received, _, _, mean, variance = norms[tensor]
+                return received, self._constant(mean), self._constant(variance)
         return None
 
     @cached_property
