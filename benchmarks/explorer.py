@@ -46,6 +46,8 @@ def audited(out, count=5000):
     settings["heatmaps"] = {"controls": ["center"]}
     model, labels = nn.Sequential(*layers, nn.Linear(8, 2)), np.arange(count) % 2
     given = {
+        "mean": 0,
+        "std": 1,
         "methods": ["grad-cam", "layer-cam"],
         "columns": {"sex": rng.choice(["f", "m"], count)},
     }

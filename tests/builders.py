@@ -16,6 +16,9 @@ TINY_MODEL = {
     "backbone_options": TINY,
     "weights": "random",
 }
+#: What `as_input` normalizes with, as arguments and as options.
+IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+IMAGENET_OPTIONS = "--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225"
 
 
 def disc(size, y, x, radius):
@@ -100,7 +103,7 @@ def as_input(paths, size=224, resample=None):
     pixels = np.stack(
         [Image.open(path).convert("RGB").resize((size, size), resample) for path in paths]
     )
-    normalized = (pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    normalized = (pixels / 255 - IMAGENET["mean"]) / IMAGENET["std"]
     return torch.tensor(normalized, dtype=torch.float32).permute(0, 3, 1, 2).contiguous()
 
 

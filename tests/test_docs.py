@@ -41,7 +41,8 @@ def test_the_calls_of_audit(name, tmp_path, monkeypatch):
 
     def small(*arguments, settings=None, **options):
         quick = {"trust": {"sample": 0}, "bootstrap_draws": 100}
-        return real(*arguments, settings=(settings or {}) | quick, size=64, **options)
+        colors = {} if "preprocess" in options else {"mean": 0, "std": 1}  # the model is untrained
+        return real(*arguments, settings=(settings or {}) | quick, size=64, **colors | options)
 
     monkeypatch.setattr(foveal, "audit", small, raising=False)
     rows = pd.read_csv(write_dataset(Path("data"), patients=2))

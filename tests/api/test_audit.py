@@ -13,7 +13,7 @@ import pytest
 import timm
 import torch
 import transformers
-from builders import as_input, command, stamps, write_dataset
+from builders import IMAGENET, as_input, command, stamps, write_dataset
 from PIL import Image
 from safetensors.torch import load_file
 from torch import nn
@@ -56,7 +56,7 @@ def data(tmp_path_factory):
 
 def quickly(model, data, labels, out, **options):
     usual = {"size": 32, "settings": QUICK, "methods": "grad-cam", "progress": False}
-    return foveal.audit(model, data.image, labels, out=out, **usual | options)
+    return foveal.audit(model, data.image, labels, out=out, **usual | IMAGENET | options)
 
 
 def own_logits(model, data):
@@ -79,6 +79,7 @@ def test_a_hand_written_model_gets_a_report_resumes_and_comes_back_unchanged(dat
         "settings": {"bootstrap_draws": 100, "trust": {"sample": 2, "steps": 2}},
     }
     given |= {"classes": CLASSES, "size": 32, "out": tmp_path / "out", "progress": False}
+    given |= IMAGENET
     audit = foveal.audit(model, **given)
 
     assert all(module.training for module in model.modules()) and set(vars(model)) == names
@@ -156,7 +157,7 @@ def test_the_tables_equal_those_of_a_run_on_the_checkpoint(library, data, tmp_pa
         model = reinitialized(transformers.ViTForImageClassification(config), 0)
         model.save_pretrained(tmp_path / "ViTForImageClassification")
         study += '[model]\ncheckpoint = "ViTForImageClassification"'
-    (tmp_path / "study.toml").write_text(study)
+    (tmp_path / "study.toml").write_text(f"{study}\nmean = 0.5\nstd = 0.5")
     assert command("run", tmp_path / "study.toml", "--out", tmp_path / "run") == 0
     rows = data.sample(frac=1, random_state=0)
     audit = foveal.audit(
@@ -167,6 +168,8 @@ def test_the_tables_equal_those_of_a_run_on_the_checkpoint(library, data, tmp_pa
         masks={"spot": rows.mask_spot},
         patients=rows.patient,
         columns={"eye": rows.eye},
+        mean=0.5,
+        std=0.5,
         settings=PROBED,
         out=tmp_path / "audit",
     )
@@ -240,4 +243,4 @@ def wired_to_the_original():
 def test_what_would_be_a_guess_is_refused(changes, message, data, tmp_path):
     usual = {"model": Mine(), "images": data.image, "size": 32, "settings": QUICK, "out": tmp_path}
     with pytest.raises(FovealError, match=message):
-        foveal.audit(**usual | changes, progress=False)
+        foveal.audit(**usual | IMAGENET | changes, progress=False)

@@ -7,7 +7,16 @@ import pandas as pd
 import pytest
 import timm
 import torch
-from builders import as_input, command, noise, run, small_cnn, tiny_study, write_dataset
+from builders import (
+    IMAGENET_OPTIONS,
+    as_input,
+    command,
+    noise,
+    run,
+    small_cnn,
+    tiny_study,
+    write_dataset,
+)
 from PIL import Image
 
 import foveal
@@ -53,6 +62,7 @@ def test_a_users_checkpoint_and_a_transformers_folder(images, tmp_path):
     inputs = as_input(images[:1], 64, Image.Resampling.BILINEAR)
     for model, path, more in [(resnet, "own.pth", ["--backbone", "resnet10t"]), (swin, "swin", [])]:
         options = "--model", tmp_path / path, "--size", 64, "--classes", "x,y,z", *more
+        options += IMAGENET_OPTIONS
         assert command("explain", images[0], "--out", tmp_path / "maps", *options) == 0
         found = pd.read_csv(tmp_path / "maps/maps/index.csv")[["p_x", "p_y", "p_z"]]
         expected = architectures.logits(model, inputs).softmax(1).detach()

@@ -51,7 +51,7 @@ def test_the_order_of_a_graders_outputs_is_not_taken_for_that_of_its_grades(find
     line = ["explain", findings.parent / "00-0.png", "--model", tmp_path / "grader.pth"]
     line += ["--backbone", "resnet10t", "--size", 32, "--task", "ordinal", "--method", "grad-cam"]
     line += ["--backbone-option", "channels=[8,8,8,8]", "--backbone-option", "output_stride=8"]
-    line += ["--out", tmp_path / "maps", "--classes"]
+    line += ["--mean", 0, "--std", 1, "--out", tmp_path / "maps", "--classes"]
     assert command(*line, "mild,none,severe") == 2
     for options, target in (
         (["mild,none,severe", "--grades", "none,mild,severe"], "mild or worse"),

@@ -186,6 +186,8 @@ def test_an_audit_and_its_messages_in_a_notebook_follow_the_option(
         ["normal", "sick"] * 2 + ["sick", None],
         classes=["normal", "sick"],
         size=32,
+        mean=0,
+        std=1,
         methods="grad-cam",
         settings={"bootstrap_draws": 100, "trust": {"sample": 0}},
         out=tmp_path / NAME,

@@ -11,7 +11,18 @@ import pandas as pd
 import pytest
 import timm
 import torch
-from builders import TINY, TINY_MODEL, as_input, command, noise, run, tiny_study, write_dataset
+from builders import (
+    IMAGENET,
+    IMAGENET_OPTIONS,
+    TINY,
+    TINY_MODEL,
+    as_input,
+    command,
+    noise,
+    run,
+    tiny_study,
+    write_dataset,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from lightning.fabric.utilities.data import AttributeDict
@@ -186,14 +197,14 @@ def test_a_fine_tuned_retfound_works_by_following_the_messages(data, tmp_path, c
     line += [word for k, v in VIT.items() for word in ("--backbone-option", f"{k}={v}")]
     assert command(*line) == 2
     assert "--backbone-option global_pool=avg" in capsys.readouterr().err
-    assert command(*line, "--backbone-option", "global_pool=avg") == 0
+    line += ["--backbone-option", "global_pool=avg"]
+    assert command(*line) == 2
+    assert " ".join(IMAGENET_OPTIONS) in capsys.readouterr().err
+    assert command(*line, *IMAGENET_OPTIONS) == 0
     stored = json.loads((tmp_path / "o/run.json").read_text())["assumptions"]
-    assert "(0.5, 0.5, 0.5). These values were assumed" in stored["normalization"]
+    assert "These values were given" in stored["normalization"]
     printed = capsys.readouterr().out
     assert all(sentence in printed for sentence in stored.values())
-    line += ["--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225"]
-    assert command(*line, "--backbone-option", "global_pool=avg") == 0
-    assert "These values were given" in capsys.readouterr().out
     expected = model(as_input([image], 32, Image.Resampling.BILINEAR)).softmax(1)[0, 1].item()
     assert pd.read_csv(tmp_path / "o/maps/index.csv").p_1.item() == pytest.approx(
         expected, abs=1e-5
@@ -204,6 +215,7 @@ def test_a_study_of_a_transformers_folder_has_the_folders_weights(data, tmp_path
     model = architectures.fresh("transformers/resnet")
     model.save_pretrained(tmp_path / "folder")
     own = {"checkpoint": str(tmp_path / "folder"), "classes": ["normal", "sick", "other"]}
+    own |= IMAGENET
     table = run(tiny_study(data, models=[own]), tmp_path / "out").table("predictions")
     inputs = as_input([data.parent / name for name in table.image], 32, Image.Resampling.BILINEAR)
     expected = model(inputs).logits.softmax(1)[:, 1].detach().numpy()

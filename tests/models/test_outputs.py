@@ -211,10 +211,12 @@ def test_a_regressors_checkpoint_is_refused_with_a_remedy_that_works(tmp_path, c
     weights = timm.create_model("resnet10t", num_classes=1, **TINY).state_dict()
     torch.save(weights | {"fc.bias": torch.tensor([60.0])}, tmp_path / "age.pth")
     own = {"checkpoint": str(tmp_path / "age.pth"), "classes": ["normal", "sick"]}
+    own |= {"mean": 0, "std": 1}
     with pytest.raises(foveal.FovealError, match="measured value"):
         run(tiny_study(data, models=[TINY_MODEL | own]), tmp_path / "results")
     line = ["explain", data.parent / "00-0.png", "--model", tmp_path / "age.pth", "--size", 32]
     line += ["--backbone", "resnet10t", "--backbone-option", "channels=[8,8,8,8]"]
+    line += ["--mean", 0, "--std", 1]
     line += [
         "--backbone-option",
         "output_stride=8",

@@ -6,7 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from builders import TINY, TINY_MODEL, as_input, command, run, stamps, tiny_study, write_dataset
+from builders import (
+    IMAGENET,
+    TINY,
+    TINY_MODEL,
+    as_input,
+    command,
+    run,
+    stamps,
+    tiny_study,
+    write_dataset,
+)
 from sklearn import metrics as sk
 
 import foveal
@@ -121,6 +131,7 @@ def plain_weights(results, path, *, scale=1, offset=0):
         "backbone": "resnet10t",
         "backbone_options": TINY,
         "checkpoint": str(path),
+        **IMAGENET,
     }
 
 

@@ -100,6 +100,7 @@ def explain(
     from foveal.models.hardware import choose_device
     from foveal.models.memory import LESS_MEMORY, needing_memory
     from foveal.pipeline.explain_files import Request, explain_files, find_images
+    from foveal.pipeline.input_check import check_input
     from foveal.pipeline.plugins import import_plugins
     from foveal.tasks.returns import implied_kind
 
@@ -132,6 +133,8 @@ def explain(
     files = find_images(images, pixels)
     with needing_memory("for the model itself", LESS_MEMORY):
         network = network.to(choose_device(device))
+    checked = check_input(network.using(network.stored_card.own_task), files)
+    network = replace(network, assumptions=network.assumptions | checked)
     index = explain_files(network, files, request, out, reporter())
     typer.echo(f"{len(index)} images. Start with {out / 'sheets'}")
 

@@ -116,6 +116,12 @@ class Preprocessing(Options):
     def has_center_crop(self) -> bool:
         return self.resize == "cover" or self.frame != self.shape
 
+    @property
+    def fills_input(self) -> bool:
+        """Say whether a share of the model's input is the same share of the original."""
+        is_cut = self.crop or self.crop_to_field or self.has_center_crop
+        return self.resize == "stretch" and not is_cut
+
     def picture(self, image: Image.Image) -> Array:
         return self.apply(image)[0]
 

@@ -37,9 +37,11 @@ def dry_run(graph: Graph, reporter: Reporter, *, here: bool) -> Forecast:
         device = choose_device(model.device if here else "cpu")
         with prefixing(f"Model '{plan.name}': "), needing_memory("for a single image", LESS_MEMORY):
             speed = _speed(model, network := model.starting_network(), device)
-        if isinstance(plan.origin, TrainedElsewhere) or plan.settings.has_weights_file:
-            for sentence in with_advice(network.assumptions.values()):
-                reporter.say(f"Model '{plan.name}': {sentence}")
+        assumed = network.assumptions if plan.settings.has_weights_file else {}
+        if isinstance(plan.origin, TrainedElsewhere):
+            assumed = network.assumptions | plan.origin.assumptions
+        for sentence in with_advice(assumed.values()):
+            reporter.say(f"Model '{plan.name}': {sentence}")
         guessed |= {stage: stage.seconds(speed) for fold in pending for stage in fold}
         stops_early |= bool(plan.settings.training.early_stopping_patience)
     return Forecast(guessed, reporter, stops_early)

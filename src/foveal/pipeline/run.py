@@ -26,6 +26,7 @@ from foveal.pipeline.earlier_work import adopt_models, check_folder_for_run, kee
 from foveal.pipeline.final_splits import with_final_splits
 from foveal.pipeline.forecast import Forecast
 from foveal.pipeline.graph import Graph
+from foveal.pipeline.input_check.of_plans import check_planned_input
 from foveal.pipeline.origins import origin_of
 from foveal.pipeline.plan import FROM_FILES, FromPython, Plan, gather_and_plan
 from foveal.pipeline.plugins import PLUGINS
@@ -60,6 +61,9 @@ def run_study(
             )
             controls = IMAGE_CONTROLS if model.trust.sample else ()
             probed_methods(chosen, model.trust.skip, study.seed, controls)
+    for plan in () if cohort.problems or planned.problems else planned.plans:
+        with collecting(planned.problems):
+            check_planned_input(plan, cohort, study.device)
     if cohort.problems or planned.problems:
         unreadable = take_survey(cohort, reporter).problems
         raise_all([*cohort.problems, *unreadable, *dict.fromkeys(planned.problems)])

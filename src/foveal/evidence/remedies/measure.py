@@ -24,7 +24,7 @@ from foveal.store.tables import Tables
 from foveal.tasks.labels import ALL_CLASSES
 
 Row = dict[str, object]
-_FRAMING = "resize", "crop", "crop_to_field"
+_FRAMING = "resize", "resize_to", "crop", "crop_to_field"
 _COMPARED = "auroc", "accuracy", "balanced_accuracy", "kappa_quadratic", "correlation", "mae"
 
 
@@ -94,10 +94,9 @@ class BeforeAndAfter:
         """Tell whether the remedied model sees nothing of this place, so that no swap moves it."""
         before, after = (one.model.options(Preprocessing) for one in self._both)
         if any(getattr(before, key) != getattr(after, key) for key in _FRAMING):
-            is_whole = before.resize == "stretch" and not (before.crop or before.crop_to_field)
             x, y, width, height = after.crop.kept
             gaps = x - right, y - bottom, left - x - width, top - y - height
-            return is_whole and not after.crop_to_field and max(gaps) >= 0
+            return before.fills_input and not after.crop_to_field and max(gaps) >= 0
         (rows, columns), pictures = after.shape, self.remedied.prepared.stored.pictures
         place = np.s_[
             floor(top * rows) : ceil(bottom * rows), floor(left * columns) : ceil(right * columns)

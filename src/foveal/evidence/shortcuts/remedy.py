@@ -33,7 +33,7 @@ def _settings(rows: pd.DataFrame, model: StudiedModel) -> Iterator[tuple[str, An
     steps = model.options(Preprocessing)
     boxes: list[Any] = list(steps.blank_boxes)
     # Otherwise a share of the model's input is another share of the original.
-    can_crop = steps.resize == "stretch" and not (steps.crop or steps.crop_to_field)
+    can_crop = steps.fills_input
     can_crop = can_crop and not boxes and (rows.box != "").sum() == 1
     for row in rows.sort_values("reliance").itertuples():  # of two columns, the stronger stays
         if row.test == LEVELS:

@@ -1,0 +1,116 @@
+"""Go on with an assumed normalization only if evidence speaks for it, and none for another."""
+
+from foveal import how_to
+from foveal.errors import FovealError
+from foveal.models.declared import Source
+from foveal.models.inputs import as_tensor
+from foveal.pipeline.input_check.labels import TOLERATED, Fit
+from foveal.pipeline.input_check.statistics import distance, standardizing
+from foveal.pipeline.input_check.trial import FIRST, SURE, Trial
+from foveal.pipeline.input_check.usual import Choice, choices
+
+#: Distances from a batch norm's statistics. Between public cameras, the right normalization was at
+#: most 1.22 away, and nearer than any other by at least 0.19 (benchmarks/cameras.py).
+_FARTHEST, _CONFIRMING_LEAD, _REFUTING_LEAD = 1.5, 0.15, 0.1
+#: Without a batch norm, the sample doubles until no rival is in doubt.
+_COUNTS = FIRST, 64, 128, 256, 512
+#: A rival is dropped once it is so many standard errors short of mattering.
+_SHORT = 2.5
+
+
+class NormalizationCheck:
+    """`run` returns a sentence that gives the evidence, or stops with the lines to paste."""
+
+    def __init__(self, trial: Trial) -> None:
+        self.trial, self.model = trial, trial.model
+        self.assumed, self.others = choices(self.model.spec)
+
+    def run(self) -> str:
+        if fits := self._by_batch_norm():
+            if own := self.trial.fit(self.assumed.spec, FIRST):
+                self._refuse_if_beaten(own, self._fits(self.others, FIRST), SURE)
+            return fits
+        return self._by_labels()
+
+    def _by_batch_norm(self) -> str:
+        """Return the evidence if the stored statistics confirm the assumption, and else nothing."""
+        if not (norm := self.model.first_batch_norm()) or not norm.has_learned:
+            return ""
+        spec = self.assumed.spec
+        pictures = as_tensor(self.trial.pictures(spec.steps, 0, FIRST), self.model.device)
+        # Statistics that stayed frozen in fine-tuning fit standardized images best. So do those of
+        # a model with its data set's own values. Neither says anything for the assumption.
+        standard = standardizing(pictures, spec.normalization)
+        tried = spec.normalization, standard, *(one.spec.normalization for one in self.others)
+        with self.model.running():
+            own, standardized, *others = (distance(norm, pictures, one) for one in tried)
+        nearest, best = min(zip(others, self.others, strict=True), key=lambda pair: pair[0])
+        if nearest < own - _REFUTING_LEAD:
+            raise self._stop(
+                f"The statistics in its first batch norm fit {best.name} better than "
+                f"{self.assumed.name} (a distance of {nearest:.2f} against {own:.2f}).",
+                best,
+            )
+        if own > min(_FARTHEST, nearest - _CONFIRMING_LEAD, standardized + _REFUTING_LEAD):
+            return ""
+        return (
+            f"On {len(pictures)} images they fit the statistics in the model's first batch norm "
+            f"better than any other usual normalization (a distance of {own:.2f} against "
+            f"{nearest:.2f})."
+        )
+
+    def _by_labels(self) -> str:
+        rivals, own, total = self.others, None, len(self.trial.labels)
+        for count in _COUNTS:
+            if own := self.trial.fit(self.assumed.spec, count):
+                fits = self._fits(rivals, count)
+                # With all images there is no error. With too many to try, a doubt is enough.
+                errors = 0 if count >= total else -1 if count == _COUNTS[-1] else SURE
+                self._refuse_if_beaten(own, fits, errors)
+                rivals = [one for one, fit in fits if fit.beats(own, -_SHORT)]
+            if count >= total or (own and own.beats_chance and not rivals):
+                break
+        if not own:
+            raise self._stop(
+                "Neither a batch norm after its first layer nor differing labels can confirm one."
+            )
+        if not own.beats_chance:
+            raise self._stop(
+                f"The labels cannot confirm {self.assumed.name}, with which the model is not "
+                f"clearly better than chance (an AUROC of {own.auroc:.2f} on {len(own.losses)} "
+                "images)."
+            )
+        return (
+            f"On {len(own.losses)} labeled images, no other usual normalization gave an AUROC "
+            f"that was higher by {TOLERATED}, or half the loss."
+        )
+
+    def _fits(self, rivals: list[Choice], count: int) -> list[tuple[Choice, Fit]]:
+        fits = ((one, self.trial.rival_fit(one.spec, count)) for one in rivals)
+        return [(one, fit) for one, fit in fits if fit]
+
+    def _refuse_if_beaten(self, own: Fit, fits: list[tuple[Choice, Fit]], errors: float) -> None:
+        if better := [(one, fit) for one, fit in fits if fit.beats(own, errors)]:
+            best, fit = min(better, key=lambda pair: pair[1].loss)
+            raise self._stop(
+                f"On {len(own.losses)} labeled images it does better with {best.name} than with "
+                f"{self.assumed.name} ({fit.against(own)}).",
+                best,
+            )
+
+    def _stop(self, evidence: str, likely: Choice | None = None) -> FovealError:
+        first, spec = likely or self.assumed, self.model.spec
+        rest = (one for one in (self.assumed, *self.others) if one is not first)
+        given = [key for key in ("mean", "std") if spec.source(key) is Source.GIVEN]
+        instead = f", in place of your {given[0]}" if given else ""
+        lines = [
+            f"Foveal does not know the normalization that {self.model.name} was trained with. "
+            f"{evidence} Look it up in the training code. For {first.name}, add this "
+            f"{how_to.where_to_paste()}{instead}:",
+            first.lines,
+            *(f"For {one.name}:\n{one.lines}" for one in rest),
+            "Any other mean and std can be given too, for pixels from 0 to 1.",
+        ]
+        if spec.source("size") is Source.ASSUMED:
+            lines[-1] += f" {spec.size_sentence()} If it was trained at another, give size as well."
+        return FovealError("\n".join(lines))
