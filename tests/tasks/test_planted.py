@@ -47,7 +47,7 @@ def test_each_findings_map_lies_on_its_own_mark(finding, place, ending):
 def test_a_grades_map_lies_on_the_marks_that_are_counted():
     """Blue raises every grade alike, so it says nothing, though a class's map would show it."""
     model = counter([[4 * k, 0, 5] for k in range(4)], [0, 0, -2, -9])
-    maps = foveal.explain(model, marked(), methods=METHODS, task="ordinal")
+    maps = foveal.explain(model, marked(), methods=METHODS, task="ordinal", returns="logits")
     assert lies_on(maps, RED)
     assert maps.explains == ["grade 2 or worse"]
     grades = torch.tensor([0.0, 4, 6, 3]).softmax(0).numpy()

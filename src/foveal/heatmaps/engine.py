@@ -18,13 +18,15 @@ from foveal.heatmaps.registry import as_method
 from foveal.heatmaps.result import Heatmaps
 from foveal.heatmaps.scaling import finished
 from foveal.heatmaps.score_cam_fast import approximation
+from foveal.how_to import Door, advising
 from foveal.models import assumptions
-from foveal.models.adapters import as_model, task_of
+from foveal.models.adapters import as_model, for_task
 from foveal.models.declared import Source
 from foveal.models.inputs import Normalization
 from foveal.models.memory import ShrinkingBatch
 from foveal.models.model import Model
 from foveal.models.needs import Needs, why_not
+from foveal.models.probabilities import of_rounding
 from foveal.models.recording import Block, Recording, Taps
 from foveal.stats.arrays import Array
 
@@ -39,6 +41,7 @@ _PRECISIONS = {
 }
 
 
+@advising(Door.PYTHON)
 def explain(
     model: nn.Module,
     images: Tensor,
@@ -52,6 +55,7 @@ def explain(
     batch_size: int = BATCH_SIZE,
     output: str | int | None = None,
     task: str | None = None,
+    returns: str | None = None,
 ) -> Heatmaps:
     """Draw heatmaps of a classifier, on the device where it is, and leave it as it was.
 
@@ -69,9 +73,10 @@ def explain(
         output: Where the model returns several tensors, the position or key of the logits.
         task: "classes", "ordinal", "multilabel" or "regression". By default what Foveal trained
             the model for, and else classes.
+        returns: "logits", "probabilities", "cuts" or "value". Needed only where Foveal asks.
     """
     network = as_model(model, output, mean, std)
-    explainer = Explainer(network.using(task_of(network, task), precision), methods, layer)
+    explainer = Explainer(for_task(network, task, returns, precision), methods, layer)
     return explainer.explain(images, target, batch_size)
 
 
@@ -95,6 +100,8 @@ class Explainer:
         self._batch = ShrinkingBatch()
         self._randomized = cache(model.randomized)
         self._is_classifier = False
+        #: For each image explained so far, whether the model rounded a probability to 0 or 1.
+        self._rounded = list[bool]()
 
     def __call__(self, images: Tensor, targets: Tensor | None = None) -> Batch:
         def draw(part: slice) -> Batch:
@@ -149,6 +156,8 @@ class Explainer:
         if is_given or not model.assumptions:
             own[assumptions.NORMALIZATION] = spec.normalization_sentence()
         own[assumptions.OUTPUT] = model.output_sentence()
+        self._rounded += model.meaning.rounded(torch.from_numpy(drawn.logits)).tolist()
+        own |= of_rounding(sum(self._rounded), len(self._rounded))
         own[assumptions.MAP_PRECISION] = _PRECISIONS[model.used_precision]
         for key, errors in drawn.fact("error").items():
             own[f"approximation {key}"] = approximation(key, drawn.facts[key]["passes"], errors)

@@ -20,15 +20,17 @@ from foveal.models.files import (
     stored_file,
 )
 from foveal.models.function_model import FunctionModel
+from foveal.models.graphs.model import GraphModel
 from foveal.models.keras.adapter import KerasModel, KerasScores
 from foveal.models.model import Model, PerColor, Trainable
 from foveal.models.runtimes.model import RuntimeModel
 from foveal.models.torch_model import TorchModel
 from foveal.models.wrong_files import known_formats, refuse_wrong_file
-from foveal.tasks import DEFAULT_TASK, Task, task_named
+from foveal.tasks import DEFAULT_TASK, task_named
+from foveal.tasks.returns import check_returns, implied_kind
 
 #: One adapter for each runtime. The first that takes an object is used.
-ADAPTERS: list[type[Model]] = [KerasModel, KerasScores, TorchModel, RuntimeModel]
+ADAPTERS: list[type[Model]] = [KerasModel, KerasScores, GraphModel, TorchModel, RuntimeModel]
 
 
 def as_model(
@@ -63,9 +65,9 @@ def read_model_file(path: Path) -> object:
     return load_model(path)
 
 
-def carded_file(path: Path, card: ModelCard, assumed: dict[str, str]) -> Model:
-    """Open a file with a whole network again, once its card is complete."""
-    model = as_model(path, card.architecture.backbone_options.get("output")).private_copy("cpu")
+def carded_file(source: object, card: ModelCard, assumed: dict[str, str]) -> Model:
+    """Open a file with a whole network, or a file's function, again once its card is complete."""
+    model = as_model(source, card.architecture.backbone_options.get("output")).private_copy("cpu")
     return replace(model.with_card(card), assumptions=dict(assumed))
 
 
@@ -111,8 +113,13 @@ class _Indifferent(Model):
         return torch.zeros(len(images), self.outputs)
 
 
-def task_of(model: Model, kind: str | None) -> Task:
-    """Return the named kind of task. Where the model's card has that kind, it has names too."""
+def for_task(model: Model, kind: str | None, returns: str | None, precision: str) -> Model:
+    """Return the model as the user describes it. Where its card has that task, it has names too."""
+    kind = kind or implied_kind(returns) or None
     if model.card and kind in (None, model.card.own_task.kind):
-        return model.card.own_task
-    return DEFAULT_TASK if kind is None else task_named(kind)
+        task = model.card.own_task
+    else:
+        task = DEFAULT_TASK if kind is None else task_named(kind)
+        model = replace(model, assumes_classes=kind is None)
+    check_returns(returns, task.kind)
+    return replace(model, returns=returns or model.returns).using(task, precision)

@@ -45,13 +45,13 @@ def ends_in(*suffixes: str) -> Callable[[Path], bool]:
     return lambda path: path.suffix.lower() in suffixes
 
 
-def archives(name: str) -> Callable[[Path], bool]:
+def archives(*names: str) -> Callable[[Path], bool]:
     """Know a zip file by the name of a member, where several formats share a suffix like .pt."""
 
     def fits(path: Path) -> bool:
         try:
             with zipfile.ZipFile(path) as archive:
-                return any(Path(member).name == name for member in archive.namelist())
+                return any(Path(member).name in names for member in archive.namelist())
         except zipfile.BadZipFile:
             return False
 
@@ -59,6 +59,12 @@ def archives(name: str) -> Callable[[Path], bool]:
 
 
 FORMATS: list[FileFormat] = [
+    FileFormat("TorchScript", archives("constants.pkl"), "foveal.models.graphs.scripted:read_file"),
+    FileFormat(
+        "torch.export",
+        archives("archive_format", "serialized_exported_program.json"),
+        "foveal.models.graphs.exported:read_file",
+    ),
     FileFormat(
         "Keras",
         ends_in(".keras", ".h5", ".hdf5"),

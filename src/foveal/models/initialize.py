@@ -12,6 +12,7 @@ from foveal.models.families.vit import SECOND_HEADS
 
 #: A variance is among them, since a negative one gives NaN.
 _SCALE = re.compile(r"weight|gamma|lambda|scale|var|std|sigma")
+_FRESH_STATISTICS = {"running_mean": 0, "running_var": 1}
 
 
 def reinitialized(model: nn.Module, seed: int) -> nn.Module:
@@ -25,6 +26,10 @@ def reinitialized(model: nn.Module, seed: int) -> nn.Module:
         for module in fresh.modules():
             if hasattr(module, "reset_running_stats"):
                 module.reset_running_stats()  # type: ignore[operator]
+            else:  # a saved graph has a batch norm's statistics without its methods
+                for name, buffer in module.named_buffers(recurse=False):
+                    if name in _FRESH_STATISTICS:
+                        buffer.fill_(_FRESH_STATISTICS[name])
             for name, parameter in module.named_parameters(recurse=False):
                 parameter.copy_(_draw(name, parameter, generator))
     return fresh

@@ -80,7 +80,7 @@ class Model(ABC):
         return replace(self, purpose=task, precision=precision)
 
     def with_card(self, card: ModelCard) -> Self:
-        return replace(self, card=card, spec=InputSpec.stored(card))
+        return replace(self, card=card, returns=card.returns, spec=InputSpec.stored(card))
 
     @property
     def stored_card(self) -> ModelCard:

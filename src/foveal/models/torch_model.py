@@ -85,7 +85,8 @@ class TorchModel(Trainable):
             output=output,
             name=type(module).__name__,
             spec=InputSpec.of(module, mean, std),
-            card=getattr(module, "foveal_card", None),
+            card=(card := getattr(module, "foveal_card", None)),
+            returns=card and card.returns,
             assumptions=dict(assumptions_of(module)),
             file=vars(module).get("foveal_file"),
         )

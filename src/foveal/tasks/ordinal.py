@@ -142,6 +142,8 @@ class Ordinal(Task):
         if width == 1:
             halfway = logits.new_tensor([(a + b) / 2 for a, b in pairwise(self._scale())])
             return self.offset + self.scale * logits - halfway
+        if not self.grades:
+            raise cuts_or_grades(width)
         if self.outputs:
             logits = logits[:, [self.outputs.index(grade) for grade in self.grades]]
         cuts = [logits[:, k:].logsumexp(1) - logits[:, :k].logsumexp(1) for k in range(1, width)]

@@ -15,13 +15,15 @@ from foveal.errors import FovealError
 from foveal.evidence.faithfulness.settings import Removal
 from foveal.evidence.probe_batch import ImageProbe, ProbeBatch
 from foveal.heatmaps.arguments import checked_images, checked_targets
-from foveal.models.adapters import as_model, task_of
+from foveal.how_to import Door, advising
+from foveal.models.adapters import as_model, for_task
 from foveal.options import validated
 from foveal.stats.arrays import Array, same_maps
 
 _ROAD_NOISE = 0.01
 
 
+@advising(Door.PYTHON)
 def faithfulness(
     model: nn.Module,
     images: Tensor,
@@ -36,6 +38,7 @@ def faithfulness(
     batch_size: int | None = None,
     output: str | int | None = None,
     task: str | None = None,
+    returns: str | None = None,
 ) -> pd.DataFrame:
     """Return a row for each image, with the areas under its `deletion` and `insertion` curves.
 
@@ -53,7 +56,7 @@ def faithfulness(
         precision: "auto" and "fp32" run in float32. Or "bf16".
         batch_size: How many changed images share a pass. By default what suits the device.
         output: Where the model returns several tensors, the position or key of the logits.
-        task: As for `explain`. For a regressor, the curves follow its output.
+        task, returns: As for `explain`. For a regressor, the curves follow its output.
     """
     images = checked_images(images)
     heatmaps = np.asarray(maps.cpu() if isinstance(maps, Tensor) else maps, np.float64)
@@ -66,8 +69,7 @@ def faithfulness(
     if batch_size is not None and batch_size < 1:
         raise FovealError("batch_size must be 1 or more.")
     removal, targets, rows = validated(Removal, given), checked_targets(target, len(images)), []
-    network = as_model(model, output)
-    network = network.using(task_of(network, task), precision)
+    network = for_task(as_model(model, output), task, returns, precision)
     with network.running():
         for i, (image, heatmap) in enumerate(zip(images, heatmaps, strict=True)):
             own = None if targets is None else int(targets[i])

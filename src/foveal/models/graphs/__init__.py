@@ -1,0 +1,1 @@
+"""PyTorch's whole-model formats: TorchScript and `torch.export`."""
