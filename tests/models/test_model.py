@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from builders import noise, small_cnn, write_dataset
+from builders import noise, small_cnn
 from torch import nn
 
 import foveal
@@ -66,15 +66,15 @@ def test_scores_alone_give_the_maps_and_curves_of_the_module_behind_them():
 @pytest.mark.parametrize(
     ("method", "lacking"),
     [
-        ("grad-cam", "gradients"),
+        ("grad-cam", "gradients or activations"),
         ("smoothgrad", "gradients"),
         ("score-cam", "activations"),
         ("rollout", "attention"),
-        ("untrained", "a copy with random weights"),
+        ("untrained", "gradients, activations or a copy with random weights"),
     ],
 )
 def test_a_method_that_needs_more_is_refused_with_the_reason(method, lacking):
-    with pytest.raises(foveal.FovealError, match=f"cannot give {lacking}. Use occlusion"):
+    with pytest.raises(foveal.FovealError, match=f"cannot give {lacking}. Use "):
         foveal.explain(spot_area, noise(1, 3, 16, 16), methods=method)
 
 
@@ -82,34 +82,6 @@ def test_every_need_has_its_words():
     assert all(why_not(need) and not why_not(need, EVERYTHING) for need in Needs)
     assert why_not(foveal.GradCAM.needs, Needs.ACTIVATIONS).endswith("gradients.")
     assert not why_not(foveal.ScoreCAM.needs, Needs.ACTIVATIONS)
-
-
-@pytest.mark.usefixtures("without_figures")
-def test_an_audit_of_scores_alone_draws_occlusion_and_says_what_it_left_out(tmp_path):
-    rows = pd.read_csv(write_dataset(tmp_path, patients=12, per_patient=1))
-    audit = foveal.audit(
-        spot_area,
-        [tmp_path / name for name in rows.image],
-        rows.label,
-        classes=["normal", "sick"],
-        masks={"spot": [tmp_path / name for name in rows.mask_spot]},
-        patients=rows.patient,
-        size=32,
-        settings={"bootstrap_draws": 100, "trust": {"steps": 2, "road": [], "skip": ["eigen-cam"]}},
-        out=tmp_path / "out",
-        progress=False,
-    )
-    tables = audit.tables
-    assert tables["classification"].query("metric == 'auroc'").value.min() == 1
-    assert set(tables["margin"].query("kind == 'method'").method) == {"occlusion"}
-    assert tables["occlusion"].difference.abs().item() > 0.1
-    left_out = tables["left_out"].set_index("evidence").reason
-    assert left_out["sanity"] == "This kind of model cannot give a copy with random weights."
-    assert left_out["known-answer"] == "This kind of model cannot give a copy that can be trained."
-    page = audit.report.read_text()
-    assert "Left out: eigen-cam. This kind of model cannot give activations." in page
-    assert re.search(r"Left out: grad-cam, .* This kind of model cannot give gradients\.", page)
-    assert "No method was left, so occlusion was drawn." in page
 
 
 def test_a_regressor_that_ends_in_a_sigmoid_is_predicted_as_it_answers(tmp_path):

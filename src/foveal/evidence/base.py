@@ -38,8 +38,9 @@ MASKS = Need(
 )
 LEFT_OUT = Table(
     "left_out",
-    "model and kind of evidence that it lacks",
-    *(MODEL, text("evidence", "The kind of evidence"), text("reason", "What is missing")),
+    "model and kind of evidence or method that it lacks",
+    *(MODEL, text("evidence", "The kind of evidence, or the method or control")),
+    text("reason", "What is missing"),
 )
 
 

@@ -95,6 +95,8 @@ class StudiedModel:
     remedy: Remedy | None
     #: What its network can give beyond scores.
     gives: Needs = field(default=EVERYTHING, kw_only=True)
+    #: Why each of the usual methods and controls that it lacks was left out, by its key.
+    methods_left_out: dict[str, str] = field(default_factory=dict, kw_only=True)
     automatic: Automatic = field(default=Automatic(), kw_only=True)
 
     @property

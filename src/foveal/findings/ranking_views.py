@@ -29,10 +29,10 @@ def _advice(rows: pd.DataFrame, facts: Facts) -> View:
         words("Why", rows.reason),
         decimals("Margin", rows.margin, rows.low, rows.high),
         _test("Margin test", rows.margin_test, ("" for _ in rows.index)),
-        _test(
-            "Sanity test", rows.sanity_test, (f"similarity {decimal(r, 2)}" for r in rows.sanity)
-        ),
     ]
+    if rows.sanity.notna().any():
+        alike = (f"similarity {decimal(r, 2)}" for r in rows.sanity)
+        columns.append(_test("Sanity test", rows.sanity_test, alike))
     if rows.right.notna().any():
         right = (f"{percent(share, 0)} right" for share in rows.right)
         columns.append(_test("Known-answer test", rows.known_answer_test, right))
@@ -48,10 +48,13 @@ def _test(heading: str, results: pd.Series, numbers: Iterable[str]) -> Column:
 
 
 def _other_measures(rows: pd.DataFrame, facts: Facts) -> View:
-    columns = [
-        methods(rows),
-        decimals("Similarity for another class", rows.class_similarity, digits=2),
-        decimals("Similarity after a flip or noise", rows.stability, digits=2),
+    columns = [methods(rows)]
+    if rows.stability.notna().any():
+        columns += [
+            decimals("Similarity for another class", rows.class_similarity, digits=2),
+            decimals("Similarity after a flip or noise", rows.stability, digits=2),
+        ]
+    columns += [
         percents("Focus outside", rows.outside_share, digits=0),
         decimals("Cost", rows.cost, digits=0).with_hint("passes"),
     ]
@@ -71,11 +74,13 @@ def _other_measures(rows: pd.DataFrame, facts: Facts) -> View:
 def advice_sentences(rows: pd.DataFrame) -> Iterator[str]:
     """Yield how the advice was decided, if a model has these rows of the ranking."""
     if len(rows):
-        grounds = [
-            f"its maps correlated at {ALIKE} or more with those from random weights (the mean of "
-            f"{RANDOM_NETWORKS} networks)",
-            "its margin was clearly below a control's",
-        ]
+        grounds = []
+        if rows.sanity.notna().any():
+            grounds.append(
+                f"its maps correlated at {ALIKE} or more with those from random weights (the mean "
+                f"of {RANDOM_NETWORKS} networks)"
+            )
+        grounds.append("its margin was clearly below a control's")
         if rows.right.notna().any():
             grounds.append(f"it was right in clearly under {LEAST_RIGHT:.0%} of the known answers")
         yield (

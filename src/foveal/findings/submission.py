@@ -12,6 +12,7 @@ from foveal.evidence.mask_source import AUTOMATIC, sources
 from foveal.evidence.occlusion.evidence import OCCLUSION
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.facts import Facts
+from foveal.findings.left_out import left_out_sentences
 from foveal.findings.ranking import RANKING
 from foveal.findings.ranking_views import advice_sentences, ranking_views
 from foveal.report.submission import write_submission
@@ -25,6 +26,7 @@ def write_for_submission(study: StoredStudy, folder: Path) -> None:
         kinds = (k for k in KINDS if k.ran_for(study, model["name"]))
         sentences = [s for kind in kinds for s in kind.model_sentences(study, model)]
         sentences += advice_sentences(study.table(RANKING, model=model["name"]))
+        sentences += left_out_sentences(study, model["name"])
         paragraphs.append(" ".join(sentences))
     last = [sentence for kind in KINDS for sentence in kind.study_sentences(study)]
     paragraphs.append(" ".join([*last, *_inference(study)]))

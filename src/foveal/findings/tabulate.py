@@ -28,6 +28,8 @@ def write_tables(
 ) -> None:
     """`stored` starts without tables and gathers them. `show` is told how many models are done."""
     for done, results in enumerate(study.models, start=1):
+        for key, why in results.model.methods_left_out.items():
+            stored.add(LEFT_OUT, [{"evidence": key, "reason": why}], model=results.model.name)
         for kind in KINDS:
             if reason := kind.why_left_out(results.model):
                 row = {"evidence": kind.name, "reason": reason}

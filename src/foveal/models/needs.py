@@ -27,19 +27,26 @@ class CannotGive(FovealError):
 
 
 EVERYTHING = ~Needs.NOTHING
-#: A message names only the first of these that is lacking.
 _WORDS = {
-    Needs.TRAINABLE_COPY: "a copy that can be trained",
-    Needs.RANDOM_COPY: "a copy with random weights",
     Needs.GRADIENTS | Needs.ATTENTION_GRADIENTS | Needs.BACKWARD_PASSES: "gradients",
     Needs.ATTENTION: "attention",
     Needs.ACTIVATIONS | Needs.TOKENS: "activations",
+    Needs.RANDOM_COPY: "a copy with random weights",
+    Needs.TRAINABLE_COPY: "a copy that can be trained",
 }
 
 
 def why_not(needs: Needs, gives: Needs = Needs.NOTHING) -> str:
     """Return the sentence that names what the model lacks, or nothing if it gives all of it."""
-    for kinds, words in _WORDS.items():
-        if needs & kinds & ~gives:
-            return f"This kind of model cannot give {words}."
-    return ""
+    lacking = [words for kinds, words in _WORDS.items() if needs & kinds & ~gives]
+    if len(lacking) > 1:
+        lacking = [", ".join(lacking[:-1]), lacking[-1]]
+    return f"This kind of model cannot give {' or '.join(lacking)}." if lacking else ""
+
+
+def left_out_sentences(left_out: dict[str, str]) -> list[str]:
+    """Return a sentence for each reason, from the reasons of the methods that were left out."""
+    return [
+        f"Left out: {', '.join(key for key in left_out if left_out[key] == reason)}. {reason}"
+        for reason in dict.fromkeys(left_out.values())
+    ]

@@ -19,6 +19,8 @@ from foveal.data.records import Record
 from foveal.digests import file_hash, fingerprint
 from foveal.errors import raise_all
 from foveal.evidence.design.tables import PROBABILITIES
+from foveal.heatmaps.cams import GradCAM, GradCAMPlusPlus, LayerCAM
+from foveal.heatmaps.choice import choose, trial_image
 from foveal.heatmaps.engine import Explainer
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.result import Heatmaps
@@ -51,6 +53,7 @@ EXPLAINED_FILES = Table(
     *(flag("empty_<method>", "The map is constant"), *GEOMETRY),
     *optional(*(replace(one, name=f"{one.name}_<method>") for one in (PASSES, ERROR))),
 )
+_USUAL = GradCAM(), GradCAMPlusPlus(), LayerCAM()
 _PER_SHEET = 8
 _LONGEST_OVERLAY = 1024
 #: Without `reduce_jpeg`, so that overlays are drawn on all of the original's pixels.
@@ -60,6 +63,7 @@ _PARTS = ("overlays", "sheets", "maps")
 
 @dataclass(frozen=True)
 class Request:
+    #: Without any, the usual ones are drawn as far as the model allows.
     methods: Sequence[Method]
     target: str | None = None
     layer: str | None = None
@@ -85,6 +89,10 @@ def explain_files(
     """Write the folder, which replaces an earlier one only when it is whole. Returns its index."""
     card, rows = model.stored_card, list[dict[str, object]]()
     names, task = _distinct_names(files), card.own_task
+    left_out: dict[str, str] = {}
+    if not request.methods:
+        choice = choose(model.using(task), _USUAL, trial_image(model), request.layer)
+        request, left_out = replace(request, methods=choice.of(_USUAL)), choice.assumptions
     options = [{"name": method.name, **vars(method)} for method in request.methods]
     settings = vars(request) | {"methods": options, "model": card}
     with claim(out, "explanations") as folder:
@@ -116,7 +124,7 @@ def explain_files(
             EXPLAINED_FILES.write(index := pd.DataFrame(rows), arrays)
             _keep_earlier(folder, inputs, reporter)
         settings |= {"layers": maps.layer}
-        assumed = maps.assumptions | {
+        assumed = (maps.assumptions | left_out) | {
             f"approximation {key}": approximation(
                 key, index[f"passes_{key}"].to_numpy(), index[f"error_{key}"].to_numpy()
             )

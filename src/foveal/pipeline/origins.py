@@ -33,8 +33,8 @@ class Origin:
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
-        #: What the model can give, and which methods that leaves out. Known with the card.
-        self.gives, self.left_out = EVERYTHING, list[str]()
+        #: What the model can give, and why each method was left out. Known for a run.
+        self.gives, self.left_out = EVERYTHING, dict[str, str]()
 
     def stored_at(self) -> Path | None:
         """Return the file or folder from which the trained model was loaded, if that is known."""
@@ -126,18 +126,13 @@ class TrainedElsewhere(Origin):
 
     def card(self, task: Task, *, synthetic: bool) -> ModelCard:
         network = self.network(task, synthetic=synthetic)
-        self.assumptions, self.gives = network.assumptions, network.gives
-        if self.gives != EVERYTHING:
-            from foveal.pipeline.possible_methods import with_possible_methods
-
-            self.settings, self.left_out = with_possible_methods(self.settings, self.gives)
+        self.assumptions = network.assumptions
         return network.stored_card
 
     def warnings(self, given: list[str]) -> list[str]:
         return [
             "Foveal did not train this model. If it learned from the tested images or their "
             "patients, the results are too optimistic.",
-            *self.left_out,
             *super().warnings(given),
         ]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -17,6 +18,7 @@ from foveal.evidence.ratings.attached import attached_ratings
 from foveal.ingest.gather import gather
 from foveal.ingest.listing import Listing
 from foveal.models.card import ModelCard
+from foveal.models.needs import left_out_sentences
 from foveal.options import Options
 from foveal.pipeline.model_task import (
     require_known_labels,
@@ -35,7 +37,7 @@ from foveal.pipeline.remedies import (
 from foveal.private import private
 from foveal.progress import Reporter
 from foveal.stats.arrays import Array
-from foveal.tasks import Classes
+from foveal.tasks import Classes, Task
 
 if TYPE_CHECKING:
     from foveal.models.in_memory import ModelInMemory
@@ -90,7 +92,11 @@ def gather_and_plan(
     cohort = gather(study.datasets, study.task.task, study.task.label, given.listing, classes)
     for _, guess in cohort.guesses:
         reporter.say(guess)
-    return cohort, make_plans(study, cohort, to_run=to_run, given=given)
+    planned = make_plans(study, cohort, to_run=to_run, given=given)
+    for plan in planned.plans:
+        for sentence in left_out_sentences(plan.methods_left_out):
+            reporter.say(f"Model '{plan.name}': {sentence}")
+    return cohort, planned
 
 
 def make_plans(
@@ -152,8 +158,9 @@ def _plan(
     require_known_labels(task, images, cohort, model.name)
     folds, ratings, gflops = origin.folds(images, cohort, study.seed), pd.DataFrame(), 0.0
     if origin.has_network and (to_run or model.ratings):  # ratings name methods with their layers
-        model, gflops = _profiled(origin, card)
-        origin.settings = model
+        with prefixing(f"Model '{model.name}': "):
+            gflops = _look_into(origin, card, task, study.preset)
+        model = origin.settings
     if model.ratings:
         controls = [entry.key or entry.name for entry in model.heatmaps.controls]
         known = origin.methods(sorted(cohort.given_maps(images.index))) + controls
@@ -169,6 +176,7 @@ def _plan(
         folds=folds,
         has_network=origin.has_network,
         gives=origin.gives,
+        methods_left_out=origin.left_out,
         ratings=ratings,
         decisions=decisions,
         sections=tuple(part for _, part in (*model, *study) if isinstance(part, Options)),
@@ -207,14 +215,21 @@ def _require_labels(origin: Origin, images: pd.DataFrame, cohort: Cohort) -> Non
         )
 
 
-def _profiled(origin: Origin, card: ModelCard) -> tuple[ModelSettings, float]:
-    """Return the settings with the finer layer named, and the network's cost."""
-    model = origin.settings
-    if not (model.trust.sample or model.heatmaps.asks_for_finer):
-        return model, 0
-    with prefixing(f"Model '{model.name}': "):
-        gflops, finer = origin.skeleton(card).cost_and_finer_layer(card.preprocessing.shape)
-    return model.with_finer(finer), gflops
+def _look_into(origin: Origin, card: ModelCard, task: Task, preset: str) -> float:
+    """Name the finer layer, fit the methods to the network, and return its cost."""
+    from foveal.pipeline.possible_methods import names_methods, possible_with
+
+    model, gflops = origin.settings, 0.0
+    is_named, skeleton = names_methods(model.heatmaps, preset), cache(lambda: origin.skeleton(card))
+    if model.trust.sample or model.heatmaps.asks_for_finer:
+        gflops, finer = skeleton().cost_and_finer_layer(card.preprocessing.shape)
+        origin.settings = model.with_finer(finer)
+    if not origin.trains:
+        network = skeleton().with_card(card).using(task)
+        origin.settings, origin.gives, origin.left_out = possible_with(
+            network, origin.settings, named=is_named
+        )
+    return gflops
 
 
 def check_threshold(plan: Plan) -> None:

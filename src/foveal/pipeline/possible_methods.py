@@ -1,40 +1,82 @@
-"""Leave out the methods that a kind of model cannot serve, and say why."""
+"""Fit a study's methods to what a model can give."""
 
-from collections import defaultdict
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
 
 from foveal.config.settings import ModelSettings
-from foveal.heatmaps.perturbation import Occlusion
-from foveal.heatmaps.registry import method_named
-from foveal.heatmaps.settings import MethodEntry
+from foveal.config.study_file import read_preset
+from foveal.errors import FovealError
+from foveal.heatmaps.choice import choose, refusal, trial_image
+from foveal.heatmaps.mask_search import MaskSearch
+from foveal.heatmaps.method import Method
+from foveal.heatmaps.registry import METHODS, method_named
+from foveal.heatmaps.settings import DEFAULT_CONTROLS, HeatmapSettings, MethodEntry
+from foveal.models.model import Model
 from foveal.models.needs import Needs, why_not
-from foveal.report.wording import listed
+
+_COPIES = Needs.RANDOM_COPY | Needs.TRAINABLE_COPY
 
 
-def with_possible_methods(model: ModelSettings, gives: Needs) -> tuple[ModelSettings, list[str]]:
-    """Return the settings without those methods, and a sentence for each reason.
+class Possible(NamedTuple):
+    settings: ModelSettings
+    gives: Needs
+    #: The reason for each method and control that was left out, by its key.
+    left_out: dict[str, str]
 
-    If no method is left, occlusion is drawn, because it needs only scores.
-    """
-    left_out: dict[str, list[str]] = defaultdict(list)
 
-    def possible(entries: tuple[MethodEntry, ...]) -> tuple[MethodEntry, ...]:
-        kept = []
-        for entry in entries:
-            if reason := why_not(method_named(entry.name).needs, gives):
-                left_out[reason].append(entry.key or entry.name)
-            else:
-                kept.append(entry)
-        return tuple(kept)
+def names_methods(heatmaps: HeatmapSettings, preset: str) -> bool:
+    """Say whether the methods are the user's own list, and not the preset's."""
+    return heatmaps.methods != HeatmapSettings(**read_preset(preset)["heatmaps"]).methods
 
-    methods, controls = possible(model.heatmaps.methods), possible(model.heatmaps.controls)
-    said = [f"Left out: {listed(keys)}. {reason}" for reason, keys in left_out.items()]
-    if not methods:
-        methods = (MethodEntry(name=Occlusion.name),)
-        said.append(f"No method was left, so {Occlusion.name} was drawn. It needs only scores.")
-    gone = {key for keys in left_out.values() for key in keys}
-    skip = tuple(key for key in model.trust.skip if key not in gone)
+
+def possible_with(network: Model, model: ModelSettings, *, named: bool) -> Possible:
+    """Leave out the defaults that the network cannot serve, and stop at what the user named."""
+    heatmaps, image = model.heatmaps, trial_image(network)
+    withheld = Needs.NOTHING if _has_weights(network, image) else _COPIES
+    own_controls = heatmaps.controls if heatmaps.controls != DEFAULT_CONTROLS else ()
+    own = (*(heatmaps.methods if named else ()), *own_controls)
+    # An unknown name is reported later, together with the study's other mistakes.
+    for entry in (entry for entry in own if entry.name in METHODS):
+        needs = method_named(entry.name).needs
+        if cause := network.why_not(needs) or why_not(needs, ~withheld):
+            if entry in own_controls:
+                raise FovealError(
+                    f"The control '{entry.name}' does not work on {network.name}. {cause} Remove "
+                    "it from heatmaps.controls."
+                )
+            raise refusal(network, entry.name, cause)
+    usual = [
+        _method(entry) for entry in (*heatmaps.methods, *heatmaps.controls) if entry not in own
+    ]
+    choice = choose(network, usual, image, heatmaps.layer, withheld)
+
+    def kept(entries: tuple[MethodEntry, ...]) -> tuple[MethodEntry, ...]:
+        return tuple(e for e in entries if e in own or (e.key or e.name) not in choice.left_out)
+
+    methods = (*map(_entry, choice.added), *kept(heatmaps.methods))
+    skip = tuple(key for key in model.trust.skip if key not in choice.left_out)
+    drawn = {"methods": methods, "controls": kept(heatmaps.controls)}
     changes = {
-        "heatmaps": model.heatmaps.model_copy(update={"methods": methods, "controls": controls}),
+        "heatmaps": heatmaps.model_copy(update=drawn),
         "trust": model.trust.model_copy(update={"skip": skip}),
     }
-    return model.model_copy(update=changes), said
+    return Possible(model.model_copy(update=changes), network.gives & ~withheld, choice.left_out)
+
+
+def _has_weights(network: Model, image: Tensor) -> bool:
+    """Say whether random weights change the answer, which they do not in a mere wrapper."""
+    if Needs.RANDOM_COPY not in network.gives:
+        return False
+    return not torch.equal(network.randomized(0).logits(image), network.logits(image))
+
+
+def _method(entry: MethodEntry) -> Method:
+    return method_named(entry.name, dict(entry.model_extra or {}) | {"key": entry.key})
+
+
+def _entry(method: Method) -> MethodEntry:
+    """Name the budget among the options, so that the methods text states it."""
+    options = {"budget": method.budget} if isinstance(method, MaskSearch) else {}
+    return MethodEntry.model_validate({"name": method.name} | options)

@@ -12,6 +12,7 @@ from foveal.evidence.known_answer.tables import KNOWN_ANSWER
 from foveal.evidence.margin.evidence import Margin, closest
 from foveal.evidence.margin.tables import MARGIN, MARGIN_CONTROLS
 from foveal.evidence.wording import control_name
+from foveal.findings.left_out import is_impossible, methods_left_out
 from foveal.findings.questions.accuracy import Accuracy
 from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.ranking import RANKING, recommended
@@ -39,12 +40,17 @@ class WhichMethod(ModelQuestion):
         return replace(found, answer=self.best.method) if found.answer == YES else found
 
     def details(self) -> Iterator[str]:
-        if self.rule.answer == NOT_TESTED:
-            return
+        if self.rule.answer != NOT_TESTED:
+            yield from self._results()
+        for keys, why in methods_left_out(self.facts.study, self.facts.model):
+            yield self.say("not_drawn", names=keys, why=why)
+
+    def _results(self) -> Iterator[str]:
         yield self.say("as_good", names=self._advised("as-good"))
         yield self.say("avoid")
         if (known := self.facts.table(KNOWN_ANSWER)).empty:
-            yield self.say("no_known_answer", why=self.facts.why_left_out(KnownAnswer.name))
+            if not is_impossible(why := self.facts.why_left_out(KnownAnswer.name)):
+                yield self.say("no_known_answer", why=why)
         elif not known.counts.any():
             yield summary(self.facts.study, self.facts.model)
         else:
@@ -83,6 +89,14 @@ class WhichMethod(ModelQuestion):
         amount = estimate(lead.difference, lead.low, lead.high, digits_for(lead.difference))
         control = control_name(lead.control)
         return self.say("lead", control=control, amount=amount, is_clear=lead.low > 0)
+
+    @property
+    def lacks_sanity_test(self) -> bool:
+        return pd.isna(self.best.sanity)
+
+    @property
+    def has_searched(self) -> bool:
+        return "mask-search" in set(self._candidates.method)
 
     @property
     def has_known_answer(self) -> bool:
