@@ -18,6 +18,7 @@ from torch import nn
 
 import foveal
 from foveal import FovealError
+from foveal.data.preprocessing import Preprocessing
 from foveal.models.adapters import checkpoint_model, new_model
 from foveal.models.card import ModelCard
 from foveal.models.declared import Source
@@ -130,6 +131,24 @@ def test_the_settings_of_another_network_beside_a_checkpoint_are_not_taken(tmp_p
     assert {spec.source(key) for key in ("size", "mean")} == {Source.ASSUMED}
 
 
+@pytest.mark.parametrize(
+    ("saved", "steps"),
+    [
+        ({"args": Namespace(input_size=3, mean=[124, 116, 104], std=[58, 57, 57])}, {}),
+        ({"hyper_parameters": {"input_size": 512, "mean": 0.0, "std": 0.02}}, {}),
+        ({"hyper_parameters": {"image_size": [32, 64]}}, {"size": (32, 64)}),
+        (
+            {"args": Namespace(val_resize_size=40, val_crop_size=32)},
+            {"size": 32, "resize": "cover", "resize_to": 40, "round_crop": True},
+        ),
+    ],
+)
+def test_of_other_trainers_arguments_only_the_sure_ones_are_taken(saved, steps, tmp_path):
+    torch.save({"model": resnet().state_dict()} | saved, tmp_path / "other.pth")
+    spec = checkpoint_model(tmp_path / "other.pth", card()).spec
+    assert spec.steps == Preprocessing(**steps) and spec.source("std") is Source.ASSUMED
+
+
 def test_a_vits_position_embedding_tells_its_size(tmp_path):
     vit = timm.create_model("vit_tiny_patch16_224", num_classes=2, img_size=40, **VIT)
     torch.save(vit.state_dict(), tmp_path / "vit.pth")
@@ -170,6 +189,10 @@ def test_torchvisions_rescaling_survives_a_reload_and_is_asked_of_a_checkpoint(t
     with patch.object(torchvision.models, "get_model", small):
         save_model(new_model(described, "pretrained"), file)
         reloaded = foveal.load_model(file)
+        # An earlier release stored the card as it was given.
+        described_earlier = card("torchvision:inception_v3", {})
+        save_model(new_model(described_earlier, "pretrained").with_card(described_earlier), file)
+        assert foveal.load_model(file).transform_input
     assert (reloaded.transform_input, reloaded.aux_logits) == (True, False)
     torch.save(reloaded.state_dict(), tmp_path / "own.pth")
     with pytest.raises(FovealError, match=r"backbone_options = \{ transform_input = true \}"):

@@ -46,8 +46,8 @@ def load_checkpoint(path: Path, card: ModelCard, weights_key: str = "") -> nn.Mo
     # The weights show their number of outputs, their channels and perhaps their size.
     tried = _shaped(card, InputSpec.settle(said), len(card.classes) or 2)
     model = build(tried)
-    usual = card_of(model).model_dump(include={"mean", "std"})
-    shown = {"size": file.size(model) or _fixed_size(model)}
+    usual = card_of(model).model_dump(include={"mean", "std"}) | {"size": _fixed_size(model)}
+    shown = {"size": file.size(model)}
     inputs = InputSpec.settle([*said, (Source.BACKBONE, shown), (Source.ASSUMED, usual)])
     if (is_gray := file.is_gray(model)) or inputs.normalization.channels == "gray":
         inputs = inputs.in_gray(1 if is_gray else 3)

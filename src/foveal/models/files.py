@@ -81,6 +81,10 @@ def load_model(path: str | Path) -> nn.Module:
             f"{file} only describes the model file beside it. Give its path to foveal.audit or "
             "foveal.explain, without load_model."
         )
+    architecture = card.architecture
+    implied = migrate.implied_options(architecture.backbone, read_assumptions(file))
+    options = {"backbone_options": implied | architecture.backbone_options}
+    card = card.model_copy(update={"architecture": architecture.model_copy(update=options)})
     model, weights = build(card), WeightsFile(file)
     if card.architecture.head_hidden:
         for head in migrate.plain_heads(head_names(model), weights.tensors):

@@ -34,7 +34,10 @@ def of_processor(name: str, channels: int, *, download: bool) -> dict[str, Any]:
         said, _ = ImageProcessingMixin.get_image_processor_dict(name, local_files_only=not download)
     except OSError:
         return {}
-    return _watched(json.dumps(said, sort_keys=True), "L" if channels == 1 else "RGB")
+    try:
+        return _watched(json.dumps(said, sort_keys=True), "L" if channels == 1 else "RGB")
+    except Exception as error:  # it may be for another kind of input, or need a missing library
+        return {UNFOLLOWED: f"the model's image processor ({type(error).__name__}: {error})"}
 
 
 @cache
@@ -44,9 +47,7 @@ def _watched(text: str, mode: str) -> dict[str, Any]:
     said = json.loads(text)
     named = said.get("image_processor_type") or said.get("feature_extractor_type")
     named = (named or "ViTImageProcessor").replace("FeatureExtractor", "ImageProcessor")
-    if not (kind := getattr(transformers, named.removesuffix("Fast"), None)):
-        return {UNFOLLOWED: f"the image processor {named}, whose code is not in transformers"}
-    processor = kind.from_dict(said)
+    processor = getattr(transformers, named.removesuffix("Fast")).from_dict(said)
 
     def run(pixels: Array) -> Array:
         result = processor(Image.fromarray(pixels).convert(mode), return_tensors="pt")

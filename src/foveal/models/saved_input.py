@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import timm
 
 from foveal.data.geometry import shape_of, size_of
-from foveal.errors import prefixing
+from foveal.errors import FovealError
 from foveal.models.declared import Source, Statement
 from foveal.models.input_settings import given_input
 from foveal.models.processor import UNFOLLOWED
@@ -23,20 +24,24 @@ def saved_with(path: Path, arguments: Mapping[str, Any], backbone: str) -> Itera
         usual = timm.get_pretrained_cfg(str(arguments.get("model")).removeprefix("timm/"))
         given = {key: value for key, value in arguments.items() if value not in (None, "")}
         arguments = {key: getattr(usual, key, None) for key in _OF_TIMM} | given
-    for said in (arguments, _config_beside(path, backbone)):
-        with prefixing(f"The settings that are stored with {path} cannot be used: "):
-            found = of_timm(said)
-        yield Source.STORED, found
+    yield Source.STORED, _of_torchvision(arguments) or of_timm(arguments)
+    yield Source.STORED, of_timm(_config_beside(path, backbone))
 
 
 def of_timm(said: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the settings that repeat how timm prepares a test image."""
-    size = next(filter(None, map(said.get, _SIZES)), None)
-    size = list(size)[-2:] if isinstance(size, list | tuple) else size
-    found = given_input(size, None, said.get("mean"), said.get("std"))
+    """Return the settings that repeat how timm prepares a test image.
+
+    Another trainer may mean something else by these names, so a value that cannot be is left out.
+    """
+    size, found = next(filter(None, map(said.get, _SIZES)), None), dict[str, Any]()
+    with suppress(FovealError):
+        found |= given_input(list(size)[-2:] if isinstance(size, list | tuple) else size)
+    if all(isinstance(said.get(key), list | tuple) for key in ("mean", "std")):
+        with suppress(FovealError):
+            found |= given_input(mean=said["mean"], std=said["std"])
     if said.get("interpolation") in ("bilinear", "bicubic", "lanczos", "nearest"):
         found["interpolation"] = said["interpolation"]
-    if not (size and (share := said.get("crop_pct"))):
+    if not ("size" in found and (share := said.get("crop_pct"))):
         return found
     if (mode := said.get("crop_mode")) == "border":
         return found | {UNFOLLOWED: "timm's crop_mode 'border'"}
@@ -47,6 +52,14 @@ def of_timm(said: Mapping[str, Any]) -> dict[str, Any]:
         "resize_to": size_of((frame[0], frame[1])),
         "round_crop": True,
     }
+
+
+def _of_torchvision(said: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the crop that the arguments of torchvision's reference trainer describe."""
+    if not ((size := said.get("val_crop_size")) and (frame := said.get("val_resize_size"))):
+        return {}
+    crop = {"resize": "cover", "resize_to": frame, "round_crop": True}
+    return of_timm({"img_size": size, "interpolation": said.get("interpolation")}) | crop
 
 
 def _config_beside(path: Path, backbone: str) -> Mapping[str, Any]:

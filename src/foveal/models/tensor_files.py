@@ -108,7 +108,9 @@ def _arguments(stored: object) -> dict[str, Any]:
     said = next((getattr(one, "state", one) for one in found if one is not None), None)
     if not isinstance(said, dict):
         return {}
-    return {key: value for key, value in said.items() if _is_plain(value)}
+    # Among a module's own arguments, `input_size` is more often a number of features.
+    unsure = () if isinstance(stored, dict) and "args" in stored else ("input_size",)
+    return {key: value for key, value in said.items() if key not in unsure and _is_plain(value)}
 
 
 def _is_plain(value: object) -> bool:

@@ -178,6 +178,13 @@ NO_GUIDANCE = (
 )
 
 
+def implied_options(backbone: str, assumptions: Mapping[str, str]) -> dict[str, Any]:
+    """Return the switch that came with pretrained weights, which earlier cards did not hold."""
+    was_pretrained = "from the pretrained weights" in assumptions.get("weights", "")
+    is_rescaling = backbone == "torchvision:inception_v3" and was_pretrained
+    return {"transform_input": True} if is_rescaling else {}
+
+
 def plain_heads(heads: Iterable[str], tensors: Container[str]) -> list[str]:
     """Return the stored heads without a hidden layer. The first release gave it to one of two."""
     return [head for head in heads if f"{head}.weight" in tensors]
