@@ -10,23 +10,23 @@ __version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from foveal.api.audit import audit as audit
+    from foveal.api.explain import explain as explain
     from foveal.api.results import open_results as open_results
     from foveal.api.segment import segment as segment
     from foveal.errors import FovealError as FovealError
     from foveal.evidence.anatomy.align import align as align
     from foveal.evidence.faithfulness.measure import faithfulness as faithfulness
-    from foveal.heatmaps.engine import explain as explain
     from foveal.rating.analysis.analyze import analyze_ratings as analyze_ratings
     from foveal.rating.decisions.analyze import analyze_decisions as analyze_decisions
 
 _PUBLIC = {
     "api.audit": ["audit"],
+    "api.explain": ["explain"],
     "api.results": ["open_results"],
     "api.segment": ["segment"],
     "errors": ["FovealError"],
     "evidence.anatomy.align": ["align"],
     "evidence.faithfulness.measure": ["faithfulness"],
-    "heatmaps.engine": ["explain"],
     "rating.analysis.analyze": ["analyze_ratings"],
     "rating.decisions.analyze": ["analyze_decisions"],
     "heatmaps.cams": ["GradCAM", "GradCAMPlusPlus", "XGradCAM", "HiResCAM", "LayerCAM", "EigenCAM"],

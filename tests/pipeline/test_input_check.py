@@ -159,7 +159,7 @@ def test_the_fit_is_the_mean_auroc_of_the_tasks_questions(kind):
 
 
 @pytest.mark.usefixtures("without_figures")
-@pytest.mark.parametrize("door", ["audit", "foveal explain", "foveal run", "study file"])
+@pytest.mark.parametrize("door", ["audit", "explain", "foveal explain", "foveal run", "study file"])
 def test_the_line_of_a_stop_gives_the_models_own_probabilities_when_pasted(
     door, data, tmp_path, capsys
 ):

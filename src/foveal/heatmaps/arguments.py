@@ -22,7 +22,8 @@ def checked_images(images: Tensor) -> Tensor:
             "images must be floating-point numbers of the shape (N, channels, height, width), "
             f"not {images.dtype} of the shape {tuple(images.shape)}. For one, use image[None]."
         )
-    return images
+    has_colors_last = images.shape[3] in (1, 3) and images.shape[1] > 4  # as Keras has them
+    return images.movedim(3, 1).contiguous() if has_colors_last else images
 
 
 def checked_targets(target: int | ArrayLike | None, count: int) -> Tensor | None:

@@ -1,4 +1,4 @@
-"""`foveal.explain`: one pass per batch feeds every method."""
+"""Draw maps batch by batch. One pass feeds every method."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor, nn
+from torch import Tensor
 
 from foveal.errors import FovealError
 from foveal.heatmaps.arguments import checked_images, checked_targets
@@ -18,9 +18,7 @@ from foveal.heatmaps.registry import as_method
 from foveal.heatmaps.result import Heatmaps
 from foveal.heatmaps.scaling import finished
 from foveal.heatmaps.score_cam_fast import approximation
-from foveal.how_to import Door, advising
 from foveal.models import assumptions
-from foveal.models.adapters import as_model, for_task
 from foveal.models.declared import Source
 from foveal.models.inputs import Normalization
 from foveal.models.memory import ShrinkingBatch
@@ -39,45 +37,6 @@ _PRECISIONS = {
     "bfloat16": "The maps were computed in bfloat16.",
     "mixed": "The passes on masked images were computed in bfloat16, and all else in float32.",
 }
-
-
-@advising(Door.PYTHON)
-def explain(
-    model: nn.Module,
-    images: Tensor,
-    *,
-    methods: Sequence[str | Method] | str | Method = ("grad-cam",),
-    target: int | ArrayLike | None = None,
-    layer: str | None = None,
-    precision: str = "auto",
-    mean: Sequence[float] | None = None,
-    std: Sequence[float] | None = None,
-    batch_size: int = BATCH_SIZE,
-    output: str | int | None = None,
-    task: str | None = None,
-    returns: str | None = None,
-) -> Heatmaps:
-    """Draw heatmaps of a classifier, on the device where it is, and leave it as it was.
-
-    Args:
-        images: (N, C, H, W), normalized as the model expects.
-        methods: Names, or method objects that hold options.
-        target: The class to explain, for all images or for each. By default the predicted one.
-            For the other tasks: a cut, a finding, or 0 for a higher value and 1 for a lower one.
-        layer: A module's dotted name, "last-conv", or "last:NAME" for the last module so named.
-            By default the architecture's own.
-        precision: "auto" runs the shared pass in float32, and masked passes in bfloat16 where
-            the hardware has it. "fp32" and "bf16" hold for all passes.
-        mean, std: The normalization to undo for pictures. By default the model's.
-        batch_size: How many images share a pass. Fewer do if memory runs out.
-        output: Where the model returns several tensors, the position or key of the logits.
-        task: "classes", "ordinal", "multilabel" or "regression". By default what Foveal trained
-            the model for, and else classes.
-        returns: "logits", "probabilities", "cuts" or "value". Needed only where Foveal asks.
-    """
-    network = as_model(model, output, mean, std)
-    explainer = Explainer(for_task(network, task, returns, precision), methods, layer)
-    return explainer.explain(images, target, batch_size)
 
 
 class Explainer:

@@ -47,12 +47,20 @@ class _Colors(Options):
 
 
 def given_input(
-    size: Any = None, channels: Any = None, mean: Any = None, std: Any = None
+    size: Any = None,
+    channels: Any = None,
+    mean: Any = None,
+    std: Any = None,
+    *,
+    any_scale: bool = False,
 ) -> dict[str, Any]:
-    """Return those of the user's arguments that were given, as settings."""
+    """Return those of the user's arguments that were given, as settings.
+
+    `any_scale` is for images that are normalized already, where wrong values spoil only pictures.
+    """
     order = channels.lower() if isinstance(channels, str) else channels
     colors = validated(_Colors, {"channels": order, "mean": mean, "std": std})
-    if is_for_bytes(colors.mean, colors.std):
+    if not any_scale and is_for_bytes(colors.mean, colors.std):
         raise FovealError(FOR_BYTES)
     given = colors.model_dump(exclude_none=True)
     if size is not None:  # it may be a NumPy number or a torch.Size

@@ -125,11 +125,15 @@ class Model(ABC):
     def settle_input(
         self, given: dict[str, Any], declared: Iterable[Statement] | None = None
     ) -> InputSpec:
-        """Settle the whole input from the user's settings, and from what the model says."""
+        """Settle the whole input from the user's settings, and from what the model says.
+
+        A private copy has no card, so it is given what the original `declared`.
+        """
         _, height, width = self.fixed_shape
         fixed = {"size": (height, width)} if height and width else {}
-        own = self.declared() if declared is None else declared
-        spec = InputSpec.settle([(Source.GIVEN, given), *own, (Source.STORED, fixed)])
+        own = [*(self.declared() if declared is None else declared), (Source.STORED, fixed)]
+        own.sort(key=lambda statement: statement[0] is Source.ASSUMED)
+        spec = InputSpec.settle([(Source.GIVEN, given), *own])
         count, *shape = spec.shape
         if (needed := [height or shape[0], width or shape[1]]) != shape:
             raise FovealError(
