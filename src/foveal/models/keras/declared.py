@@ -23,7 +23,8 @@ def declared_by_keras(
     model: Any, layout: InputLayout, run: Callable[[Tensor], object]
 ) -> list[Statement]:
     """`run` passes (N, channels, height, width) through the model's own layers."""
-    size = (layout.height, layout.width) if layout.height and layout.width else None
+    is_built_for_one = not layout.is_fixed and layout.height and layout.width
+    size = (layout.height, layout.width) if is_built_for_one else None
     black, white = (_received(model, run, layout.plain_image(value)) for value in (0.0, 1.0))
     pixels = _BYTES if layout.takes_bytes else _pixels(black, white - black)
     return [(Source.STORED, pixels), (Source.ASSUMED, {"size": size})]
