@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -155,6 +157,28 @@ def test_random_and_trainable_copies_reach_every_weight_and_leave_the_model_alon
     assert all(one.value.grad is None for one in model.weights)
 
 
+def test_one_of_several_outputs_is_chosen_by_its_name_or_position():
+    pooled = layers.GlobalAveragePooling2D()(images := keras.Input(SHAPE))
+    heads = [layers.Dense(2, name=name)(pooled) for name in ("quality", "disease")]
+    model = keras.Model(images, heads)
+    for output in ("disease", 1):
+        assert as_model(model, output).logits(IMAGES).allclose(model(PIXELS)[1], atol=1e-6)
+    with pytest.raises(FovealError, match=r"quality.*disease"):
+        as_model(model).logits(IMAGES)
+    with pytest.raises(FovealError, match=r"\(3, 16, 24\).*channels first"):
+        as_model(model, 1).logits(PIXELS)
+
+
+def test_the_first_batch_norm_is_seen_behind_the_rescaling():
+    model = classifier(layers.Rescaling(1 / 255))
+    convolution, norm = model.layers[1].layers[:2]
+    network = as_model(model)
+    first = replace(network, spec=network.settle_input({}, network.declared())).first_batch_norm()
+    np.testing.assert_allclose(first.mean, norm.moving_mean.value)
+    expected = convolution(PIXELS / 255).permute(0, 3, 1, 2).detach()
+    np.testing.assert_allclose(first.receives(IMAGES), expected, atol=1e-6)
+
+
 def test_gray_images_without_an_axis_of_channels():
     model = classifier(layers.Reshape((16, 24, 1)), shape=(16, 24), ending=None)
     assert as_model(model).fixed_shape == (1, 16, 24)
@@ -170,11 +194,20 @@ def test_without_torch_beneath_it_a_model_gives_its_scores_and_the_way_to_more()
     assert not scores.why_not(Needs.NOTHING)
 
 
+class InTraining(keras.Layer):
+    def __init__(self, inner):
+        super().__init__()
+        self.inner = inner
+
+    def call(self, x):
+        return self.inner(x, training=True)
+
+
 def test_models_that_cannot_be_tested_get_the_cause():
     images, age = keras.Input(SHAPE), keras.Input((1,), name="age")
     pooled = layers.GlobalAveragePooling2D()(images)
-    learning = layers.Dense(2)(layers.BatchNormalization()(pooled, training=True))
-    random = layers.Dropout(0.5)(images, training=True)
+    learning = layers.Dense(2)(InTraining(layers.BatchNormalization())(pooled))
+    random = InTraining(layers.Dropout(0.5))(images)
     patched = classifier()
     patched.layers[-1].call = lambda x, training: x[:, :3]
     for model, message in [
@@ -190,3 +223,11 @@ def test_models_that_cannot_be_tested_get_the_cause():
     ]:
         with pytest.raises(FovealError, match=message):
             as_model(model)
+
+
+def test_a_cam_follows_a_crop_within_the_model():
+    inner, whole = classifier(shape=(8, 12, 3)), classifier(layers.CenterCrop(8, 12))
+    part = foveal.explain(inner, IMAGES[:, :, 4:12, 6:18], target=0)["grad-cam"]
+    found = foveal.explain(whole, IMAGES, target=0)["grad-cam"]
+    assert not found[:, :2].any()
+    assert np.corrcoef(found[:, 4:12, 6:18].ravel(), part.ravel())[0, 1] > 0.9

@@ -18,7 +18,7 @@ from foveal.models.function_model import FunctionModel
 from foveal.models.hardware import true_float32
 from foveal.models.inputs import FixedShape, InputSpec
 from foveal.models.keras.declared import declared_by_keras
-from foveal.models.keras.layout import InputLayout
+from foveal.models.keras.layout import Layout
 from foveal.models.model import PerColor
 from foveal.models.needs import Needs
 from foveal.models.torch_model import TorchModel
@@ -44,12 +44,18 @@ class KerasModel(TorchModel):
         from foveal.models.keras.network import KerasNetwork
 
         with torch.inference_mode(False), torch.no_grad(), true_float32():
-            network = KerasNetwork(given, layout := InputLayout.of(given))
+            network = KerasNetwork(given, layout := Layout.of(given))
             with naming_failures(network, layout.plain_image(0)):
                 network.check()
             said = declared_by_keras(given, layout, network.in_keras_alone)
         spec = InputSpec.of_prepared([(Source.GIVEN, {"mean": mean, "std": std}), *said])
-        return cls(module=network, name=given.name, spec=spec, output=output, statements=said)
+        return cls(
+            module=network,
+            name=given.name,
+            spec=spec,
+            output=layout.key_of(output),
+            statements=said,
+        )
 
     @property
     def fixed_shape(self) -> FixedShape:
@@ -80,7 +86,7 @@ class KerasModel(TorchModel):
 class KerasScores(FunctionModel):
     """A model of Keras 2, or of Keras 3 on another backend, into which torch cannot see."""
 
-    layout: InputLayout
+    layout: Layout
     statements: list[Statement]
 
     @classmethod
@@ -89,7 +95,7 @@ class KerasScores(FunctionModel):
     ) -> Self | None:
         if not _is_keras(given):
             return None
-        layout = InputLayout.of(given)
+        layout = Layout.of(given)
         function = partial(_predict, given, layout)
         said = declared_by_keras(given, layout, lambda one: function(one.movedim(1, 3).numpy()))
         spec = InputSpec.of_prepared([(Source.GIVEN, {"mean": mean, "std": std}), *said])
@@ -127,9 +133,8 @@ def _is_keras(given: object) -> bool:
     )
 
 
-def _predict(model: Any, layout: InputLayout, pixels: Array) -> object:
+def _predict(model: Any, layout: Layout, pixels: Array) -> object:
     images = layout.arrange(torch.from_numpy(pixels).movedim(3, 1)).contiguous().numpy()
     if layout.takes_bytes:
         images = images.round().clip(0, 255).astype(np.uint8)
-    outputs = model(images, training=False)
-    return tuple(outputs) if isinstance(outputs, list) else outputs
+    return layout.named(model(images, training=False))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from foveal.models.declared import Source, Statement
-from foveal.models.keras.layout import InputLayout
+from foveal.models.keras.layout import Layout
 from foveal.models.keras.overrides import override
 
 _BYTES, _SHARES = {"mean": 0, "std": 1 / 255}, {"mean": 0, "std": 1}
@@ -20,7 +20,7 @@ class _Reached(BaseException):
 
 
 def declared_by_keras(
-    model: Any, layout: InputLayout, run: Callable[[Tensor], object]
+    model: Any, layout: Layout, run: Callable[[Tensor], object]
 ) -> list[Statement]:
     """`run` passes (N, channels, height, width) through the model's own layers."""
     is_built_for_one = not layout.is_fixed and layout.height and layout.width

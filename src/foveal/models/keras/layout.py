@@ -1,4 +1,4 @@
-"""The shape in which a Keras model takes its images. This works for Keras 2 and any backend."""
+"""How a Keras model takes its images and gives its outputs, in Keras 2 or on any backend."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -7,13 +7,14 @@ import torch
 from torch import Tensor
 
 from foveal.errors import FovealError
+from foveal.models.failures import ModelFailure
 from foveal.models.inputs import FixedShape
 
 _USUAL_SIDE = 224
 
 
 @dataclass(frozen=True)
-class InputLayout:
+class Layout:
     height: int | None
     width: int | None
     channels: int
@@ -22,6 +23,8 @@ class InputLayout:
     #: Whether the model takes no other size. One with its own `call` does not say.
     is_fixed: bool
     takes_bytes: bool
+    #: The layers whose outputs it returns, if it has a graph.
+    outputs: tuple[str, ...]
 
     @classmethod
     def of(cls, model: Any) -> Self:
@@ -30,8 +33,8 @@ class InputLayout:
                 f"The Keras model {model.name} has no weights yet. Give a trained model, or call "
                 "it on a batch of images and load its weights."
             )
-        inputs = getattr(model, "inputs", None)
-        if inputs and len(inputs) > 1:
+        inputs = getattr(model, "inputs", None) or []
+        if len(inputs) > 1:
             names = ", ".join(one.name for one in inputs)
             raise FovealError(
                 f"The Keras model {model.name} has several inputs ({names}), and Foveal passes "
@@ -39,7 +42,8 @@ class InputLayout:
                 "lambda images: model.predict_on_batch([images, np.repeat(values, len(images), 0)])"
             )
         built_for = (model.get_build_config() or {}).get("input_shape")
-        known = bool(inputs), bool(inputs) and "uint8" in str(inputs[0].dtype)
+        takes_bytes = any("uint8" in str(one.dtype) for one in inputs)
+        known = bool(inputs), takes_bytes, tuple(getattr(model, "output_names", None) or ())
         match shape := tuple(inputs[0].shape if inputs else built_for or (None, None, None, 3)):
             case _, height, width, 1 | 3 as channels:
                 return cls(height, width, channels, 3, *known)
@@ -66,4 +70,25 @@ class InputLayout:
 
     def arrange(self, images: Tensor) -> Tensor:
         """Turn (N, channels, height, width) into the model's own order of axes."""
+        sides = zip(self.fixed_shape, images.shape[1:], strict=True)
+        if any(fixed not in (None, side) for fixed, side in sides):
+            shape = ", ".join(str(side or "any") for side in self.fixed_shape)
+            raise ModelFailure(
+                f"The Keras model takes images of the shape ({shape}), as (channels, height, "
+                f"width), not {tuple(images.shape[1:])}. Foveal's tensors have the channels first."
+            )
         return images.squeeze(1) if self.axis is None else images.movedim(1, self.axis)
+
+    def named(self, outputs: Any) -> Any:
+        """Give several outputs the names of their layers, or else their positions."""
+        if not isinstance(outputs, list | tuple):
+            return outputs
+        return dict(zip(self._keys(len(outputs)), outputs, strict=True))
+
+    def key_of(self, output: str | int | None) -> str | int | None:
+        """Return the name of the output that the user chose by its name or its position."""
+        by_position = {str(place): key for place, key in enumerate(self._keys(len(self.outputs)))}
+        return by_position.get(str(output), output)
+
+    def _keys(self, count: int) -> tuple[str, ...]:
+        return self.outputs if len(set(self.outputs)) == count else tuple(map(str, range(count)))

@@ -16,10 +16,10 @@ import torch
 from torch import Tensor, nn
 
 from foveal.errors import FovealError
-from foveal.models.keras.layout import InputLayout
+from foveal.models.keras.layout import Layout
 from foveal.models.keras.library import keras
 from foveal.models.keras.overrides import override
-from foveal.models.keras.parts import Held, Part, torch_steps
+from foveal.models.keras.parts import Part, hold, torch_steps
 
 #: A deep network gives outputs that differ by up to this share if it sums in another order.
 _ROUNDING = 2e-3
@@ -36,14 +36,15 @@ class _Source:
     model: Any
     #: The layer or operation behind each part, by the part's dotted name.
     layers: dict[str, Any] = field(default_factory=dict)
-    held: list[tuple[str, Held]] = field(default_factory=list)
+    #: The variables with which Keras computes, each with the part and the name of its copy.
+    held: list[tuple[Any, str, str]] = field(default_factory=list)
 
     def __deepcopy__(self, _memo: object) -> Self:
         return self
 
 
 class KerasNetwork(nn.Module):
-    def __init__(self, model: Any, layout: InputLayout) -> None:
+    def __init__(self, model: Any, layout: Layout) -> None:
         super().__init__()
         self.source, self.layout = _Source(model), layout
         formats = (getattr(layer, "data_format", None) for layer in model._flatten_layers())
@@ -55,12 +56,12 @@ class KerasNetwork(nn.Module):
     def forward(self, images: Tensor) -> Any:
         grids, scope = _Grids(self.data_format), keras.StatelessScope()
         modules = dict(self.named_modules())
-        for path, held in self.source.held:
-            scope.add_update((held.variable, held.value_in(modules[path])))
+        for variable, path, name in self.source.held:
+            scope.add_update((variable, getattr(modules[path], name)))
         with _inferring(self.source.model, scope, images.device) as undo:
             for name, layer in self.source.layers.items():
                 override(undo, layer, call=partial(grids.call, modules[name], layer, layer.call))
-            return self.source.model(self.layout.arrange(images), training=False)
+            return self.layout.named(self.source.model(self.layout.arrange(images), training=False))
 
     def in_keras_alone(self, images: Tensor) -> Any:
         """Return what the Keras model gives in float32, with none of its layers replaced."""
@@ -74,7 +75,7 @@ class KerasNetwork(nn.Module):
             outputs = model(self.layout.arrange(images), training=False)
         if any(map(is_not, map(scope.get_current_value, model.variables), values)):
             raise FovealError(f"A pass changes the Keras model {model.name}. {_STILL_TRAINING}")
-        return outputs
+        return self.layout.named(outputs)
 
     def check(self) -> None:
         """Stop unless it gives what Keras gives, for noise in the two usual ranges of pixels."""
@@ -108,8 +109,8 @@ class KerasNetwork(nn.Module):
             # Unlike `trainable_weights`, this list keeps the weights of a frozen layer.
             learned = {id(one) for one in owner._trainable_variables}
             for one in owner._trainable_variables + owner._non_trainable_variables:
-                held = Held.by(module, one, is_learned=id(one) in learned)
-                self.source.held.append((path, held))
+                name = hold(module, one, is_learned=id(one) in learned)
+                self.source.held.append((one, path, name))
 
 
 def _inner_layers(layer: Any) -> list[Any]:
@@ -142,7 +143,8 @@ class _Grids:
         def rest(first: Any) -> Any:
             if part.steps:
                 activation = getattr(layer, "activation", keras.activations.linear)
-                return self._to_torch(activation(self._to_keras(first)))
+                is_linear = activation is keras.activations.linear
+                return first if is_linear else self._to_torch(activation(self._to_keras(first)))
             arguments = (self._to_keras(first), *given[1:]) if given else ()
             return self._to_torch(own_call(*arguments, **named))
 
@@ -150,17 +152,14 @@ class _Grids:
         return self._to_keras(part(self._to_torch(first), rest))
 
     def _to_torch(self, value: Any) -> Any:
-        if not self._is_grid(value):
-            return value
-        if value is not self._for_keras:
-            self._for_keras, self._for_torch = value, value.permute(0, 3, 1, 2)
-        return self._for_torch
+        if value is self._for_keras:
+            return self._for_torch
+        return value.permute(0, 3, 1, 2) if self._is_grid(value) else value
 
     def _to_keras(self, value: Any) -> Any:
         if not self._is_grid(value):
             return value
-        if value is not self._for_torch:
-            self._for_keras, self._for_torch = value.permute(0, 2, 3, 1), value
+        self._for_keras, self._for_torch = value.permute(0, 2, 3, 1), value
         return self._for_keras
 
     def _is_grid(self, value: Any) -> bool:

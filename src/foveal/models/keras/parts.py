@@ -5,9 +5,8 @@ Foveal does with a PyTorch network works on them, such as folding batch norms or
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from inspect import isfunction
-from typing import Any, Self
+from typing import Any
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -16,8 +15,6 @@ from foveal.models.borrow import copied
 from foveal.models.keras.library import keras
 
 layers = keras.layers
-#: torch's names for Keras's weights. They decide how a random copy draws each one.
-_TORCH_NAMES = {"kernel": "weight", "gamma": "weight", "beta": "bias"}
 _CONVOLUTIONS = layers.Conv2D, layers.DepthwiseConv2D, layers.SeparableConv2D
 
 
@@ -38,34 +35,16 @@ class Part(nn.Module):
         return rest(given)
 
 
-@dataclass(frozen=True)
-class Held:
-    """A variable of a layer that Keras computes, and the name of its copy in a module."""
-
-    variable: Any
-    name: str
-
-    @classmethod
-    def by(cls, module: nn.Module, variable: Any, *, is_learned: bool) -> Self:
-        name = _TORCH_NAMES.get(variable.name, variable.name.replace(".", "_"))
-        while hasattr(module, name):
-            name = f"next_{name}"
-        held, value = cls(variable, name), copy_of(variable)
-        if held._is_kernel:  # torch has the outputs first
-            value = value.movedim(-1, 0).contiguous()
-        if is_learned and value.is_floating_point():
-            module.register_parameter(name, nn.Parameter(value))
-        else:
-            module.register_buffer(name, value)
-        return held
-
-    def value_in(self, module: nn.Module) -> Tensor:
-        value = getattr(module, self.name)
-        return value.movedim(0, -1) if self._is_kernel else value
-
-    @property
-    def _is_kernel(self) -> bool:
-        return self.variable.name == "kernel" and len(self.variable.shape) > 1
+def hold(module: nn.Module, variable: Any, *, is_learned: bool) -> str:
+    """Give the module a copy of a variable with which Keras computes, and return its name there."""
+    name, value = variable.name.replace(".", "_"), copy_of(variable)
+    while hasattr(module, name):
+        name = f"next_{name}"
+    if is_learned and value.is_floating_point():
+        module.register_parameter(name, nn.Parameter(value))
+    else:
+        module.register_buffer(name, value)
+    return name
 
 
 def copy_of(variable: Any) -> Tensor:

@@ -14,6 +14,7 @@ import numpy as np
 
 from foveal.models.keras import keras_2
 from foveal.models.keras.library import keras
+from foveal.models.keras.pooling import AveragePooling2D
 
 Config = dict[str, Any]
 #: A tensor of the graph: its layer's name, which call of that layer, and which of its outputs.
@@ -77,6 +78,8 @@ class Builder:
         if found is None or library not in ("keras", "tf_keras"):
             what = "Lambda layer" if kind == "Lambda" else f"custom {kind}"
             raise CannotRebuild(f"the {what} '{config.get('name')}', which Foveal does not run")
+        if "Quantized" in str(config.get("dtype")):
+            raise CannotRebuild("quantized layers, which only Keras's own loader builds")
         options = {
             key: self._value(value)
             for key, value in config.items()
@@ -87,7 +90,7 @@ class Builder:
         _check_meaning(kind, options)
         if self.is_keras_2:
             found, options = keras_2.translated(found, options)
-        dtype = _dtype(config) if is_layer else config.get("dtype")
+        dtype = "float32" if is_layer else config.get("dtype")
         return found(**options, **({"dtype": dtype} if dtype else {}))
 
     def _value(self, value: Any, tensor_at: Callable[[Place], Any] | None = None) -> Any:
@@ -205,7 +208,7 @@ def _input_shape(described: Config) -> tuple[int | None, ...]:
 def _layer_class(kind: str) -> type | None:
     if kind in _OF_APPLICATIONS:
         return getattr(import_module(f"keras.src.applications.{_OF_APPLICATIONS[kind]}"), kind)
-    found = getattr(keras.layers, kind, None)
+    found = AveragePooling2D if kind == "AveragePooling2D" else getattr(keras.layers, kind, None)
     return found if isinstance(found, type) and kind not in _RUN_CODE else None
 
 
@@ -226,14 +229,6 @@ def _check_meaning(kind: str, options: Config) -> None:
         not kind.startswith("Random")
     ):
         raise CannotRebuild(f"{way} resizing, whose results differ between TensorFlow and torch")
-
-
-def _dtype(config: Config) -> str:
-    """Return float32, also for a layer that was trained in half precision. Quantized ones stay."""
-    policy = config.get("dtype")
-    if isinstance(policy, dict) and policy["class_name"] == "QuantizedDTypePolicy":
-        return f"{policy['config']['mode']}_from_float32"
-    return "float32"
 
 
 def _name(config: Config) -> str:
