@@ -36,11 +36,27 @@ class Scores:
     squash: str = ""
 
 
-class Flow(TorchFunctionMode):
+class Squashing(TorchFunctionMode):
+    """Notes only what the last sigmoid or softmax took, which costs far less than `Flow`."""
+
     def __init__(self, images: Tensor) -> None:
         super().__init__()
+        #: A copy of the argument, if that has a row for each image.
+        self.last: Tensor | None = None
+        self.count = len(images)
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__name__", "") in _SQUASHES:
+            first = next(_tensors([args, kwargs or {}]))
+            self.last = first.clone() if has_rows(first, self.count) else None
+        return func(*args, **(kwargs or {}))
+
+
+class Flow(Squashing):
+    def __init__(self, images: Tensor) -> None:
+        super().__init__(images)
         self.scores: list[Scores] = []
-        self.count, self._bits = len(images), dict[int, int]()
+        self._bits = dict[int, int]()
         self._histories = WeakTensorKeyDictionary()
         self._histories[images] = History()
         #: The bits of tensors that were made from weights alone, such as a normalized matrix.
@@ -56,9 +72,9 @@ class Flow(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, given = getattr(func, "__name__", ""), list(_tensors([args, kwargs or {}]))
         sources = [self._histories[tensor] for tensor in given if tensor in self._histories]
-        if sources and name in _SQUASHES and has_rows(given[0], self.count):
-            self.scores.append(Scores(given[0].clone(), _SQUASHES[name]))
-        result = func(*args, **(kwargs or {}))
+        result = super().__torch_function__(func, types, args, kwargs)
+        if sources and name in _SQUASHES and self.last is not None:
+            self.scores.append(Scores(self.last, _SQUASHES[name]))
         made = list(_tensors(args[0] if name == "__setitem__" else result))
         if not made:
             return result

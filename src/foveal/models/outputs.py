@@ -14,7 +14,7 @@ from torch.nn import functional
 from foveal import how_to
 from foveal.errors import FovealError
 from foveal.models.failures import is_built_by_foveal
-from foveal.models.flow import Flow, has_rows
+from foveal.models.flow import Flow, Squashing, has_rows
 from foveal.models.meaning import LINEAR, SQUASHED, Meaning
 from foveal.models.probabilities import Probabilities, are_shares
 from foveal.tasks import Multilabel, Regression, Task
@@ -53,6 +53,8 @@ class Output(Meaning):
         self._part = "0" if is_built_by_foveal(model) else None
         self._ending: _Ending | None = None
         self._several = False
+        #: Whether the logits are what the last sigmoid or softmax of a pass takes, as is usual.
+        self._is_last_taken = False
 
     def expect(self, task: Task, returns: str | None = None) -> None:
         """Say what the model is for, and what the user says that it returns, before any pass."""
@@ -61,6 +63,11 @@ class Output(Meaning):
             self._ending = _Ending()
 
     def logits(self, forward: Callable[[Tensor], object], images: Tensor) -> Tensor:
+        if self._is_last_taken:
+            with Squashing(images) as calls:
+                forward(images)
+            if calls.last is not None:
+                return self.as_logits(calls.last.reshape(len(images), -1))
         flow, count = Flow(images), len(images)
         with nullcontext() if self.width and not self.ending else flow:
             returned = forward(images)
@@ -80,6 +87,8 @@ class Output(Meaning):
         values = part.reshape(count, -1)
         if not self.width:
             self.settle(values.detach(), self._ending.name)
+            if self._ending.is_cut and flow.last is not None:
+                self._is_last_taken = _same(flow.last, part, exactly=True)
         return self.as_logits(values)
 
     def sentence(self, outputs: int = 0, what: str = "The model's output") -> str:
