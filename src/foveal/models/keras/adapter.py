@@ -19,7 +19,7 @@ from foveal.models.hardware import true_float32
 from foveal.models.inputs import FixedShape, InputSpec
 from foveal.models.keras.declared import declared_by_keras
 from foveal.models.keras.layout import Layout
-from foveal.models.model import PerColor
+from foveal.models.model import Model, PerColor
 from foveal.models.needs import Needs
 from foveal.models.torch_model import TorchModel
 from foveal.stats.arrays import Array
@@ -62,7 +62,7 @@ class KerasModel(TorchModel):
         return self.module.layout.fixed_shape
 
     def declared(self) -> Iterable[Statement]:
-        return self.statements
+        return [*Model.declared(self), *self.statements]
 
     def find_layer(self, layer: str | None, images: Tensor) -> str:
         """Take Keras's own name for a layer, even if it lies within a nested model."""
@@ -113,7 +113,7 @@ class KerasScores(FunctionModel):
         return self.layout.fixed_shape
 
     def declared(self) -> Iterable[Statement]:
-        return self.statements
+        return [*Model.declared(self), *self.statements]
 
     def why_not(self, needs: Needs) -> str:
         if not super().why_not(needs):
