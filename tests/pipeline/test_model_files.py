@@ -17,6 +17,8 @@ from runtime_files.synthetic import SHAPE
 import foveal
 from foveal.config.study_file import load_study
 from foveal.pipeline import run
+from foveal.pipeline.origins import origin_of
+from foveal.tasks import DEFAULT_TASK
 
 pytestmark = pytest.mark.usefixtures("without_figures")
 
@@ -87,6 +89,13 @@ def test_a_run_copies_the_file_resumes_and_notices_other_weights(study, tmp_path
         options = "--model", stored, "--method", "eigen-cam", "--out", maps
         assert command("explain", image, *options) == 0
         assert pd.read_csv(maps / "maps/index.csv").p_sick[0] == pytest.approx(expected[0, 1], 1e-4)
+    (model,) = load_study(study, model={"checkpoint": str(stored)}).models
+    card = (origin := origin_of(model)).card(DEFAULT_TASK, synthetic=False)
+    images = torch.from_numpy(prepared(study.parent, [image.name]))
+    assert card.classes == ("normal", "sick")
+    assert origin.skeleton(card).logits(images).softmax(1)[0].tolist() == pytest.approx(
+        first[0], 1e-4
+    )
 
 
 def test_explain_and_audit_take_what_the_file_says(study, tmp_path):

@@ -12,6 +12,8 @@ from foveal.errors import FovealError, missing_extra
 
 #: The name, before its suffix, of a model file's copy in a results folder.
 COPY = "network"
+#: The file with a stored model's card, and with its weights unless it has such a copy.
+MODEL_FILE = "model.safetensors"
 
 
 @dataclass(frozen=True)
@@ -102,9 +104,19 @@ def files_of(path: Path) -> list[Path]:
     return [path]
 
 
+def has_copy(path: Path) -> bool:
+    """Say whether this is a fold's folder, or its card, with a copy of a model file."""
+    card = path / MODEL_FILE if path.is_dir() else path
+    return card.name == MODEL_FILE and card.is_file() and bool(_copies(card.parent))
+
+
+def _copies(folder: Path) -> list[Path]:
+    return [file for file in folder.iterdir() if file.stem == COPY and format_of(file)]
+
+
 def copy_in(folder: Path) -> Path:
     """Return the model file that a run copied into this folder."""
-    if copies := [file for file in folder.iterdir() if file.stem == COPY and format_of(file)]:
+    if copies := _copies(folder):
         return copies[0]
     raise FovealError(
         f"{folder} lacks its copy of the model's file. Copy the whole folder of the fold, or give "

@@ -13,13 +13,13 @@ from foveal.errors import FovealError
 from foveal.models import assumptions
 from foveal.models.build import build
 from foveal.models.card import ModelCard
+from foveal.models.file_formats import MODEL_FILE
 from foveal.models.heads import head_names
 from foveal.models.inputs import InputSpec
 from foveal.models.model import Model
 from foveal.models.weights import WeightsFile
 from foveal.store import migrate
 
-MODEL_FILE = "model.safetensors"
 FORMAT_VERSION = 1
 
 

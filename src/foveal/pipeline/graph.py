@@ -14,6 +14,7 @@ from foveal.pipeline.origins import (
     InMemory,
     ModelFile,
     Origin,
+    StoredFile,
     Trained,
 )
 from foveal.pipeline.plan import Plan, Planned
@@ -47,6 +48,7 @@ _WAYS: dict[type[Origin], _Ways] = {
     Frozen: (FrozenModel, FrozenPredictions, [DrawnMaps]),
     Checkpoint: (CheckpointModel, ModelPredictions, [DrawnMaps]),
     ModelFile: (FileModel, ModelPredictions, [DrawnMaps]),
+    StoredFile: (FileModel, ModelPredictions, [DrawnMaps]),
     Function: (FunctionStage, ModelPredictions, [DrawnMaps]),
     InMemory: (InMemoryModel, ModelPredictions, [DrawnMaps]),
     GivenMaps: (NoModel, GivenPredictions, [ImportedMaps, DrawnMaps]),

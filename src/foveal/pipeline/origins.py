@@ -11,7 +11,7 @@ from foveal.data.cohort import Cohort
 from foveal.data.folds import Fold, testing_folds, training_folds
 from foveal.errors import FovealError
 from foveal.models.card import ModelCard
-from foveal.models.file_formats import format_of
+from foveal.models.file_formats import copy_in, format_of, has_copy
 from foveal.models.function_files import named_function
 from foveal.models.needs import EVERYTHING
 from foveal.models.wrong_files import known_formats, refuse_wrong_file
@@ -236,6 +236,33 @@ class ModelFile(Checkpoint):
         return carded_file(self.path, card, self.assumptions)
 
 
+class StoredFile(ModelFile):
+    """The copy of such a file in a results folder, with the card that it got there."""
+
+    @property
+    def path(self) -> Path:
+        return copy_in(self._folder)
+
+    def network(self, task: Task, *, synthetic: bool) -> "Model":
+        from foveal.models.adapters import stored_model
+        from foveal.models.model_file import contents
+
+        self.contents = contents(self.path)
+        return stored_model(self._folder)
+
+    def card(self, task: Task, *, synthetic: bool) -> ModelCard:
+        return TrainedElsewhere.card(self, task, synthetic=synthetic)
+
+    def warnings(self, given: list[str]) -> list[str]:
+        idle = idle_for_checkpoint(self.settings, is_file=False, is_foveals=True)
+        return [*TrainedElsewhere.warnings(self, given), *idle]
+
+    @property
+    def _folder(self) -> Path:
+        named = super().path
+        return named if named.is_dir() else named.parent
+
+
 class Function(ModelFile):
     """A function in one of the user's Python files. Nothing of it is copied."""
 
@@ -291,6 +318,8 @@ def origin_of(settings: ModelSettings, in_memory: "ModelInMemory | None" = None)
         return GivenMaps(settings)
     if named_function(settings.checkpoint):
         return Function(settings)
-    if settings.checkpoint:
-        return ModelFile(settings) if format_of(settings.checkpoint) else Checkpoint(settings)
+    if path := settings.checkpoint:
+        if format_of(path):
+            return ModelFile(settings)
+        return StoredFile(settings) if has_copy(path) else Checkpoint(settings)
     return Frozen(settings) if settings.training.head_only else Trained(settings)
