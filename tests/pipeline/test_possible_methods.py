@@ -1,12 +1,15 @@
 """Each model gets the evidence that it can give, and what is left out is named once."""
 
 import html
+import pickle
 import re
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from builders import small_cnn, tiny_study, write_dataset
+from builders import noise, small_cnn, tiny_study, write_dataset
 from torch import nn
 
 import foveal
@@ -125,3 +128,50 @@ def test_what_the_user_named_is_never_left_out(usual, heatmaps, message):
     settings = usual.model_copy(update={"heatmaps": own})
     with pytest.raises(foveal.FovealError, match=message):
         possible_with(as_model(blueness), settings, named="methods" in heatmaps)
+
+
+class Shifted(nn.Module):
+    """It rolls the image sideways, so that no layer's grid lies on it."""
+
+    def __init__(self):
+        super().__init__()
+        self.net = small_cnn()
+
+    def forward(self, images):
+        return self.net(images.roll(9, -1))
+
+
+WITHOUT_GRADIENTS = ["mask-search", "score-cam-fast", "score-cam", "eigen-cam"]
+TFLITE = Path(__file__).parents[1] / "runtime_files"
+
+
+@pytest.mark.parametrize(
+    ("model", "drawn", "cause"),
+    [
+        (blueness, ["mask-search"], "cannot give gradients"),
+        (TFLITE / "softmax.tflite", WITHOUT_GRADIENTS, "cannot give gradients"),
+        (TFLITE / "cropping.tflite", ["mask-search"], "cannot give gradients"),
+        (Shifted(), ["mask-search"], "rearranges"),
+    ],
+)
+def test_explain_and_a_run_choose_alike_and_a_named_method_is_refused(usual, model, drawn, cause):
+    images = noise(1, 3, 32, 48)
+    maps = foveal.explain(model, images)
+    assert list(maps) == drawn
+    assert re.match(f"Left out: grad-cam. .*{cause}", maps.assumptions["left out"])
+    with pytest.raises(foveal.FovealError, match=f"'grad-cam' .*{cause}.* Use mask-search") as stop:
+        foveal.explain(model, images, methods=["occlusion", "grad-cam", "center"])
+    assert str(pickle.loads(pickle.dumps(stop.value))) == str(stop.value)
+
+    network = as_model(model)
+    network = replace(network, spec=network.settle_input({"size": (32, 48)}))
+    found = possible_with(network, usual, named=False)
+    assert [entry.name for entry in found.settings.heatmaps.methods] == drawn
+    assert {"grad-cam", "untrained"} <= set(found.left_out) and not found.left_out.keys() & drawn
+
+
+def test_with_many_channels_the_fast_score_cam_stands_in_alone(monkeypatch):
+    monkeypatch.setattr("foveal.heatmaps.choice.MOST_CHANNELS", 7)
+    maps = foveal.explain(TFLITE / "softmax.tflite", noise(1, 3, 32, 48))
+    assert list(maps) == ["mask-search", "score-cam-fast", "eigen-cam"]
+    assert "Left out: score-cam. It takes 8 passes" in maps.assumptions["left out"]

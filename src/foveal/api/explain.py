@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -20,6 +21,8 @@ from foveal.data.pixels import PixelSettings
 from foveal.data.reading import read_all
 from foveal.errors import FovealError
 from foveal.heatmaps.arguments import checked_images
+from foveal.heatmaps.cams import GradCAM
+from foveal.heatmaps.choice import choose
 from foveal.heatmaps.engine import BATCH_SIZE, Explainer
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.result import Heatmaps
@@ -30,8 +33,11 @@ from foveal.models.declared import Source
 from foveal.models.input_settings import given_input
 from foveal.models.inputs import InputSpec
 from foveal.models.model import Model
+from foveal.models.needs import Refusal
 from foveal.pipeline.input_check import check_input
 from foveal.progress import Reporter
+
+_USUAL = (GradCAM(),)
 
 
 @advising(Door.PYTHON)
@@ -39,7 +45,7 @@ def explain(
     model: object,
     images: Tensor | ArrayLike | Sequence[Any],
     *,
-    methods: Sequence[str | Method] | str | Method = ("grad-cam",),
+    methods: Sequence[str | Method] | str | Method | None = None,
     target: int | ArrayLike | None = None,
     layer: str | None = None,
     precision: str = "auto",
@@ -57,7 +63,8 @@ def explain(
     Args:
         images: (N, C, H, W), normalized as the model expects. Or paths, PIL images or uint8
             arrays, which are prepared and checked as in `foveal.audit`.
-        methods: Names, or method objects that hold options.
+        methods: Names, or method objects that hold options. By default Grad-CAM, or else the
+            methods that the model allows.
         target: The class to explain, for all images or for each. By default the predicted one.
             For the other tasks: a cut, a finding, or 0 for a higher value and 1 for a lower one.
         layer: A module's dotted name, "last-conv", or "last:NAME" for the last module so named.
@@ -76,7 +83,13 @@ def explain(
     given = given_input(size, channels, mean, std, any_scale=not are_pictures)
     network = for_task(as_model(model, output), task, returns, precision)
     network, tensor = (_prepared if are_pictures else _as_prepared)(network, images, given)
-    return Explainer(network, methods, layer).explain(tensor, target, batch_size)
+    if methods is not None:
+        return Explainer(network, methods, layer).explain(tensor, target, batch_size)
+    with suppress(Refusal):  # tried first, since choosing costs a pass
+        return Explainer(network, _USUAL, layer).explain(tensor, target, batch_size)
+    choice = choose(network, _USUAL, tensor[:1], layer)
+    maps = Explainer(network, choice.of(_USUAL), layer).explain(tensor, target, batch_size)
+    return replace(maps, assumptions=maps.assumptions | choice.assumptions)
 
 
 def _are_pictures(images: object) -> bool:

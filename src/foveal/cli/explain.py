@@ -51,7 +51,8 @@ def explain(
             "--method",
             "--methods",
             help="Names, repeated or joined by commas. Options follow a colon, as in "
-            "score-cam:channels=64. Default: grad-cam, grad-cam++ and layer-cam.",
+            "score-cam:channels=64. Default: grad-cam, grad-cam++ and layer-cam, or else those "
+            "that the model allows.",
         ),
     ] = None,
     target: Annotated[
@@ -106,8 +107,7 @@ def explain(
 
     import_plugins(code_to_import(plugin, model))
     task = task or implied_kind(returns, split(classes)) or None
-    methods = names(method) or ["grad-cam", "grad-cam++", "layer-cam"]
-    request = Request([method_from_text(name) for name in methods], target, layer, precision)
+    request = Request([method_from_text(name) for name in names(method)], target, layer, precision)
     order = {"grades": split(grades)} if grades else {}
     if grades and (task != "ordinal" or set(split(grades) or ()) != set(split(classes) or ())):
         raise FovealError("--grades needs --task ordinal, and --classes with the same names.")

@@ -23,7 +23,7 @@ from foveal.models.declared import Source
 from foveal.models.inputs import Normalization
 from foveal.models.memory import ShrinkingBatch
 from foveal.models.model import Model
-from foveal.models.needs import Needs, why_not
+from foveal.models.needs import CannotGive, Needs, Refusal
 from foveal.models.probabilities import of_rounding
 from foveal.models.recording import Block, Recording, Taps
 from foveal.stats.arrays import Array
@@ -47,11 +47,8 @@ class Explainer:
     ) -> None:
         self.model, self.methods = model, _by_key(methods)
         for method in self.methods.values():
-            if lacking := why_not(method.needs, model.gives):
-                raise FovealError(
-                    f"'{method.name}' does not work on {model.name}. {lacking} Use occlusion, "
-                    "which needs only its scores."
-                )
+            if lacking := model.why_not(method.needs):
+                raise Refusal(method.name, model.name, lacking)
         self.layers: dict[str, str] = {}
         self._layer = layer
         self._blocks = {key: self._blocks_of(method) for key, method in self.methods.items()}
@@ -103,9 +100,9 @@ class Explainer:
             explains=[task.target_name(number, count) for number in drawn.targets],
         )
 
-    def passes(self, images: Tensor) -> dict[str, int]:
+    def passes(self, images: Tensor, targets: Tensor | None = None) -> dict[str, int]:
         """Return each method's further passes for one image, or stop if one does not fit."""
-        with self._shared_pass(images, None) as (_, captures):
+        with self._shared_pass(images, targets) as (_, captures):
             return {key: method.passes(captures[key]) for key, method in self.methods.items()}
 
     def _assumptions(self, drawn: Batch) -> dict[str, str]:
@@ -126,7 +123,10 @@ class Explainer:
         raw, facts = {}, {}
         with self._shared_pass(images, targets) as (seen, captures):
             for key, method in self.methods.items():
-                raw[key], facts[key] = cleaned(key, method(captures[key]), len(images))
+                try:
+                    raw[key], facts[key] = cleaned(key, method(captures[key]), len(images))
+                except CannotGive as error:
+                    raise Refusal(key, self.model.name, str(error)) from None
         said = seen.targets, self.model.task.probabilities(seen.logits), seen.logits
         return Batch(raw, facts, *(values.cpu().numpy() for values in said))
 
@@ -139,12 +139,21 @@ class Explainer:
             # The copies are ordinary tensors even if the caller's came from inference mode.
             images = images.detach().to(device, torch.float32, copy=True)
             targets = None if targets is None else targets.to(device, copy=True)
-            self._taps = self._taps or self._plan(images)
-            seen = self.model.record(images, self._taps, targets)
+            seen = self._record(images, targets)
             if targets is None and not self._is_classifier:
                 self.model.refuse_regressor(seen.logits, torch.zeros_like(images[0]))
                 self._is_classifier = True
             yield seen, {key: self._capture(key, images, seen) for key in self.methods}
+
+    def _record(self, images: Tensor, targets: Tensor | None) -> Recording:
+        try:
+            self._taps = self._taps or self._plan(images)
+            return self.model.record(images, self._taps, targets)
+        except CannotGive as error:
+            *others, last = self.methods
+            for key in others:  # to name the method that is to blame
+                Explainer(self.model, self.methods[key], self._layer).passes(images, targets)
+            raise Refusal(last, self.model.name, str(error)) from None
 
     def _capture(self, key: str, images: Tensor, seen: Recording) -> Capture:
         blocks, needs = self._blocks[key], self.methods[key].needs

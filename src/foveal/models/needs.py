@@ -26,6 +26,21 @@ class CannotGive(FovealError):
     """
 
 
+class Refusal(CannotGive):
+    """The error for a method that the user named: the cause, and what would work."""
+
+    def __init__(self, method: str, model: str, cause: str) -> None:
+        super().__init__(
+            f"'{method}' does not work on {model}. {cause} Use mask-search or occlusion, which "
+            "need only scores. Or name no method, and Foveal draws those that the model allows."
+        )
+        self.method, self.model, self.cause = method, model, cause
+
+    def __reduce__(self) -> tuple[type, tuple[str, str, str]]:
+        """Let a cluster's worker send it back."""
+        return Refusal, (self.method, self.model, self.cause)
+
+
 EVERYTHING = ~Needs.NOTHING
 _WORDS = {
     Needs.GRADIENTS | Needs.ATTENTION_GRADIENTS | Needs.BACKWARD_PASSES: "gradients",

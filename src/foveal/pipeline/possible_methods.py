@@ -8,13 +8,13 @@ from torch import Tensor
 from foveal.config.settings import ModelSettings
 from foveal.config.study_file import read_preset
 from foveal.errors import FovealError
-from foveal.heatmaps.choice import choose, refusal, trial_image
+from foveal.heatmaps.choice import choose, trial_image
 from foveal.heatmaps.mask_search import MaskSearch
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.registry import METHODS, method_named
 from foveal.heatmaps.settings import DEFAULT_CONTROLS, HeatmapSettings, MethodEntry
 from foveal.models.model import Model
-from foveal.models.needs import Needs, why_not
+from foveal.models.needs import Needs, Refusal, why_not
 
 _COPIES = Needs.RANDOM_COPY | Needs.TRAINABLE_COPY
 
@@ -46,7 +46,7 @@ def possible_with(network: Model, model: ModelSettings, *, named: bool) -> Possi
                     f"The control '{entry.name}' does not work on {network.name}. {cause} Remove "
                     "it from heatmaps.controls."
                 )
-            raise refusal(network, entry.name, cause)
+            raise Refusal(entry.name, network.name, cause)
     usual = [
         _method(entry) for entry in (*heatmaps.methods, *heatmaps.controls) if entry not in own
     ]
@@ -66,10 +66,11 @@ def possible_with(network: Model, model: ModelSettings, *, named: bool) -> Possi
 
 
 def _has_weights(network: Model, image: Tensor) -> bool:
-    """Say whether random weights change the answer, which they do not in a mere wrapper."""
+    """Say whether random weights give another answer. In a mere wrapper they do not."""
     if Needs.RANDOM_COPY not in network.gives:
         return False
-    return not torch.equal(network.randomized(0).logits(image), network.logits(image))
+    random = network.randomized(0).logits(image)
+    return bool(random.isfinite().all()) and not torch.equal(random, network.logits(image))
 
 
 def _method(entry: MethodEntry) -> Method:
