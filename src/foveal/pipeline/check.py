@@ -15,9 +15,11 @@ from foveal.data.cohort import Cohort, Note
 from foveal.data.cohort.sampling import spread_order
 from foveal.data.decoded import Decoded
 from foveal.data.preprocessing import Preprocessing
+from foveal.data.records import Record
 from foveal.digests import fingerprint
 from foveal.errors import FovealError
 from foveal.evidence.design.tables import NOTE_COLUMNS
+from foveal.evidence.mask_source import AUTOMATIC, GIVEN, marked_name, overall
 from foveal.ingest.manifests import manifest_as_used
 from foveal.pipeline.final_splits import with_final_splits
 from foveal.pipeline.plan import gather_and_plan
@@ -25,6 +27,7 @@ from foveal.private import with_names
 from foveal.progress import Reporter
 from foveal.render.overlay import outline_color, outlined
 from foveal.render.sheet import TILE, contact_sheet
+from foveal.segmentation.mask_files import mark_of
 from foveal.store.columns import integer, number, text
 from foveal.store.common_columns import DATASET, LABEL
 from foveal.store.described import describe_columns
@@ -131,7 +134,7 @@ def write_check(checked: DataCheck, out: Path, reporter: Reporter) -> None:
 
 def _sheet(checked: DataCheck) -> Image.Image:
     """Draw a few patients of each class, as cropped, with their masks."""
-    cohort, rows = checked.cohort, {}
+    cohort, rows, shown = checked.cohort, {}, list[Record]()
     for (dataset, label), images in checked.survey.images.groupby(["dataset", "label_group"]):
         chosen = spread_order(images, ["label_group"], checked.seed).head(_PER_CLASS)
         title = f"{dataset}: {label}, {len(images)} images"
@@ -140,9 +143,16 @@ def _sheet(checked: DataCheck) -> Image.Image:
         if images.withheld.any():
             title += ". Those with burned-in text are black"
         rows[title] = [(name, _tile(cohort, row)) for row, name in chosen.image.items()]
+        shown += [cohort.records[row] for row in chosen.index]
         if len(rows) == _MOST_ROWS:
             break
-    return contact_sheet(rows, {s: outline_color(i) for i, s in enumerate(cohort.structures)})
+    legend = {_marked(s, shown): outline_color(i) for i, s in enumerate(cohort.structures)}
+    return contact_sheet(rows, legend)
+
+
+def _marked(structure: str, records: list[Record]) -> str:
+    files = (record.masks[structure] for record in records if structure in record.masks)
+    return marked_name(structure, overall(AUTOMATIC if mark_of(file) else GIVEN for file in files))
 
 
 def _tile(cohort: Cohort, row: int) -> Image.Image:

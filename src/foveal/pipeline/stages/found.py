@@ -4,11 +4,13 @@ import json
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from foveal.data.decoded import Decoded
 from foveal.data.images import read_image
@@ -85,7 +87,8 @@ class FoundStage(Stage):
             with self.folder.replacing(f"{_WAITING}/{new[place].file}") as path:
                 _save(found_in(new[place].record, finder), path)
 
-        list(read_all(reporter, "Finding the anatomy", [one.record for one in new], look))
+        with one_thread_each():
+            list(read_all(reporter, "Finding the anatomy", [one.record for one in new], look))
         for file in by_file:
             shutil.copyfile(self._earlier(file)[0], draft / file)
 
@@ -129,6 +132,17 @@ class FoundStage(Stage):
     def _earlier(self, file: str) -> list[Path]:
         places = self.path / file, self.folder.root / _WAITING / file
         return [path for path in places if path.exists()]
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """Keep torch from starting threads of its own, while images are looked at side by side."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def found_in(record: Record, finder: Callable[[Array], Anatomy]) -> Anatomy:
