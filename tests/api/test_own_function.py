@@ -15,6 +15,7 @@ from foveal.data.tracing import traced
 
 pytestmark = pytest.mark.usefixtures("without_figures")
 QUICK = {"trust": {"sample": 0}, "bootstrap_draws": 100, "heatmaps": {"controls": []}}
+QUICK["anatomy"] = {"find": False}
 
 
 @pytest.fixture(scope="module")

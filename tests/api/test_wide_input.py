@@ -49,6 +49,7 @@ def audit(tmp_path_factory):
         "trust": {"sample": 4, "steps": 2, "known_answer": False},
         "bootstrap_draws": 100,
         "synthetic": True,
+        "anatomy": {"find": False},
     }
     return foveal.audit(
         red_detector(),
