@@ -14,6 +14,8 @@ from torch import nn
 import foveal
 from foveal.models.adapters import as_model
 from foveal.models.needs import Needs
+from foveal.training.objective import freeze
+from foveal.training.recipe import Recipe
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore::torch.jit.TracerWarning")
 IMAGES = noise(3, 1, 16, 24)
@@ -68,6 +70,18 @@ def test_a_file_gives_the_eager_modules_maps_and_batch_norm(folder, name):
     assert model.randomized(0).logits(IMAGES).allclose(as_model(NET).randomized(0).logits(IMAGES))
     with pytest.raises(foveal.FovealError, match=r"no module 'features' .* 'relu-2'"):
         foveal.explain(folder / name, IMAGES, layer="features")
+
+
+@pytest.mark.parametrize("name", ["scripted.pt", "exported.pt2"])
+def test_a_copy_learns_as_the_eager_modules_does(folder, name):
+    gradients = []
+    for given in NET, folder / name:
+        twin = as_model(given).trainable()
+        freeze(twin.module, Recipe(frozen_share=0.4), 0)
+        twin.training_logits(IMAGES)[:, 0].sum().backward()
+        gradients.append(twin.module.get_parameter(next(iter(twin.weights()))).grad is None)
+        gradients.append(list(twin.module.parameters())[-2].grad)
+    assert gradients[0] and gradients[2] and gradients[1].allclose(gradients[3])
 
 
 def test_objects_in_memory_do_too_and_stay_as_they_are():

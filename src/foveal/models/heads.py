@@ -22,6 +22,9 @@ def head_names(model: nn.Module) -> list[str]:
         layers = [layer for layer in holder.modules() if isinstance(layer, _LAYERS)]
         own = [names[m] for m in [m for m in layers if isinstance(m, nn.Linear)] or layers]
         found += own[-2:] if own and "dist" in own[-1] else own[-1:]
+    if not found:  # a saved graph has its layers' weights, but not their classes
+        matrices = [name for name, weight in model.named_parameters() if weight.ndim > 1]
+        found = [name.rpartition(".")[0] for name in matrices[-1:]]
     if not found:
         raise FovealError(f"{type(model).__name__} has no head. Choose another backbone.")
     return found
