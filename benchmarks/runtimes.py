@@ -10,6 +10,7 @@ Foveal starts from its usual tensor of floats.
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ import torch
 from timing import describe_machine
 
 from foveal.models.adapters import as_model
+from foveal.models.needs import CannotGive
 from foveal.models.recording import Taps
 
 TARGET, IMAGES, ROUNDS = 1.15, 8, 7
@@ -63,7 +65,9 @@ def measure(path):
     count = max(IMAGES, model.chunk(spec.steps.shape))
     pictures = np.random.default_rng(0).integers(0, 256, (count, *spec.steps.shape, 3), np.uint8)
     images = spec.images(pictures, model.device)
-    taps = Taps({model.find_layer(None, images): False})
+    taps = Taps()
+    with suppress(CannotGive):
+        taps.add_layers([model.find_layer(None, images)])
     rivals = [
         lambda: model.quick_logits(images),
         lambda: model.record(images, taps, None),

@@ -209,7 +209,7 @@ class RuntimeModel(FinalNumbers):
         mean, std = (
             np.mean(v) for v in (self.spec.normalization.mean, self.spec.normalization.std)
         )
-        return ((pixels - mean) / std).numpy()
+        return ((pixels - float(mean)) / float(std)).numpy()
 
 
 def _joined(name: str, branches: list[Tensor]) -> Features:

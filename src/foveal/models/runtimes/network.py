@@ -219,11 +219,11 @@ class Network(ABC):
 
     def _stored(self, images: Array) -> Array:
         if np.issubdtype(self.input.dtype, np.integer):
-            if stored := self.quantization(self.input.name):
-                images = np.rint(images / np.float32(stored.scale)) + np.float32(stored.zero)
-            else:
-                images = np.rint(images)
+            stored = self.quantization(self.input.name) or Quantization(1, 0)
             limits = np.iinfo(self.input.dtype.name)
+            images = images / np.float32(stored.scale)  # the only copy, since each costs time
+            np.rint(images, out=images)
+            images += stored.zero
             images.clip(limits.min, limits.max, out=images)
         return images.astype(self.input.dtype, copy=False)
 

@@ -129,7 +129,7 @@ class TfliteNetwork(Network):
 
     def _outputs(self) -> dict[str, str]:
         """Name the outputs as the file's signature does, which has the names of Keras."""
-        names = {}
+        names = dict[str, str]()
         for signature in map(self._model.SignatureDefs, range(self._model.SignatureDefsLength())):
             if signature.SubgraphIndex() == 0:
                 entries = map(signature.Outputs, range(signature.OutputsLength()))
@@ -171,7 +171,7 @@ class TfliteNetwork(Network):
 
     def _named(self, numbers: Array | int) -> tuple[str, ...]:
         """Name the tensors of a list. An absent list is 0, and an absent tensor is -1."""
-        listed = [] if isinstance(numbers, int) else numbers
+        listed: list[int] = [] if isinstance(numbers, int) else numbers.tolist()
         return tuple(self._names[number] for number in listed if number >= 0)
 
 
