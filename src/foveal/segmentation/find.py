@@ -1,17 +1,141 @@
-"""The entry to the segmenter: one picture in, its anatomy out."""
+"""The entry to the segmenter: one picture in, its anatomy out. All rules for declining are here."""
 
 from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from foveal.segmentation.anatomy import PHOTOGRAPH_STRUCTURES, Anatomy
+import numpy as np
+
+from foveal.segmentation import passes
+from foveal.segmentation.anatomy import BSCAN_STRUCTURES, PHOTOGRAPH_STRUCTURES, Anatomy, Eye
+from foveal.segmentation.bscan import mark_bscan
+from foveal.segmentation.kinds import is_bscan
+from foveal.segmentation.network import shipped_networks
+from foveal.segmentation.passes import Marked, Overview, Spot
+from foveal.segmentation.views import Window
 from foveal.stats.arrays import Array
 
-VERSION = 1  # Raise it when the weights or the rules change, so that stored masks are made again.
+VERSION = 2  # Raise it when the weights or the rules change, so that stored masks are made again.
+
+SMALLEST_SIDE = 64
+_LEAST_PHOTOGRAPH = 0.85  # the chance that the picture is a fundus photograph
+_LEAST_VESSELS = 0.004  # the share of the view in which vessels must show
+_LEAST_CHANCE = 0.4  # that the disc or the fovea is at its likeliest place
+_LEAST_OUTLINE = 0.8  # the Dice that the outliner expects of itself
+_LEAST_TRACING = 0.5
+_LEAST_SIDE = 0.8  # the chance of the likelier eye
+
+B_SCAN = "The picture is a B-scan."
+PHOTOGRAPH = "The picture is a fundus photograph."
+NO_RETINA = "The picture is not recognized as a fundus photograph or a B-scan."
+TOO_SMALL = f"The picture is under {SMALLEST_SIDE} pixels wide or high."
+TOO_POOR = "The picture is too poor to read: hardly a vessel shows."
+OUT_OF_VIEW = "The {} is out of view."
+NO_PLACE = "No one place is clearly the {}."
+NO_EDGE = "The disc's edge is too unclear to outline."
 
 
 def find_anatomy(picture: Array, structures: Collection[str] | None = None) -> Anatomy:
     """Mark the structures in a picture of RGB bytes, (height, width, 3), of any size.
 
-    `structures` limits the work to those named. The eye's side is always given if it can be told.
+    `structures` limits the work to those named, and changes none of their masks. The fovea comes
+    with the macula. The eye's side is always given if it can be told.
     """
+    if picture.ndim != 3 or picture.shape[2] != 3 or picture.dtype != np.uint8:
+        raise ValueError(f"Expected RGB bytes, and got {picture.dtype} of shape {picture.shape}.")
+    picture = np.ascontiguousarray(picture)
     wanted = PHOTOGRAPH_STRUCTURES if structures is None else structures
-    return Anatomy(kind="other", declined=dict.fromkeys(wanted, "The segmenter has no weights."))
+    if min(picture.shape[:2]) < SMALLEST_SIDE:
+        return Anatomy(kind="other", declined=dict.fromkeys(wanted, TOO_SMALL))
+    if is_bscan(picture):
+        return _bscan(picture, (*wanted, *BSCAN_STRUCTURES) if structures is None else wanted)
+    seen = passes.survey(shipped_networks()["finder"], picture)
+    if seen.photograph < _LEAST_PHOTOGRAPH:
+        return Anatomy(kind="other", declined=dict.fromkeys(wanted, NO_RETINA))
+    return Photograph(picture, seen).anatomy(wanted)
+
+
+def _bscan(picture: Array, wanted: Collection[str]) -> Anatomy:
+    layers = [name for name in wanted if name in BSCAN_STRUCTURES]
+    found = mark_bscan(picture, layers) if layers else Anatomy(kind="b-scan")
+    others = {name: B_SCAN for name in wanted if name not in layers}
+    return replace(found, declined=others | found.declined)
+
+
+@dataclass
+class Photograph:
+    """Each structure is either marked, or is the reason why it is not."""
+
+    picture: Array
+    seen: Overview
+
+    def anatomy(self, wanted: Collection[str]) -> Anatomy:
+        found = {
+            name: getattr(self, name) if name in PHOTOGRAPH_STRUCTURES else PHOTOGRAPH
+            for name in wanted
+        }
+        marked = {name: each for name, each in found.items() if isinstance(each, Marked)}
+        certainty = {name: each.certainty for name, each in marked.items()}
+        eye, certainty_of_eye = self._eye()
+        fovea = self.seen.fovea.point - (0.5 + 0.5j)  # The first pixel's center is (0, 0).
+        return Anatomy(
+            kind="photograph",
+            masks={name: each.mask(self.picture) for name, each in marked.items()},
+            fovea=(fovea.real, fovea.imag) if "macula" in marked else None,
+            eye=eye,
+            declined={name: each for name, each in found.items() if isinstance(each, str)},
+            certainty=certainty | ({"eye": certainty_of_eye} if eye else {}),
+        )
+
+    @cached_property
+    def disc(self) -> Marked | str:
+        spot = self.seen.disc
+        if doubt := self._doubt(spot, "disc"):
+            return doubt
+        outliner = shipped_networks()["outliner"]
+        found = passes.outline_disc(outliner, self.picture, spot.point, spot.diameter)
+        if found is None or found.certainty < _LEAST_OUTLINE:
+            return NO_EDGE
+        center, diameter = found.circle
+        if abs(center - spot.point) > 0.5 * max(diameter, spot.diameter):
+            return NO_PLACE.format("disc")
+        return Marked(found.window, found.scores, found.certainty * spot.chance)
+
+    @property
+    def macula(self) -> Marked | str:
+        """The lit part of the circle round the fovea whose radius is the disc's diameter."""
+        spot = self.seen.fovea
+        if doubt := self._doubt(spot, "fovea"):
+            return doubt
+        radius = self.disc.circle[1] if isinstance(self.disc, Marked) else spot.diameter
+        window = Window.square(spot.point, 2 * radius + 4)
+        steps = (np.arange(128, dtype=np.float32) + 0.5) / 128 * window.side
+        x, y = steps + (window.left - spot.point.real), steps + (window.top - spot.point.imag)
+        inside = radius - np.hypot(x[None], y[:, None])
+        lit = window.lit(self.picture, inside.shape)
+        return Marked(window, np.minimum(inside, window.side * (lit - 0.5)), spot.chance)
+
+    @property
+    def vessels(self) -> Marked | str:
+        seen = self.seen
+        if seen.vessels < _LEAST_VESSELS:
+            return TOO_POOR
+        tracer, spot = (
+            shipped_networks()["tracer"],
+            max(seen.disc, seen.fovea, key=lambda s: s.chance),
+        )
+        found = passes.trace_vessels(tracer, self.picture, seen.field, spot.diameter)
+        return found if found.certainty >= _LEAST_TRACING else TOO_POOR
+
+    def _doubt(self, spot: Spot, name: str) -> str | None:
+        if self.seen.vessels < _LEAST_VESSELS:
+            return TOO_POOR
+        if spot.absent > 0.5:
+            return OUT_OF_VIEW.format(name)
+        return NO_PLACE.format(name) if spot.chance < _LEAST_CHANCE else None
+
+    def _eye(self) -> tuple[Eye | None, float]:
+        right = self.seen.right_eye
+        if (chance := max(right, 1 - right)) < _LEAST_SIDE:
+            return None, chance
+        return "right" if right > 0.5 else "left", chance
