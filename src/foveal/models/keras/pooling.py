@@ -8,11 +8,9 @@ ops = keras.ops
 
 
 class AveragePooling2D(keras.layers.AveragePooling2D):  # type: ignore[misc]
-    """Padding takes no part in a mean. On torch, Keras before 3.16 repeats the edge instead."""
+    """Padding takes no part in a mean. On torch, Keras before 3.16 counts it if uneven."""
 
     def call(self, inputs: Any) -> Any:
-        if self.padding == "valid":
-            return super().call(inputs)
         first = 1 if self.data_format == "channels_last" else 2
         widths = [(0, 0)] * 4
         for axis, size, stride in zip(
@@ -20,6 +18,8 @@ class AveragePooling2D(keras.layers.AveragePooling2D):  # type: ignore[misc]
         ):
             total = max(0, size - 1 - (inputs.shape[axis] - 1) % stride)
             widths[axis] = total // 2, total - total // 2
+        if self.padding == "valid" or all(near == far for near, far in widths):
+            return super().call(inputs)
         means, filled = (
             ops.average_pool(
                 ops.pad(one, widths), self.pool_size, self.strides, "valid", self.data_format
