@@ -60,7 +60,8 @@ def torch_steps(layer: Any, data_format: str) -> dict[str, nn.Module]:
     if kind is layers.BatchNormalization:
         return _batch_norm(layer, data_format)
     if kind is layers.Dense and isfunction(activation):
-        linear = nn.Linear(*layer.kernel.shape, bias=layer.use_bias, device="meta")
+        inputs, outputs = layer.kernel.shape
+        linear = nn.Linear(inputs, outputs, bias=layer.use_bias, device="meta")
         _filled(linear, weight=copy_of(layer.kernel).T, bias=layer.bias)
         return {"linear": _InKerasOrder(linear, data_format)}
     if kind is layers.TorchModuleWrapper:  # its module would not read Keras's variables

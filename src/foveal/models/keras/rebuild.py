@@ -54,8 +54,8 @@ class Builder:
             dtype = "uint8" if config.get("dtype") == "uint8" else "float32"
             return keras.layers.InputLayer(batch_shape=shape, dtype=dtype, name=name)
         if kind == "Sequential":
-            name = _name(config) if isinstance(config, dict) else None
-            model = keras.Sequential(list(map(self._part, layers_in(described))), name=name)
+            own_name = _name(config) if isinstance(config, dict) else None
+            model = keras.Sequential(list(map(self._part, layers_in(described))), name=own_name)
         elif kind in ("Functional", "Model") and "input_layers" in config:
             model = self._functional(config)
         else:
