@@ -19,7 +19,7 @@ from foveal.training.recipe import Recipe
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore::torch.jit.TracerWarning")
 IMAGES = noise(3, 1, 16, 24)
-METHODS = ["layer-cam", foveal.IntegratedGradients(steps=2), foveal.ScoreCAM()]
+METHODS = ["layer-cam", foveal.IntegratedGradients(steps=2), "guided-backprop", foveal.ScoreCAM()]
 OPTIONS = {"methods": METHODS, "precision": "fp32", "mean": [0], "std": [1]}
 
 
@@ -79,7 +79,7 @@ def test_a_copy_learns_as_the_eager_modules_does(folder, name):
         twin = as_model(given).trainable()
         freeze(twin.module, Recipe(frozen_share=0.4), 0)
         twin.training_logits(IMAGES)[:, 0].sum().backward()
-        gradients.append(twin.module.get_parameter(next(iter(twin.weights()))).grad is None)
+        gradients.append(next(twin.module.parameters()).grad is None)
         gradients.append(list(twin.module.parameters())[-2].grad)
     assert gradients[0] and gradients[2] and gradients[1].allclose(gradients[3])
 
@@ -111,6 +111,19 @@ def test_a_graph_that_is_tied_to_its_batch_runs_in_parts(batch):
     program = torch.export.export(net, (IMAGES[:batch],))
     assert as_model(program).module.batch == batch
     assert_same(program, methods=METHODS if batch == 1 else METHODS[1])
+
+
+def test_a_part_that_ran_without_gradients_is_followed(tmp_path):
+    class Probe(Net):
+        def forward(self, images):
+            with torch.no_grad():
+                pooled = self.features(images).mean((2, 3))
+            return self.head(pooled)
+
+    program = torch.export.export(Probe().eval(), (IMAGES,))
+    torch.export.save(program, tmp_path / "probe.pt2")
+    assert_same(program)
+    assert_same(tmp_path / "probe.pt2")
 
 
 def test_a_graph_from_training_mode_is_refused():

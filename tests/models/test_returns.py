@@ -67,7 +67,7 @@ def test_a_grade_may_be_the_rounded_output_less_two(tmp_path):
 
 def test_pressures_are_not_taken_for_logits(tmp_path):
     pressure = of_grade(2, [12.0])
-    with pytest.raises(foveal.FovealError, match=r'"regression":\s+returns="value"'):
+    with pytest.raises(foveal.FovealError, match=r'measurement:\s+returns="value"'):
         audited(pressure, None, tmp_path)
     with pytest.raises(foveal.FovealError, match="measured value"):
         foveal.explain(pressure, IMAGES[:1])

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from foveal.errors import FovealError
 from foveal.models.build import build
-from foveal.models.card import ModelCard
+from foveal.models.card import IN_FILE, OF_FUNCTION, ModelCard
 from foveal.models.checkpoint import load_checkpoint, load_published
 from foveal.models.file_formats import copy_in, format_of
 from foveal.models.files import (
@@ -74,6 +74,11 @@ def carded_file(source: object, card: ModelCard, assumed: dict[str, str]) -> Mod
 def stored_model(path: Path) -> Model:
     """Open a model that Foveal stored, from its file or its folder."""
     if card := _describes_copy(file := stored_file(path)):
+        if card.architecture.backbone == IN_FILE + OF_FUNCTION:
+            raise FovealError(
+                f"{path} describes a function, whose code Foveal does not store. Give that "
+                "function again, as in vendor.py:predict."
+            )
         return carded_file(copy_in(file.parent), card, read_assumptions(file))
     return TorchModel.of(load_model(path))
 

@@ -18,6 +18,8 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 IN_MEMORY = "memory:"
 #: Begins that of a file which holds a whole network. The name of its format follows.
 IN_FILE = "file:"
+#: Takes the place of the format for a function in a Python file.
+OF_FUNCTION = "Python"
 
 
 class Architecture(Options):

@@ -1,6 +1,7 @@
 """The adapter for a plain function, from (images, height, width, channels) to scores."""
 
 import inspect
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -70,8 +71,9 @@ class FunctionModel(FinalNumbers):
         except Exception as error:  # the user's code can raise anything
             if is_out_of_memory(error):
                 raise
+            cause = textwrap.shorten(f"{type(error).__name__}: {error}", 300)
             raise ModelFailure(
-                f"{self.name} failed ({type(error).__name__}: {error}). It was given a float32 "
+                f"{self.name} failed ({cause}). It was given a float32 "
                 f"NumPy array of the shape {pixels.shape}: images, height, width and channels. It "
                 "must take any number of images, and return a row of scores for each. If it needs "
                 "another shape, give size and channels."

@@ -122,14 +122,11 @@ class Meaning:
         if (sign * logits).min() <= limit:
             return
         if (assumed and len(logits) >= _MANY) or sign * of_blank().to(sign.device) > limit:
-            meanings = {
-                "value": f"it is a measurement, for {how_to.name_task('regression')}",
-                "logits": "it is the logit of a class",
-            }
+            meanings = {"value": "it is a measurement", "logits": "it is the logit of a class"}
             raise FovealError(
                 f"{self.name} has one output, which is about {logits.mean():.0f} for these images "
-                "and never near 0. That looks like a measured value, such as an age. "
-                + how_to.ask_returns(meanings)
+                "and never near 0. That looks like a measured value, such as an age, which is for "
+                f"{how_to.name_task('regression')}. " + how_to.ask_returns(meanings)
             )
 
     def sentence(self, outputs: int = 0, what: str = "The model's output") -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from foveal.digests import file_hash
 from foveal.errors import FovealError
 from foveal.models import assumptions
-from foveal.models.card import IN_FILE, Architecture, ModelCard
+from foveal.models.card import IN_FILE, OF_FUNCTION, Architecture, ModelCard
 from foveal.models.declared import given_in
 from foveal.models.file_formats import COPY, files_of, format_of
 from foveal.models.files import MODEL_FILE
@@ -32,7 +32,7 @@ def function_model(
 ) -> tuple[Model, str]:
     """Do the same for a function from a Python file. Also return what identifies it."""
     own = ModelInMemory(function, device="cpu", output=output, returns=said.returns)
-    return _completed(own, said, "Python", output, own.name), own.identity
+    return _completed(own, said, OF_FUNCTION, output, own.name), own.identity
 
 
 def _completed(

@@ -8,16 +8,24 @@ they are read as such.
 import json
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, fx, nn
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_leaves
 
 from foveal.errors import FovealError
 from foveal.models.failures import ONE_INPUT
-from foveal.models.graphs.program import Graph, Program, Step, Value
+from foveal.models.graphs.program import (
+    WITHOUT_GRADIENTS,
+    ExportedGraph,
+    Graph,
+    Step,
+    Value,
+    inlined,
+)
 
 _SCHEMA = 8
 #: The numbers that the format gives to types and layouts.
@@ -37,10 +45,12 @@ _KEYWORD = 2
 _IF_TRUSTED = "If you trust the file, give foveal.audit the result of torch.export.load(path)."
 
 
-def read_file(path: Path) -> Program:
+def read_file(path: Path) -> ExportedGraph:
     try:
         with zipfile.ZipFile(path) as archive:
             return _from_archive(path, archive)
+    except FovealError:
+        raise
     except (LookupError, ValueError, TypeError, RuntimeError, zipfile.BadZipFile) as error:
         raise FovealError(
             f"{path} is damaged, or holds parts that Foveal does not read "
@@ -54,33 +64,39 @@ def is_exported(given: object) -> bool:
     return is_module or type(given).__name__ == "ExportedProgram"
 
 
-def read_object(given: Any) -> Program:
+def read_object(given: Any) -> ExportedGraph:
     module = given if isinstance(given, fx.GraphModule) else given.module()
     nodes, name = list(module.graph.nodes), "The exported model"
     inputs = [node for node in nodes if node.op == "placeholder"]
     _require_one(name, inputs)
-    weights = {node.name: node.target for node in nodes if node.op == "get_attr"}
-    tensors = {target: _attribute(module, target) for target in weights.values()}
-
-    def argument(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [argument(part) for part in value]
-        return Value(value.name) if isinstance(value, fx.Node) else value
-
-    steps = [
-        Step(
-            _name_of(node.target),
-            argument(node.args),
-            {key: argument(value) for key, value in node.kwargs.items()},
-            node.name,
-        )
-        for node in nodes
-        if node.op == "call_function"
-    ]
+    held = {node: _attribute(module, node.target) for node in nodes if node.op == "get_attr"}
+    tensors = {node.target: one for node, one in held.items() if isinstance(one, Tensor)}
+    weights = {node.name: node.target for node in held if node.target in tensors}
     shape = tuple(side if isinstance(side, int) else None for side in inputs[0].meta["val"].shape)
-    returned = module._out_spec.unflatten(argument(nodes[-1].args[0]))
-    graph = Graph(name, inputs[0].name, shape, steps, tree_map(argument, returned), weights)
-    return Program(graph, {key: one for key, one in tensors.items() if isinstance(one, Tensor)})
+    returned = module._out_spec.unflatten(_given(nodes[-1].args[0]))
+    steps = list(_calls(module))
+    graph = Graph(name, inputs[0].name, shape, steps, returned, weights)
+    return ExportedGraph(graph, tensors)
+
+
+def _calls(module: Any) -> Iterator[Step]:
+    for node in (node for node in module.graph.nodes if node.op == "call_function"):
+        keywords = {key: _given(value) for key, value in node.kwargs.items()}
+        step = Step(_name_of(node.target), _given(node.args), keywords, node.name)
+        if not step.operation.endswith(WITHOUT_GRADIENTS):
+            yield step
+            continue
+        inner = module.get_submodule(node.args[1].target)
+        inputs = [one.name for one in inner.graph.find_nodes(op="placeholder")]
+        outputs = _given(inner.graph.output_node().args[0])
+        call = replace(step, arguments=step.arguments[2:])
+        yield from inlined(call, inputs, list(_calls(inner)), outputs)
+
+
+def _given(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_given(part) for part in value]
+    return Value(value.name) if isinstance(value, fx.Node) else value
 
 
 def _attribute(module: nn.Module, name: str) -> object:
@@ -98,7 +114,7 @@ def _require_one(name: object, inputs: list[Any]) -> None:
         raise FovealError(f"{name} takes {len(inputs)} inputs. {ONE_INPUT}")
 
 
-def _from_archive(path: Path, archive: zipfile.ZipFile) -> Program:
+def _from_archive(path: Path, archive: zipfile.ZipFile) -> ExportedGraph:
     members = {name.partition("/")[2]: name for name in archive.namelist()}
     if "models/model.json" not in members and any("aotinductor" in name for name in members):
         raise FovealError(
@@ -128,7 +144,7 @@ def _from_archive(path: Path, archive: zipfile.ZipFile) -> Program:
             tensor = _tensor(data, entry["tensor_meta"])
             is_learned = entry["is_param"] and tensor.is_floating_point()
             tensors[name] = nn.Parameter(tensor) if is_learned else tensor
-    return Program(_graph(path.name, stored["graph_module"]), tensors)
+    return ExportedGraph(_graph(path.name, stored["graph_module"]), tensors)
 
 
 def _tensor(data: bytes, about: dict[str, Any]) -> Tensor:
@@ -162,6 +178,17 @@ def _graph(name: str, module: dict[str, Any]) -> Graph:
 def _steps(graph: dict[str, Any]) -> Iterator[Step]:
     for node in graph["nodes"]:
         operation = node["target"].removeprefix("torch.ops.")
+        if operation.endswith(WITHOUT_GRADIENTS):
+            _, inner, *operands = (one["arg"] for one in node["inputs"])
+            inner = inner["as_graph"]["graph"]
+            inputs, results = (
+                [value.name for value in tree_leaves(list(map(_argument, listed)))]
+                for listed in (inner["inputs"], node["outputs"])
+            )
+            call = Step(operation, list(map(_argument, operands)), {}, results)
+            outputs = list(map(_argument, inner["outputs"]))
+            yield from inlined(call, inputs, list(_steps(inner)), outputs)
+            continue
         if operation.startswith("higher_order."):  # its arguments are graphs, and it is refused
             yield Step(operation, [], {}, [])
             continue

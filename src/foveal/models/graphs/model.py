@@ -13,8 +13,8 @@ from foveal.models.assumptions import WEIGHTS
 from foveal.models.batch_norm import FirstBatchNorm
 from foveal.models.borrow import copied
 from foveal.models.graphs.exported import is_exported, read_object
-from foveal.models.graphs.program import Program
-from foveal.models.graphs.scripted import Scripted
+from foveal.models.graphs.program import ExportedGraph
+from foveal.models.graphs.scripted import TorchScript
 from foveal.models.inputs import FixedShape
 from foveal.models.model import PerColor
 from foveal.models.needs import EVERYTHING, CannotGive, Needs
@@ -35,9 +35,9 @@ class GraphModel(TorchModel):
     ) -> Self | None:
         if isinstance(given, ScriptModule):
             name = getattr(given, "original_name", "") or "The TorchScript model"
-            return replace(cls.of(Scripted(given, name), output, mean, std), name=name)
+            return replace(cls.of(TorchScript(given, name), output, mean, std), name=name)
         program = read_object(given) if is_exported(given) else given
-        if isinstance(program, Program):
+        if isinstance(program, ExportedGraph):
             return replace(cls.of(program, output, mean, std), name=program.graph.name)
         return None
 
@@ -58,7 +58,7 @@ class GraphModel(TorchModel):
 
     @property
     def fixed_shape(self) -> FixedShape:
-        if isinstance(self.module, Program):
+        if isinstance(self.module, ExportedGraph):
             _, channels, height, width = self.module.graph.shape
             return channels, height, width
         return None, None, None
@@ -93,6 +93,11 @@ class GraphModel(TorchModel):
         )
         return Recording(logits, targets, layers)
 
+    def guided_gradient(self, images: Tensor, targets: Tensor) -> Tensor | None:
+        with _GuidedBackward() as guide:
+            gradient = self.gradient(images, targets)
+        return gradient if guide.guided_features else None
+
     def private_copy(self, device: str) -> Self:
         said = "The model is a saved graph, with all its weights."
         if self._is_frozen or self._is_quantized:  # its constants cannot be moved or converted
@@ -117,7 +122,7 @@ class GraphModel(TorchModel):
 
     @property
     def _batch_size(self) -> int:
-        return self.module.batch if isinstance(self.module, Program) else 0
+        return self.module.batch if isinstance(self.module, ExportedGraph) else 0
 
     @property
     def _is_frozen(self) -> bool:
@@ -125,7 +130,7 @@ class GraphModel(TorchModel):
 
     @property
     def _is_quantized(self) -> bool:
-        return isinstance(self.module, Scripted) and self.module.is_quantized
+        return isinstance(self.module, TorchScript) and self.module.is_quantized
 
 
 def _joined(parts: list[Features]) -> Features:
@@ -133,6 +138,19 @@ def _joined(parts: list[Features]) -> Features:
     known = (key for key in keys if getattr(parts[0], key) is not None)
     rows: dict[str, Any] = {key: torch.cat([getattr(one, key) for one in parts]) for key in known}
     return replace(parts[0], **rows)
+
+
+class _GuidedBackward(TorchDispatchMode):
+    """Lets each ReLU pass back only a gradient's positive part, also within TorchScript."""
+
+    guided_features = False
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result, name = func(*args, **(kwargs or {})), func.overloadpacket.__name__
+        if name in ("threshold_backward", "hardtanh_backward") and args[2] == 0:
+            self.guided_features |= result.ndim > 2
+            return result.relu()
+        return result
 
 
 class _FirstNorm(TorchDispatchMode):

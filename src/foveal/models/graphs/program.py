@@ -12,15 +12,19 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from foveal.errors import FovealError
 
 #: Operations that reach beyond tensors.
 BEYOND_TENSORS = "save", "from_file"
+#: A part of the model that ran under no_grad. It is a graph of its own, within the graph.
+WITHOUT_GRADIENTS = "wrap_with_set_grad_enabled"
+_HAND_ON = "hand on"
 _ARITHMETIC = "add sub mul floordiv truediv mod neg getitem eq ne lt le gt ge and_ or_"
 #: Arithmetic on sizes, and the functions whose names tell Foveal of a ReLU or a final softmax.
 _PLAIN: dict[str, Callable[..., Any]] = {
+    _HAND_ON: lambda *values: values,
     **{f"_operator.{name}": getattr(operator, name) for name in _ARITHMETIC.split()},
     **{f"torch.{name}": getattr(torch, name) for name in ("sym_min", "sym_max", "sym_float")},
     **{f"aten.{name}.default": getattr(torch, name) for name in ("relu", "relu_", "log")},
@@ -72,7 +76,26 @@ class Graph:
         return self
 
 
-class Program(nn.Module):
+def inlined(call: Step, inputs: list[str], steps: list[Step], outputs: list[Value]) -> list[Step]:
+    """Return an inner graph's steps, with names of their own, to take the place of its call."""
+
+    def own(value: Any) -> Any:
+        return f"{call.result}/{value}"
+
+    def renamed(values: Any) -> Any:
+        return tree_map_only(Value, lambda value: Value(own(value.name)), values)
+
+    inner = (
+        Step(
+            one.operation, renamed(one.arguments), renamed(one.keywords), tree_map(own, one.result)
+        )
+        for one in steps
+    )
+    first = Step(_HAND_ON, call.arguments, {}, list(map(own, inputs)))
+    return [first, *inner, Step(_HAND_ON, renamed(outputs), {}, call.result)]
+
+
+class ExportedGraph(nn.Module):
     def __init__(self, graph: Graph, tensors: Mapping[str, Tensor]) -> None:
         super().__init__()
         if len(graph.shape) != 4:

@@ -47,7 +47,7 @@ def read_file(path: Path) -> ScriptModule:
         ) from None
 
 
-class Scripted(nn.Module):
+class TorchScript(nn.Module):
     """Repeats the script's last softmax or sigmoid in Python, where `Output` finds the logits."""
 
     def __init__(self, script: ScriptModule, name: str) -> None:
