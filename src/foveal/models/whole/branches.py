@@ -73,11 +73,17 @@ def _has_one_branch(family: Family, images: Tensor) -> bool:
     """Say whether the family's own default layer is known to cover the model, without a pass."""
     if family.has_own("default_layer") or (family.is_stock and type(family) is not Family):
         return True
-    prefixes = [prefix for prefix, _ in backbone_layers(family.model, images)]
-    weights = (name for name, one in family.model.named_parameters() if one.ndim > 1)
-    if len(prefixes) != 1 or not all(name.startswith(prefixes[0]) for name in weights):
+    if len(prefixes := [prefix for prefix, _ in backbone_layers(family.model, images)]) != 1:
         return False
-    return Family(family.model.get_submodule(prefixes[0].removesuffix("."))).is_stock
+    backbone = family.model.get_submodule(prefixes[0].removesuffix("."))
+    # All other weights must be one chain of linear layers on the backbone's last features.
+    widths = {len(one) for one in list(backbone.parameters())[-4:] if one.ndim}
+    for name, weight in family.model.named_parameters():
+        if weight.ndim > 1 and not name.startswith(prefixes[0]):
+            if weight.ndim > 2 or weight.shape[1] not in widths:
+                return False
+            widths = {len(weight)}
+    return Family(backbone).is_stock
 
 
 class Survey:

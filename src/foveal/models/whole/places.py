@@ -180,10 +180,15 @@ def _strided(taken: Tensor, places: Tensor, axis: int, start: int, end: int, ste
     side, count = places.shape[axis], taken.shape[axis]
     if axis % 4 == 0 or side == 1 or (start or 0) >= step or (end or side) < side:
         return taken
+    return _spread(taken, places, axis, (start or 0) + step * torch.arange(count))
+
+
+def _spread(taken: Tensor, places: Tensor, axis: int, numbers: Tensor) -> Tensor:
+    """Shift the cells that were taken at these numbers, so that they fill the side evenly."""
+    side, count = places.shape[axis], len(numbers)
     cell = places.narrow(axis, side // 2 - 1, 2).diff(dim=axis)
-    shape = [count if one == axis % 4 else 1 for one in range(4)]
-    numbers = torch.arange(count, dtype=torch.float64).view(shape)
-    return taken + cell * ((numbers + 0.5) * side / count - 0.5 - (start or 0) - numbers * step)
+    shifts = (torch.arange(count, dtype=torch.float64) + 0.5) * side / count - 0.5 - numbers
+    return taken + cell * shifts.view(-1, *[1] * (places.ndim - 1 - axis % places.ndim))
 
 
 def _written(node: Node) -> Tensor:
@@ -235,9 +240,15 @@ def _far(offsets: Tensor, places: Tensor) -> bool:
 
 def _padded(source: Node, amounts: list[int]) -> Tensor:
     places, amounts = source.places, list(amounts)
-    for pair in range(len(amounts) // 2):
-        if places.shape[-1 - pair] == 1 < source.shape[-1 - pair]:  # more channels
-            amounts[2 * pair : 2 * pair + 2] = 0, 0
+    for axis in range(-1, -1 - len(amounts) // 2, -1):
+        pair, side = slice(-2 * axis - 2, -2 * axis), places.shape[axis]
+        if side == 1 < source.shape[axis]:  # more channels
+            amounts[pair] = 0, 0
+        elif source.learned and side > 1 and side % 2 and amounts[pair] == [0, 1]:
+            # It evens out an odd side, as Swin does before it merges cells.
+            numbers = torch.arange(side + 1).clamp(max=side - 1)
+            places = _spread(places.index_select(axis, numbers), places, axis, numbers)
+            amounts[pair] = 0, 0
     return functional.pad(places, amounts, value=torch.nan)
 
 
