@@ -275,11 +275,20 @@ def test_a_cam_that_cannot_be_placed_is_not_drawn(call, reason, layer):
         foveal.explain(model, spotted((0, (20, 44))), methods=["layer-cam"], layer=layer)
 
 
-@pytest.mark.parametrize("name", [*architectures.ALL][::3])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "timm/convnext",
+        "torchvision/densenet",
+        "transformers/resnet",
+        "timm/dinov2-registers",
+        "torchvision/vit",
+        "transformers/swinv2",
+    ],
+)
 def test_a_traced_network_gives_the_maps_that_it_gives_bare(name):
     net, images = architectures.shared(name), noise(1, 3, *architectures.input_size(name))
-    model = Made(lambda m, x: m.head(architectures.logits(m.net, x)), net=net, head=nn.Linear(3, 3))
-    with_weights(model.head, torch.eye(3))
+    model = Made(lambda m, x: architectures.logits(m.net, x), net=net, unused=nn.Conv2d(3, 3, 1))
     methods = ["layer-cam", "eigen-cam", "layer-cam@finer"]
     found, bare = (foveal.explain(m, images, methods=methods, target=1) for m in (model, net))
     assert found.layer == {method: f"net.{layer}" for method, layer in bare.layer.items()}
@@ -293,3 +302,19 @@ def test_padding_that_a_convolution_uses_up_moves_nothing():
     net[0].padding = net[4].padding = (0, 0)
     padded = nn.Sequential(nn.ZeroPad2d(1), *net[:4], nn.ZeroPad2d(1), *net[4:])
     assert raw(padded) == pytest.approx(expected, abs=1e-7)
+
+
+@pytest.mark.parametrize("name", ["timm/swin", "timm/efficientnet"])
+def test_a_networks_own_padding_of_odd_sides_moves_nothing(name):
+    net, images = architectures.shared(name), noise(1, 3, 60, 44)
+    wrapped = Made(lambda m, x: m.net(x), net=net)
+    assert raw(wrapped, images).shape[1:] == foveal.explain(net, images).raw["grad-cam"].shape[2:]
+
+
+def test_a_crop_that_differs_from_image_to_image():
+    def around_the_spot(image):
+        row, column = divmod(int(image[0].argmax()), 80)
+        return image[:, row - 8 : row + 16, column - 6 : column + 18]
+
+    model = Made(lambda m, x: m.net(torch.stack([*map(around_the_spot, x)])), net=finder())
+    assert_on_the_spots(model)

@@ -7,7 +7,8 @@ import torch
 from torch import nn
 
 from foveal.errors import FovealError
-from foveal.models.borrow import borrowed, copied
+from foveal.models.borrow import borrowed
+from foveal.models.copies import widened
 from foveal.models.hardware import choose_device
 
 
@@ -15,7 +16,7 @@ def in_float32(model: nn.Module, device: str) -> tuple[nn.Module, str]:
     """Return a copy without a card, and the sentence that says where its weights are from."""
     if (first := next(model.parameters(), None)) is None or first.is_meta:
         raise FovealError(f"{type(model).__name__} has no weights. Give a trained model.")
-    copy = copied(model).float().to(choose_device(device)).eval()
+    copy = widened(model).to(choose_device(device)).eval()
     vars(copy).pop("foveal_card", None)
     said = "The model was given in memory, with all its weights."
     if first.dtype != torch.float32:

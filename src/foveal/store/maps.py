@@ -19,7 +19,9 @@ LAYER = text("layer", "The module that the method read, if any")
 EMPTY = flag("empty", "The map is constant, and so all zeros")
 AMBIGUOUS = flag("ambiguous", "The map's sign is a guess")
 TARGET = text("target", "What the map explains")
-_PRECISION = text("precision", "`float32`, `bfloat16`, or `mixed`: bfloat16 for any masked passes")
+_PRECISION = text(
+    "precision", "`float32`, `float16`, `bfloat16`, or `mixed`: bfloat16 for any masked passes"
+)
 PASSES = integer("passes", "passes", "Of an approximation: the masked passes that it took")
 ERROR = share("error", "Its estimate of how many of the exact map's top-5% pixels it lacks at most")
 MAP_INDEX = Table(

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
 import torch
@@ -172,7 +172,12 @@ def find_module(model: nn.Module, classes: Collection[str]) -> tuple[str, nn.Mod
 
 
 def is_one_of(module: nn.Module, classes: Collection[str]) -> bool:
-    return any(f"{library_of(kind)}.{kind.__name__}" in classes for kind in type(module).__mro__)
+    return not _lineage(type(module)).isdisjoint(classes)
+
+
+@lru_cache(maxsize=1024)
+def _lineage(kind: type) -> frozenset[str]:
+    return frozenset(f"{library_of(base)}.{base.__name__}" for base in kind.__mro__)
 
 
 def library_of(kind: type) -> str:

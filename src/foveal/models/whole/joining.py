@@ -18,7 +18,7 @@ from foveal.models.whole.frames import APART, Frames
 #: A crop's edge can lie anywhere, so the joined grid then has at least this many cells a side.
 _LEAST_CELLS = 32
 #: The joined grid is made coarser if one image's activations would be more numbers than this.
-_MOST_VALUES = 2**23
+_MOST_VALUES = 2**22
 #: A frame whose corners are this near to the image's, in cells, is taken to be the image.
 _SLIGHT = 0.1
 
@@ -56,19 +56,26 @@ def joined(name: str, parts: Sequence[Part], images: torch.Size) -> Features:
     if len(parts) == 1 and first.is_as_given(count):
         return Features(name, first.activations, first.before_norm, first.gradients)
     size = joined_size(parts, images)
-    each: list[list[list[Tensor]]] = [[] for _ in range(count)]
-    for part in parts:
-        for image, *tensors in zip(part.frames.images, *_placed(part, size), strict=True):
-            if image >= 0:
-                each[image].append(tensors)
-    if len({sum(len(view[0]) for view in views) for views in each}) > 1:
+    placed = [_placed(part, size) for part in parts]
+    rows = [(n, row) for n, part in enumerate(parts) for row in range(len(part.activations))]
+    shown = torch.cat([part.frames.images for part in parts]).tolist()
+    views = [[at for at, own in zip(rows, shown, strict=True) if own == i] for i in range(count)]
+    if len({sum(parts[n].activations.shape[1] for n, _ in own) for own in views}) > 1:
         raise CannotGive(f"The model runs the layer '{name}' on some images more than on others.")
-    activations, before_norm, even, gain, gradients = (
-        torch.stack([torch.cat([view[kind] for view in views]) for views in each])
-        for kind in range(5)
-    )
+
+    def gathered(tensors: Sequence[Tensor]) -> Tensor:
+        if len(parts) == 1 and shown == list(range(count)):
+            return tensors[0]
+        channels = torch.cat([tensors[n][row] for own in views for n, row in own])
+        return channels.unflatten(0, (count, -1))
+
+    kinds, done = list(zip(*placed, strict=True)), dict[tuple[int, ...], Tensor]()
+    for tensors in kinds:  # several kinds are often the same tensors
+        if (key := tuple(map(id, tensors))) not in done:
+            done[key] = gathered(tensors)
+    activations, before_norm, filled, gain, gradients = (done[tuple(map(id, k))] for k in kinds)
     found = None if first.gradients is None else gradients
-    return Features(name, activations, before_norm, found, even, gain)
+    return Features(name, activations, before_norm, found, filled, gain)
 
 
 def added(maps: Tensor, parts: Sequence[Part], images: torch.Size) -> Tensor:
@@ -82,18 +89,20 @@ def added(maps: Tensor, parts: Sequence[Part], images: torch.Size) -> Tensor:
 
 def joined_size(parts: Sequence[Part], images: torch.Size) -> tuple[int, int]:
     """Choose the joined grid. It must not depend on where a batch's crops happen to lie."""
-    if all(part.is_whole() for part in parts):
-        sizes = [p.size if p.frames.across[0].real.abs() > 0.5 else p.size[::-1] for p in parts]
-        return max(size[0] for size in sizes), max(size[1] for size in sizes)
-    views = sum(len(part.activations) for part in parts) / images[0]
+    sizes = [p.size if p.frames.across[0].real.abs() > 0.5 else p.size[::-1] for p in parts]
+    finest = max(size[0] for size in sizes), max(size[1] for size in sizes)
+    if not all(part.is_whole() for part in parts):
+        views = sum(len(part.activations) for part in parts) / images[0]
+        cells = max(max(part.size) for part in parts) * max(2, math.sqrt(views))
+        finest = _scaled(images[2:], max(_LEAST_CELLS, cells) / max(images[2:]))
     channels = sum(part.activations.shape[:2].numel() for part in parts) / images[0]
-    cells = max(max(part.size) for part in parts)
-    side = min(
-        max(_LEAST_CELLS, cells * max(2, math.sqrt(views))),
-        max(cells, math.sqrt(_MOST_VALUES / channels)),
-    )
-    share = min(1, side / max(images[2:]))
-    return max(1, round(share * images[2])), max(1, round(share * images[3]))
+    values = max(_MOST_VALUES, sum(part.activations.numel() for part in parts) / images[0])
+    return _scaled(finest, math.sqrt(values / channels / math.prod(finest)))
+
+
+def _scaled(size: Sequence[int], share: float) -> tuple[int, int]:
+    """Return that share of each side, but never more than the whole of it."""
+    return max(1, round(min(1, share) * size[0])), max(1, round(min(1, share) * size[1]))
 
 
 def _placed(part: Part, size: tuple[int, int]) -> list[Tensor]:
@@ -110,17 +119,21 @@ def _placed(part: Part, size: tuple[int, int]) -> list[Tensor]:
     def sampled(maps: Tensor) -> Tensor:
         return functional.grid_sample(maps, points, padding_mode="border", align_corners=False)
 
-    def even(maps: Tensor, placed: Tensor) -> Tensor:
-        return placed if is_whole else maps.mean(dim=(2, 3), keepdim=True).lerp(placed, covered)
+    def filled(maps: Tensor) -> Tensor:
+        if is_whole:
+            return sampled(maps)
+        return sampled(maps).lerp_(maps.mean(dim=(2, 3), keepdim=True), 1 - covered)
 
-    placed = sampled(like)
-    evened = even(like, placed)
-    before = part.before_norm
-    before = evened if before is like else even(before, sampled(before))
+    even, mean = filled(like), like.mean(dim=(2, 3), keepdim=True)
+    before = even if part.before_norm is like else filled(part.before_norm)
     # A gradient is an amount for each cell, so a smaller cell gets less of it.
     gain = (math.prod(part.size) / math.prod(size) / frames.area.abs()).float().to(like.device)
     gain = gain.view(-1, 1, 1, 1).expand(-1, like.shape[1], -1, -1)
-    gradients = gain
-    if part.gradients is not None:
-        gradients = gain * even(part.gradients, sampled(part.gradients))
-    return [placed if is_whole else placed * covered, before, evened, gain, gradients]
+    gradients = gain if part.gradients is None else filled(gain * part.gradients)
+    return [
+        even if is_whole else even.addcmul(mean, 1 - covered, value=-1),
+        before,
+        even,
+        gain,
+        gradients,
+    ]

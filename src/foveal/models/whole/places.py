@@ -58,7 +58,10 @@ def places_of(node: Node) -> Places:
         if unknown := [source for source in sources if source.places is ...]:
             waiting += unknown
         elif (ready := waiting.pop()).places is ...:
-            ready.places = _computed(ready, sources)
+            try:
+                ready.places = _computed(ready, sources)
+            except (RuntimeError, LookupError, TypeError, ValueError):  # an unforeseen use of it
+                ready.places = _unknown(ready)
     found: Places = node.places
     return found
 
@@ -117,6 +120,11 @@ def _computed(node: Node, sources: list[Node]) -> Places:
     return _in_place(node, placed)
 
 
+def _unknown(node: Node) -> Places:
+    unknown = Lost(f"uses the operation '{node.operation}', which Foveal cannot follow")
+    return unknown if is_spread(node) else None
+
+
 def _in_place(node: Node, placed: list[Node]) -> Places:
     """Return the places of the most detailed input, if those of the others agree."""
     fitting = [
@@ -126,8 +134,7 @@ def _in_place(node: Node, placed: list[Node]) -> Places:
         and all(a in (1, b) for a, b in zip(one.shape[::-1], node.shape[::-1], strict=False))
     ]
     if not fitting:
-        unknown = Lost(f"uses the operation '{node.operation}', which Foveal cannot follow")
-        return unknown if is_spread(node) else None
+        return _unknown(node)
     best: Tensor = max(fitting, key=Tensor.numel)
     for other in fitting:
         if other is not best and other.shape == best.shape and _far(other - best, best):
