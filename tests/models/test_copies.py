@@ -88,6 +88,8 @@ def test_a_model_that_is_another_in_float32_keeps_its_16_bits():
     found = foveal.explain(model, 4 * IMAGES, methods="layer-cam")
     assert found.outputs == pytest.approx(model(4 * IMAGES.half()).detach().numpy(), abs=1e-3)
     assert found.assumptions["heatmap precision"] == "The maps were computed in float16."
+    with pytest.raises(foveal.FovealError, match="An audit computes in float32"):
+        as_model(model).require_same_when_copied(4 * IMAGES)
 
 
 def test_attention_keeps_an_update_that_its_module_adds_in_each_call():

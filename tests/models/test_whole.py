@@ -318,3 +318,13 @@ def test_a_crop_that_differs_from_image_to_image():
 
     model = Made(lambda m, x: m.net(torch.stack([*map(around_the_spot, x)])), net=finder())
     assert_on_the_spots(model)
+
+
+def test_branches_that_pad_in_different_ways_are_one_layer():
+    def both(model, features):
+        pooled = functional.avg_pool2d(functional.pad(features, [1] * 4), 3, 1)
+        return torch.cat([features[:, :1], pooled[:, 1:]], dim=1)
+
+    net = finder()
+    model = nn.Sequential(net[0], Made(both), *net[1:])
+    assert assert_on_the_spots(model).layer == {"grad-cam": "1"}

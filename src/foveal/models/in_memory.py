@@ -71,6 +71,7 @@ class ModelInMemory:
 
     def examine(self, images: Tensor, task: Task, more_code: Iterable[type]) -> None:
         """Run a few real images. The identity also follows the code of the classes `more_code`."""
+        self._original.require_same_when_copied(images)
         with self._original.out_of_use():
             logits = finite(self.logits(images, task))
         if not self.logits(images, task).allclose(logits, rtol=1e-3, atol=1e-4):

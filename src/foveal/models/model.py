@@ -303,6 +303,10 @@ class Model(ABC):
         """Return a model that Foveal may move and change, without a card."""
         return replace(self, card=None, assumptions={})
 
+    def require_same_when_copied(self, images: Tensor) -> None:
+        """Stop if what `private_copy` changes would make another model of it."""
+        return
+
     def out_of_use(self) -> AbstractContextManager[object]:
         """Stop if anything within the block runs this model, as a shallow copy of it would."""
         return nullcontext()

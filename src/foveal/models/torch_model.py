@@ -19,7 +19,7 @@ from foveal.models.assumptions import WEIGHTS, assumptions_of
 from foveal.models.batch_norm import FirstBatchNorm, first_in
 from foveal.models.borrow import borrowed, unwrap
 from foveal.models.checkpoint import declared_classes
-from foveal.models.copies import Copies, widened
+from foveal.models.copies import Copies, half_type, widened
 from foveal.models.declared import Statement, declared_by
 from foveal.models.early_exits import early_exits
 from foveal.models.failures import ModelFailure
@@ -262,6 +262,16 @@ class TorchModel(Trainable):
     def first_batch_norm(self) -> FirstBatchNorm | None:
         blank = torch.zeros(1, *self.spec.shape, device=self.device)
         return first_in(self.module, lambda images: replace(self).logits(images), blank)
+
+    def require_same_when_copied(self, images: Tensor) -> None:
+        if half_type(self.module):
+            self.logits(images[:1].to(self.device))
+        if self._copies.half:
+            raise FovealError(
+                f"An audit computes in float32, and there {self.name} gives clearly other outputs "
+                f"than in its own {self._copies.half}. foveal.explain draws its maps as it is. To "
+                "audit the same weights in float32, give model.float()."
+            )
 
     def out_of_use(self) -> AbstractContextManager[object]:
         return private_copy.refusing_to_run(self.module)

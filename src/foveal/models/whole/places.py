@@ -325,7 +325,7 @@ def _same(first: Tensor, second: Tensor) -> bool:
     if first is second:
         return True
     fits = all(a in (1, b) for a, b in zip(first.shape, second.shape, strict=True))
-    return fits and bool(((first == second) | (first.isnan() & second.isnan())).all())
+    return fits and first.allclose(second, rtol=0, atol=1e-8, equal_nan=True)
 
 
 def _on_processor(option: Any) -> Any:
