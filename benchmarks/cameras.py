@@ -15,9 +15,8 @@ import timm
 import torch
 from PIL import Image
 
-from foveal.models.batch_norm import FirstBatchNorm
 from foveal.models.inputs import InputSpec, as_tensor
-from foveal.pipeline.input_check.statistics import distance
+from foveal.pipeline.input_check.statistics import distance, moments
 from foveal.pipeline.input_check.usual import choices
 
 DATA = Path(os.environ["FOVEAL_TEST_DATA"])
@@ -47,14 +46,13 @@ def main():
     imagenet, others = choices(InputSpec.settle())
     usual = [one.spec.normalization for one in (imagenet, *others)]
     rows = []
-    for layer, names in product(layers, KINDS):
-        pictures = {name: pictures_of(name) for name in names}
-        for trained, (number, right) in product(names, enumerate(usual)):
-            variance, mean = torch.var_mean(layer(right.apply(pictures[trained])), (0, 2, 3))
-            norm = FirstBatchNorm(mean, variance, layer)
-            for tested in names:
-                own, *rest = (distance(norm, pictures[tested], one) for one in usual)
-                rows.append({"is right": number == 0, "distance": own, "lead": min(rest) - own})
+    for names in KINDS:
+        pictures = [pictures_of(name) for name in names]
+        for layer in layers:
+            sets = [[moments(layer, one.apply(own)) for one in usual] for own in pictures]
+            for trained, tested, right in product(sets, sets, range(len(usual))):
+                own, *rest = (distance(one, trained[right]) for one in tested)
+                rows.append({"is right": right == 0, "distance": own, "lead": min(rest) - own})
     print("ImageNet's values: their distance, and their lead over the nearest other normalization")
     print(pd.DataFrame(rows).groupby("is right").agg(["size", "min", "median", "max"]).round(2))
 

@@ -5,7 +5,7 @@ from foveal.errors import FovealError
 from foveal.models.declared import Source
 from foveal.models.inputs import as_tensor
 from foveal.pipeline.input_check.labels import TOLERATED, Fit
-from foveal.pipeline.input_check.statistics import distance, standardizing
+from foveal.pipeline.input_check.statistics import distance, moments, standardizing
 from foveal.pipeline.input_check.trial import FIRST, SURE, Trial
 from foveal.pipeline.input_check.usual import Choice, choices
 
@@ -43,7 +43,8 @@ class NormalizationCheck:
         standard = standardizing(pictures, spec.normalization)
         tried = spec.normalization, standard, *(one.spec.normalization for one in self.others)
         with self.model.running():
-            own, standardized, *others = (distance(norm, pictures, one) for one in tried)
+            seen = [moments(norm.receives, one.apply(pictures)) for one in tried]
+        own, standardized, *others = (distance(one, (norm.mean, norm.variance)) for one in seen)
         nearest, best = min(zip(others, self.others, strict=True), key=lambda pair: pair[0])
         if nearest < own - _REFUTING_LEAD:
             raise self._stop(

@@ -1,9 +1,10 @@
 """Compare what a batch norm stored in training with what it receives under a normalization."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
-from foveal.models.batch_norm import FirstBatchNorm
 from foveal.models.inputs import Normalization
 
 #: A feature with less than this share of a usual one's variance has died in training.
@@ -11,22 +12,27 @@ _DEAD = 1e-4
 _AT_ONCE = 4
 
 
-def distance(norm: FirstBatchNorm, pictures: Tensor, normalization: Normalization) -> float:
-    """Return how far the pictures are from the stored statistics, as a mean over the features.
+def moments(receives: Callable[[Tensor], Tensor], images: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the mean and the variance of each feature that a batch norm `receives`."""
+    parts = [
+        torch.var_mean(receives(part).float(), (2, 3), correction=0)
+        for part in images.split(_AT_ONCE)
+    ]
+    variances, means = (torch.cat(each) for each in zip(*parts, strict=True))
+    return means.mean(dim=0), variances.mean(dim=0) + means.var(dim=0, correction=0)
+
+
+def distance(seen: tuple[Tensor, Tensor], stored: tuple[Tensor, Tensor]) -> float:
+    """Return how far two such pairs are apart, as a mean over the features.
 
     d = |m - M| / sqrt(s S) + |log(s / S)|, for the means m, M and the standard deviations s, S
     """
-    parts = [
-        torch.var_mean(norm.receives(normalization.apply(part)).float(), (2, 3), correction=0)
-        for part in pictures.split(_AT_ONCE)
-    ]
-    variances, means = (torch.cat(each).cpu().double() for each in zip(*parts, strict=True))
-    variance = variances.mean(dim=0) + means.var(dim=0, correction=0)
-    stored_mean, stored = (one.detach().cpu().double() for one in (norm.mean, norm.variance))
-    seen, learned = (one.clamp(min=1e-24).sqrt() for one in (variance, stored))
-    shift = (means.mean(dim=0) - stored_mean).abs() / (seen * learned).sqrt()
-    each = shift + (seen / learned).log().abs()
-    return float(each[stored >= _DEAD * stored.quantile(0.75)].mean())
+    mean, variance, stored_mean, stored_variance = (
+        one.detach().cpu().double() for one in (*seen, *stored)
+    )
+    std, stored_std = (one.clamp(min=1e-24).sqrt() for one in (variance, stored_variance))
+    each = (mean - stored_mean).abs() / (std * stored_std).sqrt() + (std / stored_std).log().abs()
+    return float(each[stored_variance >= _DEAD * stored_variance.quantile(0.75)].mean())
 
 
 def standardizing(pictures: Tensor, like: Normalization) -> Normalization:
