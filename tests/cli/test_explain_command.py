@@ -67,6 +67,8 @@ def test_a_users_checkpoint_and_a_transformers_folder(images, tmp_path):
         found = pd.read_csv(tmp_path / "maps/maps/index.csv")[["p_x", "p_y", "p_z"]]
         expected = architectures.logits(model, inputs).softmax(1).detach()
         assert found.to_numpy() == pytest.approx(expected.numpy(), abs=1e-4)
+        of_target = pd.read_csv(tmp_path / "maps/maps/index.csv").probability.item()
+        assert of_target == pytest.approx(expected.max().item(), abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ from foveal.progress import Reporter
 from foveal.render.overlay import on_original
 from foveal.render.sheet import Case, sheet
 from foveal.store.arrays import ArrayFile
-from foveal.store.columns import flag, optional, text
+from foveal.store.columns import flag, number, optional, text
 from foveal.store.common_columns import IMAGE, PREDICTED
 from foveal.store.described import describe_columns
 from foveal.store.file_names import file_name
@@ -50,6 +50,7 @@ EXPLAINED_FILES = Table(
     "index",
     "image that `foveal explain` drew",
     *(IMAGE, text("name", "The name of its overlays"), PREDICTED, TARGET, PROBABILITIES),
+    *optional(number("probability", "probability", "The model's output for the target")),
     *(flag("empty_<method>", "The map is constant"), *GEOMETRY),
     *optional(*(replace(one, name=f"{one.name}_<method>") for one in (PASSES, ERROR))),
 )
@@ -104,7 +105,7 @@ def explain_files(
             overlays, sheets, arrays = (
                 stack.enter_context(folder.stage(p, inputs)) for p in _PARTS
             )
-            for number, (maps, originals) in enumerate(_batches(model, files, request), start=1):
+            for page, (maps, originals) in enumerate(_batches(model, files, request), start=1):
                 cases = []
                 for i, (image, geometry) in enumerate(originals):
                     file, name = files[len(rows)], names[len(rows)]
@@ -117,7 +118,7 @@ def explain_files(
                     rows.append(row | geometry_cells(geometry))
                     caption = f"{name}: {maps.caption(i)}{_remarks(row, card)}"
                     cases.append(Case(caption, maps.pictures[i], layers))
-                sheet(cases).save(sheets / f"sheet-{number:03}.png")
+                sheet(cases).save(sheets / f"sheet-{page:03}.png")
                 for key in maps:
                     ArrayFile(arrays / file_name(f"{key}.npy")).append(maps[key], total=len(files))
                 show(len(rows))
@@ -173,13 +174,14 @@ def _distinct_names(files: list[Record]) -> list[str]:
     names = [file.path.stem + (f"-{file.frame:03}" if file.frame else "") for file in files]
     if max(Counter(name.casefold() for name in names).values()) == 1:
         return names
-    return [f"{number:03}-{name}" for number, name in enumerate(names, start=1)]
+    return [f"{place:03}-{name}" for place, name in enumerate(names, start=1)]
 
 
 def _outcome(maps: Heatmaps, i: int, task: Task) -> dict[str, object]:
     if task.has_probabilities:
         predicted = task.predict(maps.probabilities)[i]
         chances = dict(zip(task.columns, maps.probabilities[i], strict=True))
+        chances["probability"] = maps.probabilities[i, maps.targets[i]]
     else:
         predicted, chances = f"{maps.outputs[i, 0]:.6g}", {}
     said = {"empty": maps.empty, "passes": maps.passes, "error": maps.estimated_error}
