@@ -13,6 +13,7 @@ import os
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -24,12 +25,17 @@ from PIL import Image
 from torch.nn.functional import cross_entropy
 
 import foveal
+from foveal.data.records import Record
+from foveal.models.adapters import as_model
 from foveal.models.inputs import InputSpec, as_tensor
+from foveal.pipeline.input_check.normalization import NormalizationCheck
+from foveal.pipeline.input_check.trial import Trial
 from foveal.pipeline.input_check.usual import choices
 from foveal.stats.delong import auc_influence
+from foveal.tasks import Classes
 
 DATA = Path(os.environ["FOVEAL_TEST_DATA"])
-SIZE, EPOCHS, BATCH, TOLERATED = 96, 6, 32, 0.02
+SIZE, EPOCHS, BATCH, TOLERATED, DRAWS = 96, 6, 32, 0.02, 100
 #: Each backbone's options and learning rate.
 BACKBONES = {
     "resnet18.a1_in1k": ({}, 1.5e-3),
@@ -90,10 +96,12 @@ def trained(backbone, normalization, train, file):
 
 
 @torch.no_grad()
+def logits_of(model, normalization, pictures):
+    return torch.cat([model(x) for x in normalization.apply(as_tensor(pictures, "cpu")).split(16)])
+
+
 def auroc(model, normalization, pictures, truth):
-    logits = torch.cat(
-        [model(part) for part in normalization.apply(as_tensor(pictures, "cpu")).split(16)]
-    )
+    logits = logits_of(model, normalization, pictures)
     return auc_influence(truth == 1, logits.diff().flatten().numpy())[0]
 
 
@@ -109,6 +117,36 @@ def stop_of(model, pictures, truth):
         assert "does not know the normalization" in str(error), error
         return str(error)
     return ""
+
+
+class KnownLogits(Trial):
+    """A trial on some of the images, whose logits under each normalization are known already."""
+
+    def __init__(self, model, logits, truth, rows):
+        records = [Record("", str(row), Path(), "", "") for row in rows]
+        super().__init__(model, records, list(truth[rows].astype(str)))
+        self.known, self.rows = logits, [int(record.image) for record in self._records]
+
+    def _logits_of(self, spec, count):
+        return self.known[spec.normalization.mean, spec.normalization.std][self.rows[:count]]
+
+
+def stops_in_small_sets(network, usual, tests):
+    """Print how often labels stop a ViT with ImageNet's values, if the test set is smaller."""
+    model, rng = as_model(network).using(Classes(("0", "1"))), np.random.default_rng(0)
+    model = replace(model, spec=model.settle_input({}))
+    for camera, (pictures, truth) in tests.items():
+        each = (one.spec.normalization for one in usual)
+        logits = {(one.mean, one.std): logits_of(network, one, pictures) for one in each}
+        for count in 32, 100:
+            stops = 0
+            for _ in range(DRAWS):
+                rows = rng.permutation(len(truth))[:count]
+                try:
+                    NormalizationCheck(KnownLogits(model, logits, truth, rows)).run()
+                except foveal.FovealError:
+                    stops += 1
+            print(f"ViT, {camera} camera, {count} random images: stopped in {stops} of {DRAWS}")
 
 
 def main(folder):
@@ -131,6 +169,9 @@ def main(folder):
     needless = table.stopped[table["trained with"] == imagenet.name]
     print(f"Went on at a cost of over {TOLERATED}: {harmed} of {len(table)}. Target: 0.")
     print(f"Stopped with ImageNet's values: {needless.sum()} of {len(needless)}. Target: 0.")
+    vit = list(BACKBONES)[-1]
+    file = folder / f"{vit} {imagenet.name}.pt"
+    stops_in_small_sets(trained(vit, None, train, file), (imagenet, *others), tests)
     return int(harmed > 0)
 
 

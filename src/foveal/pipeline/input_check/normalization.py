@@ -95,7 +95,7 @@ class NormalizationCheck:
             best, fit = min(better, key=lambda pair: pair[1].loss)
             raise self._stop(
                 f"On {len(own.losses)} labeled images it does better with {best.name} than with "
-                f"{self.assumed.name} ({fit.against(own)}).",
+                f"{self.assumed.name} ({fit.against(own)}). Labels cannot tell which is right.",
                 best,
             )
 
