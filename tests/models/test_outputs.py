@@ -181,7 +181,10 @@ def test_probabilities_that_are_worked_on_stay_the_models_own_unless_they_are_sc
     def mean(z):
         return (z.softmax(1) + (2 * z).softmax(1)) / 2
 
-    for end in (mean, lambda z: z.softmax(1)[:, 1:2], lambda z: (z.sigmoid() + 0.5) / 2):
+    def by_hand(z):
+        return 1 / (1 + (-z / 2).exp())
+
+    for end in (mean, by_hand, lambda z: z.softmax(1)[:, 1:2], lambda z: (z.sigmoid() + 0.5) / 2):
         found = foveal.explain(Wrapped(end=end), IMAGES, **OPTIONS)
         own = end(small_cnn()(IMAGES)).detach().numpy()
         assert found.probabilities[:, -own.shape[1] :] == pytest.approx(own, abs=1e-6)

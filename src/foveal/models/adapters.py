@@ -42,7 +42,9 @@ def as_model(
         if _describes_copy(path):
             return stored_model(path)
         given = read_model_file(path)
-    for adapter in (*ADAPTERS, FunctionModel):  # many a runtime's model is callable too
+    # Functions go last, since many a runtime's model is callable too.
+    adapters: list[type[Model]] = [*ADAPTERS, FunctionModel]
+    for adapter in adapters:
         if model := adapter.adapt(given, output, mean, std):
             return model
     raise FovealError(

@@ -16,6 +16,8 @@ from torch.utils.weak import WeakTensorKeyDictionary
 _SQUASHES = {"sigmoid": "sigmoid", "sigmoid_": "sigmoid", "special_expit": "sigmoid"}
 _SQUASHES |= {"softmax": "softmax", "special_softmax": "softmax", "log_softmax": "log-softmax"}
 _SQUASHES |= {"log_sigmoid": "log-sigmoid"}
+#: The last step of a sigmoid that is written out, as 1 / (1 + exp(-z)).
+_RECIPROCALS = "__rtruediv__", "__rdiv__", "reciprocal"
 _LOGARITHMS = ("log", "log_", "logit", "special_logit")
 
 
@@ -87,7 +89,9 @@ class Flow(Squashing):
         stays_squashed = all(s.squashed for s in sources) and not bits and name not in _LOGARITHMS
         history = History(
             weights,
-            squashed=stays_squashed or _SQUASHES.get(name) in ("sigmoid", "softmax"),
+            squashed=stays_squashed
+            or name in _RECIPROCALS
+            or _SQUASHES.get(name) in ("sigmoid", "softmax"),
         )
         for tensor in made:
             if not isinstance(tensor, nn.Parameter):

@@ -65,7 +65,7 @@ def is_exported(given: object) -> bool:
 
 
 def read_object(given: Any) -> ExportedGraph:
-    module = given if isinstance(given, fx.GraphModule) else given.module()
+    module: Any = given if isinstance(given, fx.GraphModule) else given.module()
     nodes, name = list(module.graph.nodes), "The exported model"
     inputs = [node for node in nodes if node.op == "placeholder"]
     _require_one(name, inputs)

@@ -118,7 +118,7 @@ class GraphModel(TorchModel):
 
         if not (found := reach(torch.zeros(1, *self.spec.shape, device=self.device))):
             return None
-        return FirstBatchNorm(*found[1:], lambda images: reach(images)[0])
+        return FirstBatchNorm(found[1], found[2], lambda images: reach(images)[0])
 
     @property
     def _batch_size(self) -> int:

@@ -124,7 +124,7 @@ class ExportedGraph(nn.Module):
 
     def _run(self, images: Tensor) -> Any:
         graph = self.graph
-        values = {
+        values: dict[str, Any] = {
             key: reduce(getattr, name.split("."), self) for key, name in graph.weights.items()
         }
         values[graph.images] = images
