@@ -41,6 +41,14 @@ def test_a_structure_that_fills_the_picture_has_no_sham():
     assert np.isnan(falls(np.ones((8, 8)), np.ones((8, 8)), brightest)[1])
 
 
+def test_a_b_scans_retina_is_set_against_its_shape_off_the_tissue():
+    rows = np.arange(64)[:, None].repeat(64, 1)
+    retina, band = (rows >= 24) & (rows < 36), (rows >= 23) & (rows < 44)
+    picture = Picture(0, np.dstack([200 * retina] * 3).astype(np.uint8), band, {"retina": retina})
+    ((_, scores),) = score_edits(picture, [Hide("retina")], lambda x: x[:, 30].mean((1, 2)))
+    assert scores == pytest.approx((200, 0, 200), abs=1e-3)
+
+
 def test_hiding_keeps_its_error_rate_where_a_model_favors_places_and_not_the_structure():
     rng, rejected = np.random.default_rng(0), 0
     for _ in range(100):

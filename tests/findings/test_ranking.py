@@ -1,88 +1,14 @@
 """The advice and the findings, from planted tables. All numbers here are synthetic."""
 
-from dataclasses import asdict
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import zscore
+from planted_findings import answer, study
 
-from foveal.evidence.anatomy.tables import ALIGNMENT
-from foveal.evidence.base import LEFT_OUT
-from foveal.evidence.focus.measure import FOCUS
-from foveal.evidence.known_answer.tables import KNOWN_ANSWER
-from foveal.evidence.margin.tables import MARGIN, MARGIN_CONTROLS, MARGIN_PAIRS, MarginTest
-from foveal.evidence.means import ComparedMethods
 from foveal.evidence.occlusion.evidence import OCCLUSION
-from foveal.evidence.performance.curves import CONFUSION
-from foveal.evidence.performance.metrics import CLASSIFICATION
-from foveal.evidence.probe_sample import IMAGE_CONTROLS
-from foveal.evidence.sanity.tables import SANITY
-from foveal.evidence.stored import DATASETS, EVALUATIONS, StoredStudy
 from foveal.findings.decide import findings
-from foveal.findings.facts import Facts
-from foveal.findings.ranking import RANKING, TESTS, ranking
+from foveal.findings.ranking import RANKING, TESTS
 from foveal.findings.ranking_views import ranking_views
-
-METHOD = {"lead": 2, "spread": 1, "sanity": 0.1, "right_high": 1, "same_as": ""}
-METHOD |= {"outside_share": 0.05, "verdict": "follows-anatomy", "unbeaten_controls": "brightness"}
-METHOD |= {"activation_high": 0.4, "right": 0.7}
-SETTINGS = {"name": "m", "trust": {"patients": 200, "skip": []}, "positive_class": "sick"}
-SETTINGS["given_maps"] = None
-SETTINGS["heatmaps"] = {"sample": None, "target": "predicted"}
-
-
-def study(patients=40, probed=24, counts=True, auroc=(0.7, 0.9), fall=(0.1, 0.3), **methods):
-    """Each method leads all controls by exactly `lead`, with the standard deviation `spread`."""
-    stored = StoredStudy(Path("nowhere"), {"models": [SETTINGS]}, {})
-    rows = pd.DataFrame([METHOD | own | {"method": name} for name, own in methods.items()])
-    rng = np.random.default_rng(0)
-    wide = {
-        row.method: row.lead + row.spread * zscore(rng.normal(size=patients), ddof=1)
-        for row in rows.itertuples()
-    }
-    wide = pd.DataFrame(wide | dict.fromkeys(IMAGE_CONTROLS, 0.0))
-    long = wide.reset_index(names="row").melt("row", var_name="method", value_name="margin")
-    test = MarginTest(
-        long.assign(patient=long["row"]), ComparedMethods([*wide], IMAGE_CONTROLS, 0, 0)
-    )
-    rows = rows.assign(kind="method", structure="disc", n=patients, n_patients=patients, n_empty=0)
-    low, high = fall
-    planted = {
-        MARGIN: test.summary(),
-        MARGIN_CONTROLS: test.against_controls(),
-        MARGIN_PAIRS: list(test.pairs()) or MARGIN_PAIRS.empty(),
-        FOCUS: rows.assign(low=rows.outside_share, outside_area=0.15, uses_class=True),
-        SANITY: rows.assign(measure="randomized_all", value=rows.sanity, n_patients=probed),
-        KNOWN_ANSWER: rows.assign(
-            measure="right", value=rows.right, high=rows.right_high, counts=True
-        )[: None if counts else 0],
-        ALIGNMENT: rows.assign(
-            activation_ratio=0.03, activation_low=0.01, structure_ratio=0.03, valid_area_ratio=0.04
-        ),
-        OCCLUSION: [
-            {"structure": "disc", "n_patients": probed, "low": low, "high": high}
-            | {"fall": (low + high) / 2, "difference": (low + high) / 2}
-            | {"p_holm": 0.01 if low * high > 0 else 0.5}
-        ],
-        CLASSIFICATION: pd.DataFrame({"metric": ["auroc", "accuracy"], "class": "all"}).assign(
-            value=np.mean(auroc), low=auroc[0], high=auroc[1]
-        ),
-        CONFUSION: {"label": ["sick", "normal"], "n": [69, 31]},
-        DATASETS: [{"valid_area": "field-of-view", "n": patients, "n_without_patient": 0}],
-        EVALUATIONS: [{"n": patients, "role": "internal"}],
-        LEFT_OUT: [{"evidence": "known-answer", "reason": "It is too costly."}],
-    }
-    for table, content in planted.items():
-        frame = pd.DataFrame(content).assign(model="m", dataset="d")
-        stored.frames[table] = frame.reindex(columns=list(table.columns))
-    stored.add(RANKING, ranking(facts := Facts(stored, "m", "d")))
-    return facts
-
-
-def answer(facts, question):
-    return next(asdict(one) for one in findings(facts) if one.question == question)
 
 
 @pytest.mark.parametrize(

@@ -109,6 +109,10 @@ def run(
     task: TaskKind = None,
     label: LabelColumn = None,
     subgroup: Subgroup = None,
+    expected: Annotated[
+        list[str] | None,
+        typer.Option(help="A structure that a clinician would look at, such as disc. Repeatable."),
+    ] = None,
     decisions: Annotated[
         Path | None, typer.Option(help="A decision study with this model's advice, or its table.")
     ] = None,
@@ -141,7 +145,7 @@ def run(
         returns=returns, label_mean=label_mean, label_std=label_std, weights_key=weights_key
     )
     study = load_study(source, preset=preset, external=external or [], model=keys)
-    study = study.with_task(task, label).with_subgroups(subgroup)
+    study = study.with_task(task, label).with_subgroups(subgroup).with_expected(expected)
     study = with_pixels(study, pixel_settings(crop, pixel_range, allow_text))
     study = study.with_attached("ratings", ratings) if ratings else study
     study = study.with_ratings_scale(scale) if scale else study

@@ -163,6 +163,10 @@ class Study(Options):
         named = self.subgroups.model_copy(update={"columns": tuple(columns or ())})
         return self.model_copy(update={"subgroups": named}) if columns else self
 
+    def with_expected(self, structures: list[str] | None) -> Self:
+        named = self.anatomy.model_copy(update={"expected": tuple(structures or ())})
+        return self.model_copy(update={"anatomy": named}) if structures else self
+
     @property
     def keeps_white_borders(self) -> bool:
         return not all(model.preprocessing.remove_white_borders for model in self.models)

@@ -8,6 +8,8 @@ from foveal.stats.arrays import Array
 
 _COPIES, _TRIES = 4, 200
 _LEAST_INSIDE, _MOST_OVERLAP = 0.9, 0.2
+#: A structure with over this share of the valid area, like a B-scan's retina, has no room in it.
+_FILLS = 0.45
 
 
 class Hide(Edit):
@@ -24,7 +26,9 @@ class Hide(Edit):
 
     def shams(self, picture: Picture) -> list[Array]:
         mask = picture.masks[self.name] > 0
-        copies = copies_elsewhere(mask, picture.valid, picture.random(mask.tobytes()))
+        fills = (mask & picture.valid).sum() > _FILLS * picture.valid.sum()
+        room = np.ones_like(mask) if fills else picture.valid
+        copies = copies_elsewhere(mask, room, picture.random(mask.tobytes()))
         return [_painted_over(picture.pixels, copy) for copy in copies]
 
 

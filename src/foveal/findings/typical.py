@@ -10,6 +10,7 @@ from foveal.evidence.focus.measure import FOCUS, FOCUS_IMAGES
 from foveal.findings.explorer.cases import CASE_KEYS, CaseRow, ExplainedCases
 from foveal.findings.facts import Facts
 from foveal.findings.ranking import recommended
+from foveal.findings.right_anatomy import RightAnatomy
 from foveal.render.overlay import is_thin, outlined, overlay
 from foveal.report.figures import figure_name
 from foveal.stats.arrays import Array
@@ -30,10 +31,17 @@ _TILE = 280
 def save_typical_cases(cases: ExplainedCases, folder: Path) -> None:
     study, rows = cases.study, []
     for model, dataset in study.tested(FOCUS):
-        method = recommended(Facts(study, model, dataset)) or cases.methods(model).index[0]
+        facts = Facts(study, model, dataset)
+        method = recommended(facts) or cases.methods(model).index[0]
         own = cases.table[cases.table.dataset.isin(study.members(model, dataset))]
         on_anatomy = study.table(ALIGNMENT_IMAGES, model=model, method=method).merge(own[CASE_KEYS])
-        shares = on_anatomy.groupby(CASE_KEYS).activation_ratio.max().rename("share")
+        shares = (
+            RightAnatomy(facts)
+            .of(on_anatomy)
+            .groupby(CASE_KEYS)
+            .activation_ratio.max()
+            .rename("share")
+        )
         if shares.empty:
             outside = study.table(FOCUS_IMAGES, model=model, method=method)
             shares = outside.set_index(CASE_KEYS).outside_share.rename("share")

@@ -16,6 +16,8 @@ class AnatomySettings(FocusRule):
     #: The structures to look for where an image has no such mask: all, some or none. Unless it is
     #: false, a missing eye's side is looked for too.
     find: bool | tuple[str, ...] = True
+    #: Where a clinician would look. With none named, the labels' disease decides.
+    expected: tuple[str, ...] = ()
     valid_area: Literal["auto", "field-of-view", "retinal-band", "frame"] = "auto"
     #: Pixels covered by more than this count as wholly covered, and the others not at all.
     mask_threshold: float | None = Field(None, ge=0, lt=1)
@@ -23,6 +25,11 @@ class AnatomySettings(FocusRule):
     join: dict[StructureName, Annotated[tuple[str, ...], Field(min_length=2)]] = Field({})
     #: How near a map's peak must be to a lesion to hit it, as a share of the longer side.
     hit_distance: float = Field(0.03, ge=0, lt=1)
+
+    @field_validator("find", "expected", mode="before")
+    @classmethod
+    def _one_or_several(cls, names: object) -> object:
+        return [names] if isinstance(names, str) else names
 
     @field_validator("find")
     @classmethod
@@ -47,6 +54,10 @@ class AnatomySettings(FocusRule):
         return None if self.find is False else found
 
     def join_problems(self, structures: Collection[str]) -> Iterator[str]:
+        known = [*structures, *self.join, *lacking(self.to_find, structures)]
+        for name in lacking(map(standard_name, self.expected), known):
+            hint = suggest(name, known) if known else "Add masks to the manifest."
+            yield f"anatomy.expected: no image has a mask of '{name}', and none is found. {hint}"
         for name, parts in self.join.items():
             if name in structures:
                 yield f"anatomy.join: '{name}' has masks of its own. Choose another name."

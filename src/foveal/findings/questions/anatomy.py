@@ -1,6 +1,7 @@
 """Does the model look where a clinician would? From the recommended method and from occlusion."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,15 +11,18 @@ from foveal.evidence.anatomy.evidence import Anatomy
 from foveal.evidence.anatomy.sentences import better_controls
 from foveal.evidence.anatomy.tables import ALIGNMENT, CONTROL_TESTS
 from foveal.evidence.focus.measure import FOCUS, straying
+from foveal.evidence.mask_source import GIVEN, MASK_SOURCES, sources
 from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.occlusion.evidence import OCCLUSION, Occlusion
 from foveal.evidence.wording import control_name, explained_class
 from foveal.findings.questions.accuracy import Accuracy
 from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.ranking import RANKING, recommended
+from foveal.findings.right_anatomy import RightAnatomy
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule, first_fitting
 from foveal.report.wording import estimate
 from foveal.stats.significance import ALPHA
+from foveal.store.tables import Table
 
 #: "No effect" needs a whole interval under these: a fall in probability, and a multiple of chance.
 _SMALL_FALL = 0.02
@@ -28,7 +32,11 @@ _LOW_CEILING = 0.5
 _ENRICHED = ("follows-anatomy", "location-only")
 
 
+@dataclass(frozen=True)
 class WhereItLooks(ModelQuestion):
+    #: Whether all structures count, and not only those where the disease shows.
+    any_structure: bool = False
+
     name, title = "anatomy", "Does it look where a clinician would?"
     min_patients = MIN_PATIENTS
 
@@ -47,7 +55,9 @@ class WhereItLooks(ModelQuestion):
             Rule("strays-but-seen", UNCLEAR, lambda: self._strays and self.seen),
             Rule("strays", NO, lambda: self._strays),
             Rule("needed", YES, lambda: not self.best and self.needed),
-            Rule("no-masks", NOT_TESTED, lambda: self.facts.table(ALIGNMENT).empty),
+            Rule("no-one-place", NOT_TESTED, lambda: self._lacks_masks and self._has_no_place),
+            Rule("which-disease", UNCLEAR, lambda: self._lacks_masks and self._lacks_disease),
+            Rule("no-masks", NOT_TESTED, lambda: self._lacks_masks),
             Rule("too-little", NOT_TESTED, lambda: not self.judged),
             # With a recommended method
             Rule("seen-and-needed", YES, lambda: self.best and self.seen_and_needed),
@@ -69,18 +79,79 @@ class WhereItLooks(ModelQuestion):
         if self.rule.name == "at-chance":
             return
         yield self.guided
+        every = self._with_any_structure
+        others = [name for name in every.judged if name not in self.judged]
+        yield self.say("what_counts", others=others)
+        yield self.say("found_masks")
+        yield from (self.say("not_marked", row=row) for _, row in self.declined.iterrows())
         if self.best:
-            yield from (self._share_on(row) for _, row in self.maps.iterrows())
+            yield from (self._share_on(row) for _, row in every.maps.iterrows())
         if self.best and not self.judged:
             yield self.say("outside", rows=self._focus)
         else:
             yield self.say("outside", rows=self._focus[straying(self._focus)])
-        yield from (self._effect(row) for _, row in self._hidden.iterrows())
+        yield from (self._effect(row) for _, row in every._hidden.iterrows())
         untested = [name for name in self.judged if name not in set(self._hidden.structure)]
         yield self.say("not_hidden", names=untested, why=self.facts.why_left_out(Occlusion.name))
         yield self.say("hint")
         if self.judged and Accuracy(self.facts).rule.answer == NOT_TESTED:
             yield self.say("no_accuracy")
+
+    # Which structures count
+
+    @cached_property
+    def right(self) -> RightAnatomy:
+        return RightAnatomy(self.facts)
+
+    @property
+    def diseases(self) -> list[str]:
+        return [disease.name for disease in self.right.diseases]
+
+    @property
+    def has_several_diseases(self) -> bool:
+        return len(self.diseases) > 1
+
+    @property
+    def automatic(self) -> list[str]:
+        """Return the structures in the answer whose masks Foveal made, in all images or some."""
+        rows = self._that_count(ALIGNMENT)
+        return list(rows.structure[sources(rows) != GIVEN])
+
+    @property
+    def declined(self) -> pd.DataFrame:
+        rows = self._that_count(MASK_SOURCES)
+        return rows[rows.n_declined > 0]
+
+    @property
+    def why_declined(self) -> str:
+        return " ".join(self.say("not_marked", row=row) for _, row in self.declined.iterrows())
+
+    @property
+    def headline_for_any(self) -> str:
+        """Say what the model does look at. What it ignores is no news while the disease is open."""
+        every = self._with_any_structure
+        return every.say("headline") if every.rule.answer == YES else ""
+
+    @cached_property
+    def _with_any_structure(self) -> "WhereItLooks":
+        return replace(self, any_structure=True)
+
+    def _that_count(self, table: Table) -> pd.DataFrame:
+        rows = self.facts.table(table)
+        return rows if self.any_structure else self.right.of(rows)
+
+    @property
+    def _lacks_masks(self) -> bool:
+        return self._that_count(ALIGNMENT).empty
+
+    @property
+    def _has_no_place(self) -> bool:
+        return bool(self.diseases) and not self.right.named and self.declined.empty
+
+    @property
+    def _lacks_disease(self) -> bool:
+        is_known = bool(self.right.named) or not self.declined.empty
+        return not is_known and bool(self._with_any_structure.judged)
 
     # What the maps show. Without a recommended method, all methods' maps count.
 
@@ -124,7 +195,7 @@ class WhereItLooks(ModelQuestion):
 
     @cached_property
     def maps(self) -> pd.DataFrame:
-        rows = self._of_methods(self.facts.table(ALIGNMENT))
+        rows = self._of_methods(self._that_count(ALIGNMENT))
         return rows[rows.verdict != "undetermined"]
 
     @cached_property
@@ -185,7 +256,7 @@ class WhereItLooks(ModelQuestion):
     @cached_property
     def _hidden(self) -> pd.DataFrame:
         """`rises` says that hiding raises the answer, by more than other areas move it."""
-        rows = self.facts.table(OCCLUSION)
+        rows = self._that_count(OCCLUSION)
         rows = rows[rows.n_patients >= MIN_PATIENTS]
         return rows.assign(rises=-rows.fall > abs(rows.fall - rows.difference))
 

@@ -1,0 +1,100 @@
+"""Which structures would a clinician look at? That depends on the disease."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from foveal.evidence.anatomy.tables import ALIGNMENT
+from foveal.evidence.mask_source import AUTOMATIC, sources
+from foveal.findings.facts import Facts
+from foveal.segmentation.names import standard_name
+from foveal.spelling import spelled_like
+
+_NERVE_HEAD = frozenset({"disc", "cup", "rim"})
+_CENTER = frozenset({"macula", "fovea"})
+
+
+@dataclass(frozen=True)
+class Disease:
+    name: str
+    #: Matches the names of its labels, as lowercase words.
+    pattern: str
+    #: Where it shows. Without any, it can show anywhere.
+    structures: frozenset[str] = frozenset()
+
+
+#: A name stands for the first of these that it matches.
+DISEASES = (
+    Disease(
+        "glaucoma",
+        r"glau[ck]om|\b(poag|pacg|ntg|gon|n?rg|v?cdr)\b|cup.*dis[ck]|ocular hypertens",
+        _NERVE_HEAD,
+    ),
+    Disease(
+        "disease of the optic nerve",
+        r"papill?o?edem|dis[ck] (o?edema|swelling|drusen)|optic (neur|atroph)",
+        _NERVE_HEAD,
+    ),
+    Disease("AMD", r"\b[nwd]?ar?md\b|macular degen|drusen|\bcnv\b|geographic atroph", _CENTER),
+    Disease("macular disease", r"macul|\b(o?edema|dme|csme|csr|cscr?|erm)\b|serous", _CENTER),
+    Disease("retinopathy", r"retinopath|diabet|\b(n?p|r)?dr\b|\brop\b|prolifer|microaneurysm"),
+    Disease("retinal disease", r"hypertens|occlusion|\b[bc]?r[av]o\b|retinitis|detachment"),
+    Disease("myopia", r"myop", _NERVE_HEAD | _CENTER),
+    Disease("cataract", r"[ck]atara[ck]t"),
+)
+
+
+def disease_named(name: str) -> Disease | None:
+    """Return the disease that a label such as "NonGlaucoma" or "label_dr" speaks of."""
+    words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).lower()
+    return next((one for one in DISEASES if re.search(one.pattern, words)), None)
+
+
+@dataclass(frozen=True)
+class RightAnatomy:
+    facts: Facts
+
+    def of(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Return the rows about a structure that a clinician would look at."""
+        counts = map(self._counts, map(standard_name, rows.structure), sources(rows) == AUTOMATIC)
+        return rows[pd.Series(counts, rows.index, bool)]
+
+    @property
+    def named(self) -> list[str]:
+        """Name the structures to outline. There are none if the disease has no place of its own."""
+        return self.expected or [name for name in ("disc", "macula") if self._shows_in(name)]
+
+    @property
+    def expected(self) -> list[str]:
+        """Return the structures that the user named."""
+        return self.facts.study.settings["anatomy"].get("expected", [])
+
+    @cached_property
+    def diseases(self) -> list[Disease]:
+        """Read the diseases from the explained class, else all labels, else the masks' names."""
+        facts = self.facts
+        column = facts.study.settings.get("task", {}).get("label", "")
+        target = str(facts.settings["heatmaps"]["target"])
+        # Of two classes, the healthy one is about the same disease. Of more, it may be another.
+        labels = facts.task.outputs
+        if len(labels) > 2 and spelled_like([target], labels)[0] in labels:
+            labels = ()
+        lesions = {*facts.table(ALIGNMENT).structure} & {"microaneurysms", "drusen"}
+        for names in ([target], labels, [column], sorted(lesions)):
+            if found := list(dict.fromkeys(filter(None, map(disease_named, names)))):
+                return found
+        return []
+
+    def _counts(self, structure: str, is_automatic: bool) -> bool:
+        if self.expected:
+            return structure in map(standard_name, self.expected)
+        if structure == "retina" or self._shows_in(structure):
+            return True
+        # Whoever outlines a lesion or the vessels means them, but discs come with many data sets.
+        is_misplaced = bool(self.diseases) and structure in _NERVE_HEAD | _CENTER
+        return not is_automatic and not is_misplaced
+
+    def _shows_in(self, structure: str) -> bool:
+        return bool(self.diseases) and all(structure in one.structures for one in self.diseases)
