@@ -44,6 +44,7 @@ from foveal.cli.own_model import (
 )
 from foveal.cli.pixels import AllowText, CropShares, PixelRange, pixel_settings, with_pixels
 from foveal.cli.rate import rate
+from foveal.cli.segment import segment
 from foveal.errors import KEPT, FovealError, explaining_disk_errors
 from foveal.how_to import Door, advising
 
@@ -80,6 +81,7 @@ def _root(
 
 app.command()(init)
 app.command()(check)
+app.command()(segment)
 
 
 @app.command()
