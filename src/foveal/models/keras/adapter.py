@@ -51,7 +51,7 @@ class KerasModel(TorchModel):
         spec = InputSpec.of_prepared([(Source.GIVEN, {"mean": mean, "std": std}), *said])
         return cls(
             module=network,
-            name=given.name,
+            name=str(given.name),
             spec=spec,
             output=layout.key_of(output),
             statements=said,
@@ -100,7 +100,7 @@ class KerasScores(FunctionModel):
         said = declared_by_keras(given, layout, lambda one: function(one.movedim(1, 3).numpy()))
         spec = InputSpec.of_prepared([(Source.GIVEN, {"mean": mean, "std": std}), *said])
         return cls(
-            name=given.name,
+            name=str(given.name),
             spec=spec,
             function=function,
             output=output,
