@@ -127,7 +127,7 @@ def test_a_declined_disc_is_not_replaced_by_another_structure():
 
 def test_an_expected_structure_must_be_outlined_or_findable():
     def problems(expected, *outlined, **more):
-        return list(AnatomySettings(expected=expected, **more).join_problems(outlined))
+        return list(AnatomySettings(expected=expected, **more).problems(outlined))
 
     assert problems("Optic_Disk") == problems(["cup"], "cup") == []
     assert "Did you mean 'macula'" in problems("makula")[0]

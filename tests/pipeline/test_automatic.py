@@ -196,7 +196,7 @@ def test_spellings_and_the_setting():
     others = ["cup", "fovea", "disc_hemorrhage", "macular_edema", "retinal_fluid", "arteries"]
     assert list(map(standard_name, others)) == others
     own = AnatomySettings(join={"disc": ("rim", "cup"), "center": ("cup", "macula")})
-    assert "disc" not in own.to_find and not list(own.join_problems(["rim", "cup"]))
-    assert list(own.model_copy(update={"find": False}).join_problems(["rim", "cup"]))
+    assert "disc" not in own.to_find and not list(own.problems(["rim", "cup"]))
+    assert list(own.model_copy(update={"find": False}).problems(["rim", "cup"]))
     with pytest.raises(FovealError, match=r"cannot find 'cup'.*--learn"):
         validated(AnatomySettings, {"find": ["cup"]})

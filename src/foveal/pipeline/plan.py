@@ -102,7 +102,7 @@ def gather_and_plan(
 def make_plans(
     study: Study, cohort: Cohort, *, to_run: bool = False, given: FromPython = FROM_FILES
 ) -> Planned:
-    planned = Planned(problems=list(study.anatomy.join_problems(cohort.structures)))
+    planned = Planned(problems=list(study.anatomy.problems(cohort.structures)))
     groups = pd.DataFrame(index=cohort.images.index)
     with collecting(planned.problems):
         groups, left_out = subgroups(cohort.records, study.subgroups)

@@ -53,7 +53,7 @@ class AnatomySettings(FocusRule):
         found = [name for name in structures if standard_name(name) in self.to_find]
         return None if self.find is False else found
 
-    def join_problems(self, structures: Collection[str]) -> Iterator[str]:
+    def problems(self, structures: Collection[str]) -> Iterator[str]:
         known = [*structures, *self.join, *lacking(self.to_find, structures)]
         for name in lacking(map(standard_name, self.expected), known):
             hint = suggest(name, known) if known else "Add masks to the manifest."

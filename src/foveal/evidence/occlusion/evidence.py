@@ -6,13 +6,12 @@ from typing import Any
 import pandas as pd
 
 from foveal.edits.hiding import Hide
-from foveal.evidence.base import MASKS, Need
+from foveal.evidence.base import MASKS
 from foveal.evidence.editing import Editing, falls_table
 from foveal.evidence.inputs import ModelResults, StudiedModel
 from foveal.evidence.mask_source import AUTOMATIC, marked, overall
 from foveal.evidence.stored import StoredStudy
 from foveal.report.view import View, corrected_p, counts, decimals, words
-from foveal.segmentation.anatomy import BSCAN_STRUCTURES
 from foveal.stats.significance import holm
 from foveal.store.columns import integer, number, optional, p_values, with_interval
 from foveal.store.common_columns import DATASET, MASK_SOURCE, MODEL, N_IMAGES, N_PATIENTS, STRUCTURE
@@ -34,26 +33,15 @@ OCCLUSION = Table(
 _HEADINGS = {"edit": "structure", "n_without_sham": "n_without_room", "sham_fall": "fall_elsewhere"}
 
 
-def _hideable(model: StudiedModel) -> list[str]:
-    """Leave out the layers that were found in B-scans, whose shapes fit nowhere else."""
-    given = "+".join(model.tested.masks).split("+")
-    return [name for name in model.structures if name in given or name not in BSCAN_STRUCTURES]
-
-
-_HIDEABLE = Need(
-    lambda model: bool(_hideable(model)),
-    "The layers that Foveal found are too large to compare with another area. Give masks of the "
-    "lesions.",
-)
-
-
 class Occlusion(Editing):
-    name, title, needs = "occlusion", "Hiding structures", (*Editing.needs, MASKS, _HIDEABLE)
+    name, title, needs = "occlusion", "Hiding structures", (*Editing.needs, MASKS)
     question, purpose = "anatomy", "Does the answer change when a structure is painted over?"
     tables, probe_tables, version = (OCCLUSION,), (FALLS,), 2
 
     def edits(self, model: StudiedModel) -> list[Hide]:
-        return [Hide(name) for name in _hideable(model)]
+        """Leave out a found vitreous and choroid, whose shapes fit nowhere else."""
+        too_large = {"vitreous", "choroid"} - set("+".join(model.tested.masks).split("+"))
+        return [Hide(name) for name in model.structures if name not in too_large]
 
     def effects(self, falls: pd.DataFrame, results: ModelResults) -> pd.DataFrame:
         """Correct the user's structures among themselves, so that found ones cost them no power."""
