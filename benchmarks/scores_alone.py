@@ -27,7 +27,7 @@ def audit(demo, name, out):
             return module(torch.from_numpy(pixels).permute(0, 3, 1, 2)).softmax(dim=1).numpy()
 
     splits = pd.read_csv(demo / "tables/splits.csv")
-    tested = splits.query("model == @name and fold == 'fold-1' and part == 'test'").image
+    tested = splits.query("model == @name and fold == 1 and part == 'test'").image
     rows = pd.read_csv(demo / "phantoms/manifest.csv")
     rows = rows[rows.image.isin(tested)]
     paths = rows.filter(regex="image|mask_").map(lambda file: demo / "phantoms" / file)
@@ -41,7 +41,7 @@ def audit(demo, name, out):
         size=card.preprocessing.size,
         mean=card.mean,
         std=card.std,
-        settings={"synthetic": True},
+        settings={"synthetic": True, "anatomy": {"find": False}},
         out=out / name,
         progress=False,
     )
