@@ -96,3 +96,22 @@ def test_one_network_gives_one_map_however_it_is_wrapped_or_batched():
     expected = foveal.explain(module, images, methods=NAME)[NAME]
     found = foveal.explain(probabilities_of_bytes, 60 * images + 120, methods=NAME, batch_size=1)
     assert expected.any() and found[NAME] == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_model_that_takes_blur_for_the_target_gets_its_map_within_the_budget():
+    counts = []
+
+    def model(pixels):
+        """It looks for a patch that is bright and smooth."""
+        counts.append(len(pixels))
+        patch = pixels[:, 10:18, 36:44]
+        logit = patch.mean(axis=(1, 2, 3)) - 4 * patch.std(axis=(1, 2, 3))
+        return np.stack([np.full_like(logit, -30), logit], axis=1)
+
+    images = 0.5 * noise(1, 3, 56, 56).sign().repeat(2, 1, 1, 1)
+    images[..., 0, 0] = -10
+    maps = foveal.explain(model, images, methods=NAME, target=[1, 0])
+    assert all(np.abs(peak(one) - (14, 40)).max() <= 6 for one in maps[NAME])
+    spent = sum(counts)
+    foveal.explain(model, images, methods="center", target=[1, 0])
+    assert spent - (sum(counts) - spent) == 2 * 56

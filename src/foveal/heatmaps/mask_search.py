@@ -1,7 +1,7 @@
 """A map from a model's scores alone, in a fixed number of passes."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
 from typing import Annotated, ClassVar
@@ -42,7 +42,9 @@ class MaskSearch(Method):
     side. The first masks are the coarsest cosines. Each later one keeps the top quarter of a map
     that the answers so far make plausible (Thompson sampling), so the passes go where they matter.
 
-    The map is empty if no mask changes the answer, or if the image only speaks against the target.
+    A model may take any blur for the target. If the first masks show that, the search starts again
+    with the image's darkest color in place of the blur. The map is empty if that also speaks for
+    the target more than the image does, or if no mask changes the answer.
     """
 
     name: ClassVar[str] = "mask-search"
@@ -55,21 +57,46 @@ class MaskSearch(Method):
 
     def __call__(self, seen: Capture) -> Tensor:
         grid = scaled_to(seen.size, min(self.cells, max(seen.size)))
-        survey = _cosines(grid, math.ceil(_SURVEY * (self.budget // 2)))
-        # The same draws for every image, so that a map depends on nothing but the answers.
-        draws = torch.Generator().manual_seed(0)
-        fit, blanks = _Fit(grid, len(seen.images)), torch.stack([blurred(x) for x in seen.images])
-
-        def ask(masks: Tensor) -> None:
-            fit.add(masks, _answers(seen, blanks, masks.unflatten(2, grid)))
-
-        ask(survey.expand(len(seen.images), -1, -1))
-        for part in torch.arange(self.budget // 2 - len(survey)).tensor_split(_ROUNDS):
-            if len(part):
-                ask(_tops(fit.plausible(len(part), draws)))
-        low, high = fit.maps.aminmax(dim=1, keepdim=True)
-        maps = fit.maps * (high > -_RIPPLE * low)
+        blanks = torch.stack([blurred(image) for image in seen.images])
+        masks, answers = _survey(seen, blanks, grid, self.budget // 2)
+        left = self.budget // 2 - masks.shape[1]
+        is_against = _Fit(grid, masks, answers).is_against
+        maps = torch.zeros(len(masks), masks.shape[2], dtype=torch.float64)
+        if (rows := ~is_against).any():
+            fit = _Fit(grid, masks[rows], answers[rows])
+            maps[rows] = _search(_only(seen, rows), blanks[rows], fit, left)
+        if is_against.any():
+            # Darkness, unlike gray, leaves the black round a retina as it is.
+            own = _only(seen, is_against)
+            blanks = own.images.amin(dim=(2, 3), keepdim=True)
+            masks, answers = _survey(own, blanks, grid, left)
+            maps[is_against] = _search(
+                own, blanks, _Fit(grid, masks, answers), left - masks.shape[1]
+            )
         return maps.unflatten(1, grid).float().to(seen.images.device)
+
+
+def _only(seen: Capture, rows: Tensor) -> Capture:
+    return replace(seen, images=seen.images[rows], targets=seen.targets[rows])
+
+
+def _survey(
+    seen: Capture, blanks: Tensor, grid: tuple[int, int], count: int
+) -> tuple[Tensor, Tensor]:
+    """Return the first of `count` masks, as (images, masks, cells), and their answers."""
+    masks = _cosines(grid, math.ceil(_SURVEY * count)).expand(len(blanks), -1, -1)
+    return masks, _answers(seen, blanks, masks.unflatten(2, grid))
+
+
+def _search(seen: Capture, blanks: Tensor, fit: "_Fit", count: int) -> Tensor:
+    """Return the maps after `count` further masks, each chosen from the answers before it."""
+    # The same draws for every image, so that a map depends on nothing but the answers.
+    draws = torch.Generator().manual_seed(0)
+    for part in torch.arange(count).tensor_split(_ROUNDS):
+        if len(part):
+            masks = _tops(fit.plausible(len(part), draws))
+            fit.add(masks, _answers(seen, blanks, masks.unflatten(2, fit.grid)))
+    return fit.maps * ~fit.is_against[:, None]
 
 
 def _answers(seen: Capture, blanks: Tensor, masks: Tensor) -> Tensor:
@@ -96,11 +123,19 @@ def _answers(seen: Capture, blanks: Tensor, masks: Tensor) -> Tensor:
 class _Fit:
     """What the answers so far say of each image's map. Cells are flat, and in float64."""
 
-    def __init__(self, grid: tuple[int, int], count: int) -> None:
+    def __init__(self, grid: tuple[int, int], masks: Tensor, answers: Tensor) -> None:
+        self.grid = grid
         self._prior, self._root = _prior(grid)
-        self.maps = torch.zeros(count, len(self._prior), dtype=torch.float64)
+        self.maps = torch.zeros(len(masks), len(self._prior), dtype=torch.float64)
         self._spread = torch.ones_like(self.maps)[:, None]
         self._signs, self._answers = self._spread[:, :0], self.maps[:, :0, None]
+        self.add(masks, answers)
+
+    @property
+    def is_against(self) -> Tensor:
+        """Say for each image whether all that it shows, but for ripples, is against the target."""
+        low, high = self.maps.aminmax(dim=1)
+        return high < -_RIPPLE * low
 
     def add(self, masks: Tensor, answers: Tensor) -> None:
         signs = self._signs = torch.cat([self._signs, 2 * masks - 1], dim=1)
