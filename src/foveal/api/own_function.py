@@ -135,10 +135,9 @@ class OwnFunction:
             dark, light = (self.run(one)[center] for one in flat)
             if (light > dark).all():
                 std = 0.6 / (light.astype(float) - dark)
-                rounded = (
-                    [float(f"{v:.6g}") for v in x] for x in ((0.2 - dark * std).round(6), std)
-                )
-                yield Normalization(*map(tuple, rounded))
+                mean = (0.2 - dark * std).round(6)
+                mean, std = (tuple(float(f"{v:.6g}") for v in each) for each in (mean, std))
+                yield Normalization(mean, std)
 
     def _is_within_bytes(self, normalization: Normalization) -> bool:
         low, high = _levels(np.array([self._low, self._high]), normalization)

@@ -26,7 +26,7 @@ def estimate(image: Image.Image, geometry: Geometry, kind: str) -> tuple[str, Ar
     if kind == "field-of-view":
         inside = field_of_view(small)
     elif kind == "retinal-band" and (layers := trace_layers(image)):
-        inside = layers.band(inside.shape)
+        inside = layers.band((geometry.height, geometry.width))
     return kind, geometry.place(inside)
 
 
