@@ -16,6 +16,7 @@ from snippets import PAGES, ROOT, commands, snippets
 import foveal
 from foveal.cli.app import app
 from foveal.config.study_file import load_study
+from foveal.data.phantoms.fundus import draw_fundus
 from foveal.evidence.kinds import KINDS
 from foveal.heatmaps.registry import METHODS
 from foveal.models import families
@@ -72,6 +73,14 @@ def test_the_python_snippets(name):
         assert names["result"].structure_ratio == pytest.approx(masks.mean())
     else:
         assert names["maps"]["grad-cam"].shape == masks.shape
+
+
+def test_the_call_of_segment_finds_a_phantoms_disc():
+    phantom = draw_fundus(np.random.default_rng(0), glaucoma=False, eye="right", size=192)
+    (found,) = executed(ROOT / "docs/automatic-masks.md", images=[phantom.image])["anatomy"]
+    marked, truth = found.masks["disc"], phantom.masks["disc"] > 127
+    assert 2 * (marked & truth).sum() > 0.8 * (marked.sum() + truth.sum())
+    assert found.eye == "right"
 
 
 def test_the_examples_add_a_method_and_a_family(monkeypatch):

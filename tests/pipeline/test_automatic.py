@@ -89,6 +89,8 @@ def test_declined_eyes_are_left_out_and_counted(study):
     assert (counts.n_given, counts.n_declined) == (5, len(declined))
     assert (counts.n_automatic, counts.mask_source) == (23 - len(declined), "partly automatic")
     assert found.table("alignment", structure="optic_disk").n.item() == 27 - len(declined)
+    warning = f"declined to mark the optic_disk in {len(declined)} of 28 images."
+    assert len(declined) > 2.8 and found.table("notes").note.str.contains(warning).sum() == 1
     assert "retina" not in set(found.table("mask_sources").structure)
 
 

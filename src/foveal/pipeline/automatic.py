@@ -1,5 +1,6 @@
 """Find the masks and sides that a study lacks. The folds are final by then, and do not change."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -18,11 +19,16 @@ from foveal.pipeline.stages.found import FoundStage, Outcome, Search
 from foveal.pipeline.stages.images import ImageStages
 from foveal.pipeline.stages.models import plan_methods
 from foveal.progress import Reporter
+from foveal.report.wording import listed
 from foveal.segmentation.anatomy import BSCAN_STRUCTURES, PHOTOGRAPH_STRUCTURES
 from foveal.segmentation.names import lacking
 
 #: With a larger share of its images declined, a structure's tests may no longer stand for all eyes.
 _MANY_DECLINED = 0.1
+_LEFT_OUT = (
+    "They are left out of that structure's tests, and may be the sicker eyes. "
+    "tables/automatic_masks.csv has the reasons."
+)
 
 
 def with_found_anatomy(
@@ -90,17 +96,15 @@ def _warnings(images: pd.DataFrame, outcomes: dict[int, Outcome]) -> Iterator[No
     for dataset, own in images.groupby("dataset"):
         found = {row: outcomes[row] for row in own.index if row in outcomes}
         marked = {name for one in found.values() for name in one.certainty}
-        for name in sorted({*marked, *"+".join(own.masks).split("+")}):
-            count = sum(name in one.declined for one in found.values())
-            if count > _MANY_DECLINED * len(own):
-                yield (
-                    dataset,
-                    (
-                        f"Foveal declined to mark the {name} in {count} of {len(own)} images. "
-                        "They are left out of that structure's tests, and may be the sicker eyes. "
-                        "tables/automatic_masks.csv has the reasons."
-                    ),
-                )
+        declined = Counter(name for one in found.values() for name in one.declined)
+        many = [
+            f"the {name} in {declined[name]}"
+            for name in sorted({*marked, *"+".join(own.masks).split("+")})
+            if declined[name] > _MANY_DECLINED * len(own)
+        ]
+        if many:
+            said = f"Foveal declined to mark {listed(many)} of {len(own)} images."
+            yield dataset, f"{said} {_LEFT_OUT}"
         sideless = [
             row
             for row, one in found.items()

@@ -63,10 +63,10 @@ def on_original(image: Image.Image, geometry: Geometry, layers: Array) -> Image.
 
 
 def outlined(picture: Array, masks: Mapping[Color, Array], longer_side: int) -> Image.Image:
-    """Resize the picture, and draw a line round each mask. Thin structures are filled instead."""
+    """Resize the picture, and draw a line round each mask. Thin ones are filled first."""
     size = scaled_to(picture.shape, longer_side)[::-1]
     canvas = cv2.resize(picture, size, interpolation=cv2.INTER_CUBIC)
-    for color, mask in masks.items():
+    for color, mask in sorted(masks.items(), key=lambda pair: not is_thin(pair[1])):
         coverage = cv2.resize(mask.astype(np.float32), size)
         if is_thin(mask):
             canvas = (canvas + (np.array(color) - canvas) * 0.6 * coverage[..., None]).astype(

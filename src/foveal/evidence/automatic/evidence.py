@@ -59,7 +59,8 @@ class AutomaticMasks(Evidence):
             words("Structure", rows.structure),
             counts("Given", rows.n_given),
             counts("Automatic", rows.n_automatic),
-            counts("Declined", rows.n_declined).with_small(by_label),
+            counts("Declined", rows.n_declined),
+            words("Declined, by label", by_label),
         ]
         yield View("Where the masks come from", columns, remark="Among the images with a map.")
         groups = declined.groupby("reason")

@@ -11,7 +11,7 @@ from foveal.config.study_file import load_study
 from foveal.data.cohort import DatasetSettings
 from foveal.data.manifest.label_columns import has_role
 from foveal.data.pixels import PixelSettings
-from foveal.data.records import Record
+from foveal.data.records import ADDED_MASKS, AUTOMATIC_EYE, Record
 from foveal.data.tables import FORMULA, column_name, header_has, read_table, unguarded
 from foveal.data.tables.grids import read_grids
 from foveal.errors import FovealError, raise_all
@@ -38,6 +38,7 @@ class Source:
         """Return the manifest as CSV, with these further cells in each row."""
         rows = [row | dict(more) for row, more in zip(self.rows, added, strict=True)]
         columns = list(dict.fromkeys(column for row in rows for column in row))
+        columns.sort(key=lambda name: name in (AUTOMATIC_EYE, ADDED_MASKS))
         writer = csv.writer(text := io.StringIO())
         writer.writerow(FORMULA.sub("'", self.headings.get(name, name)) for name in columns)
         writer.writerows([FORMULA.sub("'", row.get(name, "")) for name in columns] for row in rows)
