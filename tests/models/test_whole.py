@@ -142,6 +142,13 @@ def test_flip_averaging_gives_the_mean_of_the_views_maps():
     assert raw(model) == pytest.approx(expected, abs=1e-6)
 
 
+def test_flip_averaging_has_the_networks_finer_layer():
+    model = Made(lambda m, x: m.net(x) + m.net(x.flip(-1)), net=architectures.shared("timm/resnet"))
+    assert (
+        foveal.explain(model, noise(1, 3, 64, 64), layer="finer").layer["grad-cam"] == "net.layer3"
+    )
+
+
 def test_a_crop_gives_the_inner_networks_map_there_and_nothing_outside():
     net, images = small_cnn(), noise(2, 3, 64, 64)
     model = Made(lambda m, x: m.net(x[..., 8:40, 24:56]), net=net)

@@ -44,7 +44,9 @@ def find_layer(family: Family, layer: str | None, images: Tensor) -> str:
 def finer_layer(family: Family, images: Tensor) -> str | None:
     """Return a layer before the default one, whose maps show more detail, or None."""
     if _has_one_branch(family, images):
-        return family.finer_layer(images)
+        finer = family.finer_layer(images)
+        if finer or family.is_stock or family.has_own("default_layer"):
+            return finer
     try:
         survey = Survey(family, images)
     except CannotGive:
