@@ -3,7 +3,7 @@
 python benchmarks/whole_model.py
 
 Each figure is Grad-CAM's time in forward passes of the same model, at 224 x 224 pixels.
-Target: with 16 images, tracing adds at most 0.15 passes to those of the library's own network.
+Target: with 16 images, a backbone with a head of one's own takes at most 1.4 passes.
 """
 
 import time

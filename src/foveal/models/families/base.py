@@ -172,7 +172,8 @@ def find_module(model: nn.Module, classes: Collection[str]) -> tuple[str, nn.Mod
 
 
 def is_one_of(module: nn.Module, classes: Collection[str]) -> bool:
-    return not _lineage(type(module)).isdisjoint(classes)
+    kind: type = type(module)
+    return not _lineage(kind).isdisjoint(classes)
 
 
 @lru_cache(maxsize=1024)

@@ -169,7 +169,7 @@ def _moved(node: Node, placed: list[Node]) -> Places:
         node.operation == "cat" and axis and all(p.places.shape[axis] == 1 for p in placed)
     )
     if are_channels and all(_same(one.places, first) for one in placed):
-        return first  # type: ignore[no-any-return]
+        return first
     values = [_filled(one) for one in given] if isinstance(given, list) else _filled(given)
     if node.operation == "im2col" and any(options[2]):  # it would pad with zeros, which are places
         high, wide = options[2]
@@ -270,7 +270,7 @@ def _resampled(node: Node, source: Node) -> Places:
     if size.numel() == 1:
         return None
     if size == source.shape[-2:]:
-        return places  # type: ignore[no-any-return]
+        return places
     planes = places.expand(*places.shape[:-2], *source.shape[-2:]).flatten(0, -3)
     if (frames := Frames.fitted(_without_own_padding(node, planes))) is None:
         return BENT

@@ -61,7 +61,7 @@ class Trace(TorchDispatchMode):
     """
 
     def __init__(self, images: Tensor, wanted: Collection[str] = ()) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.nodes = [Node("images", "images", images.shape, bit=1, history=1)]
         self.kept: dict[str, tuple[Node, Tensor]] = {}
         self._wanted, self._counts = wanted, Counter[str]()
