@@ -138,7 +138,7 @@ def test_the_tables_equal_those_of_a_run_on_the_checkpoint(library, data, tmp_pa
     if library == "timm":
         options = {"patch_size": 8, "embed_dim": 12, "depth": 3, "img_size": 32}
         model = reinitialized(
-            timm.create_model("vit_tiny_patch16_224", num_classes=2, **options), 0
+            timm.create_model("vit_tiny_patch16_224", num_classes=2, **options), 7
         )
         torch.save(model.state_dict(), tmp_path / "vit.pth")
         study += '[model]\ncheckpoint = "vit.pth"\nbackbone = "vit_tiny_patch16_224"\n'
@@ -154,7 +154,7 @@ def test_the_tables_equal_those_of_a_run_on_the_checkpoint(library, data, tmp_pa
             id2label=dict(enumerate(CLASSES)),
             **sizes,
         )
-        model = reinitialized(transformers.ViTForImageClassification(config), 0)
+        model = reinitialized(transformers.ViTForImageClassification(config), 7)
         model.save_pretrained(tmp_path / "ViTForImageClassification")
         study += '[model]\ncheckpoint = "ViTForImageClassification"'
     (tmp_path / "study.toml").write_text(f"{study}\nmean = 0.5\nstd = 0.5")
