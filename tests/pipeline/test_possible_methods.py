@@ -22,6 +22,7 @@ from foveal.pipeline.possible_methods import names_methods, possible_with
 
 SIZE = 64
 QUICK = {"bootstrap_draws": 100, "trust": {"steps": 2, "road": [], "sample": 12}}
+QUICK["anatomy"] = {"find": False}
 
 
 def cup_size(pixels):
