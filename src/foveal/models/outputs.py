@@ -106,11 +106,10 @@ class Output(Meaning):
         for name in parts:
             if all(_outranks(name, other, parts, flow) for other in parts if other != name):
                 return name
-        first = next(iter(parts))
         raise FovealError(
             f"{self.name} returns several tensors that could be the classes' scores: "
             f"{_shapes(parts)}. Name the one to explain, as in "
-            f"output={first if first.isdigit() else repr(first)}."
+            f"{how_to.name_output(next(iter(parts)))}."
         )
 
     def _ending_of(self, part: Tensor, flow: Flow, count: int) -> _Ending:
