@@ -62,7 +62,13 @@ def possible_with(network: Model, model: ModelSettings, *, named: bool) -> Possi
         "heatmaps": heatmaps.model_copy(update=drawn),
         "trust": model.trust.model_copy(update={"skip": skip}),
     }
-    return Possible(model.model_copy(update=changes), network.gives & ~withheld, choice.left_out)
+    # A method that is left out as a whole is not named again for its other layers.
+    left_out = {
+        key: reason
+        for key, reason in choice.left_out.items()
+        if "@" not in key or choice.left_out.get(key.partition("@")[0]) != reason
+    }
+    return Possible(model.model_copy(update=changes), network.gives & ~withheld, left_out)
 
 
 def _has_weights(network: Model, image: Tensor) -> bool:
