@@ -240,7 +240,7 @@ def test_a_tflite_file_tells_its_input(name, mean, std):
     assert spec.shape == (3, *SHAPE)
     assert spec.normalization.mean == pytest.approx(mean)
     assert spec.normalization.std == pytest.approx((std,) * 3)
-    assert spec.source("mean") is Source.STORED
+    assert spec.source("mean") is (Source.STORED if name == "softmax" else Source.INFERRED)
     assert as_model(tflite("cropping")).settle_input({}).source("mean") is Source.ASSUMED
 
 
@@ -248,7 +248,7 @@ def test_an_onnx_file_tells_its_input(tmp_path):
     said = {"Image.BitmapPixelFormat": "Bgr8", "Image.NominalPixelRange": "NominalRange_0_255"}
     found = as_model(write_onnx(tmp_path / "m.onnx", metadata=said)).settle_input({}).normalization
     assert (found.channels, found.mean[0], found.std[0]) == ("bgr", 0, 1 / 255)
-    for divisor, source in ((127.5, Source.STORED), (0.25, Source.ASSUMED)):
+    for divisor, source in ((127.5, Source.INFERRED), (0.25, Source.ASSUMED)):
         graph = Graph()
         logits = graph.logits(graph("Div", "image", np.float32(divisor)))
         spec = as_model(graph.save(tmp_path / "m.onnx", logits)).settle_input({})

@@ -17,6 +17,7 @@ class Source(StrEnum):
     STORED = "stored with the model"
     PROCESSOR = "declared by the model's image processor"
     FUNCTION = "found in the results of preprocess"
+    INFERRED = "inferred from the range of pixels that the model is built for"
     BACKBONE = "the backbone's own"
     ASSUMED = "assumed, because the weights do not say what they were trained with"
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import foveal
+from foveal import how_to
 from foveal.errors import FovealError
 from foveal.models.adapters import as_model
 from foveal.models.declared import Source
@@ -103,10 +104,29 @@ def test_any_convolution_computes_as_in_keras(kind, size, steps, padding, side, 
 def test_a_model_that_rescales_its_pixels_declares_their_range(first, std):
     model = classifier(first())
     for spec in (as_model(model).spec, KerasScores.adapt(model, None, None, None).spec):
-        assert spec.source("std") is (Source.STORED if std else Source.ASSUMED)
+        assert spec.source("std") is (Source.INFERRED if std else Source.ASSUMED)
         if std:
             np.testing.assert_allclose(spec.normalization.std, std)
             np.testing.assert_allclose(spec.normalization.mean, 0)
+
+
+@pytest.mark.parametrize("brightest", [255, 1])
+def test_a_rescaling_is_followed_unless_the_training_rescaled_once_more(brightest):
+    model = classifier(layers.Rescaling(1 / 255))
+    images = list(np.random.default_rng(0).integers(0, 256, (4, *SHAPE), np.uint8))
+    trained_on = np.stack(images).astype("float32") * brightest / 255
+    convolution, norm = model.layers[1].layers[:2]
+    convolution.bias.assign(np.zeros(4))
+    seen = convolution(trained_on / 255).detach()
+    norm.moving_mean.assign(seen.mean((0, 1, 2)))
+    norm.moving_variance.assign(seen.var((0, 1, 2)))
+    given = {}
+    if brightest == 1:
+        with pytest.raises(FovealError, match=r"once more.* For 0 to 1, .*\n +mean=0, std=1\n"):
+            foveal.explain(model, images)
+        given = {"mean": 0, "std": 1}
+    found = foveal.explain(model, images, **given).probabilities
+    np.testing.assert_allclose(found, model(trained_on).detach(), atol=1e-5)
 
 
 def test_half_precision_and_bytes_run_in_float32_and_the_model_stays_as_it_was():
@@ -163,7 +183,8 @@ def test_one_of_several_outputs_is_chosen_by_its_name_or_position():
     model = keras.Model(images, heads)
     for output in ("disease", 1):
         assert as_model(model, output).logits(IMAGES).allclose(model(PIXELS)[1], atol=1e-6)
-    with pytest.raises(FovealError, match=r"quality.*disease"):
+    remedy = r"quality.*disease.* --model-output quality"
+    with how_to.advising(how_to.Door.COMMAND), pytest.raises(FovealError, match=remedy):
         as_model(model).logits(IMAGES)
     with pytest.raises(FovealError, match=r"\(3, 16, 24\).*channels first"):
         as_model(model, 1).logits(PIXELS)

@@ -27,7 +27,7 @@ def declared_by_keras(
     size = (layout.height, layout.width) if is_built_for_one else None
     black, white = (_received(model, run, layout.plain_image(value)) for value in (0.0, 1.0))
     pixels = _BYTES if layout.takes_bytes else _pixels(black, white - black)
-    return [(Source.STORED, pixels), (Source.ASSUMED, {"size": size})]
+    return [(Source.INFERRED, pixels), (Source.ASSUMED, {"size": size})]
 
 
 def _pixels(offset: float, gain: float) -> dict[str, Any]:

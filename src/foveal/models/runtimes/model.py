@@ -77,8 +77,9 @@ class RuntimeModel(FinalNumbers):
         return self.network.length("c"), self.network.length("h"), self.network.length("w")
 
     def declared(self) -> Iterable[Statement]:
-        own = self.network.metadata(), range_in_graph(self.network)
-        return [*super().declared(), *((Source.STORED, said) for said in own)]
+        yield from super().declared()
+        yield Source.STORED, self.network.metadata()
+        yield Source.INFERRED, range_in_graph(self.network)
 
     def settle_input(
         self, given: dict[str, Any], declared: Iterable[Statement] | None = None

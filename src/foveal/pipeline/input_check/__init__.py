@@ -25,6 +25,14 @@ def is_assumed(spec: InputSpec, settings: Sequence[str] = ("size", "mean", "std"
     return any(spec.source(key) is Source.ASSUMED for key in settings)
 
 
+def is_inferred(spec: InputSpec) -> bool:
+    return Source.INFERRED in (spec.source("mean"), spec.source("std"))
+
+
+def needs_check(spec: InputSpec) -> bool:
+    return is_assumed(spec) or is_inferred(spec)
+
+
 def check_input(
     model: Model, records: Sequence[Record], labels: Sequence[str] = ()
 ) -> dict[str, str]:
@@ -33,12 +41,14 @@ def check_input(
     `labels` are as the model's task reads them, and empty for an image without one.
     """
     spec, said = model.spec, dict[str, str]()
-    if not (records and is_assumed(spec)):
+    if not (records and needs_check(spec)):
         return said
     trial = Trial(model, records, labels)
     if is_assumed(spec, ["mean", "std"]):
         evidence = NormalizationCheck(trial).run()
         said[assumptions.NORMALIZATION] = f"{spec.normalization_sentence()} {evidence}"
+    elif is_inferred(spec):
+        NormalizationCheck(trial).refute()
     if is_assumed(spec, ["size"]) and (evidence := _check_size(trial)):
         before = model.assumptions.get(assumptions.PREPROCESSING, spec.size_sentence())
         said[assumptions.PREPROCESSING] = f"{before} {evidence}"

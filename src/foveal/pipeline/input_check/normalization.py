@@ -27,13 +27,27 @@ class NormalizationCheck:
 
     def run(self) -> str:
         if fits := self._by_batch_norm():
-            if own := self.trial.fit(self.assumed.spec, FIRST):
-                self._refuse_if_beaten(own, self._fits(self.others, FIRST), SURE)
+            self._refuse_if_surely_beaten()
             return fits
         return self._by_labels()
 
-    def _by_batch_norm(self) -> str:
-        """Return the evidence if the stored statistics confirm the assumption, and else nothing."""
+    def refute(self) -> None:
+        """Stop only at clear evidence against the range that the model is built for.
+
+        That range needs no evidence of its own, but many a training rescales the pixels twice.
+        """
+        self._by_batch_norm(allowed=_FARTHEST)
+        self._refuse_if_surely_beaten()
+
+    def _refuse_if_surely_beaten(self) -> None:
+        if own := self.trial.fit(self.assumed.spec, FIRST):
+            self._refuse_if_beaten(own, self._fits(self.others, FIRST), SURE)
+
+    def _by_batch_norm(self, allowed: float = 0) -> str:
+        """Return the evidence if the stored statistics confirm the assumption, and else nothing.
+
+        Up to the `allowed` distance, it does not stop although another normalization is nearer.
+        """
         if not (norm := self.model.first_batch_norm()) or not norm.has_learned:
             return ""
         spec = self.assumed.spec
@@ -46,7 +60,7 @@ class NormalizationCheck:
             seen = [moments(norm.receives, one.apply(pictures)) for one in tried]
         own, standardized, *others = (distance(one, (norm.mean, norm.variance)) for one in seen)
         nearest, best = min(zip(others, self.others, strict=True), key=lambda pair: pair[0])
-        if nearest < own - _REFUTING_LEAD:
+        if own > max(allowed, nearest + _REFUTING_LEAD):
             raise self._stop(
                 f"The statistics in its first batch norm fit {best.name} better than "
                 f"{self.assumed.name} (a distance of {nearest:.2f} against {own:.2f}).",
@@ -104,6 +118,11 @@ class NormalizationCheck:
         rest = (one for one in (self.assumed, *self.others) if one is not first)
         given = [key for key in ("mean", "std") if spec.source(key) is Source.GIVEN]
         instead = f", in place of your {given[0]}" if given else ""
+        if spec.source("std") is Source.INFERRED:
+            evidence = (
+                f"It is built for {self.assumed.name}, but its training may have rescaled the "
+                f"pixels once more. {evidence}"
+            )
         lines = [
             f"Foveal does not know the normalization that {self.model.name} was trained with. "
             f"{evidence} Look it up in the training code. For {first.name}, add this "
