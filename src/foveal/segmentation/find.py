@@ -15,12 +15,11 @@ from foveal.segmentation.passes import Marked, Overview, Spot
 from foveal.segmentation.views import Window
 from foveal.stats.arrays import Array
 
-VERSION = 2  # Raise it when the weights or the rules change, so that stored masks are made again.
+VERSION = 3  # Raise it when the weights or the rules change, so that stored masks are made again.
 
 SMALLEST_SIDE = 64
-_LEAST_PHOTOGRAPH = 0.85  # the chance that the picture is a fundus photograph
 _LEAST_VESSELS = 0.004  # the share of the view in which vessels must show
-_LEAST_CHANCE = 0.4  # that the disc or the fovea is at its likeliest place
+_LEAST_CHANCE = 0.5  # that the disc or the fovea is at its likeliest place
 _LEAST_OUTLINE = 0.8  # the Dice that the outliner expects of itself
 _LEAST_TRACING = 0.5
 _LEAST_SIDE = 0.8  # the chance of the likelier eye
@@ -50,7 +49,7 @@ def find_anatomy(picture: Array, structures: Collection[str] | None = None) -> A
     if is_bscan(picture):
         return _bscan(picture, (*wanted, *BSCAN_STRUCTURES) if structures is None else wanted)
     seen = passes.survey(shipped_networks()["finder"], picture)
-    if seen.photograph < _LEAST_PHOTOGRAPH:
+    if seen.photograph < 0.5:
         return Anatomy(kind="other", declined=dict.fromkeys(wanted, NO_RETINA))
     return Photograph(picture, seen).anatomy(wanted)
 
@@ -135,7 +134,8 @@ class Photograph:
         return NO_PLACE.format(name) if spot.chance < _LEAST_CHANCE else None
 
     def _eye(self) -> tuple[Eye | None, float]:
-        right = self.seen.right_eye
-        if (chance := max(right, 1 - right)) < _LEAST_SIDE:
+        seen, right = self.seen, self.seen.right_eye
+        has_landmark = max(seen.disc.chance, seen.fovea.chance) >= _LEAST_CHANCE
+        if (chance := max(right, 1 - right)) < _LEAST_SIDE or not has_landmark:
             return None, chance
         return "right" if right > 0.5 else "left", chance

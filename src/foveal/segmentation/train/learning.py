@@ -46,9 +46,9 @@ class Scope:
         return np.mean([mark(network, view, 2) for network in networks], axis=0)
 
 
-IN_DISC = Scope("outliner", OUTLINER_SIDE, 450)
-BROAD = Scope("outliner", 192, 250)
-FINE = Scope("tracer", 576, 500)
+IN_DISC = Scope("outliner", OUTLINER_SIDE, 300)
+BROAD = Scope("outliner", 192, 200)
+FINE = Scope("tracer", 576, 400)
 
 
 @dataclass

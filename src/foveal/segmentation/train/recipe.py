@@ -31,7 +31,7 @@ STEPS = {
     "first-outliner": 1200,
     "first-finder": 1300,
     "finder": 3300,
-    "outliner": 4000,
+    "outliner": 1600,
 }
 _RATE = 6e-3
 _SURE = 0.92  # Under this certainty, many of the first outlines take in atrophy.
