@@ -104,6 +104,7 @@ def test_only_models_and_training_look_inside_a_network():
         for path in root.rglob("*.py")
         if inside.search(path.read_text(encoding="utf-8"))
     }
-    others = {name for name in looking if not name.startswith(("models/", "training/"))}
+    exempt = "models/", "training/", "segmentation/"  # The last has networks of its own.
+    others = {name for name in looking if not name.startswith(exempt)}
     # These two train: the twins, and the step that the dry run times.
     assert others == {"evidence/known_answer/twins.py", "pipeline/dry_run.py"}

@@ -151,5 +151,8 @@ def _mirrored(net: UNet, features: Array, count: int) -> Array:
     mirrors = _MIRRORS[:count]
     maps = net.maps([np.flip(features, axes) for axes in mirrors])
     return np.stack(
-        [np.flip(each, [a + 1 for a in axes]) for each, axes in zip(maps, mirrors, strict=True)]
+        [
+            np.flip(each, tuple(a + 1 for a in axes))
+            for each, axes in zip(maps, mirrors, strict=True)
+        ]
     )

@@ -59,7 +59,7 @@ class Learning:
     scope: Scope
 
     def draw(self, rng: Generator) -> tuple[Array, Sequence[Array]]:
-        example = self.examples[rng.integers(len(self.examples))]
+        example = self.examples[int(rng.integers(len(self.examples)))]
         side = _PATCH if self.scope.in_patches else self.scope.side
         width, turn = side * between(rng, 0.87, 1.15), rng.normal(0, 0.12)
         camera = Camera.aimed(rng, self._center(rng, example), width, side, turn, 0.04, upset=0)

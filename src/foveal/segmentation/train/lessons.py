@@ -32,7 +32,7 @@ class Pool:
     def pick(self, rng: Generator) -> Example:
         weights = np.array([weight * bool(examples) for weight, examples in self.groups])
         examples = self.groups[rng.choice(len(weights), p=weights / weights.sum())][1]
-        return examples[rng.integers(len(examples))]
+        return examples[int(rng.integers(len(examples)))]
 
 
 def _turn(rng: Generator) -> float:
@@ -117,7 +117,7 @@ class Finding:
         return Camera.aimed(rng, center, width, FINDER_SIDE, _turn(rng), 0.06), round_field
 
     def _other(self, rng: Generator) -> Drawn:
-        example = self.others[rng.integers(len(self.others))]
+        example = self.others[int(rng.integers(len(self.others)))]
         side = len(example.picture)
         center, width = side * (0.5 + 0.5j + jitter(rng, 0.04)), side * between(rng, 0.6, 1.1)
         scene = Camera.aimed(rng, center, width, FINDER_SIDE, _turn(rng), 0.15).shoot(example)

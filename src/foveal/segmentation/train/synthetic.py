@@ -34,7 +34,7 @@ def no_photograph(rng: Generator) -> Example:
 
 
 def _bscan(rng: Generator) -> Array:
-    scan = draw_bscan(rng, label=str(rng.choice(CLASSES)), eye="right", size=_SIDE).image
+    scan: Array = draw_bscan(rng, label=str(rng.choice(CLASSES)), eye="right", size=_SIDE).image
     scan = scan.reshape(_SIDE, _SIDE, -1)[..., 0] * (1 + rng.uniform(0, 0.2) * grain(rng, _SIDE)[0])
     center = _SIDE / 2, _SIDE / 2
     move = cv2.getRotationMatrix2D(center, rng.normal(0, 8), rng.uniform(0.9, 1.1))
