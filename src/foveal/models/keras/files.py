@@ -2,6 +2,7 @@
 
 import io
 import json
+import textwrap
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -27,9 +28,10 @@ def read(path: Path) -> Any:
             f"{path} is not a whole Keras file ({error}). Copy or download it again."
         ) from error
     except (ValueError, TypeError, LookupError, AttributeError, NotImplementedError) as error:
+        cause = textwrap.shorten(f"{type(error).__name__}: {error}", 300)
         raise FovealError(
-            f"Keras {keras.__version__} cannot build the model in {path} ({type(error).__name__}: "
-            f"{error}). {_load_it_yourself(path)}"
+            f"Keras {keras.__version__} cannot build the model in {path} ({cause}). "
+            f"{_load_it_yourself(path)}"
         ) from error
 
 
@@ -64,8 +66,10 @@ def _load_it_yourself(path: Path) -> str:
     return (
         "If you trust the file, load it in Python, and pass the model to foveal.audit or "
         "foveal.explain:\n"
-        '    os.environ["KERAS_BACKEND"] = "torch"  # before Keras is imported\n'
+        "    import os\n"
+        '    os.environ["KERAS_BACKEND"] = "torch"\n'
+        "    import keras\n"
         f"    model = keras.models.load_model({str(path)!r}, compile=False, safe_mode=False)\n"
-        "Add custom_objects= for your own classes. If only TensorFlow can load it, leave out the "
-        "first line: Foveal then works from the model's scores."
+        "Add custom_objects= for your own classes. If that fails, load it in a Python with the "
+        "TensorFlow that made it, and without KERAS_BACKEND. Foveal then takes only its scores."
     )
