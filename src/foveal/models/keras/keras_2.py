@@ -17,7 +17,11 @@ _NO_MEANING = {
     "Conv2DTranspose": ("groups",),
     "BatchNormalization": ("fused", "virtual_batch_size"),
     "MultiHeadAttention": ("query_shape", "key_shape", "value_shape"),
+    "SpatialDropout1D": ("noise_shape",),
+    "SpatialDropout2D": ("noise_shape",),
 }
+#: Keras 3 lacks these layers, which act only in training.
+AUGMENTATIONS = "RandomHeight", "RandomWidth"
 
 
 def translated(kind: type, options: dict[str, Any]) -> tuple[type, dict[str, Any]]:
@@ -27,20 +31,27 @@ def translated(kind: type, options: dict[str, Any]) -> tuple[type, dict[str, Any
     if name == "RandomCrop":  # outside training, it resizes the largest central part that fits
         size = {key: options[key] for key in ("name", "height", "width")}
         return layers.Resizing, size | {"crop_to_aspect_ratio": True}
-    if name.startswith("Random"):
+    if name.startswith("Random") or kind is layers.Identity:
         return layers.Identity, {"name": options["name"]}
     if name in ("BatchNormalization", "Softmax") and np.size(options.get("axis", ())) == 1:
         options["axis"] = int(np.squeeze(options["axis"]))
     if name == "LeakyReLU":
         options["negative_slope"] = float(options.pop("alpha"))
-    if options.get("activation") == "hard_sigmoid":
-        options["activation"] = _hard_sigmoid
+    if options.get("time_major") is False:
+        del options["time_major"]
+    for key in ("activation", "recurrent_activation"):
+        if options.get(key) == "hard_sigmoid":
+            options[key] = _hard_sigmoid
     return kind, options
 
 
 def _hard_sigmoid(x: Any) -> Any:
     """Keras 3 has a function of the same name, whose slope is a sixth."""
     return ops.clip(0.2 * x + 0.5, 0, 1)
+
+
+# A Bidirectional copies its layer by way of the layer's description.
+keras.saving.register_keras_serializable("foveal")(_hard_sigmoid)
 
 
 class TensorFlowCall(keras.Operation):  # type: ignore[misc]

@@ -91,7 +91,11 @@ class Builder:
         if self.is_keras_2:
             found, options = keras_2.translated(found, options)
         dtype = "float32" if is_layer else config.get("dtype")
-        return found(**options, **({"dtype": dtype} if dtype else {}))
+        is_frozen = options.pop("trainable", None) is False  # not every constructor takes it
+        part = found(**options, **({"dtype": dtype} if dtype else {}))
+        if is_frozen:
+            part.trainable = False
+        return part
 
     def _value(self, value: Any, tensor_at: Callable[[Place], Any] | None = None) -> Any:
         """Return what a piece of JSON stands for."""
@@ -206,6 +210,7 @@ def _input_shape(described: Config) -> tuple[int | None, ...]:
 
 
 def _layer_class(kind: str) -> type | None:
+    kind = "Identity" if kind in keras_2.AUGMENTATIONS else kind
     if kind in _OF_APPLICATIONS:
         return getattr(import_module(f"keras.src.applications.{_OF_APPLICATIONS[kind]}"), kind)
     found = AveragePooling2D if kind == "AveragePooling2D" else getattr(keras.layers, kind, None)

@@ -10,18 +10,40 @@ import numpy as np
 
 from foveal.models.keras.rebuild import Config, layers_in
 
-#: The parts of a MultiHeadAttention, in the order of its weights.
-_OF_ATTENTION = "_query_dense", "_key_dense", "_value_dense", "_output_dense"
+#: The parts of attention, of recurrent layers and of wrappers, in the order of their weights.
+_PARTS = (
+    *("_query_dense", "_key_dense", "_value_dense", "_output_dense"),
+    *("cell", "forward_layer/cell", "backward_layer/cell", "layer"),
+)
 
 
 def load_in_order(model: Any, stored: h5py.Group) -> None:
-    """A `.h5` file has a group for each outer layer, which lists its trainable weights first."""
+    """A `.h5` file has a group for each outer layer, which lists its trainable weights first.
+
+    Keras 2 does not store all that decides which those are, so names count where they fit.
+    """
     groups = {name.replace("/", "_"): stored[name] for name in _names(stored, "layer_names")}
     for layer in model.layers:
         if layer.weights:
             group = groups[layer.name]
-            values = [group[name] for name in _names(group, "weight_names")]
-            _assign(layer, layer.trainable_weights + layer.non_trainable_weights, values)
+            names = _names(group, "weight_names")
+            variables = layer.trainable_weights + layer.non_trainable_weights
+            _assign(layer, _by_name(layer, names) or variables, [group[name] for name in names])
+
+
+def _by_name(outer: Any, names: list[str]) -> list[Any]:
+    """Return the variable for each name such as conv/kernel:0, or none unless all layers match."""
+    layers = [one for one in outer._flatten_layers() if one.weights and not hasattr(one, "layers")]
+    waiting = {one.name: list(one.weights) for one in layers}
+    variables = []
+    for name in names:
+        scope = name.split("/")[:-1]
+        # A layer's own name may have slashes, and may follow those of the models around it.
+        endings = ("_".join(scope[start:]) for start in range(len(scope)))
+        if not (own := next((waiting[one] for one in endings if one in waiting), None)):
+            return []
+        variables.append(own.pop(0))
+    return variables if len(variables) == len(outer.weights) else []
 
 
 def load_by_class(model: Any, described: Config, file: h5py.File) -> None:
@@ -34,7 +56,7 @@ def load_by_class(model: Any, described: Config, file: h5py.File) -> None:
 
     file.visititems(note)
     for layer, path in _paths(model, described, ""):
-        parts = [f"{path}{part}/" for part in _OF_ATTENTION if f"{path}{part}/vars/0" in arrays]
+        parts = [f"{path}{part}/" for part in _PARTS if f"{path}{part}/vars/0" in arrays]
         names = (f"{part}vars/{n}" for part in parts or [path] for n in range(len(layer.weights)))
         _assign(layer, layer.weights, [arrays[name] for name in names if name in arrays])
 

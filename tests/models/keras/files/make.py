@@ -75,9 +75,22 @@ def with_lambda():
     return keras.Sequential([double, layers.GlobalAveragePooling2D(), layers.Dense(2)])
 
 
+def stacked():
+    """Its backbone was frozen, and then only a layer within it thawed. All kernels look alike."""
+    base = keras.Sequential([layers.Conv2D(3, 3, activation="tanh") for _ in range(3)])
+    base.trainable = False
+    base.layers[1].trainable = True
+    images = keras.Input(SHAPE)
+    x = layers.RandomWidth(0.1)(layers.Rescaling(1 / 255)(images))
+    x = keras.Sequential([base, layers.Conv2D(3, 3), layers.SpatialDropout2D(0.1)])(x)
+    x = layers.Reshape((8, 3))(layers.AveragePooling2D(8)(x))
+    x = layers.Bidirectional(layers.LSTM(2, recurrent_activation="hard_sigmoid"))(x)
+    return keras.Model(images, layers.Dense(2)(x))
+
+
 random = np.random.default_rng(0)
 expected = {"images": random.integers(0, 256, (2, *SHAPE), dtype=np.uint8)}
-for make in (transfer, sequential, transformer, caffe, with_lambda):
+for make in (transfer, sequential, transformer, caffe, with_lambda, stacked):
     model = make()
     for weight in model.weights:
         values = random.normal(0, 0.3, weight.shape)
