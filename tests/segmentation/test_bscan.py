@@ -7,6 +7,7 @@ from foveal.data.images import read_image
 from foveal.data.phantoms.oct import CLASSES, draw_bscan
 from foveal.segmentation.anatomy import BSCAN_STRUCTURES
 from foveal.segmentation.bscan import mark_bscan
+from foveal.segmentation.kinds import is_bscan
 
 
 def mark(picture):
@@ -49,11 +50,33 @@ def test_a_tilted_scan_keeps_its_retina_and_leaves_out_its_white_corners(degrees
     assert np.logical_or.reduce(list(masks.values()))[corners].mean() < 0.05
 
 
+@pytest.mark.parametrize("level", [0, 114, 255])
+@pytest.mark.parametrize("margins", [((70, 50), (0, 0)), ((0, 0), (90, 20)), ((30, 60), (50, 40))])
+def test_padding_changes_no_mask(margins, level):
+    scan = phantom().image // 4 * 3 + 30
+    padded = np.pad(scan, (*margins, (0, 0)), constant_values=level)
+    assert is_bscan(padded)
+    for name, mask in mark(scan).masks.items():
+        assert dice(mark(padded).masks[name], np.pad(mask, margins)) > 0.93
+
+
+def test_a_vitreous_without_noise_is_no_padding():
+    drawn = phantom()
+    vitreous = ~np.logical_or.accumulate(drawn.masks["retina"] > 0)
+    masks = mark(drawn.image * ~vitreous[..., None]).masks
+    assert dice(masks["vitreous"], vitreous) > 0.95
+
+
+def test_a_dim_scan_is_recognized():
+    assert is_bscan(phantom().image // 6)
+
+
 def test_what_shows_no_upright_retina_is_declined():
     scan = phantom().image
     noise = np.random.default_rng(0).integers(0, 256, scan.shape, np.uint8)
+    twice = np.vstack([scan, scan])
     blanks = [np.full_like(scan, level) for level in (0, 128, 255)]
-    for picture in (scan[::-1], np.rot90(scan), 255 - scan, noise, scan[:1, :1], *blanks):
+    for picture in (scan[::-1], np.rot90(scan), 255 - scan, noise, scan[:1, :1], twice, *blanks):
         found = mark(picture)
         assert not found.masks and set(found.declined) == set(BSCAN_STRUCTURES)
 

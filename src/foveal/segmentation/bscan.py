@@ -14,6 +14,8 @@ _LEAST_CERTAINTY = 0.7
 _CLEARLY_MORE = 0.06
 #: The thinnest and the thickest retina, as shares of the scan's height.
 _THICKNESSES = 0.04, 0.75
+#: Large cysts crowd under half of the columns, and a second scan in the picture crowds most.
+_MOST_CROWDED = 0.6
 
 
 def mark_bscan(picture: Array, structures: Collection[str]) -> Anatomy:
@@ -28,6 +30,8 @@ def mark_bscan(picture: Array, structures: Collection[str]) -> Anatomy:
         return declined("No retina shows as a bright band across the scan.")
     if layers.certainty < _LEAST_CERTAINTY or _fits_better_upside_down(image, layers):
         return declined("The retina's surfaces are not plain to see, or the scan is upside down.")
+    if layers.crowded > _MOST_CROWDED:
+        return declined("More than one bright band shows, as in a picture of several scans.")
     masks = layers.masks(picture.shape[:2])
     found = {name: masks[name] for name in structures if masks[name].any()}
     return Anatomy(

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from foveal.data.images.borders import white_borders
+from foveal.data.images.borders import inside_padding, white_borders
 from foveal.segmentation.views import resize
 from foveal.stats.arrays import Array
 
@@ -12,7 +12,8 @@ _SIDE = 128
 
 def is_bscan(picture: Array) -> bool:
     """Tell if a picture is gray, with bright layers that run across a dark ground."""
-    small = resize(picture, (_SIDE, _SIDE))
+    scan = picture[inside_padding(picture[..., 1])]
+    small = resize(np.ascontiguousarray(scan), (_SIDE, _SIDE))
     gray = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
     if np.ptp(small, axis=2).mean() > 0.15 * gray.mean():
         return False
@@ -28,4 +29,4 @@ def is_bscan(picture: Array) -> bool:
     contrast = bright - black
     crossed = ((smooth * scanned).max(0) > black + 0.45 * contrast)[scanned.any(0)].mean()
     is_layered, is_dark = y > 1.2 * x, ground - black < 0.22 * contrast and black < 0.5 * bright
-    return bool(contrast > 40 and is_layered and is_dark and crossed > 0.7)
+    return bool(contrast > 20 and is_layered and is_dark and crossed > 0.7)

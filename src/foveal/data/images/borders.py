@@ -1,4 +1,4 @@
-"""Find the white wedges that OCT exports have where a scan was rotated or shifted."""
+"""Find what OCT exports add to a scan: white wedges where it was rotated, and flat padding."""
 
 import cv2
 import numpy as np
@@ -8,6 +8,8 @@ from foveal.stats.arrays import Array
 _WHITE = 240
 # A wedge runs along an edge. A saturated layer of the retina only ends at one.
 _LEAST_LENGTH = 0.1
+#: Padding is flat but for this many gray levels, and JPEG disturbs it this near to its edge.
+_FLAT, _RINGING = 2, 8
 
 
 def white_borders(gray: Array) -> Array:
@@ -19,3 +21,31 @@ def white_borders(gray: Array) -> Array:
         opened = cv2.morphologyEx(np.ascontiguousarray(from_edge), cv2.MORPH_OPEN, along)
         found |= np.rot90(opened, -turns).astype(np.uint8)
     return cv2.dilate(found, np.ones((5, 5), np.uint8)).astype(bool)
+
+
+def inside_padding(gray: Array) -> tuple[slice, slice]:
+    """Return the rows and the columns of a scan that may be padded with any one gray."""
+    width = gray.shape[1]
+    columns = slice(_padding(gray.T), width - _padding(gray.T[::-1]))
+    if not (scan := gray[:, columns]).size:
+        return slice(0, len(gray)), slice(0, width)
+    top, bottom = (_padding_above(rows) for rows in (scan, scan[::-1]))
+    return slice(top, max(len(gray) - bottom, top + 1)), columns
+
+
+def _padding(lines: Array) -> int:
+    """Count the first lines that have one level, with those near them that JPEG has disturbed."""
+    level = int(lines[0, 0])
+    is_flat = (lines.max(axis=1) <= level + _FLAT) & (lines.min(axis=1) >= level - _FLAT)
+    if not (count := int(is_flat.argmin())):
+        return 0
+    near = abs(lines[count : count + _RINGING].astype(int) - level).mean(axis=1)
+    return count + int((near >= 0.5 * near.max()).argmax())
+
+
+def _padding_above(rows: Array) -> int:
+    """Keep a vitreous without noise, which ends at the retina's top and not in a straight line."""
+    count, level = _padding(rows), int(rows[0, 0])
+    first = rows[count].astype(int)
+    is_edge = (first != level).mean() > 0.5 or (first >= _WHITE).mean() > _LEAST_LENGTH / 2
+    return count if is_edge and level < _WHITE else 0

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from foveal.data.geometry import Shape
-from foveal.data.images.borders import white_borders
+from foveal.data.geometry import Box, Shape
+from foveal.data.images.borders import inside_padding, white_borders
 from foveal.stats.arrays import Array
 
 #: All work is done on this grid, where speckle has averaged out and the layers still show.
@@ -24,7 +24,7 @@ _FORBIDDEN = -1e3
 
 @dataclass(frozen=True)
 class RetinalLayers:
-    """Each surface has a row for each column, on a small grid over the whole scan."""
+    """Each surface has a row for each column, on a small grid over the scan without padding."""
 
     inner_surface: Array
     #: The outer edge of the pigment epithelium. It rises over drusen.
@@ -33,6 +33,10 @@ class RetinalLayers:
     scanned: Array
     #: The share of the columns in which both surfaces are plain to see.
     certainty: float
+    #: The share of the columns with more tissue above the retina, or with little tissue in it.
+    crowded: float
+    #: Where the grid lies in the picture.
+    box: Box
 
     def masks(self, shape: Shape) -> dict[str, Array]:
         """Return the retina, the vitreous and the choroid as booleans of this height and width."""
@@ -59,17 +63,25 @@ class RetinalLayers:
         return ndimage.grey_closing(self.epithelium, _WIDTH // 3) + _CHOROID * thickness
 
     def _between(self, top: Array, bottom: Array, shape: Shape) -> Array:
-        height, width = shape
-        rows = (np.arange(height)[:, None] + 0.5) * _HEIGHT / height
-        places = (np.arange(width) + 0.5) * _WIDTH / width - 0.5
-        top, bottom = (np.interp(places, np.arange(_WIDTH), line) for line in (top, bottom))
-        scanned = cv2.resize(self.scanned.astype(np.uint8), (width, height)) > 0
-        return (rows >= top) & (rows < bottom) & scanned
+        x, y, across, down = self.box
+        left, right = (round(side * shape[1]) for side in (x, x + across))
+        first, last = (round(side * shape[0]) for side in (y, y + down))
+        height, width, mask = last - first, right - left, np.zeros(shape, bool)
+        if height and width:
+            rows = (np.arange(height)[:, None] + 0.5) * _HEIGHT / height
+            places = (np.arange(width) + 0.5) * _WIDTH / width - 0.5
+            top, bottom = (np.interp(places, np.arange(_WIDTH), line) for line in (top, bottom))
+            scanned = cv2.resize(self.scanned.astype(np.uint8), (width, height)) > 0
+            mask[first:last, left:right] = (rows >= top) & (rows < bottom) & scanned
+        return mask
 
 
 def trace_layers(image: Image.Image) -> RetinalLayers | None:
     """Return the layers, or None if the picture has no bright band under a darker space."""
     gray = np.asarray(image.convert("L"))
+    rows, columns = inside_padding(gray)
+    gray, (width, height) = gray[rows, columns], image.size
+    box = columns.start / width, rows.start / height, gray.shape[1] / width, len(gray) / height
     scanned = _shrunk(~white_borders(gray)) > 0.99
     if scanned.mean() < 0.1:
         return None
@@ -87,7 +99,12 @@ def trace_layers(image: Image.Image) -> RetinalLayers | None:
         return None
     steps = _step_down(tissue, 1.5, 2.5)
     plain = (_along(-steps, inner) > 0.15) & (_along(steps, outer) > 0.1)
-    return RetinalLayers(inner, outer, scanned & has_tissue, float(plain.mean()))
+    is_tissue, thickness = _blurred(tissue, 1.5, 1.5) > 0.5, inside.sum(axis=0)
+    above, within = ((is_tissue & part).sum(axis=0) for part in (inner > _ROWS, inside))
+    crowded = (above > 0.4 * thickness) | (within < 0.6 * thickness)
+    return RetinalLayers(
+        inner, outer, scanned & has_tissue, float(plain.mean()), float(crowded.mean()), box
+    )
 
 
 def _as_tissue(small: Array, scanned: Array, spine: Array) -> Array | None:
