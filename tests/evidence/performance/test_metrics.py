@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 from sklearn import metrics
 
 from foveal.evidence.performance.metrics import metrics_table
@@ -52,6 +53,17 @@ def test_the_table_equals_scikit_learn():
     }
     assert table.value[list(expected)].tolist() == pytest.approx(list(expected.values()))
     assert ((table.low <= table.value) & (table.value <= table.high)).all()
+
+
+def test_probabilities_that_round_to_1_keep_the_order_of_their_logits():
+    given = predictions().query("label != 'c'")
+    logits = 50 * (given.p_b + 0.2 * given.p_a) + 15
+    given = given.assign(p_a=expit(-logits), p_b=expit(logits), predicted="b")
+    assert (given.p_b == 1).sum() > 20
+    table = metrics_table(given, Classes(tuple("ab")), draws=100, seed=0)
+    area = metrics.roc_auc_score(given.label == "b", logits)
+    assert table.value[table.metric == "auroc"].tolist() == pytest.approx([area] * 3)
+    assert table.value[table.metric == "brier"].item() == pytest.approx(0.5)
 
 
 def test_a_set_of_one_class_gives_the_other_classes_specificity_and_no_area():

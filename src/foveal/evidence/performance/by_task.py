@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from foveal.evidence.performance.questions import smaller_side, yes_or_no
+from foveal.evidence.performance.questions import probability, smaller_side, yes_or_no
 from foveal.stats.arrays import Array
 from foveal.stats.classification import decision_metrics, quadratic_kappa, ranking_metrics, share
 from foveal.stats.regression import METRICS, regression_metrics
@@ -73,8 +73,11 @@ def _of_classes(task: Classes, predictions: pd.DataFrame, everyone: pd.Series) -
     names = [metric for _, metric in metric_names(task)]
     defined = np.isin(names, ["sensitivity", "specificity"]) | (sum(present) > 1)
     # Halved, so that two classes give the usual score.
-    answers = [yes_or_no(task, predictions, name) for name in task.outputs]
-    brier = np.asarray(sum((score - truth) ** 2 for truth, _, score in answers)) / 2
+    errors = (
+        probability(predictions, name) - yes_or_no(task, predictions, name)[0]
+        for name in task.outputs
+    )
+    brier = np.asarray(sum(error**2 for error in errors)) / 2
 
     def measure(weights: Array) -> Array:
         each = each_class(weights)

@@ -8,7 +8,7 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 
 from foveal.evidence.design.tables import ROUND
 from foveal.evidence.performance.metrics import CLASS
-from foveal.evidence.performance.questions import yes_or_no
+from foveal.evidence.performance.questions import probability, yes_or_no
 from foveal.store.columns import integer, number, share, text
 from foveal.store.common_columns import DATASET, LABEL, MODEL, PREDICTED
 from foveal.store.tables import Table
@@ -54,7 +54,8 @@ def calibration_table(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
     parts = []
     for label in _drawn(task):
         rows = predictions[task.is_known(predictions.label, label)]
-        (hits, _, score), weight = yes_or_no(task, rows, label), _once_each(rows)
+        hits, score = yes_or_no(task, rows, label)[0], probability(rows, label)
+        weight = _once_each(rows)
         sums = pd.DataFrame({"n": weight, "probability": weight * score, "observed": weight * hits})
         bins = sums.groupby((score * _BINS).astype(int).clip(max=_BINS - 1)).sum()
         bins[["probability", "observed"]] = bins[["probability", "observed"]].div(bins.n, axis=0)

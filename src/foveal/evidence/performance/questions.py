@@ -7,14 +7,27 @@ from foveal.stats.arrays import Array
 from foveal.tasks import Classes, Task
 from foveal.tasks.multilabel import FEWEST_PATIENTS
 
+#: Closer to 1 than this, a probability has too few digits left to rank the images.
+_SURE = 1e-9
+
 
 def yes_or_no(task: Task, predictions: pd.DataFrame, question: str) -> tuple[Array, Array, Array]:
-    """Return the truth, the model's answer and its score, for each row."""
+    """Return the truth, the model's answer and a score to rank by, for each row."""
     truth, called = (
         np.array([task.is_claimed(question, text) for text in predictions[column]], bool)
         for column in ("label", "predicted")
     )
-    return truth, called, predictions[f"p_{question}"].to_numpy()
+    score = probability(predictions, question)
+    if isinstance(task, Classes) and (is_sure := score > 1 - _SURE).any():
+        # What is left for the other classes keeps its digits, and so the order of such images.
+        rest = sum(probability(predictions, name) for name in task.outputs if name != question)
+        order = -np.log(np.maximum(rest, np.finfo(float).tiny))
+        score = np.where(is_sure & np.less(rest, _SURE), order, score)
+    return truth, called, score
+
+
+def probability(predictions: pd.DataFrame, question: str) -> Array:
+    return predictions[f"p_{question}"].to_numpy()
 
 
 def smaller_side(task: Task, predictions: pd.DataFrame, question: str) -> int:
