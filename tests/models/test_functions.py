@@ -14,8 +14,11 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
 import foveal
+from foveal.data.preprocessing import Preprocessing
 from foveal.models.adapters import as_model
+from foveal.models.card import ModelCard
 from foveal.models.function_state import state_digest
+from foveal.models.model_file import function_model
 from foveal.models.probabilities import Probabilities
 
 IMAGES = noise(3, 3, 16, 24)
@@ -182,6 +185,29 @@ def predict(images):
 
 
 @pytest.mark.usefixtures("without_figures")
+@pytest.mark.parametrize(
+    ("pack", "output"),
+    [
+        (lambda p: pd.DataFrame({"Sick": 1 - p, "Normal": p}), None),
+        (lambda p: {"normal": p, "sick": 1 - p}, "normal"),
+    ],
+)
+def test_names_that_a_function_gives_its_scores_must_fit_the_order_of_the_classes(pack, output):
+    def function(pixels):
+        return pack(expit(logits(pixels, 1)[:, 0]))
+
+    def opened(*classes):
+        steps = Preprocessing(size=(16, 24))
+        said = ModelCard(architecture={"backbone": "any"}, classes=classes, preprocessing=steps)
+        return function_model(function, said, output)[0]
+
+    with pytest.raises(foveal.FovealError, match="--classes sick,normal"):
+        opened("normal", "sick")
+    model = opened("sick", "normal")
+    found = model.task.probabilities(model.logits(IMAGES))[:, 1]
+    assert found.tolist() == pytest.approx(expit(logits(ARRAY, 1)[:, 0]), abs=1e-5)
+
+
 def test_a_function_in_a_file_runs_only_if_the_command_names_it_and_is_never_stale(
     tmp_path, capsys, monkeypatch
 ):

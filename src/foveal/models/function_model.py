@@ -2,7 +2,7 @@
 
 import inspect
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -12,8 +12,10 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
+from foveal import how_to
 from foveal.errors import FovealError
 from foveal.models.assumptions import WEIGHTS
+from foveal.models.card import ModelCard
 from foveal.models.declared import Source
 from foveal.models.failures import ModelFailure
 from foveal.models.final_numbers import FinalNumbers
@@ -29,6 +31,8 @@ class FunctionModel(FinalNumbers):
     function: Callable[[Any], object]
     #: Not empty once the function was seen to be steady. All copies share it.
     _checked: list[bool] = field(default_factory=list)
+    #: What its last answer called its scores, as a data frame's columns do. Shared likewise.
+    _names: list[str] = field(default_factory=list)
 
     @classmethod
     def adapt(
@@ -51,6 +55,24 @@ class FunctionModel(FinalNumbers):
                 self._require_steady(images[:1])
             self._checked.append(True)
         return logits
+
+    def with_card(self, card: ModelCard) -> Self:
+        """Stop if the function names these classes itself, in another order."""
+        given = {name.casefold(): name for name in card.classes}
+        own = [name.casefold() for name in self._names]
+        if len(own) == 1 and len(given) == 2:  # one output stands for the second class
+            own = [*(name for name in given if name != own[0]), *own]
+        if own != list(given) and sorted(own) == sorted(given):
+            names = [given[name] for name in own]
+            remedy = how_to.worded(
+                f"--classes {','.join(names)}, or classes = {names} in a study file",
+                in_python=f"classes={names}, and the labels by their names",
+            )
+            raise FovealError(
+                f"{self.name} returns the scores of {', '.join(self._names)}, which is not the "
+                f"order of the classes {', '.join(card.classes)}. Give {remedy}."
+            )
+        return super().with_card(card)
 
     def private_copy(self, device: str) -> Self:
         said = "The model was given as a function, so Foveal saw only its outputs."
@@ -78,6 +100,10 @@ class FunctionModel(FinalNumbers):
                 "must take any number of images, and return a row of scores for each. If it needs "
                 "another shape, give size and channels."
             ) from error
+        names = getattr(chosen := self._chosen(returned), "columns", ())
+        if isinstance(returned, Mapping) and not len(names):
+            names = [key for key, part in returned.items() if part is chosen][:1]
+        self._names[:] = [name for name in names if isinstance(name, str)]
         return tree_map_only(Tensor, lambda one: one.detach().to("cpu", copy=True), returned)
 
     def _require_steady(self, image: Tensor) -> None:
