@@ -182,3 +182,29 @@ def test_a_script_that_writes_files_is_not_loaded(tmp_path):
     torch.jit.script(Saving()).save(tmp_path / "saving.pt")
     with pytest.raises(foveal.FovealError, match=r"calls torch\.save"):
         as_model(tmp_path / "saving.pt")
+
+
+class Counting(Net):
+    """A trace or an export keeps its `len` as a constant."""
+
+    def forward(self, images):
+        return self.head(self.features(images).mean((2, 3)).view(len(images), -1)).softmax(1)
+
+
+def test_a_trace_that_is_tied_to_one_image_runs_one_at_a_time():
+    assert_same(torch.jit.trace(Counting().eval(), IMAGES[:1]))
+    with pytest.raises(foveal.FovealError, match=r"^Counting failed [^\n]* with one image"):
+        assert_same(torch.jit.trace(Counting().eval(), IMAGES))
+
+
+def test_an_export_whose_free_batch_became_fixed_runs():
+    any_batch = ({0: torch.export.Dim.AUTO},)
+    program = torch.export.export(Counting().eval(), (IMAGES[:2],), dynamic_shapes=any_batch)
+    assert_same(program, methods=METHODS[1])
+
+
+def test_an_operation_that_cannot_be_read_names_one_that_can(folder):
+    for layer, said in ("native_batch_norm-1", "Name 'relu-1'"), ("relu-3", "no operation"):
+        with pytest.raises(foveal.FovealError, match=said):
+            foveal.explain(folder / "scripted.pt", IMAGES, layer=layer)
+    assert_same(folder / "scripted.pt", layer="relu-1", methods=METHODS[1])

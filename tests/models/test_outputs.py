@@ -1,7 +1,7 @@
 """A model wrapped in any ordinary way gives the bare model's maps, or a refusal with a remedy."""
 
 from collections import namedtuple
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import architectures
 import numpy as np
@@ -15,6 +15,7 @@ from torch import nn
 from torch.nn import functional
 
 import foveal
+from foveal.models.adapters import as_model
 
 IMAGES = noise(3, 3, 16, 24)
 Pair = namedtuple("Pair", "embedding scores")
@@ -290,3 +291,46 @@ def test_the_normalization_is_stated():
     assert "were assumed" in BARE[3].assumptions["normalization"]
     given = foveal.explain(small_cnn(), IMAGES, mean=[0.5] * 3, std=np.ones(3)).assumptions
     assert "deviation (1, 1, 1). These values were given" in given["normalization"]
+
+
+def levels(net, images):
+    """Return two logits that are the mean red and green of each image, through a layer each."""
+    return (layer(images.mean((2, 3))) for layer in net)
+
+
+#: In each, one sigmoid or softmax alone gives the result for some images, but not for all.
+COINCIDING = {
+    "mean": lambda a, b: (a.sigmoid() + b.sigmoid()) / 2,
+    "mean in place": lambda a, b: b.sigmoid().clone().add_(a.sigmoid()).div_(2),
+    "mean of softmaxes": lambda a, b: (pair(a).softmax(1) + pair(b).softmax(1)) / 2,
+    "maximum": lambda a, b: torch.maximum(a.sigmoid(), b.sigmoid()),
+    "temperature": lambda a, b: (2 * a).sigmoid(),
+    "clipped": lambda a, b: a.sigmoid().clamp(min=0.3),
+    "one by one": lambda a, b: torch.cat([pair(one).softmax(1) for one in a.split(1)]),
+}
+
+
+def pair(logits):
+    return torch.cat([-logits, logits], dim=1)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize("is_traced", [False, True])
+@pytest.mark.parametrize("name", COINCIDING)
+def test_the_first_images_numbers_do_not_decide_how_the_others_are_read(name, is_traced):
+    net = nn.ModuleList([nn.Linear(3, 1, bias=False) for _ in range(2)])
+    net[0].weight.data, net[1].weight.data = torch.eye(3)[:2].split(1)
+    model = Around(net, lambda net, images: COINCIDING[name](*levels(net, images))).eval()
+    colors = torch.tensor([[30.0, 30, 0], [1, -2, 0], [-2, 1, 0]])
+    images = colors[..., None, None].repeat(1, 1, 4, 4)
+    reader = as_model(torch.jit.trace(model, images[:1]) if is_traced else model)
+    reader = replace(reader, returns="probabilities" if is_traced else None)
+    reader.logits(images[:1])
+    found = reader.task.probabilities(reader.logits(images))[:, -1]
+    assert found.tolist() == pytest.approx(model(images)[:, -1].tolist(), abs=1e-5)
+
+
+def test_both_members_are_mapped_where_both_are_sure():
+    nets = nn.ModuleList([small_cnn(1), small_cnn(1)])
+    model = Around(nets, lambda nets, x: sum((net(x) + 30).sigmoid() for net in nets) / 2)
+    assert as_model(model).find_layer(None, IMAGES).count("net.") == 2

@@ -4,11 +4,12 @@ Operations are watched, not modules, so `torch.sigmoid(z)` and `nn.Sigmoid()` lo
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakTensorKeyDictionary
@@ -27,6 +28,8 @@ class History:
     weights: int = 0
     #: Whether it was computed from the results of sigmoids or softmaxes alone.
     squashed: bool = False
+    #: One bit for each of `Flow.scores` that it was computed from, with no later one between them.
+    scores: int = 0
 
 
 @dataclass(frozen=True)
@@ -41,16 +44,26 @@ class Scores:
 class Squashing(TorchFunctionMode):
     """Notes only what the last sigmoid or softmax took, which costs far less than `Flow`."""
 
-    def __init__(self, images: Tensor) -> None:
+    def __init__(self, images: Tensor, width: int = 0) -> None:
         super().__init__()
         #: A copy of the argument, if that has a row for each image.
         self.last: Tensor | None = None
-        self.count = len(images)
+        self.count, self._width = len(images), width
+        #: Copies of the arguments that have `width` columns, for fewer or more images.
+        self._pieces: list[Tensor] = []
+
+    def taken(self) -> Tensor | None:
+        """Return the argument, also if the model went through the images in parts."""
+        if self.last is not None or not self._pieces:
+            return self.last
+        return torch.cat(self._pieces)[: self.count]
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if getattr(func, "__name__", "") in _SQUASHES:
             first = next(_tensors([args, kwargs or {}]))
             self.last = first.clone() if has_rows(first, self.count) else None
+            if self.last is None and first.ndim and first.shape[1:].numel() == self._width:
+                self._pieces.append(first.reshape(len(first), -1).clone())
         return func(*args, **(kwargs or {}))
 
 
@@ -75,6 +88,7 @@ class Flow(Squashing):
         name, given = getattr(func, "__name__", ""), list(_tensors([args, kwargs or {}]))
         sources = [self._histories[tensor] for tensor in given if tensor in self._histories]
         result = super().__torch_function__(func, types, args, kwargs)
+        known = len(self.scores)
         if sources and name in _SQUASHES and self.last is not None:
             self.scores.append(Scores(self.last, _SQUASHES[name]))
         made = list(_tensors(args[0] if name == "__setitem__" else result))
@@ -92,12 +106,15 @@ class Flow(Squashing):
             squashed=stays_squashed
             or name in _RECIPROCALS
             or _SQUASHES.get(name) in ("sigmoid", "softmax"),
+            scores=reduce(or_, (source.scores for source in sources)),
         )
+        if bits and has_rows(made[0], self.count):
+            self.scores.append(Scores(made[0].clone()))
+        if len(self.scores) > known:
+            history = replace(history, scores=1 << known)
         for tensor in made:
             if not isinstance(tensor, nn.Parameter):
                 self._histories[tensor] = history
-        if bits and has_rows(made[0], self.count):
-            self.scores.append(Scores(made[0].clone()))
         return result
 
     def _bits_of(self, tensor: Tensor) -> int:

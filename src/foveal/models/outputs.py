@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial, reduce
 from operator import or_
 from types import SimpleNamespace
@@ -27,6 +27,8 @@ _ENDINGS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 #: A layer's output with this many values for an image, which another layer reads, is an embedding.
 _EMBEDDING = 32
+#: The logits stand for the returned probabilities while they miss them by no more than this.
+_SLIGHT = 1e-4
 _DECLARED = {"multi_label_classification": Multilabel.kind, "regression": Regression.kind}
 
 
@@ -64,10 +66,10 @@ class Output(Meaning):
 
     def logits(self, forward: Callable[[Tensor], object], images: Tensor) -> Tensor:
         if self._is_last_taken:
-            with Squashing(images) as calls:
-                forward(images)
-            if calls.last is not None:
-                return self.as_logits(calls.last.reshape(len(images), -1))
+            with Squashing(images, self.width) as calls:
+                final = dict(_parts(forward(images))).get(self._part or "")
+            if final is not None and has_rows(final, len(images)):
+                return _logits_of(final.reshape(len(images), -1), self.ending, calls.taken())
         flow, count = Flow(images), len(images)
         with nullcontext() if self.width and not self.ending else flow:
             returned = forward(images)
@@ -83,12 +85,14 @@ class Output(Meaning):
         if self._ending is None or self._part not in parts:
             self._part, self._several = self._choose(parts, flow), len(parts) > 1
             self._ending = self._ending or self._ending_of(parts[self._part], flow, count)
-        part = flow.scores[self._ending.place].values if self._ending.is_cut else parts[self._part]
-        values = part.reshape(count, -1)
+        values = parts[self._part].reshape(count, -1)
+        if self._ending.is_cut:
+            taken = next((one.values for one in flow.scores[self._ending.place :]), None)
+            values = _logits_of(values, self._ending.name, taken)
         if not self.width:
             self.settle(values.detach(), self._ending.name)
             if self._ending.is_cut and flow.last is not None:
-                self._is_last_taken = _same(flow.last, part, exactly=True)
+                self._is_last_taken = _same(flow.last, values, exactly=True)
         return self.as_logits(values)
 
     def sentence(self, outputs: int = 0, what: str = "The model's output") -> str:
@@ -116,11 +120,17 @@ class Output(Meaning):
         rows = part.detach().reshape(count, -1)
         if any(not s.squash and _same(rows, s.values, exactly=True) for s in flow.scores):
             return _Ending()
-        for place, scores in enumerate(flow.scores, start=-len(flow.scores)):
+        # Numbers alone cannot tell: the members of an ensemble may all be sure of the first image.
+        if (sources := flow.of(part).scores).bit_count() == 1:
+            scores = flow.scores[place := sources.bit_length() - 1 - len(flow.scores)]
+            ran, earlier = scores.squash, flow.scores[max(place - 1, -len(flow.scores))]
+            if earlier.squash == "log-softmax" and ran.endswith("softmax"):  # that changes nothing
+                logs = earlier.values.reshape(count, -1).log_softmax(dim=1)
+                if earlier is not scores and _same(scores.values, logs):
+                    scores, place = earlier, place - 1
             logits = scores.values.detach().reshape(count, -1)
-            # Far from 0, a sigmoid and a softmax give the same numbers. So those that ran go first.
-            ran = [later.squash for later in reversed(flow.scores[place:]) if later.squash]
-            for name in (*ran, *_ENDINGS):
+            # Far from 0, a sigmoid and a softmax give the same numbers. So what ran goes first.
+            for name in filter(None, (ran, *_ENDINGS)):
                 if _same(rows, _ENDINGS[name](logits.float()).to(logits.dtype)):
                     return _Ending(name, place)
         if are_shares(rows) and (flow.of(part).squashed or Probabilities.seen_in(rows).exclusive):
@@ -132,6 +142,27 @@ class Output(Meaning):
                 f"result is a grade or a measurement, add {how_to.say_returns('value')}."
             )
         return _Ending("" if flow.is_hidden(part) else LINEAR)
+
+
+def _logits_of(returned: Tensor, ending: str, taken: Tensor | None) -> Tensor:
+    """Return what the `ending` has `taken`, for each image whose returned values it gives.
+
+    The logits of any other are computed back, as where the model clips its probabilities.
+    """
+    squash = ending.removeprefix("log-")
+    said = returned.float() if squash == ending else returned.float().exp()
+    if taken is not None and taken.numel() == said.numel():
+        slight = max(_SLIGHT, *(2 * torch.finfo(one.dtype).eps for one in (returned, taken)))
+        logits = taken.reshape(said.shape).float()
+        differs = ((_ENDINGS[squash](logits) - said).abs() > slight).any(dim=1, keepdim=True)
+    else:
+        logits, differs = torch.zeros_like(said), torch.ones_like(said, dtype=torch.bool)
+    if not differs.any():
+        return logits
+    back = replace(Probabilities.seen_in(said.detach()), exclusive=squash == "softmax").logits(said)
+    if squash == "softmax":
+        back = back + logits.mean(dim=1, keepdim=True)
+    return back.where(differs, logits)
 
 
 def _outranks(name: str, other: str, parts: dict[str, Tensor], flow: Flow) -> bool:

@@ -72,7 +72,8 @@ def read_object(given: Any) -> ExportedGraph:
     held = {node: _attribute(module, node.target) for node in nodes if node.op == "get_attr"}
     tensors = {node.target: one for node, one in held.items() if isinstance(one, Tensor)}
     weights = {node.name: node.target for node in held if node.target in tensors}
-    shape = tuple(side if isinstance(side, int) else None for side in inputs[0].meta["val"].shape)
+    sides = inputs[0].meta["val"].shape  # one that was meant to vary may have become fixed
+    shape = tuple(side if isinstance(side, int) else side.node.maybe_as_int() for side in sides)
     returned = module._out_spec.unflatten(_given(nodes[-1].args[0]))
     steps = list(_calls(module))
     graph = Graph(name, inputs[0].name, shape, steps, returned, weights)

@@ -13,6 +13,7 @@ from foveal.models.assumptions import WEIGHTS
 from foveal.models.batch_norm import FirstBatchNorm
 from foveal.models.borrow import copied
 from foveal.models.graphs.exported import is_exported, read_object
+from foveal.models.graphs.in_parts import InParts
 from foveal.models.graphs.program import ExportedGraph
 from foveal.models.graphs.scripted import TorchScript
 from foveal.models.inputs import FixedShape
@@ -122,7 +123,7 @@ class GraphModel(TorchModel):
 
     @property
     def _batch_size(self) -> int:
-        return self.module.batch if isinstance(self.module, ExportedGraph) else 0
+        return self.module.batch if isinstance(self.module, InParts) else 0
 
     @property
     def _is_frozen(self) -> bool:

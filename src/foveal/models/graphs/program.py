@@ -15,6 +15,7 @@ from torch.nn import functional
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from foveal.errors import FovealError
+from foveal.models.graphs.in_parts import InParts
 
 #: Operations that reach beyond tensors.
 BEYOND_TENSORS = "save", "from_file"
@@ -95,7 +96,7 @@ def inlined(call: Step, inputs: list[str], steps: list[Step], outputs: list[Valu
     return [first, *inner, Step(_HAND_ON, renamed(outputs), {}, call.result)]
 
 
-class ExportedGraph(nn.Module):
+class ExportedGraph(InParts):
     def __init__(self, graph: Graph, tensors: Mapping[str, Tensor]) -> None:
         super().__init__()
         if len(graph.shape) != 4:
@@ -109,18 +110,10 @@ class ExportedGraph(nn.Module):
         self.last_uses = _last_uses(self.graph)
         for name, tensor in tensors.items():
             self._hold(name, tensor)
-        #: How many images each pass must have, or 0 for any number.
         self.batch = graph.shape[0] or 0
-        if self.batch and all(graph.shape) and self._takes_any_batch():
-            self.batch = 0
-
-    def forward(self, images: Tensor) -> Any:
-        if self.batch in (0, len(images)):
-            return self._run(images)
-        filled = torch.cat([images, *[images[-1:].detach()] * (-len(images) % self.batch)])
-        parts = [self._run(part) for part in filled.split(self.batch)]
-        rows = len(filled), -1
-        return tree_map(lambda *own: torch.stack(own).reshape(rows)[: len(images)], *parts)
+        if self.batch and all(graph.shape):
+            sides = [side or 1 for side in graph.shape[1:]]
+            self.free_batch(sides, next(self.parameters(), torch.zeros(())))
 
     def _run(self, images: Tensor) -> Any:
         graph = self.graph
@@ -161,19 +154,6 @@ class ExportedGraph(nn.Module):
         else:
             owner.register_buffer(last, tensor)
 
-    def _takes_any_batch(self) -> bool:
-        """Say whether a larger batch gives what the graph gives for its parts."""
-        shape = [side or 1 for side in self.graph.shape[1:]]
-        like = next(self.parameters(), torch.zeros(()))
-        noise = torch.rand(self.batch + 1, *shape, generator=torch.Generator().manual_seed(0))
-        images = (noise * torch.arange(1, self.batch + 2).view(-1, 1, 1, 1)).to(like)
-        try:
-            with torch.no_grad():
-                pairs = zip(*map(tree_leaves, (self._run(images), self(images))), strict=True)
-                return all(a.reshape(b.shape).allclose(b, 1e-4, 1e-5) for a, b in pairs)
-        except RuntimeError:
-            return False
-
 
 def _function(model: str, step: Step) -> Callable[..., Any]:
     if step.operation in _PLAIN:
@@ -203,7 +183,7 @@ def in_training(model: str) -> FovealError:
 
 
 def _for_batch(step: Step, tensor: Tensor, shape: list[int], images: Tensor, old: int) -> list[int]:
-    """Return a shape whose first side follows the batch. `_takes_any_batch` checks this guess."""
+    """Return a shape whose first side follows the batch. `free_batch` checks this guess."""
     if not shape or shape[0] < 0 or shape[0] % old:
         return shape
     if step.operation.startswith("aten.expand."):

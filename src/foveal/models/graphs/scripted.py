@@ -10,13 +10,17 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.jit import ScriptModule
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_map_only
 
 from foveal.errors import FovealError
+from foveal.models.borrow import borrowed
+from foveal.models.failures import ModelFailure
+from foveal.models.graphs.in_parts import InParts
 from foveal.models.graphs.program import BEYOND_TENSORS, in_training
+from foveal.models.memory import is_out_of_memory
 
 _CALLS_BEYOND = re.compile(rf"\b(?:torch|aten)\W+({'|'.join(BEYOND_TENSORS)})\b".encode())
 _SQUASHES: dict[str, Callable[[Tensor], Tensor]] = {
@@ -25,6 +29,7 @@ _SQUASHES: dict[str, Callable[[Tensor], Tensor]] = {
     "sigmoid": torch.sigmoid,
 }
 _LAYERS = "linear", "addmm", "mm", "convolution", "conv2d"
+_COPYING, _RESHAPING = ("to_copy", "clone"), ("squeeze_", "unsqueeze_")
 
 
 def read_file(path: Path) -> ScriptModule:
@@ -47,7 +52,7 @@ def read_file(path: Path) -> ScriptModule:
         ) from None
 
 
-class TorchScript(nn.Module):
+class TorchScript(InParts):
     """Repeats the script's last softmax or sigmoid in Python, where `Output` finds the logits."""
 
     def __init__(self, script: ScriptModule, name: str) -> None:
@@ -62,6 +67,7 @@ class TorchScript(nn.Module):
         if any(map(_trains, nodes)):
             raise in_training(name)
         self.is_quantized = any("quantize" in node.kind() for node in nodes)
+        self.name, self._is_tried = name, False
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Copy it without a graph, by which torch would tie the new weights to the old ones."""
@@ -73,9 +79,25 @@ class TorchScript(nn.Module):
         return new
 
     def forward(self, images: Tensor) -> Any:
-        # The optimizer would fuse operations, and so hide them.
-        with torch.jit.optimized_execution(False), _Ends() as ends:
-            returned = self.script(images)
+        if not self._is_tried:  # a trace of one image can be tied to one, as by len(images)
+            with borrowed(self), _disable_current_modes(), torch._C.DisableTorchFunction():
+                self.batch = 1
+                self._is_tried = self.free_batch(images.shape[1:], images)
+        return super().forward(images)
+
+    def _run(self, images: Tensor) -> Any:
+        try:
+            # The optimizer would fuse operations, and so hide them.
+            with torch.jit.optimized_execution(False), _Ends() as ends:
+                returned = self.script(images)
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise
+            cause = str(error).strip().rpartition("\n")[2]  # the lines before it are a traceback
+            raise ModelFailure(
+                f"{self.name} failed on images of the shape {tuple(images.shape)} ({cause}). A "
+                "trace can be tied to its example. Give that size, and trace it with one image."
+            ) from error
         return tree_map_only(Tensor, partial(ends.repeated, images), returned)
 
 
@@ -84,6 +106,7 @@ class _Ends(TorchDispatchMode):
 
     def __init__(self) -> None:
         super().__init__()
+        #: The operation, its input and its result, while that is unchanged.
         self.made: list[tuple[str, Tensor, Tensor]] = []
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -91,20 +114,36 @@ class _Ends(TorchDispatchMode):
         with torch._C.DisableTorchFunction():  # `Flow` must not take these for the model's tensors
             result = func(*args, **(kwargs or {}))
             if (name in _SQUASHES or name in _LAYERS) and result.shape[2:].numel() == 1:
-                self.made.append((name, args[0], result.clone()))
+                self.made.append((name, args[0], result))
+            elif name in _COPYING and (source := self._source(args[0])):
+                self.made.append((*source, result))
+            elif func._schema.is_mutable and name not in _RESHAPING:
+                self.made = [one for one in self.made if not _shares_memory(one[2], args[0])]
         return result
 
     def repeated(self, images: Tensor, output: Tensor) -> Tensor:
         """Return the output, as made from the images if it is known how it ends."""
+        if not (source := self._source(output)):
+            return output
+        name, given = source
+        if name in _LAYERS:
+            return output.to(images)
+        again = _SQUASHES[name](given.to(images).reshape(len(images), -1))
+        return again if again.flatten().allclose(output.flatten().to(again), atol=1e-2) else output
+
+    def _source(self, tensor: Tensor) -> tuple[str, Tensor] | None:
+        """Return the operation whose result it is, and that one's input.
+
+        Equal numbers would not tell, since the members of an ensemble can agree.
+        """
         for name, given, result in reversed(self.made):
-            if result.numel() != output.numel() or not result.flatten().equal(output.flatten()):
-                continue
-            if name in _LAYERS:
-                return output.to(images)
-            again = _SQUASHES[name](given.to(images).reshape(len(images), -1))
-            if again.flatten().allclose(output.flatten().to(again), atol=1e-2):
-                return again
-        return output
+            if result.numel() == tensor.numel() and _shares_memory(result, tensor):
+                return name, given
+        return None
+
+
+def _shares_memory(result: Tensor, other: object) -> bool:
+    return isinstance(other, Tensor) and torch._C._is_alias_of(result, other)
 
 
 def _nodes(block: Any) -> Iterator[Any]:

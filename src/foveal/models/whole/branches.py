@@ -11,6 +11,7 @@ from typing import Any
 from torch import Tensor, nn
 from torch.jit import ScriptModule
 
+from foveal.errors import FovealError, suggest
 from foveal.models.families import backbone_layers
 from foveal.models.families.base import Family
 from foveal.models.needs import CannotGive
@@ -38,7 +39,28 @@ def find_layer(family: Family, layer: str | None, images: Tensor) -> str:
     if layer is None or not isinstance(layer, str):
         return family.find_layer(layer, images)
     names = parts_of(layer, family.model)
-    return AND.join(n if names_operation(n) else family.find_layer(n, images) for n in names)
+    if operations := list(filter(names_operation, names)):
+        _require_readable(operations, family, images)
+    return AND.join(n if n in operations else family.find_layer(n, images) for n in names)
+
+
+def _require_readable(operations: list[str], family: Family, images: Tensor) -> None:
+    """Stop unless each of these operations runs, and its result stays as it came."""
+    with Trace(image := images[:1]) as trace:
+        family.logits(image)
+    nodes = {node.name: node for node in trace.nodes}
+    for name in operations:
+        if not (node := nodes.get(name)):
+            maps = [one.name for one in trace.nodes if one.learned and _is_computed_map(one)]
+            hint = suggest(name, maps, f"Its last maps are {', '.join(maps[-5:]) or 'none'}.")
+            raise FovealError(f"The model performs no operation '{name}'. {hint}")
+        while node in trace.overwritten:
+            node = trace.overwritten[node]
+        if node.name != name:
+            raise FovealError(
+                f"The model overwrites the result of '{name}' in place. Name '{node.name}', "
+                "which it becomes."
+            )
 
 
 def finer_layer(family: Family, images: Tensor) -> str | None:

@@ -64,6 +64,8 @@ class Trace(TorchDispatchMode):
         super().__init__()
         self.nodes = [Node("images", "images", images.shape, bit=1, history=1)]
         self.kept: dict[str, tuple[Node, Tensor]] = {}
+        #: The nodes whose tensors were changed in place, each with the node that they became.
+        self.overwritten: dict[Node, Node] = {}
         self._wanted, self._counts = wanted, Counter[str]()
         self._latest = {id(images): (weakref.ref(images), self.nodes[0])}
 
@@ -91,7 +93,12 @@ class Trace(TorchDispatchMode):
         for position, tensor in enumerate(result if isinstance(result, list | tuple) else [result]):
             if not isinstance(tensor, Tensor):
                 continue
-            node = self._add(operation, tensor, arguments, inputs, position)
+            before, node = (
+                self.node(tensor),
+                self._add(operation, tensor, arguments, inputs, position),
+            )
+            if before and name != operation:
+                self.overwritten[before] = node
             if node.name in self._wanted:
                 self.kept[node.name] = node, tensor
                 if tensor.is_floating_point() and not _builds_graph(args):
