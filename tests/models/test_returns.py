@@ -109,3 +109,9 @@ def test_the_command_asks_with_options_that_work(tmp_path, capsys):
     assert predicted(*re.search(r"CORAL:\s+(\S+) (\S+)", capsys.readouterr().err).groups()) == 3
     torch.jit.script(of_grade(1, [2.3])).save(tmp_path / "model.pt")
     assert predicted("--returns", "value", "--classes", "0,1,2,3,4", "--label-mean", -2) == 3
+
+
+@pytest.mark.parametrize(("biases", "returns"), [(CUTS[:3], "cuts"), ([0.0], "value")])
+def test_fewer_outputs_than_classes_get_the_line_that_fits(biases, returns, tmp_path):
+    with pytest.raises(foveal.FovealError, match=f'add returns="{returns}"'):
+        audited(of_grade(1, biases), GRADES, tmp_path, classes=list("0123"))

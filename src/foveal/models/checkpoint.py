@@ -136,19 +136,26 @@ def with_named_outputs(
         or len(classes) != count
         or (outputs == 1 < count - 1 and not card.classes)
     ):
-        if_regressor = (
-            " Its one output stands for the second of two classes. If it is a measured value, "
-            f"add {how_to.name_task('regression')}."
-        )
         told = f"has {outputs} output(s)" if card.task else f"tells {count} classes apart"
         if card.returns == "cuts":
             told = f"has {outputs} cuts, which part {count} grades"
         raise FovealError(
             f"{origin} {told}, but the classes given are "
             f"{', '.join(card.classes) or 'none'}. Name each class once, in the order of the "
-            "model's outputs." + (if_regressor if outputs == 1 and not card.task else "")
+            "model's outputs." + ("" if card.task else _other_readings(outputs, len(classes)))
         )
     card = card.model_copy(update={"classes": classes, "outputs": outputs})
     if card.task:
         card = card.with_task(card.own_task.for_model(classes, pd.Series(dtype=str), ""))
     return card
+
+
+def _other_readings(outputs: int, classes: int) -> str:
+    """Say how so many outputs could still fit so many classes."""
+    if outputs > 1:
+        cuts = f" If they are the cuts between those grades, add {how_to.say_returns('cuts')}."
+        return cuts if outputs == classes - 1 else ""
+    remedy = f"a measured value, add {how_to.name_task('regression')}"
+    if classes > 2:
+        remedy = f"the grade itself, add {how_to.say_returns('value')}"
+    return f" Its one output stands for the second of two classes. If it is {remedy}."
