@@ -2,10 +2,11 @@
 
 Three first layers store the statistics of one public data set under each usual normalization. They
 are then compared with every data set of the same kind. The limits in
-`pipeline/input_check/normalization.py` come from this. It needs FOVEAL_TEST_DATA.
+`pipeline/input_check/statistics.py` come from this. It needs FOVEAL_TEST_DATA.
 """
 
 import os
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def main():
     ]
     imagenet, others = choices(InputSpec.settle())
     usual = [one.spec.normalization for one in (imagenet, *others)]
-    rows = []
+    rows, orders = [], []
     for names in KINDS:
         pictures = [pictures_of(name) for name in names]
         for layer in layers:
@@ -53,6 +54,13 @@ def main():
             for trained, tested, right in product(sets, sets, range(len(usual))):
                 own, *rest = (distance(one, trained[right]) for one in tested)
                 rows.append({"is right": right == 0, "distance": own, "lead": min(rest) - own})
+            for one in usual[:4] if names is KINDS[0] else ():
+                both = one, replace(one, channels="bgr")
+                sets = [[moments(layer, way.apply(own)) for way in both] for own in pictures]
+                for trained, tested, right in product(sets, sets, range(2)):
+                    far = [distance(seen, trained[right]) for seen in tested]
+                    orders.append(far[1 - right] - far[right])
+    print(f"The right order of colors leads by {min(orders):.2f} or more in {len(orders)} pairs.")
     print("ImageNet's values: their distance, and their lead over the nearest other normalization")
     print(pd.DataFrame(rows).groupby("is right").agg(["size", "min", "median", "max"]).round(2))
 

@@ -132,6 +132,24 @@ def test_without_evidence_the_run_stops(data):
         checked(right, data[:2])
 
 
+@pytest.mark.parametrize("given", [{}, IMAGENET])
+def test_a_batch_norm_tells_that_the_training_had_blue_first(given, data):
+    blue_first = inputs(data, "0 to 1").flip(1).permute(0, 2, 3, 1)
+    network = with_batch_norm(((blue_first - MEAN) / STD).float().permute(0, 3, 1, 2))
+    with pytest.raises(FovealError, match="batch norm fit blue first better") as stop:
+        checked(network, data, labeled=False, **given)
+    assert first_lines(stop.value) == 'channels = "bgr"'
+    checked(network, data, labeled=False, channels="bgr", **given)
+    assert checked(network, data, labeled=False, channels="rgb", **IMAGENET) == {}
+
+
+def test_labels_tell_it_too(data):
+    network = SpotCounter("0 to 1")  # now it looks in the last channel for the red of the spots
+    network.green.weight.data[0, :, 0, 0] = network.green.weight.data[0, [0, 2, 1], 0, 0] * 0.6
+    with pytest.raises(FovealError, match="does better with blue first"):
+        checked(network, data, mean=0, std=1)
+
+
 def test_what_was_given_is_not_questioned(data):
     assert checked(SpotCounter("0 to 255"), data, mean=0.5, std=0.5) == {}
 

@@ -14,6 +14,7 @@ from foveal.models import assumptions
 from foveal.models.declared import Source
 from foveal.models.inputs import InputSpec
 from foveal.models.model import Model
+from foveal.pipeline.input_check import order
 from foveal.pipeline.input_check.normalization import NormalizationCheck
 from foveal.pipeline.input_check.trial import FIRST, SURE, Trial
 
@@ -30,7 +31,7 @@ def is_inferred(spec: InputSpec) -> bool:
 
 
 def needs_check(spec: InputSpec) -> bool:
-    return is_assumed(spec) or is_inferred(spec)
+    return is_assumed(spec) or is_inferred(spec) or order.is_order_assumed(spec)
 
 
 def check_input(
@@ -44,11 +45,16 @@ def check_input(
     if not (records and needs_check(spec)):
         return said
     trial = Trial(model, records, labels)
+    # A wrong order would mislead the labels about the normalization, and the reverse. So the
+    # statistics, which tell both apart, come first.
+    is_order_open = order.is_order_assumed(spec) and not order.check_order_by_batch_norm(trial)
     if is_assumed(spec, ["mean", "std"]):
         evidence = NormalizationCheck(trial).run()
         said[assumptions.NORMALIZATION] = f"{spec.normalization_sentence()} {evidence}"
     elif is_inferred(spec):
         NormalizationCheck(trial).refute()
+    if is_order_open:
+        order.check_order_by_labels(trial)
     if is_assumed(spec, ["size"]) and (evidence := _check_size(trial)):
         before = model.assumptions.get(assumptions.PREPROCESSING, spec.size_sentence())
         said[assumptions.PREPROCESSING] = f"{before} {evidence}"

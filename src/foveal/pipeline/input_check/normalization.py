@@ -3,15 +3,12 @@
 from foveal import how_to
 from foveal.errors import FovealError
 from foveal.models.declared import Source
-from foveal.models.inputs import as_tensor
 from foveal.pipeline.input_check.labels import TOLERATED, Fit
-from foveal.pipeline.input_check.statistics import distance, moments, standardizing
+from foveal.pipeline.input_check.order import is_order_assumed
+from foveal.pipeline.input_check.statistics import FARTHEST, REFUTING_LEAD, confirms, distances
 from foveal.pipeline.input_check.trial import FIRST, SURE, Trial
 from foveal.pipeline.input_check.usual import Choice, choices
 
-#: Distances from a batch norm's statistics. Between public cameras, the right normalization was at
-#: most 1.22 away, and nearer than any other by at least 0.19 (benchmarks/cameras.py).
-_FARTHEST, _CONFIRMING_LEAD, _REFUTING_LEAD = 1.5, 0.15, 0.1
 #: Without a batch norm, the sample doubles until no rival is in doubt.
 _COUNTS = FIRST, 64, 128, 256, 512
 #: A rival is dropped once it is so many standard errors short of mattering.
@@ -36,7 +33,7 @@ class NormalizationCheck:
 
         That range needs no evidence of its own, but many a training rescales the pixels twice.
         """
-        self._by_batch_norm(allowed=_FARTHEST)
+        self._by_batch_norm(allowed=FARTHEST)
         self._refuse_if_surely_beaten()
 
     def _refuse_if_surely_beaten(self) -> None:
@@ -48,30 +45,22 @@ class NormalizationCheck:
 
         Up to the `allowed` distance, it does not stop although another normalization is nearer.
         """
-        if not (norm := self.model.first_batch_norm()) or not norm.has_learned:
+        if not (found := distances(self.trial, [one.spec.normalization for one in self.others])):
             return ""
-        spec = self.assumed.spec
-        pictures = as_tensor(self.trial.pictures(spec.steps, 0, FIRST), self.model.device)
-        # Statistics that stayed frozen in fine-tuning fit standardized images best. So do those of
-        # a model with its data set's own values. Neither says anything for the assumption.
-        standard = standardizing(pictures, spec.normalization)
-        tried = spec.normalization, standard, *(one.spec.normalization for one in self.others)
-        with self.model.running():
-            seen = [moments(norm.receives, one.apply(pictures)) for one in tried]
-        own, standardized, *others = (distance(one, (norm.mean, norm.variance)) for one in seen)
+        own, standardized, *others = found
         nearest, best = min(zip(others, self.others, strict=True), key=lambda pair: pair[0])
-        if own > max(allowed, nearest + _REFUTING_LEAD):
+        if own > max(allowed, nearest + REFUTING_LEAD):
             raise self._stop(
                 f"The statistics in its first batch norm fit {best.name} better than "
                 f"{self.assumed.name} (a distance of {nearest:.2f} against {own:.2f}).",
                 best,
             )
-        if own > min(_FARTHEST, nearest - _CONFIRMING_LEAD, standardized + _REFUTING_LEAD):
+        if not confirms(own, nearest, standardized):
             return ""
         return (
-            f"On {len(pictures)} images they fit the statistics in the model's first batch norm "
-            f"better than any other usual normalization (a distance of {own:.2f} against "
-            f"{nearest:.2f})."
+            f"On {min(FIRST, self.trial.count)} images they fit the statistics in the model's "
+            "first batch norm better than any other usual normalization (a distance of "
+            f"{own:.2f} against {nearest:.2f})."
         )
 
     def _by_labels(self) -> str:
@@ -131,6 +120,9 @@ class NormalizationCheck:
             *(f"For {one.name}:\n{one.lines}" for one in rest),
             "Any other mean and std can be given too, for pixels from 0 to 1.",
         ]
+        if is_order_assumed(spec):
+            bgr = how_to.to_paste(channels="bgr").strip()
+            lines[-1] += f" If the training had blue first, as from cv2.imread, also give {bgr}."
         if spec.source("size") is Source.ASSUMED:
             lines[-1] += f" {spec.size_sentence()} If it was trained at another, give size as well."
         return FovealError("\n".join(lines))

@@ -1,15 +1,43 @@
 """Compare what a batch norm stored in training with what it receives under a normalization."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from foveal.models.inputs import Normalization
+from foveal.models.inputs import Normalization, as_tensor
+from foveal.pipeline.input_check.trial import FIRST, Trial
 
 #: A feature with less than this share of a usual one's variance has died in training.
 _DEAD = 1e-4
 _AT_ONCE = 4
+#: Between public cameras, the right normalization was at most 1.22 away. It was nearer than any
+#: other, or than the other order of colors, by at least 0.18 (benchmarks/cameras.py).
+FARTHEST, _CONFIRMING_LEAD, REFUTING_LEAD = 1.5, 0.15, 0.1
+
+
+def distances(trial: Trial, rivals: Sequence[Normalization]) -> list[float]:
+    """Return the distances of the model's normalization, of `standardizing`, and of each rival.
+
+    There are none if no batch norm has stored anything.
+    """
+    model, spec = trial.model, trial.model.spec
+    if not (norm := model.first_batch_norm()) or not norm.has_learned:
+        return []
+    pictures = as_tensor(trial.pictures(spec.steps, 0, FIRST), model.device)
+    tried = spec.normalization, standardizing(pictures, spec.normalization), *rivals
+    with model.running():
+        seen = [moments(norm.receives, one.apply(pictures)) for one in tried]
+    return [distance(one, (norm.mean, norm.variance)) for one in seen]
+
+
+def confirms(own: float, rival: float, standardized: float) -> bool:
+    """Say whether these distances speak for the first way of feeding the model.
+
+    Statistics that stayed frozen in fine-tuning fit standardized images best. So do those of a
+    model with its data set's own values. Neither says anything for another normalization.
+    """
+    return own <= min(FARTHEST, rival - _CONFIRMING_LEAD, standardized + REFUTING_LEAD)
 
 
 def moments(receives: Callable[[Tensor], Tensor], images: Tensor) -> tuple[Tensor, Tensor]:

@@ -38,6 +38,7 @@ class Trial:
         turns = images.groupby(model.purpose.label_groups(images.label)).cumcount()
         images = images.iloc[np.lexsort([turns, images.label == ""])].reset_index(drop=True)
         self.model, self._records = model, list(images.record)
+        self.count = len(records)
         self.labels = images.label[images.label != ""]
         self._logits: dict[str, list[list[float]]] = {}
         self._last: tuple[object, Array] = None, np.empty(0)
