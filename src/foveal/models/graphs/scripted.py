@@ -143,7 +143,7 @@ class _Ends(TorchDispatchMode):
 
 
 def _shares_memory(result: Tensor, other: object) -> bool:
-    return isinstance(other, Tensor) and torch._C._is_alias_of(result, other)
+    return isinstance(other, Tensor) and torch._C._is_alias_of(result, other)  # type: ignore[attr-defined]
 
 
 def _nodes(block: Any) -> Iterator[Any]:
