@@ -93,10 +93,11 @@ class TorchScript(InParts):
         except RuntimeError as error:
             if is_out_of_memory(error):
                 raise
-            cause = str(error).strip().rpartition("\n")[2]  # the lines before it are a traceback
+            # A traceback comes first. TorchScript loses the words of a watched operation's error.
+            cause = str(error).strip().rpartition("\n")[2].removeprefix("RuntimeError:")
             raise ModelFailure(
-                f"{self.name} failed on images of the shape {tuple(images.shape)} ({cause}). A "
-                "trace can be tied to its example. Give that size, and trace it with one image."
+                f"{self.name} failed on images of the shape {tuple(images.shape)}.{cause} Give the "
+                "size and the channels of its training. If it is a trace, make it with one image."
             ) from error
         return tree_map_only(Tensor, partial(ends.repeated, images), returned)
 
