@@ -1,7 +1,8 @@
 """A mask file that says that Foveal made it, for as long as nobody changes a pixel.
 
 The PNG file holds a note with the digest of its pixels. So the mark goes wherever the file is
-copied, and ends with a correction, whether the editor keeps the note or drops it.
+copied, and ends with a correction, whether the editor keeps the note or drops it. A program
+that only stores the same pixels in another way, such as in one bit each, corrects nothing.
 """
 
 import hashlib
@@ -39,7 +40,8 @@ def mark_of(path: Path) -> Mark | None:
     try:
         with Image.open(path, formats=["PNG"]) as image:
             note = json.loads(image.info[_NOTE])
-            if image.has_transparency_data or note["pixels"] != _digest(image):
+            gray, alpha = image.convert("LA").split()
+            if alpha.getextrema() != (255, 255) or note["pixels"] != _digest(gray):
                 return None
             return Mark(note["certainty"], note["is_learned"])
     except (OSError, KeyError, ValueError, SyntaxError):  # Pillow's error for a broken PNG file
