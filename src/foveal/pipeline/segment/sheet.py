@@ -55,9 +55,14 @@ def _tile(record: Record, colors: dict[str, Color]) -> Image.Image:
 
 def _caption(record: Record, outcomes: pd.DataFrame) -> str:
     """Name the image, its least certain mask, and all that is not an automatic mask."""
-    automatic = outcomes[outcomes.outcome == "automatic"].nsmallest(1, "certainty")
+    # A B-scan's layers have one certainty, which is the retina's.
+    automatic = outcomes.query(
+        "outcome == 'automatic' and structure not in ('choroid', 'vitreous')"
+    )
+    automatic = automatic.nsmallest(1, "certainty")
     said = [f"{one.structure} {one.certainty:.2f}" for one in automatic.itertuples()]
     said += [f"{record.eye} eye"] if record.eye else []
     others = outcomes[outcomes.outcome != "automatic"].groupby("outcome").structure
     lines = [f"{outcome}: {', '.join(names)}" for outcome, names in others]
+    lines = ["all declined"] if (outcomes.outcome == "declined").all() else lines
     return "\n".join(filter(None, [record.image, ", ".join(said), *lines]))
