@@ -102,7 +102,9 @@ def test_a_run_tells_untouched_masks_from_corrected_ones(source, tmp_path):
     rows.rename(columns={"mask_spot": "map_own"}).to_csv(out / "manifest.csv", index=False)
     own_maps = {"models": [{"name": "own", "given_maps": "image"}], "preset": "own-maps"}
     study = tiny_study(out / "manifest.csv", heatmaps={"methods": [], "controls": []}, **own_maps)
-    measured = run(study, tmp_path / "results").table("alignment_images")
+    found = run(study, tmp_path / "results")
+    assert found.table("mask_sources").n_corrected.sum() == 1
+    measured = found.table("alignment_images")
     names = measured.image.str.removeprefix("../data/")
     assert names[measured.mask_source == "given"].tolist() == [outcomes.image.iloc[-1]]
     sides = set(rows.image[6:11][rows.mask_disc[6:11] != ""])

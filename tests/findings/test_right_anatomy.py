@@ -115,10 +115,34 @@ def test_in_b_scans_only_the_retina_counts(classes):
         assert answer(looking_at(used, classes, found=BSCAN), "anatomy")["answer"] == expected
 
 
+def test_a_found_retina_does_not_outvote_the_users_lesions():
+    for used, expected in (("retina", "no"), ("fluid", "yes")):
+        facts = looking_at(used, ["DME", "normal"], found=BSCAN, given=["fluid"])
+        assert answer(facts, "anatomy")["answer"] == expected
+
+
+@pytest.mark.parametrize(("n_corrected", "expected"), [(3, "no"), (0, "yes")])
+def test_correcting_a_found_mask_does_not_make_its_structure_count(n_corrected, expected):
+    facts = looking_at("vessels", ["glaucoma", "normal"])
+    for table in (ALIGNMENT, OCCLUSION):
+        rows = facts.study.frames[table]
+        rows.loc[rows.structure == "vessels", "mask_source"] = "partly automatic"
+    counted = {"model": "m", "dataset": "d", "structure": "vessels", "n_declined": 0}
+    counted |= {"n_given": 3, "n_corrected": n_corrected}
+    facts.study.frames[MASK_SOURCES] = pd.DataFrame([counted])
+    assert answer(facts, "anatomy")["answer"] == expected
+
+
+def test_a_learned_structure_counts():
+    facts = looking_at("exudates", ["DR", "normal"], found=[*PHOTOGRAPH, "exudates"])
+    assert answer(facts, "anatomy")["answer"] == "yes"
+
+
 def test_a_declined_disc_is_not_replaced_by_another_structure():
     facts = looking_at("vessels", ["glaucoma", "normal"], found=["vessels"])
     declined = {"model": "m", "dataset": "d", "structure": "disc", "mask_source": "automatic"}
     declined |= {"n_given": 0, "n_automatic": 0, "n_declined": 40, "reason": "It is out of view."}
+    declined |= {"n_corrected": 0}
     facts.study.frames[MASK_SOURCES] = pd.DataFrame([declined])
     found = answer(facts, "anatomy")
     assert found["answer"] == "not-tested" and "out of view" in found["sentence"]

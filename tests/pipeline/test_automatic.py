@@ -12,6 +12,7 @@ from planted_anatomy import NO_DISC, SpotFinder
 
 from foveal import FovealError
 from foveal.evidence.anatomy.settings import AnatomySettings
+from foveal.evidence.inputs import Automatic
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.means import ComparedMethods
 from foveal.evidence.occlusion.evidence import Occlusion
@@ -136,6 +137,14 @@ def test_found_structures_cost_the_users_own_no_power():
     rows = Occlusion().effects(pd.concat(falls), results).set_index("structure")
     assert rows.p_holm[["cup", "lesion"]].tolist() == holm(rows.p[["cup", "lesion"]]).tolist()
     assert rows.p_holm[["disc", "macula"]].tolist() == holm(rows.p)[[1, 3]].tolist()
+
+
+def test_a_vitreous_that_foveal_segment_added_is_not_hidden():
+    tested = pd.DataFrame({"masks": ["choroid+retina+vitreous"]})
+    automatic = Automatic(added={0: ["retina", "vitreous"]})
+    layers = ["choroid", "retina", "vitreous"]
+    model = Mock(tested=tested, structures=layers, automatic=automatic)
+    assert [edit.name for edit in Occlusion().edits(model)] == ["choroid", "retina"]
 
 
 @pytest.mark.usefixtures("without_figures")

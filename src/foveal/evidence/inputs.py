@@ -66,6 +66,8 @@ class Automatic:
     #: By row: the reason for each structure that it would not mark, and the side.
     declined: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
     eyes: Mapping[int, str] = field(default_factory=dict)
+    #: By row: the structures whose masks `foveal segment` added to the manifest.
+    added: Mapping[int, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ MASK_SOURCES = Table(
     "model, data set and structure, if Foveal looked for any",
     *(MODEL, DATASET, STRUCTURE, MASK_SOURCE),
     integer("n_given", "images", "With your mask, or with `none`"),
+    integer("n_corrected", "images", "Those of them whose mask replaces one from `foveal segment`"),
     integer("n_automatic", "images", "With Foveal's mask"),
     integer("n_declined", "images", "Left out, because Foveal would not mark them"),
     text("reason", "The commonest reason for that"),

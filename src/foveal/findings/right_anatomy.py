@@ -7,9 +7,9 @@ from functools import cached_property
 import pandas as pd
 
 from foveal.evidence.anatomy.tables import ALIGNMENT
-from foveal.evidence.mask_source import AUTOMATIC, sources
+from foveal.evidence.mask_source import AUTOMATIC, MASK_SOURCES, sources
 from foveal.findings.facts import Facts
-from foveal.segmentation.names import standard_name
+from foveal.segmentation.names import STRUCTURES, standard_name
 from foveal.spelling import spelled_like
 
 _NERVE_HEAD = frozenset({"disc", "cup", "rim"})
@@ -58,7 +58,7 @@ class RightAnatomy:
 
     def of(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return the rows about a structure that a clinician would look at."""
-        counts = map(self._counts, map(standard_name, rows.structure), sources(rows) == AUTOMATIC)
+        counts = map(self._counts, map(standard_name, rows.structure))
         return rows[pd.Series(counts, rows.index, bool)]
 
     @property
@@ -87,14 +87,25 @@ class RightAnatomy:
                 return found
         return []
 
-    def _counts(self, structure: str, is_automatic: bool) -> bool:
+    def _counts(self, structure: str) -> bool:
         if self.expected:
             return structure in map(standard_name, self.expected)
-        if structure == "retina" or self._shows_in(structure):
+        if self._shows_in(structure) or structure in self._chosen:
             return True
+        # Nearly any model needs the retina, which must not outvote the lesions in it.
+        judged = self.facts.table(ALIGNMENT).query("verdict != 'undetermined'").structure
+        return structure == "retina" and self._chosen.isdisjoint(map(standard_name, judged))
+
+    @cached_property
+    def _chosen(self) -> set[str]:
+        """Return the structures that the user chose to outline. To correct a mask is no choice."""
+        rows, counted = self.facts.table(ALIGNMENT), self.facts.table(MASK_SOURCES)
+        found = {*rows.structure[sources(rows) == AUTOMATIC]}
+        found |= {*counted.structure[counted.n_given == counted.n_corrected]}
+        chosen = {*map(standard_name, rows.structure)}
+        chosen -= {*map(standard_name, found)} & {*STRUCTURES}
         # Whoever outlines a lesion or the vessels means them, but discs come with many data sets.
-        is_misplaced = bool(self.diseases) and structure in _NERVE_HEAD | _CENTER
-        return not is_automatic and not is_misplaced
+        return chosen - _NERVE_HEAD - _CENTER if self.diseases else chosen
 
     def _shows_in(self, structure: str) -> bool:
         return bool(self.diseases) and all(structure in one.structures for one in self.diseases)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from foveal.data.checks.copies import NO_EYE
 from foveal.data.cohort import Cohort, Note
@@ -44,7 +43,7 @@ def with_found_anatomy(
             found = FoundStage(images.check.folder, cohort.records, searches, parts)
             images.add_found(found, reporter)
             outcomes = found.outcomes
-        notes += _warnings(cohort.images.loc[rows], outcomes)
+        notes += _warnings(cohort, rows, outcomes)
     plans = [
         replace(plan, automatic=_of_rows(sorted(own), outcomes, cohort))
         for plan, own in zip(planned.plans, used, strict=True)
@@ -77,9 +76,11 @@ def _searches(
 
 def _of_rows(rows: list[int], outcomes: dict[int, Outcome], cohort: Cohort) -> Automatic:
     own = {row: outcomes[row] for row in rows if row in outcomes}
-    eyes = {}
+    eyes, added = {}, {}
     for row in rows:
         record = cohort.records[row]
+        if names := sorted({*record.annotated} - {*record.annotated_at_source}):
+            added[row] = names
         if not record.eye and row in own and own[row].eye:
             eyes[row] = own[row].eye
         elif record.eye and record.eye == record.columns.get(AUTOMATIC_EYE):
@@ -89,11 +90,12 @@ def _of_rows(rows: list[int], outcomes: dict[int, Outcome], cohort: Cohort) -> A
         structures=tuple(sorted({name for one in own.values() for name in one.certainty})),
         declined={row: one.declined for row, one in own.items() if one.declined},
         eyes=eyes,
+        added=added,
     )
 
 
-def _warnings(images: pd.DataFrame, outcomes: dict[int, Outcome]) -> Iterator[Note]:
-    for dataset, own in images.groupby("dataset"):
+def _warnings(cohort: Cohort, rows: list[int], outcomes: dict[int, Outcome]) -> Iterator[Note]:
+    for dataset, own in cohort.images.loc[rows].groupby("dataset"):
         found = {row: outcomes[row] for row in own.index if row in outcomes}
         marked = {name for one in found.values() for name in one.certainty}
         declined = Counter(name for one in found.values() for name in one.declined)
@@ -109,7 +111,10 @@ def _warnings(images: pd.DataFrame, outcomes: dict[int, Outcome]) -> Iterator[No
             row
             for row, one in found.items()
             if not (own.eye[row] or one.eye)
-            and (own.masks[row] or (one.is_photograph and one.certainty))
+            and (
+                cohort.records[row].annotated_at_source
+                or (one.is_photograph and (one.certainty or own.masks[row]))
+            )
         ]
         if len(sideless) > _MANY_DECLINED * len(own):
             yield dataset, f"{len(sideless)} of {len(own)} images {NO_EYE}"

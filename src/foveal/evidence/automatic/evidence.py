@@ -106,11 +106,12 @@ def _outcomes(results: ModelResults) -> Iterator[dict[str, Any]]:
     automatic, masks = results.model.automatic, results.prepared.masks
     for mask in masks.index[masks.index.row.isin(automatic.rows)].itertuples():
         about = {"row": mask.row, "structure": mask.structure, "reason": ""}
+        about["is_added"] = mask.structure in automatic.added.get(mask.row, ())
         certainty = masks.automatic.get(mask.row, {}).get(mask.structure, np.nan)
         yield about | {"outcome": masks.source(mask.row, mask.structure), "certainty": certainty}
     for row, declined in automatic.declined.items():
         for structure, reason in declined.items():
-            about = {"row": row, "structure": structure, "reason": reason}
+            about = {"row": row, "structure": structure, "reason": reason, "is_added": False}
             yield about | {"outcome": _DECLINED, "certainty": np.nan}
 
 
@@ -130,6 +131,7 @@ def _counted(rows: pd.DataFrame) -> dict[str, object]:
     return {
         "mask_source": AUTOMATIC if declined.all() else overall(rows.outcome[~declined]),
         **{f"n_{name}": (rows.outcome == name).sum() for name in (GIVEN, AUTOMATIC, _DECLINED)},
+        "n_corrected": (rows.is_added & (rows.outcome == GIVEN)).sum(),
         "reason": min(rows.reason[declined].mode(), default=""),
     }
 

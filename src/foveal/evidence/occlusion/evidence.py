@@ -40,7 +40,8 @@ class Occlusion(Editing):
 
     def edits(self, model: StudiedModel) -> list[Hide]:
         """Leave out a found vitreous and choroid, whose shapes fit nowhere else."""
-        too_large = {"vitreous", "choroid"} - set("+".join(model.tested.masks).split("+"))
+        own = set("+".join(model.tested.masks).split("+"))
+        too_large = {"vitreous", "choroid"} - own.difference(*model.automatic.added.values())
         return [Hide(name) for name in model.structures if name not in too_large]
 
     def effects(self, falls: pd.DataFrame, results: ModelResults) -> pd.DataFrame:

@@ -82,7 +82,7 @@ class WhereItLooks(ModelQuestion):
         every = self._with_any_structure
         others = [name for name in every.judged if name not in self.judged]
         yield self.say("what_counts", others=others)
-        yield self.say("found_masks")
+        yield every.say("found_masks")
         yield from (self.say("not_marked", row=row) for _, row in self.declined.iterrows())
         if self.best:
             yield from (self._share_on(row) for _, row in every.maps.iterrows())
