@@ -162,7 +162,7 @@ def test_raters_and_explain_get_the_scale_that_the_model_learned_from(tmp_path, 
     run(tiny_study(manifest, datasets=datasets), out)
     assert create(out, tmp_path / "rated") == 0
     shown = [Image.open(path) for path in (tmp_path / "rated/images").glob("*.jpg")]
-    assert min(np.median(image) for image in shown) == pytest.approx(20, abs=1)
+    assert sum(abs(np.median(image) - 20) <= 1 for image in shown) >= 2  # the rest are overlays
 
     def explain(image, *options):
         line = "explain", image, "--model", out / "models/tiny/fold-1", "--method", "grad-cam"

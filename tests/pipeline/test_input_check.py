@@ -118,6 +118,13 @@ def test_without_a_batch_norm_labels_confirm_or_stop(name, data):
             checked(SpotCounter(name), data)
 
 
+def test_a_model_that_ranks_well_but_is_sure_of_one_class_confirms_nothing(data):
+    saturated = SpotCounter("ImageNet's values")
+    saturated.register_forward_hook(lambda _, __, logits: logits + torch.tensor([0, 40]))
+    with pytest.raises(FovealError, match=r"2\.0 times that of a constant answer"):
+        checked(saturated, data)
+
+
 def test_without_evidence_the_run_stops(data):
     right = SpotCounter("ImageNet's values")
     untrained = timm.create_model("resnet10t", num_classes=2, **TINY)

@@ -60,7 +60,7 @@ def test_footnotes_define_headings_and_verdicts_and_citations_are_whole(folder):
     notes = " ".join(part.text for part in Document(folder / "tables.docx").paragraphs)
     assert "AUROC: Area under the ROC curve" in notes and "location-only: The map lies" in notes
     assert reference("Holm, 1979").startswith("Holm S (1979). A Simple Sequentially Rejective")
-    assert set(SOURCES.values()) <= set(WORKS)
+    assert all(one in WORKS or one.startswith("Foveal's own") for one in SOURCES.values())
 
 
 def drawn(name, folder):

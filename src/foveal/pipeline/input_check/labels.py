@@ -14,6 +14,8 @@ from foveal.tasks import Task
 TOLERATED = 0.02
 #: A loss is lower if it is under half the other, and under this share of that of guessing.
 _SKILLED = 0.8
+#: Above this multiple of the loss of guessing, the answers are sure and wrong.
+_FAR_OFF = 1.6
 _ONE_SIDED_5 = 1.645
 
 
@@ -36,6 +38,11 @@ class Fit:
     @property
     def beats_chance(self) -> bool:
         return self.auroc - 0.5 > _ONE_SIDED_5 * self.chance_error
+
+    @property
+    def is_far_off(self) -> bool:
+        """Say whether it errs far more than a constant answer, as a saturated model does."""
+        return self.loss > _FAR_OFF
 
     def ranks_better(self, other: "Fit", errors: float) -> bool:
         """Say whether its AUROC is higher by over `TOLERATED` and so many standard errors."""

@@ -84,6 +84,11 @@ class NormalizationCheck:
                 f"clearly better than chance (an AUROC of {own.auroc:.2f} on {len(own.losses)} "
                 "images)."
             )
+        if own.is_far_off:
+            raise self._stop(
+                f"The labels cannot confirm {self.assumed.name}, with which the model's loss on "
+                f"{len(own.losses)} images is {own.loss:.1f} times that of a constant answer."
+            )
         return (
             f"On {len(own.losses)} labeled images, no other usual normalization gave an AUROC "
             f"that was higher by {TOLERATED}, or half the loss."

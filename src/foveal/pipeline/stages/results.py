@@ -151,7 +151,8 @@ class TablesStage(Stage):
             stages = [fold.model for fold in folds]
             found += model_assumptions(stages, results, _as_used(stages[0]))
             tested = [fold.predictions for fold in folds if fold.predictions]
-            said = of_rounding(sum(one.rounded() for one in tested), len(results.predictions))
+            count = sum(len(fold.predictions) for fold in results.folds)
+            said = of_rounding(sum(one.rounded() for one in tested), count)
             found += [(stages[0].plan.name, *pair) for pair in said.items()]
         return [
             {"about": about, "topic": topic} | message_cells("sentence", sentence)
