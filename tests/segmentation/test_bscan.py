@@ -67,6 +67,12 @@ def test_a_vitreous_without_noise_is_no_padding():
     assert dice(masks["vitreous"], vitreous) > 0.95
 
 
+def test_a_thing_on_a_flat_ground_is_no_padded_scan():
+    y, x = np.ogrid[-128:128, -128:128]
+    blob = ((x / 40) ** 2 + (y / 12) ** 2 < 1).astype(np.uint8) * 200
+    assert not is_bscan(np.dstack([blob] * 3))
+
+
 def test_a_dim_scan_is_recognized():
     assert is_bscan(phantom().image // 6)
 

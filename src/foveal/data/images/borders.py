@@ -10,6 +10,7 @@ _WHITE = 240
 _LEAST_LENGTH = 0.1
 #: Padding is flat but for this many gray levels, and JPEG disturbs it this near to its edge.
 _FLAT, _RINGING = 2, 8
+_LEAST_EDGE = 0.25
 
 
 def white_borders(gray: Array) -> Array:
@@ -40,7 +41,9 @@ def _padding(lines: Array) -> int:
     if not (count := int(is_flat.argmin())):
         return 0
     near = abs(lines[count : count + _RINGING].astype(int) - level).mean(axis=1)
-    return count + int((near >= 0.5 * near.max()).argmax())
+    count += int((near >= 0.5 * near.max()).argmax())
+    # A scan begins with a straight edge, and a thing on a flat ground begins with its tip.
+    return count if (abs(lines[count].astype(int) - level) > _FLAT).mean() > _LEAST_EDGE else 0
 
 
 def _padding_above(rows: Array) -> int:
