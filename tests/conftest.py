@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -8,6 +9,8 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+# With torch, Keras and the peers imported, each full collection walks millions of objects.
+gc.set_threshold(50_000, 20, 20)
 
 
 @pytest.fixture(scope="session")
