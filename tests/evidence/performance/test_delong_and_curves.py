@@ -33,7 +33,7 @@ def test_delong_equals_the_published_values(real_data):
     asah = pd.read_csv(real_data / "statistics/asah.csv")
     reference = json.loads((real_data / "statistics/reference_values.json").read_text())["asah"]
     truth, markers = (asah.outcome == "Poor").to_numpy(), ["wfns", "ndka", "s100b"]
-    table = delong_table({name: predictions(truth, asah[name]) for name in markers})
+    table = delong_table({name: predictions(truth, asah[name] / 1024) for name in markers})
     for row in table.itertuples():
         published = reference["published"][f"{row.model_a}_vs_{row.model_b}"]
         assert (row.z, row.p_delong) == pytest.approx((published["z"], published["p"]), rel=1e-9)

@@ -18,7 +18,7 @@ def yes_or_no(task: Task, predictions: pd.DataFrame, question: str) -> tuple[Arr
         for column in ("label", "predicted")
     )
     score = probability(predictions, question)
-    if isinstance(task, Classes) and (is_sure := abs(1 - score) < _SURE).any():
+    if isinstance(task, Classes) and (is_sure := score > 1 - _SURE).any():
         # What is left for the other classes keeps its digits, and so the order of such images.
         rest = sum(probability(predictions, name) for name in task.outputs if name != question)
         order = -np.log(np.maximum(rest, np.finfo(float).tiny))
