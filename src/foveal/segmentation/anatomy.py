@@ -32,8 +32,3 @@ class Anatomy:
     eye: Eye | None = None
     declined: dict[str, str] = field(default_factory=dict)
     certainty: dict[str, float] = field(default_factory=dict)
-
-    @property
-    def least_certainty(self) -> float:
-        """The certainty of the least certain mask, or 0 if nothing was marked."""
-        return min((self.certainty[name] for name in self.masks), default=0.0)

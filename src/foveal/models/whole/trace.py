@@ -49,10 +49,6 @@ class Node:
         """Say whether it was computed from the other node, or is that node."""
         return bool(self.history & other.bit)
 
-    @property
-    def applies_weights(self) -> bool:
-        return bool(self.learned & self.bit)
-
 
 class Trace(TorchDispatchMode):
     """Within this block, each result gets a node. No result is kept alive but the `wanted` ones.

@@ -30,7 +30,7 @@ class Pool:
     groups: Sequence[tuple[float, Sequence[Example]]]
 
     def pick(self, rng: Generator) -> Example:
-        weights = np.array([weight * bool(examples) for weight, examples in self.groups])
+        weights = np.array([weight if examples else 0 for weight, examples in self.groups])
         examples = self.groups[rng.choice(len(weights), p=weights / weights.sum())][1]
         return examples[int(rng.integers(len(examples)))]
 
