@@ -12,7 +12,7 @@ from foveal.evidence.anatomy.settings import AnatomySettings
 from foveal.evidence.anatomy.tables import ALIGNMENT
 from foveal.evidence.mask_source import MASK_SOURCES
 from foveal.evidence.occlusion.evidence import OCCLUSION
-from foveal.findings.right_anatomy import disease_named
+from foveal.tasks.diseases import disease_named
 
 PHOTOGRAPH, BSCAN = ("disc", "macula", "vessels"), ("retina", "vitreous", "choroid")
 
@@ -47,7 +47,7 @@ def looking_at(used, classes, *, found=PHOTOGRAPH, given=(), target="predicted",
         *((name, "glaucoma") for name in ("Glaucomatous", "NonGlaucoma", "NRG", "vCDR")),
         *((name, "AMD") for name in ("wetAMD", "label_amd", "Age related Macular Degeneration")),
         *((name, "retinopathy") for name in ("No_DR", "Mild NPDR", "Retinopathy grade", "DR2")),
-        ("diabetic macular edema", "macular disease"),
+        ("diabetic macular edema", "macular edema"),
         ("central serous chorioretinopathy", "macular disease"),
         ("papilloedema", "disease of the optic nerve"),
         *((name, None) for name in ("normal", "1", "age", "dry", "large", "abnormal", "term")),

@@ -1,6 +1,5 @@
 """Which structures would a clinician look at? That depends on the disease."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,45 +10,7 @@ from foveal.evidence.mask_source import AUTOMATIC, MASK_SOURCES, sources
 from foveal.findings.facts import Facts
 from foveal.segmentation.names import STRUCTURES, standard_name
 from foveal.spelling import spelled_like
-
-_NERVE_HEAD = frozenset({"disc", "cup", "rim"})
-_CENTER = frozenset({"macula", "fovea"})
-
-
-@dataclass(frozen=True)
-class Disease:
-    name: str
-    #: Matches the names of its labels, as lowercase words.
-    pattern: str
-    #: Where it shows. Without any, it can show anywhere.
-    structures: frozenset[str] = frozenset()
-
-
-#: A name stands for the first of these that it matches.
-DISEASES = (
-    Disease(
-        "glaucoma",
-        r"glau[ck]om|\b(poag|pacg|ntg|gon|n?rg|v?cdr)\b|cup.*dis[ck]|ocular hypertens",
-        _NERVE_HEAD,
-    ),
-    Disease(
-        "disease of the optic nerve",
-        r"papill?o?edem|dis[ck] (o?edema|swelling|drusen)|optic (neur|atroph)",
-        _NERVE_HEAD,
-    ),
-    Disease("AMD", r"\b[nwd]?ar?md\b|macular degen|drusen|\bcnv\b|geographic atroph", _CENTER),
-    Disease("macular disease", r"macul|\b(o?edema|dme|csme|csr|cscr?|erm)\b|serous", _CENTER),
-    Disease("retinopathy", r"retinopath|diabet|\b(n?p|r)?dr\b|\brop\b|prolifer|microaneurysm"),
-    Disease("retinal disease", r"hypertens|occlusion|\b[bc]?r[av]o\b|retinitis|detachment"),
-    Disease("myopia", r"myop", _NERVE_HEAD | _CENTER),
-    Disease("cataract", r"[ck]atara[ck]t"),
-)
-
-
-def disease_named(name: str) -> Disease | None:
-    """Return the disease that a label such as "NonGlaucoma" or "label_dr" speaks of."""
-    words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).lower()
-    return next((one for one in DISEASES if re.search(one.pattern, words)), None)
+from foveal.tasks.diseases import CENTER, NERVE_HEAD, Disease, disease_named
 
 
 @dataclass(frozen=True)
@@ -105,7 +66,7 @@ class RightAnatomy:
         chosen = {*map(standard_name, rows.structure)}
         chosen -= {*map(standard_name, found)} & {*STRUCTURES}
         # Whoever outlines a lesion or the vessels means them, but discs come with many data sets.
-        return chosen - _NERVE_HEAD - _CENTER if self.diseases else chosen
+        return chosen - NERVE_HEAD - CENTER if self.diseases else chosen
 
     def _shows_in(self, structure: str) -> bool:
         return bool(self.diseases) and all(structure in one.structures for one in self.diseases)

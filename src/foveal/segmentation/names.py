@@ -9,6 +9,7 @@ from foveal.segmentation.anatomy import BSCAN_STRUCTURES, PHOTOGRAPH_STRUCTURES
 STRUCTURES = (*PHOTOGRAPH_STRUCTURES, *BSCAN_STRUCTURES)
 _SPELLINGS = {
     "disc": r"(optic(al)?)?dis[ck]s?|od|onh|opticnerve(head)?|papilla",
+    "cup": r"(optic(al)?)?cups?|oc",
     "macula": r"maculae?|macular?(region|area)",
     "vessels": r"(retinal)?(blood)?vessels?|bv|vasculature",
     "retina": r"(total|whole)?retina",
