@@ -1,0 +1,1 @@
+"""The benchmark of the answers: Foveal audits models whose truth is known."""
