@@ -85,6 +85,18 @@ class ByName:
         return self.study.table(self.declared[name], **equal)
 
 
+def for_paper(out, name="methods.txt"):
+    """Write a run's `submission` as `foveal report` does, and return the path of one file."""
+    from unittest.mock import patch
+
+    from foveal.findings.page import has_files_for_paper, rebuild_report
+
+    if not has_files_for_paper(out):
+        with patch("foveal.findings.page.save_figures"):
+            rebuild_report(out)
+    return out / "submission" / name
+
+
 def cohort_of(study):
     from foveal.ingest.gather import gather
 

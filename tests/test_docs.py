@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import typer
-from builders import command, disc, noise, run, small_cnn, tiny_study, write_dataset
+from builders import command, disc, for_paper, noise, run, small_cnn, tiny_study, write_dataset
 from PIL import Image
 from snippets import PAGES, ROOT, commands, snippets
 
@@ -94,6 +94,7 @@ def test_the_examples_add_a_method_and_a_family(monkeypatch):
     assert maps.raw["energy"][:, 0] == pytest.approx(mixed.numpy(), rel=1e-4)
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_the_architectures_examples_add_a_method_an_edit_and_a_table(tmp_path, request):
     names = executed(ROOT / "docs/architecture.md", __name__="__main__")
     # Under average pooling all of a channel's gradients are equal, so the largest is the mean.
@@ -101,11 +102,12 @@ def test_the_architectures_examples_add_a_method_an_edit_and_a_table(tmp_path, r
     assert maps.identical == [("peak-cam", "grad-cam")]
     KINDS.append(names["Exposure"]())
     request.addfinalizer(KINDS.pop)
-    study = tiny_study(write_dataset(tmp_path / "data"), trust={"sample": 4, "steps": 2})
+    trust = {"sample": 4, "known_answer": False, "swaps": 0}
+    study = tiny_study(write_dataset(tmp_path / "data"), trust=trust)
     rows = run(study, tmp_path / "out").table("exposure")
     assert rows.amount.tolist() == [0.2, 0.4] and rows.fall.all() and not rows.sham_fall.any()
-    for file in "report.html", "submission/tables.tex":
-        text = (tmp_path / "out" / file).read_text()
+    for file in tmp_path / "out/report.html", for_paper(tmp_path / "out", "tables.tex"):
+        text = file.read_text()
         assert "with each edit" in text and "The edit that matters most" in text
 
 
@@ -127,6 +129,7 @@ def test_the_slurm_options_give_one_task_and_one_gpu_a_worker(tmp_path):
     assert "--gres=gpu:1" in script and "--nthreads 1 " in script and "--cpus-per-task=8" in script
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_the_readmes_commands_on_a_folder_and_the_saved_models_reuse(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_dataset(Path("my-images")).rename("labels.csv")

@@ -102,6 +102,22 @@ def test_the_glaucoma_papers_section_2():
         assert methods == ["grad-cam", "xgrad-cam", "score-cam", "eigen-cam", "layer-cam"]
 
 
+@pytest.mark.parametrize(
+    ("preset", "trust", "curves"),
+    [
+        ("quick", {}, "auto"),
+        ("frozen", {"sample": 8}, "auto"),
+        ("quick", {"steps": 2, "road": []}, True),
+        ("quick", {"steps": 2, "curves": False}, False),
+        ("oct-paper", {}, True),
+        ("glaucoma-paper", {}, True),
+    ],
+)
+def test_the_papers_and_any_setting_of_the_curves_ask_for_them(preset, trust, curves):
+    study = resolve({"datasets": [{"source": "x.csv"}], "trust": trust}, Path(), preset=preset)
+    assert {model.trust.curves for model in study.models} == {curves}
+
+
 def test_the_file_outranks_a_protocol_and_a_model_outranks_the_file():
     models = [{"backbone": "resnet18"}, {"backbone": "vgg11", "training": {"batch_size": 4}}]
     changes = {"model": {"protocol": "special"}, "training": {"batch_size": 8}, "models": models}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
-from builders import command
+from builders import command, for_paper
 from mailed import mailed_files_with
 from PIL import Image
 from simulated_readers import decisions
@@ -50,8 +50,8 @@ def test_the_map_gives_the_fourth_answer_and_changed_answers_change_it(frame, tm
     assert stored == pytest.approx(direct)
     page = (tmp_path / "out/report.html").read_text()
     assert "Changes of decision" in BeautifulSoup(page, "html.parser").select_one("#decisions").text
-    assert "Obuchowski NA" in (tmp_path / "out/submission/methods.txt").read_text()
-    assert "Synthetic decisions" in (tmp_path / "out/submission/tables.tex").read_text()
+    assert "Obuchowski NA" in for_paper(tmp_path / "out").read_text()
+    assert "Synthetic decisions" in for_paper(tmp_path / "out", "tables.tex").read_text()
     assert command("report", "out") == 0 and (tmp_path / "out/report.html").read_text() == page
 
     frame.query("arm != 'advice'").to_csv("d.csv", index=False)
@@ -85,7 +85,7 @@ def test_the_report_gives_readers_numbers_also_where_an_earlier_release_named_th
     frame = frame[(frame.rater != "r1") | (frame.arm != "advice")]
     frame.assign(rater="Quillfeather-" + frame.rater).to_csv("d.csv", index=False)
     out = tmp_path / "out"
-    assert command(*RUN) == 0 and mailed_files_with("Quillfeather", out) == []
+    assert command(*RUN) == 0 and for_paper(out) and mailed_files_with("Quillfeather", out) == []
     assert "in each arm: reader " in (out / "report.html").read_text()
     assert "Quillfeather-r0" in (out / "tables/decision_remarks.csv").read_text()
 

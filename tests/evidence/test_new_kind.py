@@ -5,7 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 import torch
-from builders import run, stamps, tiny_study, write_dataset
+from builders import for_paper, run, stamps, tiny_study, write_dataset
 from docx import Document
 
 import foveal
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("without_figures")
 NORM = number("norm", "logit", "The length of the model's output")
 NORMS = Table("norms", "probed image", ROW, NORM)
 TOY = Table("toy", "model and data set", MODEL, DATASET, NORM)
-SAMPLE = {"trust": {"sample": 24, "steps": 2, "road": []}, "splits": {"folds": 2}}
+SAMPLE = {"trust": {"sample": 24, "known_answer": False, "swaps": 0}, "splits": {"folds": 2}}
 
 
 class Toy(Probing):
@@ -79,16 +79,17 @@ def test_it_gets_its_table_its_section_its_sentence_and_its_stages(finished):
     assert found == pytest.approx(torch.stack(norms).mean().item(), rel=1e-4)
     page = (out / "report.html").read_text()
     assert f"<td>{found:.3f}</td>" in page.partition("<h3>Toy evidence</h3>")[2]
-    assert f"tiny & {found:.3f}" in (out / "submission/tables.tex").read_text()
-    word = Document(out / "submission/tables.docx")
+    assert f"tiny & {found:.3f}" in for_paper(out, "tables.tex").read_text()
+    word = Document(for_paper(out, "tables.docx"))
     assert ["tiny", f"{found:.3f}"] in [[c.text for c in t.rows[1].cells] for t in word.tables]
-    assert "A toy measured tiny." in (out / "submission/methods.txt").read_text()
+    assert "A toy measured tiny." in for_paper(out).read_text()
     assert {"probes/tiny/fold-1/toy", "probes/tiny/fold-2/toy"} <= stamps(out).keys()
 
 
 def test_raising_its_version_redoes_its_results_and_no_other_probe(finished, tmp_path, monkeypatch):
     monkeypatch.setattr(Toy, "version", 2)
     own = {"probes/tiny/fold-1/toy", "probes/tiny/fold-2/toy"}
+    for_paper(finished / "out")  # once a folder has these files, a run renews them
     assert rerun(finished, tmp_path) == own | {"tables", "gallery", "figures", "submission"}
 
 
@@ -97,7 +98,22 @@ def test_the_report_says_why_it_was_left_out(finished, tmp_path):
     section = (tmp_path / "out/report.html").read_text().partition('<section id="toy"')[2]
     assert "Left out for tiny. trust.sample is 0." in section.partition("</section>")[0]
     assert not (tmp_path / "out/tables/toy.csv").exists()
-    assert "toy" not in (tmp_path / "out/submission/methods.txt").read_text()
+    assert "toy" not in for_paper(tmp_path / "out").read_text()
+
+
+def test_without_a_report_no_page_of_other_tables_stays(finished, tmp_path):
+    for_paper(finished / "out")
+    assert rerun(finished, tmp_path, report=False) == {"tables", "gallery"}
+    assert not {"report.html", "figures", "submission"} & {p.name for p in tmp_path.glob("out/*")}
+    assert "run `foveal report`" in repr(foveal.open_results(tmp_path / "out"))
+    assert "A toy measured tiny." in for_paper(tmp_path / "out").read_text()
+    assert "Toy evidence" in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_default_run_draws_no_deletion_curves_and_still_gives_each_maps_cost(finished):
+    tables = foveal.open_results(finished / "out").tables
+    assert "trust.curves" in tables["left_out"].set_index("evidence").reason["faithfulness"]
+    assert "faithfulness" not in tables and set(tables["ranking"].cost) == {1}
 
 
 def test_a_mistyped_column_stops_the_run(finished, tmp_path, monkeypatch):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from builders import command
+from builders import command, for_paper
 from PIL import Image
 
 
@@ -28,7 +28,7 @@ def test_another_scale_is_taken_and_means_are_over_the_shared_cases(tmp_path, mo
     assert means[["rating", "n_cases", "middle"]].to_numpy() == pytest.approx(
         np.array([[5, 2, 3], [3.5, 2, 3]])
     )
-    assert "on a scale from 1 to 5" in (tmp_path / "out/submission/methods.txt").read_text()
+    assert "on a scale from 1 to 5" in for_paper(tmp_path / "out").read_text()
 
     ratings.iloc[[1, 3, 4, 5]].assign(rater="script", synthetic=1).to_csv(
         "ratings.csv", index=False

@@ -5,10 +5,8 @@ import re
 
 import pandas as pd
 import pytest
-from builders import TINY_MODEL, run, tiny_study, write_dataset
+from builders import TINY_MODEL, for_paper, run, tiny_study, write_dataset
 from statsmodels.stats.multitest import multipletests
-
-from foveal.findings.page import REPORT_FOLDERS
 
 
 @pytest.fixture(scope="module")
@@ -26,12 +24,13 @@ def results(tmp_path_factory):
         datasets=sets,
         models=[TINY_MODEL | {"datasets": ["home", "abroad"], "threshold": "youden"}],
         splits={"scheme": "full"},
+        report=False,
         training={"epochs": 1, "precision": "bf16"},
         heatmaps={"methods": ["grad-cam", "eigen-cam", {"name": "grad-cam", "key": "twin"}]},
     )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(REPORT_FOLDERS, "figures", lambda *_: None)
-        return run(study, root / "out")
+    results = run(study, root / "out")
+    for_paper(results.root)
+    return results
 
 
 def text_of(results, name):

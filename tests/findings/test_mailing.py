@@ -76,6 +76,7 @@ def results(tmp_path_factory):
     shutil.copy(model, models / f"{NAME}.safetensors")
     (home / "study.toml").write_text(STUDY)
     assert command("run", home / "study.toml", "--out", home / "results") == 0
+    assert command("report", home / "results") == 0
     return home / "results"
 
 

@@ -224,7 +224,7 @@ def test_every_heading_is_defined_and_every_link_leads_somewhere(results):
     }
     assert "Area under the ROC curve" in page.select_one("#classification .terms").get_text()
     links = [link["href"] for link in page.select("a[href]")]
-    assert "submission/tables.docx" in links
+    assert "foveal report" in page.select_one("#submission").get_text()
     for file, _, place in (link.partition("#") for link in links):
         assert (results.root / file).exists() if file else page.find(id=place.partition("?")[0])
 

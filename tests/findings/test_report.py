@@ -4,17 +4,20 @@ import shutil
 
 import pandas as pd
 import pytest
-from builders import command, command_without_torch, run, tiny_study, write_dataset
+from builders import command, command_without_torch, for_paper, run, tiny_study, write_dataset
 from docx import Document
 from PIL import Image
 from reader_studies import MARKUP
 
 from foveal import FovealError
+from foveal.evidence.stored import StoredStudy
+from foveal.findings.mailing.study import MailedStudy
+from foveal.findings.page import report_page
 from foveal.report.wording import decimal
 
 VIT = {"name": "vit", "backbone": "vit_tiny_patch16_224", "weights": "random"}
 VIT["backbone_options"] = {"patch_size": 4, "embed_dim": 12, "depth": 2}
-CHANGES = {"trust": {"sample": 12, "steps": 3}, "synthetic": True}
+CHANGES = {"trust": {"sample": 12, "known_answer": False}, "synthetic": True}
 CHANGES["heatmaps"] = {"methods": ["layer-cam", "eigen-cam", "trast"]}
 
 
@@ -30,7 +33,10 @@ def results(tmp_path_factory):
     pd.DataFrame(rated, columns=["rater", "case", "method", "rating", "synthetic"]).to_csv(
         root / "data/r.csv", index=False
     )
-    return run(tiny_study(manifest, models=[VIT | {"ratings": "r.csv"}], **CHANGES), root / "out")
+    study = tiny_study(manifest, models=[VIT | {"ratings": "r.csv"}], report=False, **CHANGES)
+    results = run(study, root / "out")
+    assert command("report", results.root) == 0
+    return results
 
 
 def test_maps_that_ignore_the_class_or_the_weights_are_found_out(results):
@@ -81,6 +87,7 @@ def test_the_report_is_rebuilt_without_images_models_or_torch(results, tmp_path)
     assert command("report", tmp_path) == 2
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_the_page_shows_the_stored_findings_and_decides_none(results, tmp_path):
     path = shutil.copytree(results.root, tmp_path / "out") / "tables/findings.csv"
     stored = pd.read_csv(path)
@@ -95,12 +102,12 @@ def test_the_page_shows_the_stored_findings_and_decides_none(results, tmp_path):
 def test_the_files_for_submission_hold_the_stored_numbers(results):
     auroc = f"{results.table('classification', metric='auroc').value.iloc[0]:.3f}"
     cells = [
-        c.text for t in Document(results.root / "submission/tables.docx").tables for c in t._cells
+        c.text for t in Document(for_paper(results.root, "tables.docx")).tables for c in t._cells
     ]
     assert MARKUP in cells and any(cell.startswith(auroc) for cell in cells)
-    latex = (results.root / "submission/tables.tex").read_text()
+    latex = for_paper(results.root, "tables.tex").read_text()
     assert auroc in latex and r"50\%\_\&\textbackslash{}x" in latex
-    methods = (results.root / "submission/methods.txt").read_text()
+    methods = for_paper(results.root).read_text()
     assert (
         "LayerCAM: Exploring" in methods and "Score-CAM" not in methods and "synthetic" in methods
     )
@@ -108,13 +115,13 @@ def test_the_files_for_submission_hold_the_stored_numbers(results):
     gain = results.table("faithfulness_controls", method="trast", control="center")
     assert decimal(gain[gain.measure == "road"].low.item()) in " ".join(cells)
     assert "The class plays no part in eigen-cam and trast" in latex
+    assert 'href="submission/tables.docx"' in (results.root / "report.html").read_text()
     for figure in (results.root / "figures").glob("*.png"):
         assert Image.open(figure).info["dpi"] == pytest.approx((300, 300), abs=0.1)
         assert figure.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_figures_past_the_budget_are_named_and_not_embedded(results, tmp_path, monkeypatch):
+def test_figures_past_the_budget_are_named_and_not_embedded(results, monkeypatch):
     monkeypatch.setattr("foveal.report.figures._PAGE_BYTES", 1)
-    assert command("report", shutil.copytree(results.root, tmp_path / "out")) == 0
-    page = (tmp_path / "out/report.html").read_text()
+    page = report_page(MailedStudy(StoredStudy.open(results.root), show_names=False))
     assert page.count("data:image/png") == 1 and "figures/anatomy_vit_data.png" in page

@@ -6,7 +6,7 @@ from unittest.mock import Mock, patch
 import numpy as np
 import pandas as pd
 import pytest
-from builders import cohort_of, disc, run, stamps, tiny_study, write_dataset
+from builders import cohort_of, disc, for_paper, run, stamps, tiny_study, write_dataset
 from PIL import Image
 from planted_anatomy import NO_DISC, SpotFinder
 
@@ -116,9 +116,9 @@ def test_every_table_text_and_case_says_which_masks_are_automatic(study):
             assert own.empty or own.str.contains("automatic").any(), name
             assert set(found.table(name, structure="spot").mask_source) <= {"given"}, name
     page = (found.root / "report.html").read_text()
-    for text in page, (found.root / "submission/tables.tex").read_text():
+    for text in page, for_paper(found.root, "tables.tex").read_text():
         assert "disk (partly automatic)" in text and "spot (automatic" not in text
-    methods = " ".join((found.root / "submission/methods.txt").read_text().split())
+    methods = " ".join(for_paper(found.root).read_text().split())
     assert f"optic_disk ({(rows.y[5:] > 0.3).sum()} images) were automatic" in methods
     assert "side was found automatically in 14 images" in methods
     cases = json.loads((found.root / "gallery/cases.json").read_bytes())["packed"]

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import timm
 import torch
-from builders import TINY, TINY_MODEL, run, stamps, tiny_study, write_dataset
+from builders import TINY, TINY_MODEL, for_paper, run, stamps, tiny_study, write_dataset
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -60,7 +60,7 @@ def test_folds_share_the_backbone_and_the_stored_model_gives_the_predictions(tmp
     again = predict(as_model(first), pictures, places)
     assert again[:, 1] == pytest.approx(rows.p_sick.to_numpy(), abs=1e-3)
     assert results.table("classification", metric="auroc").value.min() > 0.9
-    methods = (out / "submission/methods.txt").read_text()
+    methods = for_paper(out).read_text()
     assert "only a linear head" in methods
     assert "epoch" not in methods
 

@@ -12,6 +12,7 @@ from builders import (
     TINY_MODEL,
     as_input,
     command,
+    for_paper,
     run,
     stamps,
     tiny_study,
@@ -85,7 +86,7 @@ def test_each_kind_is_learned_ranked_and_worded(runs, kind, accuracy, explained,
     assert finding.answer == "yes" or kind == "multilabel"
     assert results.table("ranking").margin.notna().all()
     assert results.table("splits", part="test").groupby("patient").fold.nunique().max() == 1
-    methods = (results.root / "submission/methods.txt").read_text()
+    methods = for_paper(results.root).read_text()
     assert f"Heatmaps of {explained}" in methods
     assert "class-balanced" not in methods
     index = pd.read_csv(results.root / "maps/tiny/fold-1/grad-cam/index.csv")
@@ -168,7 +169,7 @@ def test_a_given_grader_may_have_its_outputs_in_another_order(runs, manifest, tm
     assert list(given.set_index("image")[column][own.image]) == pytest.approx(
         list(own[column]), abs=1e-5
     )
-    assert "Heatmaps of grade 2 or worse" in (results.root / "submission/methods.txt").read_text()
+    assert "Heatmaps of grade 2 or worse" in for_paper(results.root).read_text()
 
 
 @pytest.mark.parametrize("kind", ["ordinal", "regression", "multilabel"])

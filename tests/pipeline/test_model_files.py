@@ -9,7 +9,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 import torch
-from builders import command, stamps, write_dataset
+from builders import command, for_paper, stamps, write_dataset
 from PIL import Image
 from runtime_files.networks import tflite, twin, write_onnx
 from runtime_files.synthetic import SHAPE
@@ -62,7 +62,7 @@ def test_a_run_copies_the_file_resumes_and_notices_other_weights(study, tmp_path
 
     assert command(*line) == 0
     first, before = assert_is_the_runtimes(), stamps(out)
-    assert "was read from its ONNX file" in (out / "submission/methods.txt").read_text()
+    assert "was read from its ONNX file" in for_paper(out).read_text()
     assert "hartmann" not in (out / "report.html").read_text()
     assert command(*line) == 0 and stamps(out) == before
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from builders import noise, small_cnn, tiny_study, write_dataset
+from builders import for_paper, noise, small_cnn, tiny_study, write_dataset
 from torch import nn
 
 import foveal
@@ -67,7 +67,7 @@ def test_scores_alone_tell_an_honest_function_from_one_with_a_shortcut(phantoms,
     assert found.answer["shortcut"] == "yes" and found.answer["anatomy"] != "yes"
 
     assert honest.tables["ranking"].sanity_test.isin(["", np.nan]).all()
-    text = (tmp_path / "honest/submission/methods.txt").read_text()
+    text = for_paper(tmp_path / "honest").read_text()
     page = html.unescape(honest.report.read_text()).partition('id="submission"')[0]
     reason = "cannot give gradients, activations or a copy with random weights."
     for shown in (text, page):

@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from builders import as_input, disc, run, stamps, tiny_study, write_dataset
+from builders import as_input, disc, for_paper, run, stamps, tiny_study, write_dataset
 from described import undescribed_columns
 from PIL import Image
 
@@ -178,7 +178,7 @@ def test_a_study_names_the_approximation_and_probes_its_stored_maps(tmp_path, mo
     maps = foveal.open_results(out).maps()
     assert (maps.passes["score-cam-fast"] <= 8).all()  # so few channels are all run
     assert maps["score-cam-fast"] == pytest.approx(maps["score-cam"], abs=1e-4)
-    assert "score-cam-fast are an approximation" in (out / "submission/methods.txt").read_text()
+    assert "score-cam-fast are an approximation" in for_paper(out).read_text()
     assert "score-cam-fast are an approximation" in (out / "report.html").read_text()
     cost = results.table("ranking", method="score-cam-fast").cost.item()
     assert maps.passes["score-cam-fast"].min() < cost <= 1 + maps.passes["score-cam-fast"].max()

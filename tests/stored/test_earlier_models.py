@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from builders import command, run
+from builders import command, for_paper, run
 
 import foveal
 from foveal.config.study_file import load_study
@@ -107,7 +107,7 @@ def test_a_guided_model_opens_and_stays_marked(unpack, line):
         assert compared.loc[measure, ["before", "after"]].tolist() == pytest.approx(values.tolist())
     assert compared.trained_for["activation_ratio"] and not compared.trained_for["auroc"]
     assert "Trained for" in Path("results/report.html").read_text()
-    assert "Rao et al., 2023" in Path("results/submission/methods.txt").read_text()
+    assert "Rao et al., 2023" in for_paper(Path("results")).read_text()
     assert foveal.load_model("results/models/guided/fold-1").foveal_card.guided == ("spot",)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from builders import TINY_MODEL, run, tiny_study, write_dataset
+from builders import TINY_MODEL, for_paper, run, tiny_study, write_dataset
 from PIL import Image
 
 import foveal
@@ -20,4 +20,4 @@ def test_the_stored_model_takes_one_channel_and_gives_the_reported_probabilities
     network = foveal.load_model(tmp_path / "out/models/tiny/fold-1")
     expected = network(torch.tensor(pixels[:, None]).float()).softmax(dim=1)[:, 1]
     assert rows.p_sick.tolist() == pytest.approx(expected.tolist(), abs=1e-5)
-    assert "in one gray channel" in (tmp_path / "out/submission/methods.txt").read_text()
+    assert "in one gray channel" in for_paper(tmp_path / "out").read_text()

@@ -53,7 +53,7 @@ _SECTIONS = (
     "model",
     "splits",
 )
-_SETTINGS = "title", "seed", "synthetic", "colormap", "bootstrap_draws", *_SECTIONS
+_SETTINGS = "title", "seed", "synthetic", "colormap", "bootstrap_draws", "report", *_SECTIONS
 _OF_MODEL = "name", "positive_class", "threshold", "label_mean", "label_std", "ratings_scale"
 _OF_DATASET = "crop", "allow_burned_in_text", "pixel_range", "mask_codes", "soft_masks"
 
@@ -179,7 +179,8 @@ def audit(
         run_study(study, folder, reporter, given=FromPython(listing, own))
     saved.keep_only(listing.records)
     result = open_results(folder, show_names=show_names)
-    reporter.say(f"Report: {private(result.report)}")
+    if study.report:
+        reporter.say(f"Report: {private(result.report)}")
     return result
 
 

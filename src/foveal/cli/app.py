@@ -202,7 +202,7 @@ def report(
     show_names: ShowNames = False,
     allow_text: AllowText = False,
 ) -> None:
-    """Rebuild the report, the figures and the files for submission from the stored tables."""
+    """Write the files for a paper, and the report again, from the stored tables."""
     from foveal.findings.page import rebuild_report
     from foveal.store.migrate import refuse_burned_in_text
 

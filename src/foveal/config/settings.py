@@ -12,7 +12,7 @@ from foveal.data.manifest.label_columns import FINDINGS
 from foveal.data.preprocessing import Preprocessing
 from foveal.errors import FovealError
 from foveal.evidence.anatomy.settings import AnatomySettings
-from foveal.evidence.faithfulness.settings import Removal
+from foveal.evidence.faithfulness.settings import CurveSettings
 from foveal.evidence.known_answer.tables import KnownAnswerSettings
 from foveal.evidence.margin.tables import MarginSettings
 from foveal.evidence.probe_sample import ProbeSample
@@ -27,7 +27,9 @@ from foveal.tasks.settings import TaskSettings
 from foveal.training.recipe import Recipe
 
 
-class TrustSettings(ProbeSample, Removal, MarginSettings, KnownAnswerSettings, ShortcutSettings):
+class TrustSettings(
+    ProbeSample, CurveSettings, MarginSettings, KnownAnswerSettings, ShortcutSettings
+):
     """The section `[trust]`."""
 
 
@@ -134,6 +136,8 @@ class Study(Options):
     synthetic: bool = False
     #: Whether the report names files and patients. It changes no result, so it is not stored.
     show_names: bool = Field(False, exclude=True)
+    #: Whether a run draws the figures and writes the page. It is not stored either.
+    report: bool = Field(True, exclude=True)
     device: str = "auto"
     #: "jet" is the papers' look. Its bands suggest edges that are not in the map.
     colormap: Literal["inferno", "viridis", "jet"] = "inferno"

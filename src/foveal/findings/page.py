@@ -1,7 +1,7 @@
 """The report: one HTML file that joins the findings, the evidence and the case explorer."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -26,10 +26,12 @@ from foveal.findings.summary import CHAPTERS, MOST_SHOWN
 from foveal.findings.tabulate import complete_older_folder
 from foveal.report.figures import PageFigures, save_figures
 from foveal.report.html import package_text, render
-from foveal.store.folder import ResultsFolder, claim, read_run
+from foveal.report.key import KEY
+from foveal.store.folder import STAMP, ResultsFolder, claim, read_run
 from foveal.store.migrate import outdated_warning
 from foveal.store.tables import Table
 
+Writer = Callable[[StoredStudy, Path], None]
 _TABLES = ASSUMPTIONS, DATASETS, LEFT_OUT, NOTES
 #: Stands for the explorer until it is known how much room the rest leaves.
 _CASES = Markup("<!-- cases -->")
@@ -50,17 +52,26 @@ class Section:
     files: Sequence[str]
 
 
-def write_figures(study: StoredStudy, folder: Path) -> None:
+def write_figures(study: StoredStudy, folder: Path, *, for_print: bool = False) -> None:
     figures = (figure for kind in KINDS for figure in kind.figures(study))
-    save_figures(figures, folder, synthetic=study.settings["synthetic"], for_print=True)
+    save_figures(figures, folder, synthetic=study.settings["synthetic"], for_print=for_print)
 
 
-#: The folders that follow from the tables alone, each with what writes it.
-REPORT_FOLDERS = {"figures": write_figures, "submission": write_for_submission}
+#: The folders that follow from the tables alone, each with what writes it. A run writes only what
+#: the page shows, until `foveal report` has asked for all that a paper needs.
+FOR_PAGE: dict[str, Writer] = {"figures": write_figures}
+FOR_PAPER: dict[str, Writer] = {
+    "figures": partial(write_figures, for_print=True),
+    "submission": write_for_submission,
+}
+
+
+def has_files_for_paper(root: Path) -> bool:
+    return (root / "submission" / STAMP).exists()
 
 
 def rebuild_report(root: Path, *, show_names: bool = False) -> StoredStudy:
-    """Write the report again from `tables` and `gallery`, without the images or a model."""
+    """Write the report and the files for a paper, from `tables` and `gallery` alone."""
     study = StoredStudy.open(root)
     with claim(root) as folder:
         run = read_run(root)
@@ -70,8 +81,8 @@ def rebuild_report(root: Path, *, show_names: bool = False) -> StoredStudy:
         mailed = MailedStudy(study, show_names=show_names)
         # A later run must not take figures with names for its own, or the other way round.
         stamps = run["stages"] if show_names == run.get("show_names", False) else {}
-        for name, write in REPORT_FOLDERS.items():
-            with folder.stage(name, stamps.get(name, "")) as draft:
+        for name, write in FOR_PAPER.items():
+            with folder.stage(name, stamps.get("figures", "")) as draft:
                 write(mailed, draft)
         write_report(mailed, folder)
         folder.write_run(run)
@@ -82,6 +93,14 @@ def write_report(study: MailedStudy, folder: ResultsFolder) -> None:
     page = report_page(study)
     study.save_key()
     folder.write_text("report.html", page)
+
+
+def discard_report(folder: ResultsFolder) -> None:
+    """Remove an earlier run's page and its folders, which must not stand beside other tables."""
+    for name in FOR_PAPER:
+        folder.discard(name)
+    for name in "report.html", str(KEY):
+        (folder.root / name).unlink(missing_ok=True)
 
 
 def report_page(study: MailedStudy) -> str:
@@ -107,6 +126,7 @@ def report_page(study: MailedStudy) -> str:
         main_figures=main_figures,
         sections=list(_sections(study, usual)),
         cases=_CASES,
+        has_files_for_paper=has_files_for_paper(study.root),
         settings_text=json.dumps(study.settings, indent=2, ensure_ascii=False),
         style=Markup().join(styles),
         script=explorer.SCRIPT,

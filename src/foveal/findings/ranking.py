@@ -5,10 +5,15 @@ from dataclasses import replace
 
 import pandas as pd
 
-from foveal.evidence.faithfulness.tables import FAITHFULNESS
 from foveal.evidence.focus.measure import FOCUS, OUTSIDE, SAME_AS, copies_among
 from foveal.evidence.known_answer.tables import KNOWN_ANSWER
-from foveal.evidence.margin.tables import MARGIN, MARGIN_COLUMNS, MARGIN_CONTROLS, PATIENTS_NEEDED
+from foveal.evidence.margin.tables import (
+    MARGIN,
+    MARGIN_COLUMNS,
+    MARGIN_CONTROLS,
+    MARGIN_IMAGES,
+    PATIENTS_NEEDED,
+)
 from foveal.evidence.ratings.evidence import RATING, RATING_MEANS
 from foveal.evidence.sanity.tables import SANITY
 from foveal.findings.advice import Advice
@@ -74,6 +79,13 @@ def _judged(advice: Advice, method: str) -> dict[str, object]:
     }
 
 
+def _costs(facts: Facts) -> pd.Series:
+    rows = facts.study.table(MARGIN_IMAGES, model=facts.model)
+    rows = rows[rows.dataset.isin(facts.study.members(facts.model, facts.dataset))]
+    counted = rows.reindex(columns=["method", "passes"]).dropna()  # the release did not count here
+    return counted.groupby("method").passes.mean().round().astype(int)
+
+
 def _measured(facts: Facts) -> pd.DataFrame:
     """Join each method's numbers from all tests to its row of the margin test."""
     rows, focus = facts.table(MARGIN).set_index("method"), facts.table(FOCUS)
@@ -94,5 +106,5 @@ def _measured(facts: Facts) -> pd.DataFrame:
         stability=disturbed.value.groupby("method").min(),
         outside_share=focus.set_index("method").outside_share,
         rating=facts.table(RATING_MEANS).set_index("method").rating,
-        cost=facts.table(FAITHFULNESS).groupby("method").passes.first(),
+        cost=_costs(facts),
     ).reset_index()

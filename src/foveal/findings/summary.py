@@ -109,6 +109,8 @@ def findings_text(study: StoredStudy, *, with_path: bool = True) -> str:
         lines.append("")
     if warning := outdated_warning(study.root):
         lines += [f"Warning: {warning}", ""]
+    if not (study.root / "report.html").exists():
+        return "\n".join([*lines, "For the report, run `foveal report` on the results folder."])
     where = study.root / "report.html" if with_path else "report.html, whose path is in .report"
     return "\n".join([*lines, f"Report: {where}"])
 

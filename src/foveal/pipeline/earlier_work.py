@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 
 from foveal.data.cohort import Cohort
 from foveal.errors import FovealError
-from foveal.findings.page import REPORT_FOLDERS
+from foveal.findings.page import FOR_PAPER
 from foveal.models.card import IN_MEMORY
 from foveal.models.files import MODEL_FILE, read_card, weights_digest
 from foveal.models.in_memory import ModelInMemory
@@ -22,7 +22,7 @@ from foveal.store import migrate
 from foveal.store.described import COLUMNS
 from foveal.store.folder import UNFINISHED, ResultsFolder, read_run
 
-_RESULTS = ("tables", "gallery", *REPORT_FOLDERS)
+_RESULTS = ("tables", "gallery", *FOR_PAPER)
 _BESIDE = "report.html", str(KEY), str(COLUMNS)
 _FROM_A_MODEL = ("probes", "maps", "predictions")
 

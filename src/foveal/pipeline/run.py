@@ -15,7 +15,7 @@ from foveal.errors import collecting, raise_all
 from foveal.evidence.probe_batch import probed_methods
 from foveal.evidence.probe_sample import IMAGE_CONTROLS
 from foveal.evidence.stored import StoredStudy
-from foveal.findings.page import write_report
+from foveal.findings.page import discard_report, write_report
 from foveal.heatmaps.selection import chosen_methods
 from foveal.pipeline.automatic import with_found_anatomy
 from foveal.pipeline.batch_cluster import ClusterFile, started
@@ -98,7 +98,10 @@ def run_study(
             _make_here(graph, reporter, images.made, forecast)
         digests = {name: digest for stage in graph.stages for name, digest in stage.digests.items()}
         _prune(folder, digests, planned.plans)
-        write_report(graph.report.mailed, folder)
+        if study.report:
+            write_report(graph.report.mailed, folder)
+        else:
+            discard_report(folder)
         describe_columns(folder.root)
         folder.write_run(_described(graph, study.seed) | {"stages": digests})
     return graph.report.stored

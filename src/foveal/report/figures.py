@@ -8,6 +8,7 @@ from pathlib import Path
 
 from matplotlib import font_manager, rc_context
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from PIL import Image
@@ -21,6 +22,7 @@ from foveal.report.style import house_style
 Figures = Iterator[tuple[tuple[str, ...], Figure]]
 _PAGE_BYTES = 3_000_000
 _PAGE_WIDTH = 1600
+_PRINT_DPI = 300
 #: For photographs, this packs as tightly as the default, in a third of the time.
 _QUICK_PNG = {"compress_type": zlib.Z_RLE}
 
@@ -39,14 +41,20 @@ def save_figures(
     synthetic: bool,
     for_print: bool = False,
 ) -> None:
-    """Give a generator, so that each figure is drawn in the style. For print: 300 dpi and PDF."""
+    """Give a generator, so that each figure is drawn in the style.
+
+    For print, each is a PNG of 300 dpi and a PDF. Otherwise it is a PNG of the page's width.
+    """
     with house_style():
         for parts, figure in figures:
             if synthetic:
                 figure.suptitle("Synthetic data", x=0.01, ha="left", size=8)
             is_truetype = _give_fonts(figure)
             path = folder / figure_name(*parts)
-            figure.savefig(path, dpi=300 if for_print else None, pil_kwargs=dict(_QUICK_PNG))
+            on_page = min(_PRINT_DPI, _PAGE_WIDTH / figure.get_figwidth())
+            figure.set_dpi(_PRINT_DPI if for_print else on_page)
+            # Unlike `savefig`, this draws the figure only once.
+            FigureCanvasAgg(figure).print_png(path, pil_kwargs=dict(_QUICK_PNG))
             if for_print:
                 figure.set_layout_engine("none")  # laying out is most of the time, and is done
                 # Type 42 is for TrueType fonts only.

@@ -4,11 +4,12 @@ import base64
 import hashlib
 import re
 from collections.abc import Iterable
+from functools import cache
 from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
 from foveal.report import wording
@@ -54,7 +55,12 @@ class PageTables:
 def render(template: str, tables: Iterable[Table], /, **values: object) -> str:
     """Fill the template, which is given as text. It knows `draw`, and `tables` in capitals."""
     declared = {table.name.upper(): table for table in tables}
-    return _TEMPLATES.from_string(template).render(declared | values, draw=PageTables())
+    return _compiled(template).render(declared | values, draw=PageTables())
+
+
+@cache
+def _compiled(template: str) -> Template:
+    return _TEMPLATES.from_string(template)
 
 
 def package_text(package: str, name: str) -> str:

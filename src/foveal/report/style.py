@@ -23,7 +23,6 @@ def house_style() -> AbstractContextManager[None]:
             "grid.color": "#e8ebee",
             "legend.frameon": False,
             "figure.constrained_layout.use": True,
-            "savefig.dpi": 170,
             "pdf.fonttype": 42,  # journals refuse the default, Type 3
         }
     )

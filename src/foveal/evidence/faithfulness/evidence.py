@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from foveal.evidence.base import Need
+from foveal.evidence.cost import costs
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.faithfulness.figures import faithfulness_figure
-from foveal.evidence.faithfulness.settings import Removal
+from foveal.evidence.faithfulness.settings import CurveSettings, Removal
 from foveal.evidence.faithfulness.tables import (
     AREAS,
     FAITHFULNESS,
@@ -36,22 +38,30 @@ _MEASURES = {"deletion": "Deletion", "insertion": "Insertion", "gap": "Gap", "ro
 _CONTROLS = {"random": "Against noise", "center": "Against the blob"}
 
 
+def _is_wanted(model: StudiedModel) -> bool:
+    asked = model.options(CurveSettings).curves
+    return not model.ratings.empty if asked == "auto" else asked
+
+
+_WANTED = Need(_is_wanted, "No finding rests on them. To draw them, set trust.curves to true.")
+
+
 class Faithfulness(Probing):
     name, title, options = "faithfulness", "Deletion curves", (Removal,)
     question, purpose = "method", "How fast does the answer change as pixels are removed?"
+    needs = (*Probing.needs, _WANTED)
     tables = FAITHFULNESS, FAITHFULNESS_CONTROLS, FAITHFULNESS_IMAGES, FAITHFULNESS_CURVES
     probe_tables = AREAS, POINTS
 
     def probe(self, batch: "ProbeBatch") -> ProbeRows:
         from foveal.evidence.faithfulness.measure import batch_curves
 
-        usual, counted = batch.explainer.passes(batch.images[:1]), batch.maps.passes
+        passes = costs(batch, batch.maps)
         short = batch.network.uses_bfloat16(fine=not batch.model.options(Removal).road)
         for i, (row, by_method) in enumerate(batch_curves(batch)):
             for key, curves in by_method.items():
                 names: dict[str, object] = {"row": row, "method": key}
-                passes = 1 + (counted[key][i] if key in counted else usual[key])
-                yield AREAS, names | curves.areas | {"passes": passes, "bfloat16": short}
+                yield AREAS, names | curves.areas | {"passes": passes[key][i], "bfloat16": short}
                 for step, part in enumerate(np.linspace(0, 1, len(curves.deletion))):
                     point = {"deletion": curves.deletion[step], "insertion": curves.insertion[step]}
                     yield POINTS, names | {"share": part} | point

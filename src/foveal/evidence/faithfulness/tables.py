@@ -4,12 +4,12 @@ from collections.abc import Container
 
 import pandas as pd
 
+from foveal.evidence.cost import PASSES
 from foveal.evidence.means import ComparedMethods
 from foveal.evidence.probe_sample import BASELINES
 from foveal.evidence.sanity.tables import SIMILARITY_COLUMNS
 from foveal.store.columns import (
     flag,
-    integer,
     number,
     optional,
     p_values,
@@ -34,7 +34,6 @@ _AREAS = (
     number("insertion", "probability", "The area as pixels come back. Higher is better"),
     *optional(number("road", "probability", "The ROAD score. Higher is better")),
 )
-PASSES = integer("passes", "passes", "What one map costs, in forward passes. For several, the mean")
 _POINT = (
     *(METHOD, share("share", "How many of the pixels are deleted or inserted")),
     number("deletion", "probability", "The target's probability after deletion"),

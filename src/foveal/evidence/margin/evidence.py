@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 
 class Margin(Probing):
     name, title, controls = "margin", "Margin test", IMAGE_CONTROLS
+    version = 2
     question, purpose = "method", "Do a map's top pixels carry the model's answer?"
     tables, probe_tables = (MARGIN, MARGIN_CONTROLS, MARGIN_PAIRS, MARGIN_IMAGES), (MEASURED,)
 

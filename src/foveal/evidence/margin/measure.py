@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from foveal.evidence.cost import costs
 from foveal.evidence.margin.tables import SHARES
 from foveal.evidence.probe_batch import ImageProbe, ProbeBatch
 from foveal.heatmaps.controls import Control
@@ -18,10 +19,11 @@ def batch_margins(batch: ProbeBatch) -> Iterator[dict[str, object]]:
     Stored maps are not drawn again, and methods that drew the same map share its passes.
     """
     maps = batch.maps_reusing([m for m in batch.methods if not isinstance(m, Control)])
+    passes = costs(batch, maps)
     for i, row in enumerate(batch.rows):
         found = margins(batch.image_probe(i, "blur"), [maps[key][i] for key in maps])
         for key, margin in zip(maps, found, strict=True):
-            yield {"row": row, "method": key, "margin": margin}
+            yield {"row": row, "method": key, "margin": margin, "passes": passes[key][i]}
 
 
 def margins(probe: ImageProbe, maps: list[Array]) -> Array:

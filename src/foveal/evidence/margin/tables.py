@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 
+from foveal.evidence.cost import PASSES
 from foveal.evidence.means import MIN_PATIENTS, UNBEATEN, ComparedMethods, by_patient
 from foveal.evidence.probe_sample import IMAGE_CONTROLS
 from foveal.options import Options
 from foveal.stats.significance import ALPHA, size_for_power, t_interval, t_test
-from foveal.store.columns import flag, integer, number, p_values, text, with_interval
+from foveal.store.columns import flag, integer, number, optional, p_values, text, with_interval
 from foveal.store.common_columns import DATASET, KIND, METHOD, MODEL, N_PATIENTS, ROW, TESTED_IMAGE
 from foveal.store.tables import Table
 
@@ -37,7 +38,7 @@ PATIENTS_NEEDED = integer(
 _DIFFERENCE = with_interval(
     number("difference", "log-odds", "The method's margin less the other's")
 )
-MEASURED = Table("margins", "image and method", ROW, METHOD, _MARGIN)
+MEASURED = Table("margins", "image and method", ROW, METHOD, _MARGIN, PASSES)
 MARGIN = Table(
     "margin",
     "model, data set and method",
@@ -57,7 +58,9 @@ MARGIN_PAIRS = Table(
     "pair of methods",
     *(MODEL, DATASET, METHOD, text("other", "The other method"), *_DIFFERENCE),
 )
-MARGIN_IMAGES = Table("margin_images", "image and method", *TESTED_IMAGE, METHOD, _MARGIN)
+MARGIN_IMAGES = Table(
+    "margin_images", "image and method", *TESTED_IMAGE, METHOD, _MARGIN, *optional(PASSES)
+)
 
 
 class MarginTest:

@@ -4,7 +4,7 @@ import platform
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from foveal.findings.explorer.cases import ExplainedCases
 from foveal.findings.explorer.write import store_for_report
 from foveal.findings.least_certain import save_least_certain
 from foveal.findings.mailing.study import MailedStudy
-from foveal.findings.page import REPORT_FOLDERS
+from foveal.findings.page import FOR_PAGE, FOR_PAPER, has_files_for_paper
 from foveal.findings.tabulate import write_tables
 from foveal.findings.typical import save_typical_cases
 from foveal.models.probabilities import of_rounding
@@ -126,9 +126,7 @@ class TablesStage(Stage):
         return {f[0].model.plan.name: f[0].model.masks.pictures.name for f in self.models}
 
     def stored(self, root: Path) -> StoredStudy:
-        installed = {package.name.lower(): package.version for package in metadata.distributions()}
-        versions = {"foveal": __version__, "python": platform.python_version()}
-        versions |= {name: installed[name] for name in _LIBRARIES if name in installed}
+        versions = {"foveal": __version__, "python": platform.python_version()} | _installed()
         models = [_as_used(folds[0].model) for folds in self.models]
         settings = self.study.model_dump(mode="json") | {"models": models}
         return StoredStudy(root, settings, versions, self._files)
@@ -173,13 +171,15 @@ class TablesStage(Stage):
 
 
 class ReportStage(Stage):
-    """Writes the figures and the files for submission, from the stored tables alone."""
+    """Writes the figures from the stored tables, and renews any files for submission."""
 
     version = 2
 
     def __init__(self, tables: TablesStage, *, show_names: bool) -> None:
         super().__init__(tables.folder, "report", tables)
         self.tables, self.show_names = tables, show_names
+        writers = FOR_PAPER if has_files_for_paper(self.folder.root) else FOR_PAGE
+        self.writers = writers if tables.study.report else {}
 
     @cached_property
     def stored(self) -> StoredStudy:
@@ -190,10 +190,17 @@ class ReportStage(Stage):
         return MailedStudy(self.stored, show_names=self.show_names)
 
     def inputs(self) -> Mapping[str, Sequence[object]]:
-        return dict.fromkeys(REPORT_FOLDERS, (self.tables.digests, self.show_names))
+        return dict.fromkeys(self.writers, (self.tables.digests, self.show_names))
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
-        REPORT_FOLDERS[name](self.mailed, draft)
+        self.writers[name](self.mailed, draft)
+
+
+@cache
+def _installed() -> dict[str, str]:
+    """Return the version of each library that is installed."""
+    found = ((name, next(iter(metadata.distributions(name=name)), None)) for name in _LIBRARIES)
+    return {name: package.version for name, package in found if package}
 
 
 def _as_used(model: ModelStage) -> dict[str, Any]:
