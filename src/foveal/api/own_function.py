@@ -15,6 +15,7 @@ from pydantic import PrivateAttr
 
 from foveal.api.cells import as_array
 from foveal.data.geometry import Geometry, Shape, size_in_words
+from foveal.data.patches import as_bytes
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.reading import read_all
 from foveal.data.records import Record
@@ -103,7 +104,7 @@ class OwnFunction:
     def picture(self, image: Image.Image, normalization: Normalization) -> tuple[Array, str]:
         """Return the result as bytes, and the key of its geometry."""
         values = self.run(image)
-        return _levels(values, normalization).round().astype(np.uint8), _key(image, values)
+        return as_bytes(_levels(values, normalization)), _key(image, values)
 
     def steps(self, normalization: Normalization) -> Preprocessing:
         steps = _Steps(size=self.shape, function=fingerprint(sorted(self._geometries))[:16])

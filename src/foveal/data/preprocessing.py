@@ -122,16 +122,24 @@ class Preprocessing(Options):
         is_cut = self.crop or self.crop_to_field or self.has_center_crop
         return self.resize == "stretch" and not is_cut
 
+    @property
+    def is_local(self) -> bool:
+        """Say whether a change within the retina reaches the result only by way of the resizing."""
+        others = self.function, self.crop, self.remove_white_borders, self._needs_area
+        return not any(others)
+
+    @property
+    def _needs_area(self) -> bool:
+        return self.blank_background or self.normalize_color
+
     def picture(self, image: Image.Image) -> Array:
         return self.apply(image)[0]
 
     def apply(self, image: Image.Image) -> tuple[Array, Geometry]:
         """Return the picture as (height, width, 3) bytes, and where the original lies in it."""
         image = self.crop.blanked(image)
-        needs_area = self.blank_background or self.normalize_color
-        photograph = (
-            image.convert("RGB") if self.crop_to_field or self.graham or needs_area else image
-        )
+        needs_color = self.crop_to_field or self.graham or self._needs_area
+        photograph = image.convert("RGB") if needs_color and image.mode != "RGB" else image
         box = valid_area.field_box(photograph) if self.crop_to_field else WHOLE
         box = self.crop.kept if box == WHOLE else box
         rounding = np.rint if self.round_crop else np.floor
@@ -142,8 +150,12 @@ class Preprocessing(Options):
             pixels[white_borders(np.asarray(image.convert("L")))] = 0
             image = Image.fromarray(pixels)
         picture = geometry.place_image(image, Image.Resampling[self.interpolation.upper()])
+        return self.after_resizing(picture, photograph, geometry), geometry
+
+    def after_resizing(self, picture: Array, photograph: Image.Image, geometry: Geometry) -> Array:
+        """Take the resized picture through the remaining steps. `photograph` is its original."""
         seen = area = np.ones(picture.shape[:2], bool)
-        if needs_area:
+        if self._needs_area:
             _, area = valid_area.estimate(photograph, geometry, "auto")
         if is_blanked := self.blank_background or self.blank_boxes:
             seen = self._outside_boxes() & (area if self.blank_background else True)
@@ -158,7 +170,7 @@ class Preprocessing(Options):
         if any(self.percentiles):
             picture = _stretched(picture, *np.percentile(picture, self.percentiles))
         picture = _only(seen, picture) if is_blanked else picture
-        return np.dstack([picture] * 3) if self.gray else picture, geometry
+        return np.dstack([picture] * 3) if self.gray else picture
 
     def _outside_boxes(self) -> Array:
         outside = np.ones(self.shape, bool)

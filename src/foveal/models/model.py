@@ -171,6 +171,11 @@ class Model(ABC):
         logits = self._of_pictures(pictures)
         return self.task.probabilities(logits).numpy()
 
+    def log_odds_and_probabilities(self, pictures: Array) -> Array:
+        """Return both from one pass, as (N, targets, 2)."""
+        logits = self._of_pictures(pictures)
+        return torch.stack([self.task.log_odds(logits), self.task.probabilities(logits)], 2).numpy()
+
     def images(self, pictures: Array) -> Tensor:
         return self.spec.images(pictures, self.device)
 

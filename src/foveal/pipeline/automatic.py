@@ -10,7 +10,9 @@ from foveal.data.checks.copies import NO_EYE
 from foveal.data.cohort import Cohort, Note
 from foveal.data.records import AUTOMATIC_EYE
 from foveal.evidence.anatomy.settings import AnatomySettings
+from foveal.evidence.editing import Drawing
 from foveal.evidence.inputs import Automatic
+from foveal.evidence.kinds import KINDS
 from foveal.evidence.probe_sample import ProbeSample
 from foveal.heatmaps.settings import HeatmapSettings
 from foveal.pipeline.plan import Plan, Planned
@@ -59,7 +61,9 @@ def _rows_with_masks_in_use(plan: Plan) -> set[int]:
     if probed := plan.options(ProbeSample).sample:
         sizes.add(min(probed, plan.options(HeatmapSettings).sample or probed))
     rated = np.intersect1d(plan.tested.index, plan.ratings.get("row", []))
-    return {int(row) for rows in (rated, *map(plan.sample, sizes)) for row in rows}
+    kinds = [kind for kind in KINDS if isinstance(kind, Drawing) and kind.uses_masks]
+    drawn = [kind.sample(plan) for kind in kinds if probed and plan.has_network]
+    return {int(row) for rows in (rated, *drawn, *map(plan.sample, sizes)) for row in rows}
 
 
 def _searches(

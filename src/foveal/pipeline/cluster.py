@@ -83,7 +83,9 @@ def make_on_cluster(
     ended, owners, left = Queue["Future"](), dict["Future", Stage](), Counter[Stage]()
 
     def start(stage: Stage) -> None:
-        for job in stage.jobs() if stage.on_workers else ():
+        if jobs := stage.jobs() if stage.on_workers else []:
+            stage.hand_over(reporter)
+        for job in jobs:
             future = client.submit(_do, shared, stages.index(stage), job, threads, pure=False)
             owners[future] = stage
             left[stage] += 1

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from foveal.config.settings import Study
 from foveal.data.folds import Fold
+from foveal.evidence.editing import Drawing
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.probe_sample import AcrossFolds, Experiment, Probing
 from foveal.pipeline.origins import (
@@ -19,6 +20,7 @@ from foveal.pipeline.origins import (
 )
 from foveal.pipeline.plan import Plan, Planned
 from foveal.pipeline.stage import Stage
+from foveal.pipeline.stages.drawn import DrawingStage
 from foveal.pipeline.stages.frozen import FeaturesStage, FrozenModel, FrozenPredictions
 from foveal.pipeline.stages.images import ImageStages, MasksStage
 from foveal.pipeline.stages.maps import DrawnMaps, ImportedMaps, MapsStage
@@ -99,6 +101,7 @@ def _fold_stages(
     probes: list[EvidenceStage] = [
         ProbeStage(kind, predictions, maps) for kind in kinds if isinstance(kind, Probing)
     ]
+    probes += [DrawingStage(kind, predictions) for kind in kinds if isinstance(kind, Drawing)]
     if fold is next(one for one in plan.folds if len(one.test)):
         probes += [
             ExperimentStage(kind, model, maps) for kind in kinds if isinstance(kind, Experiment)

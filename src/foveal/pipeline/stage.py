@@ -50,6 +50,9 @@ class Stage(ABC):
         """Return the work that is left, in pieces that can run side by side."""
         return list(self.outdated())
 
+    def hand_over(self, reporter: Reporter) -> None:  # noqa: B027, most stages have nothing to add
+        """Put what a worker needs of the original images into the shared folder."""
+
     def do(self, jobs: list[Any], reporter: Reporter) -> None:
         for name in jobs:
             with self.folder.stage(name, self.digests[name]) as draft:

@@ -174,6 +174,10 @@ class MasksStage(FromFiles):
         """Return an image's structures with their parts."""
         return self.anatomy.parts_of(self.cohort.records[row].annotated)
 
+    def opened(self, row: int) -> Decoded:
+        """Return an image's files, from which each of its `structures` can be read."""
+        return Decoded(self.cohort.records[row], self.cohort.sources[row].mask_codes)
+
     def read(self, row: int, files: Decoded) -> list[_Placed]:
         marks = {name: mark_of(path) for name, path in files.record.masks.items()}
         automatic = {name: mark.certainty for name, mark in marks.items() if mark}
@@ -225,10 +229,17 @@ class AllMasksStage(MasksStage):
         found = self._certainties.get(row, {})
         return self.anatomy.parts_of(sorted([*self.cohort.records[row].annotated, *found]))
 
+    def opened(self, row: int) -> Decoded:
+        return self._with_found(row, super().opened(row))
+
+    def _with_found(self, row: int, files: Decoded) -> Decoded:
+        for name, mask in self.found.masks(row).items() if self._certainties.get(row) else ():
+            files.add_mask(name, mask)
+        return files
+
     def read(self, row: int, files: Decoded) -> list[_Placed]:
         stored, found = self.given.prepared.masks, self._certainties.get(row, {})
-        for name, mask in self.found.masks(row).items() if found else ():
-            files.add_mask(name, mask)
+        files = self._with_found(row, files)
         automatic, placed = stored.automatic.get(row, {}) | found, []
         for name, parts in self.structures(row).items():
             if (position := stored.positions.get(row, {}).get(name)) is None:

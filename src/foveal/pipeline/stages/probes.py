@@ -42,7 +42,7 @@ class EvidenceStage(Stage):
 
     def _inputs(self, seen: object) -> Mapping[str, Sequence[object]]:
         plan, methods = self.plan, [(method.name, vars(method)) for method in self.methods]
-        how = methods, _options(self.kind, plan), plan.settings.heatmaps.precision, plan.seed
+        how = methods, options_of(self.kind, plan), plan.settings.heatmaps.precision, plan.seed
         return {self.name: (self.model.identity, self.model.masks.digests, how, seen)}
 
     def seconds(self, speed: Speed) -> float:
@@ -117,7 +117,7 @@ class OriginalsStage(Stage):
     def inputs(self) -> Mapping[str, Sequence[object]]:
         plan, tested = self.plan, [(fold.name, fold.test.tolist()) for fold in self.plan.folds]
         seen = plan.images[["dataset", "patient", "group", "label", "external"]].to_numpy().tolist()
-        how = _options(self.kind, plan), plan.seed, plan.task.stored()
+        how = options_of(self.kind, plan), plan.seed, plan.task.stored()
         return {self.name: (self.model.masks.pictures.digests, seen, tested, how)}
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
@@ -146,7 +146,7 @@ class AcrossFoldsStage(EvidenceStage):
             self.kind.measure(folds, draft, show)
 
 
-def _options(kind: RunsModel, plan: Plan) -> list[dict[str, object]]:
+def options_of(kind: RunsModel, plan: Plan) -> list[dict[str, object]]:
     """Return the settings of this kind of evidence.
 
     A section can join several groups of settings, and only this kind's count.

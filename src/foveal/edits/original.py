@@ -1,0 +1,51 @@
+"""An original image as a `Picture`: what kind it is, and which part of it shows the eye."""
+
+import zlib
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+
+from foveal.data.geometry import scaled_to
+from foveal.data.images.borders import inside_padding, white_borders
+from foveal.data.valid_area import field_of_view
+from foveal.edits.edit import Picture
+from foveal.segmentation.kinds import is_bscan
+from foveal.stats.arrays import Array
+
+_SMALL = 512
+
+
+def original_picture(row: int, pixels: Array, masks: Mapping[str, Array], seed: int = 0) -> Picture:
+    """Return the picture of these RGB bytes. `masks` are boolean, and of the same size.
+
+    Its valid area is a photograph's field of view, or a B-scan without its borders.
+    """
+    small = thinned(pixels, _SMALL)
+    is_scan = "retina" in masks or ("disc" not in masks and is_bscan(small))
+    valid = _scanned(pixels) if is_scan else _field(small, pixels.shape[:2])
+    kind = "b-scan" if is_scan else "photograph"
+    return Picture(row, pixels, valid, masks, None, seed, zlib.crc32(small.tobytes()), kind)
+
+
+def thinned(values: Array, longer_side: int) -> Array:
+    """Return a copy with at most this side, without reading most pixels of a large picture."""
+    if max(values.shape[:2]) <= longer_side:
+        return values
+    step = max(1, max(values.shape[:2]) // (2 * longer_side))
+    size = scaled_to(values.shape, longer_side)[::-1]
+    return cv2.resize(
+        values[step // 2 :: step, step // 2 :: step], size, interpolation=cv2.INTER_AREA
+    )
+
+
+def _field(small: Array, shape: tuple[int, ...]) -> Array:
+    lit = field_of_view(small).view(np.uint8)
+    return cv2.resize(lit, shape[::-1], interpolation=cv2.INTER_LINEAR).view(bool)
+
+
+def _scanned(pixels: Array) -> Array:
+    gray = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    scanned, inside = np.zeros(gray.shape, bool), inside_padding(gray)
+    scanned[inside] = ~white_borders(gray[inside])
+    return scanned

@@ -1,0 +1,1 @@
+"""Signs of disease that are drawn into real pictures, and their shams."""
