@@ -7,11 +7,15 @@ from foveal.data.images import read_image
 from foveal.data.phantoms.oct import CLASSES, draw_bscan
 from foveal.segmentation.anatomy import BSCAN_STRUCTURES
 from foveal.segmentation.bscan import mark_bscan
-from foveal.segmentation.kinds import is_bscan
+from foveal.segmentation.find import find_anatomy
 
 
 def mark(picture):
     return mark_bscan(np.ascontiguousarray(picture), BSCAN_STRUCTURES)
+
+
+def is_bscan(picture):
+    return find_anatomy(picture, []).kind == "b-scan"
 
 
 def phantom(label="normal", seed=1):
@@ -39,10 +43,12 @@ def test_the_retina_lies_between_vitreous_and_choroid_at_any_shape(label):
         assert tops == sorted(tops)
 
 
-@pytest.mark.parametrize("degrees", [-12, 12])
-def test_a_tilted_scan_keeps_its_retina_and_leaves_out_its_white_corners(degrees):
+@pytest.mark.parametrize(("degrees", "corner"), [(-12, "white"), (12, "gray"), (12, "black")])
+def test_a_tilted_scan_keeps_its_retina_and_leaves_out_its_corners(degrees, corner):
     drawn = phantom()
-    tilted = np.asarray(Image.fromarray(drawn.image).rotate(degrees, fillcolor="white"))
+    scan = Image.fromarray(drawn.image // 4 * 3 + 30)
+    tilted = np.asarray(scan.rotate(degrees, fillcolor=corner))
+    assert is_bscan(tilted)
     truth = np.asarray(Image.fromarray(drawn.masks["retina"]).rotate(degrees)) > 127
     corners = np.asarray(Image.new("1", truth.shape).rotate(degrees, fillcolor=1))
     masks = mark(tilted).masks
@@ -73,8 +79,29 @@ def test_a_thing_on_a_flat_ground_is_no_padded_scan():
     assert not is_bscan(np.dstack([blob] * 3))
 
 
-def test_a_dim_scan_is_recognized():
-    assert is_bscan(phantom().image // 6)
+@pytest.mark.parametrize(("gain", "lift"), [(1 / 6, 0), (0.55, 110), ((1, 0.9, 0.65), 0)])
+def test_a_dim_hazy_or_tinted_scan_keeps_its_retina(gain, lift):
+    drawn = phantom()
+    found = find_anatomy((drawn.image * np.array(gain) + lift).astype(np.uint8))
+    assert dice(found.masks["retina"], drawn.masks["retina"] > 127) > 0.95
+
+
+def test_a_bright_bar_is_no_retina():
+    bar = np.random.default_rng(0).normal(30, 6, (200, 260, 1)).repeat(3, axis=2)
+    bar[80:120] += 150
+    assert "no layers" in mark(bar.clip(0, 255).astype(np.uint8)).declined["retina"]
+
+
+def test_a_gray_photograph_that_darkens_downward_is_no_scan(real_data):
+    for name in ("1402_right", "4568_left", "522_left"):
+        photograph = read_image(real_data / "odir" / "preprocessed_images" / f"{name}.jpg")
+        assert not is_bscan(np.asarray(photograph.convert("L").convert("RGB")))
+
+
+def test_real_scans_are_marked_only_when_upright(real_data):
+    for row in pd.read_csv(real_data / "oct-kermany" / "manifest.csv")[:170:10].itertuples():
+        scan = np.asarray(read_image(real_data / "oct-kermany" / row.image))
+        assert mark(scan).masks and not mark(scan[::-1]).masks
 
 
 def test_what_shows_no_upright_retina_is_declined():

@@ -10,8 +10,11 @@ from foveal.stats.arrays import Array
 
 #: Both surfaces must be plain to see in this share of the columns.
 _LEAST_CERTAINTY = 0.7
-#: A scan is taken to be upside down if turning it over adds this much certainty.
+#: A scan is taken to be upside down if turning it over adds this much to its `_fit`.
 _CLEARLY_MORE = 0.06
+_FULL_GLOW = 0.4
+#: A retina has a dark layer between bright ones, which a plain bright bar lacks.
+_LEAST_LAYERING = 0.08
 #: The thinnest and the thickest retina, as shares of the scan's height.
 _THICKNESSES = 0.04, 0.75
 #: Large cysts crowd under half of the columns, and a second scan in the picture crowds most.
@@ -28,6 +31,8 @@ def mark_bscan(picture: Array, structures: Collection[str]) -> Anatomy:
     layers = trace_layers(image)
     if not layers or not _THICKNESSES[0] < layers.thickness < _THICKNESSES[1]:
         return declined("No retina shows as a bright band across the scan.")
+    if layers.layering < _LEAST_LAYERING:
+        return declined("The bright band shows no layers, as a retina would.")
     if layers.certainty < _LEAST_CERTAINTY or _fits_better_upside_down(image, layers):
         return declined("The retina's surfaces are not plain to see, or the scan is upside down.")
     if layers.crowded > _MOST_CROWDED:
@@ -43,8 +48,13 @@ def mark_bscan(picture: Array, structures: Collection[str]) -> Anatomy:
 
 
 def _fits_better_upside_down(image: Image.Image, upright: RetinalLayers) -> bool:
-    to_beat = upright.certainty + _CLEARLY_MORE
-    if to_beat >= 1:
+    to_beat = _fit(upright) + _CLEARLY_MORE
+    if to_beat >= 1 + _FULL_GLOW / 2:
         return False
     flipped = trace_layers(image.transpose(Image.Transpose.FLIP_TOP_BOTTOM))
-    return flipped is not None and flipped.certainty > to_beat
+    return flipped is not None and _fit(flipped) > to_beat
+
+
+def _fit(layers: RetinalLayers) -> float:
+    """Return how well the scan fits an upright retina, which has the choroid's glow under it."""
+    return layers.certainty + min(layers.choroid_glow, _FULL_GLOW) / 2

@@ -9,7 +9,7 @@ import numpy as np
 from foveal.segmentation import passes
 from foveal.segmentation.anatomy import BSCAN_STRUCTURES, PHOTOGRAPH_STRUCTURES, Anatomy, Eye
 from foveal.segmentation.bscan import mark_bscan
-from foveal.segmentation.kinds import is_bscan
+from foveal.segmentation.kinds import BScan, looks_like_bscan
 from foveal.segmentation.network import shipped_networks
 from foveal.segmentation.passes import Marked, Overview, Spot
 from foveal.segmentation.views import Window
@@ -46,12 +46,13 @@ def find_anatomy(picture: Array, structures: Collection[str] | None = None) -> A
     wanted = PHOTOGRAPH_STRUCTURES if structures is None else structures
     if min(picture.shape[:2]) < SMALLEST_SIDE:
         return Anatomy(kind="other", declined=dict.fromkeys(wanted, TOO_SMALL))
-    if is_bscan(picture):
-        return _bscan(picture, (*wanted, *BSCAN_STRUCTURES) if structures is None else wanted)
-    seen = passes.survey(shipped_networks()["finder"], picture)
-    if seen.photograph < 0.5:
+    if (likeness := looks_like_bscan(picture)) is not BScan.SURELY:
+        seen = passes.survey(shipped_networks()["finder"], picture)
+        if seen.photograph >= 0.5:
+            return Photograph(picture, seen).anatomy(wanted)
+    if likeness is BScan.NO:
         return Anatomy(kind="other", declined=dict.fromkeys(wanted, NO_RETINA))
-    return Photograph(picture, seen).anatomy(wanted)
+    return _bscan(picture, (*wanted, *BSCAN_STRUCTURES) if structures is None else wanted)
 
 
 def _bscan(picture: Array, wanted: Collection[str]) -> Anatomy:

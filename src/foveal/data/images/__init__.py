@@ -68,7 +68,10 @@ def read_mask(
             else "Name the values of each for the data set, as in mask_codes = {disc = [1, 2], "
             "cup = [2]} or {cup = ['#00ff00']}."
         )
-        raise FovealError(f"{path} seems to code several structures in one file. {remedy}")
+        raise FovealError(
+            f"{path} seems to code several structures in one file. {remedy} If all of it is one "
+            "structure, paint it in white alone."
+        )
     if binary:
         return (values > 0).astype(np.float32)
     colored = not raw and np.ptp(np.asarray(to_rgb(image)), axis=2).max() > peak / 2

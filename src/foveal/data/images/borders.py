@@ -1,4 +1,4 @@
-"""Find what OCT exports add to a scan: white wedges where it was rotated, and flat padding."""
+"""Find what OCT exports add to a scan: wedges where it was rotated, and flat padding."""
 
 import cv2
 import numpy as np
@@ -11,17 +11,55 @@ _LEAST_LENGTH = 0.1
 #: Padding is flat but for this many gray levels, and JPEG disturbs it this near to its edge.
 _FLAT, _RINGING = 2, 8
 _LEAST_EDGE = 0.25
+#: A wedge differs from the ground by this many gray levels.
+_DISTINCT = 6
+#: A turn by 25 degrees fills this share of a square. More is an even ground.
+_MOST_WEDGED = 0.3
 
 
 def white_borders(gray: Array) -> Array:
     """Return the white that reaches in from the edges, with the fringe that resampling gave it."""
-    found = np.zeros(gray.shape, np.uint8)
+    return _from_edges(gray >= _WHITE)
+
+
+def unscanned(gray: Array) -> Array:
+    """Return the white borders, and the wedges of any other gray that fill a turned scan's corners.
+
+    A wedge differs from the dark ground that it meets. A vitreous without noise is as flat, but it
+    meets the bright retina.
+    """
+    found = white_borders(gray)
+    for level in set(gray[[0, 0, -1, -1], [0, -1, 0, -1]].tolist()):
+        if level >= _WHITE:
+            continue
+        ripple = _FLAT + level // 16  # JPEG's, which grows with the step from the scan
+        wedges = _from_edges((gray >= max(level - ripple, 0)) & (gray <= level + ripple))
+        rest = ~(wedges | found)
+        beside = rest & _widened(wedges, 9)
+        if not beside.any() or wedges.mean() > _MOST_WEDGED:
+            continue
+        darkest, ground, middle = np.percentile(gray[rest][::7], [10, 30, 60])
+        differs = level < darkest - _DISTINCT or level > ground + _DISTINCT
+        if differs and np.median(gray[beside]) <= middle:
+            found = found | wedges
+    return found
+
+
+def _from_edges(is_flat: Array) -> Array:
+    found = np.zeros(is_flat.shape, np.uint8)
     for turns in range(4):
-        from_edge = np.logical_and.accumulate(np.rot90(gray, turns) >= _WHITE).astype(np.uint8)
-        along = np.ones((1, round(_LEAST_LENGTH * from_edge.shape[1]) | 1), np.uint8)
+        turned = np.rot90(is_flat, turns)
+        along = np.ones((1, round(_LEAST_LENGTH * turned.shape[1]) | 1), np.uint8)
+        if not cv2.erode(turned[:1].astype(np.uint8), along).any():
+            continue
+        from_edge = np.logical_and.accumulate(turned).astype(np.uint8)
         opened = cv2.morphologyEx(np.ascontiguousarray(from_edge), cv2.MORPH_OPEN, along)
         found |= np.rot90(opened, -turns).astype(np.uint8)
-    return cv2.dilate(found, np.ones((5, 5), np.uint8)).astype(bool)
+    return _widened(found, 5)
+
+
+def _widened(mask: Array, side: int) -> Array:
+    return cv2.dilate(mask.astype(np.uint8), np.ones((side, side), np.uint8)).astype(bool)
 
 
 def inside_padding(gray: Array) -> tuple[slice, slice]:

@@ -11,7 +11,7 @@ from PIL import Image
 from scipy import ndimage
 
 from foveal.data.geometry import Box, Shape
-from foveal.data.images.borders import inside_padding, white_borders
+from foveal.data.images.borders import inside_padding, unscanned
 from foveal.stats.arrays import Array
 
 #: All work is done on this grid, where speckle has averaged out and the layers still show.
@@ -29,12 +29,16 @@ class RetinalLayers:
     inner_surface: Array
     #: The outer edge of the pigment epithelium. It rises over drusen.
     epithelium: Array
-    #: False on white borders, and in columns without tissue.
+    #: False on borders and wedges, and in columns without tissue.
     scanned: Array
     #: The share of the columns in which both surfaces are plain to see.
     certainty: float
     #: The share of the columns with more tissue above the retina, or with little tissue in it.
     crowded: float
+    #: How much brighter the choroid is than the vitreous, where the retina is 1 brighter.
+    choroid_glow: float
+    #: How far the darkest layer within the retina dips, on the same scale.
+    layering: float
     #: Where the grid lies in the picture.
     box: Box
 
@@ -82,7 +86,7 @@ def trace_layers(image: Image.Image) -> RetinalLayers | None:
     rows, columns = inside_padding(gray)
     gray, (width, height) = gray[rows, columns], image.size
     box = columns.start / width, rows.start / height, gray.shape[1] / width, len(gray) / height
-    scanned = _shrunk(~white_borders(gray)) > 0.99
+    scanned = _shrunk(~unscanned(gray)) > 0.99
     if scanned.mean() < 0.1:
         return None
     small = _shrunk(gray)
@@ -99,12 +103,28 @@ def trace_layers(image: Image.Image) -> RetinalLayers | None:
         return None
     steps = _step_down(tissue, 1.5, 2.5)
     plain = (_along(-steps, inner) > 0.15) & (_along(steps, outer) > 0.1)
-    is_tissue, thickness = _blurred(tissue, 1.5, 1.5) > 0.5, inside.sum(axis=0)
+    smooth = _blurred(tissue, 1.5, 1.5)
+    is_tissue, thickness = smooth > 0.5, inside.sum(axis=0)
     above, within = ((is_tissue & part).sum(axis=0) for part in (inner > _ROWS, inside))
     crowded = (above > 0.4 * thickness) | (within < 0.6 * thickness)
+    gap = 0.25 * np.percentile(outer - inner, 35)
+    glow = _along(smooth, outer + gap) - _along(smooth, inner - gap)
     return RetinalLayers(
-        inner, outer, scanned & has_tissue, float(plain.mean()), float(crowded.mean()), box
+        inner_surface=inner,
+        epithelium=outer,
+        scanned=scanned & has_tissue,
+        certainty=float(plain.mean()),
+        crowded=float(crowded.mean()),
+        choroid_glow=float(np.median(glow[has_tissue])),
+        layering=float(np.median(_deepest_dip(smooth * inside)[has_tissue])),
+        box=box,
     )
+
+
+def _deepest_dip(values: Array) -> Array:
+    """Return for each column how far a row lies under the brightest ones both above and below."""
+    above, below = np.maximum.accumulate(values), np.maximum.accumulate(values[::-1])[::-1]
+    return (np.minimum(above, below) - values).max(axis=0)
 
 
 def _as_tissue(small: Array, scanned: Array, spine: Array) -> Array | None:
