@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from foveal.data.geometry import scaled_to
-from foveal.data.images.borders import inside_padding, white_borders
+from foveal.data.images.borders import inside_padding, unscanned
 from foveal.data.valid_area import field_of_view
 from foveal.edits.edit import Picture
-from foveal.segmentation.kinds import is_bscan
+from foveal.segmentation.kinds import BScan, looks_like_bscan
 from foveal.stats.arrays import Array
 
 _SMALL = 512
@@ -22,7 +22,7 @@ def original_picture(row: int, pixels: Array, masks: Mapping[str, Array], seed: 
     Its valid area is a photograph's field of view, or a B-scan without its borders.
     """
     small = thinned(pixels, _SMALL)
-    is_scan = "retina" in masks or ("disc" not in masks and is_bscan(small))
+    is_scan = "retina" in masks or ("disc" not in masks and looks_like_bscan(small) is BScan.SURELY)
     valid = _scanned(pixels) if is_scan else _field(small, pixels.shape[:2])
     kind = "b-scan" if is_scan else "photograph"
     return Picture(row, pixels, valid, masks, None, seed, zlib.crc32(small.tobytes()), kind)
@@ -47,5 +47,5 @@ def _field(small: Array, shape: tuple[int, ...]) -> Array:
 def _scanned(pixels: Array) -> Array:
     gray = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     scanned, inside = np.zeros(gray.shape, bool), inside_padding(gray)
-    scanned[inside] = ~white_borders(gray[inside])
+    scanned[inside] = ~unscanned(gray[inside])
     return scanned

@@ -9,7 +9,7 @@ from foveal.data.images.borders import inside_padding, unscanned
 from foveal.segmentation.views import resize
 from foveal.stats.arrays import Array
 
-_SIDE = 128
+_SIDE, _THINNED = 128, 700
 _BLACK = 3
 
 
@@ -24,6 +24,8 @@ class BScan(Enum):
 
 
 def looks_like_bscan(picture: Array) -> BScan:
+    step = max(1, max(picture.shape) // _THINNED)
+    picture = picture[::step, ::step]
     scan = picture[inside_padding(picture[..., 1])]
     small = resize(np.ascontiguousarray(scan), (_SIDE, _SIDE))
     gray = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
