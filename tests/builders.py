@@ -87,14 +87,24 @@ class ByName:
 
 def for_paper(out, name="methods.txt"):
     """Write a run's `submission` as `foveal report` does, and return the path of one file."""
-    from unittest.mock import patch
-
-    from foveal.findings.page import has_files_for_paper, rebuild_report
+    from foveal.findings.page import FOR_PAPER, has_files_for_paper
+    from foveal.store.folder import claim, read_run
 
     if not has_files_for_paper(out):
-        with patch("foveal.findings.page.save_figures"):
-            rebuild_report(out)
+        study, described = as_mailed(out), read_run(out)
+        with claim(out) as folder:
+            with folder.stage("submission", "") as draft:
+                FOR_PAPER["submission"](study, draft)
+            folder.write_run(described)
     return out / "submission" / name
+
+
+def as_mailed(out):
+    """The finished study as its report reads it."""
+    from foveal.evidence.stored import StoredStudy
+    from foveal.findings.mailing.study import MailedStudy
+
+    return MailedStudy(StoredStudy.open(out), show_names=False)
 
 
 def cohort_of(study):

@@ -33,8 +33,7 @@ epochs = 6
 methods = ["grad-cam"]
 [trust]
 sample = 2
-steps = 2
-road = []
+swaps = 0
 known_answer = false
 """
 

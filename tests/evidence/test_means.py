@@ -1,10 +1,22 @@
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from statsmodels.stats.multitest import multipletests
 
-from foveal.evidence.means import ComparedMethods
+from foveal.evidence.means import ComparedMethods, by_patient
 
 COMPARED = ComparedMethods(list("abcde"), ["e"], 10, 0, same_as={"b": "a", "c": "a"})
+
+
+@given(st.lists(st.tuples(st.sampled_from("cab"), st.integers(0, 3), st.none() | st.floats(-9, 9))))
+def test_the_means_by_patient_are_those_of_pandas(cells):
+    rows = pd.DataFrame(cells, columns=["patient", "row", "x"]).astype({"x": float})
+    expected = rows.groupby(["patient", "row"]).x.mean().groupby("patient").mean()
+    found = by_patient(rows, ["x"]).x
+    assert list(found.index) == list(expected.index)
+    assert found.tolist() == pytest.approx(expected.tolist(), nan_ok=True)
 
 
 def test_holm_counts_identical_maps_once_and_controls_never():

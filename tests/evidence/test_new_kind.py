@@ -5,7 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 import torch
-from builders import for_paper, run, stamps, tiny_study, write_dataset
+from builders import command, for_paper, run, stamps, tiny_study, write_dataset
 from docx import Document
 
 import foveal
@@ -106,7 +106,8 @@ def test_without_a_report_no_page_of_other_tables_stays(finished, tmp_path):
     assert rerun(finished, tmp_path, report=False) == {"tables", "gallery"}
     assert not {"report.html", "figures", "submission"} & {p.name for p in tmp_path.glob("out/*")}
     assert "run `foveal report`" in repr(foveal.open_results(tmp_path / "out"))
-    assert "A toy measured tiny." in for_paper(tmp_path / "out").read_text()
+    assert command("report", tmp_path / "out") == 0
+    assert "A toy measured tiny." in (tmp_path / "out/submission/methods.txt").read_text()
     assert "Toy evidence" in (tmp_path / "out/report.html").read_text()
 
 

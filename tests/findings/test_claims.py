@@ -2,10 +2,11 @@
 
 import html
 import re
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
-from builders import TINY_MODEL, for_paper, run, tiny_study, write_dataset
+from builders import TINY_MODEL, command, run, tiny_study, write_dataset
 from statsmodels.stats.multitest import multipletests
 
 
@@ -29,7 +30,8 @@ def results(tmp_path_factory):
         heatmaps={"methods": ["grad-cam", "eigen-cam", {"name": "grad-cam", "key": "twin"}]},
     )
     results = run(study, root / "out")
-    for_paper(results.root)
+    with patch("foveal.findings.page.save_figures"):
+        assert command("report", results.root) == 0
     return results
 
 

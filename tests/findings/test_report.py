@@ -4,14 +4,20 @@ import shutil
 
 import pandas as pd
 import pytest
-from builders import command, command_without_torch, for_paper, run, tiny_study, write_dataset
+from builders import (
+    as_mailed,
+    command,
+    command_without_torch,
+    for_paper,
+    run,
+    tiny_study,
+    write_dataset,
+)
 from docx import Document
 from PIL import Image
 from reader_studies import MARKUP
 
 from foveal import FovealError
-from foveal.evidence.stored import StoredStudy
-from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.page import report_page
 from foveal.report.wording import decimal
 
@@ -123,5 +129,5 @@ def test_the_files_for_submission_hold_the_stored_numbers(results):
 
 def test_figures_past_the_budget_are_named_and_not_embedded(results, monkeypatch):
     monkeypatch.setattr("foveal.report.figures._PAGE_BYTES", 1)
-    page = report_page(MailedStudy(StoredStudy.open(results.root), show_names=False))
+    page = report_page(as_mailed(results.root))
     assert page.count("data:image/png") == 1 and "figures/anatomy_vit_data.png" in page

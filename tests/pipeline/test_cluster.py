@@ -58,15 +58,12 @@ def test_two_workers_give_the_local_tables_though_one_is_killed(
 ):
     address, workers = cluster
     request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
-    monkeypatch.setattr(
-        "foveal.pipeline.stages.maps.SHARD", 16
-    )  # shards of any size give one result
     trust = {"sample": 4, "steps": 2, "road": [0.2], "patients": 10, "swaps": 30}
-    manifest = write_dataset(tmp_path / "data", patients=30, per_patient=9)
-    study = tiny_study(manifest, trust=trust, training={"epochs": 4, "batch_size": 16})
+    manifest = write_dataset(tmp_path / "data", patients=20)
+    study = tiny_study(manifest, trust=trust, training={"epochs": 6})
     local, shared = tmp_path / "local", tmp_path / "shared"
     run_study(study, local, Reporter(), threads=1)
-    monkeypatch.undo()
+    monkeypatch.setattr("foveal.pipeline.stages.maps.SHARD", 16)  # any size gives one result
     monkeypatch.setattr("foveal.training.loop.fit", None)  # nothing may be left to do here
     monkeypatch.setattr("foveal.pipeline.stages.maps.Explainer", None)
     with ThreadPoolExecutor() as pool:

@@ -11,6 +11,7 @@ from builders import (
     TINY,
     TINY_MODEL,
     as_input,
+    as_mailed,
     command,
     for_paper,
     run,
@@ -23,6 +24,7 @@ from sklearn import metrics as sk
 import foveal
 from foveal.errors import FovealError
 from foveal.findings.cases_to_rate import pool_from_results
+from foveal.findings.page import report_page
 
 TASKS = {
     "ordinal": {"kind": "ordinal", "label": "grade"},
@@ -86,6 +88,7 @@ def test_each_kind_is_learned_ranked_and_worded(runs, kind, accuracy, explained,
     assert finding.answer == "yes" or kind == "multilabel"
     assert results.table("ranking").margin.notna().all()
     assert results.table("splits", part="test").groupby("patient").fold.nunique().max() == 1
+    assert report_page(as_mailed(results.root)) == (results.root / "report.html").read_text()
     methods = for_paper(results.root).read_text()
     assert f"Heatmaps of {explained}" in methods
     assert "class-balanced" not in methods
@@ -93,9 +96,6 @@ def test_each_kind_is_learned_ranked_and_worded(runs, kind, accuracy, explained,
     assert index.target.str.fullmatch(targets).all()
     shown = pd.Series([case.diagnosis for case in pool_from_results(results.root, None).cases])
     assert len(shown) and shown.str.fullmatch(rf"({targets})( \(\d\d\.\d+\))?").all()
-    page = (results.root / "report.html").read_text()
-    assert command("report", results.root) == 0
-    assert (results.root / "report.html").read_text() == page
 
 
 def test_a_finding_that_one_fold_lacks_is_named_and_stops_nothing(runs):

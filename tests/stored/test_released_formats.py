@@ -47,8 +47,9 @@ def test_a_model_gives_its_stored_predictions_and_maps():
     assert maps.raw["layer-cam"] == pytest.approx(np.load(stored / "raw.npy"), rel=1e-2, abs=1e-6)
 
 
-def test_results_give_a_report_and_a_reader_study_and_resume_without_training(unpacked):
+def test_results_give_a_report_and_a_reader_study_and_resume_without_training(unpacked, request):
     foveal_command("report results")
+    request.getfixturevalue("without_figures")
     page = Path("results/report.html").read_text()
     assert ("An earlier Foveal wrote these tables" in page) == (unpacked == "v1")
     assert "Synthetic data" in page and "where it looks says nothing" in page

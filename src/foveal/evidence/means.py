@@ -20,8 +20,28 @@ GROUP_COLUMNS = (
 
 
 def by_patient(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """Average over the models that explained an image, then over a patient's images."""
-    return rows.groupby(["patient", "row"])[columns].mean().groupby("patient").mean()
+    """Average over the models that explained an image, then over a patient's images.
+
+    Missing values are left out. This is done thousands of times, and `groupby` would be slow.
+    """
+    patients, names = pd.factorize(np.asarray(rows["patient"]), sort=True)
+    images = pd.factorize(np.asarray(rows["row"]))[0]
+    pairs, pair_of = np.unique(patients * len(rows) + images, return_inverse=True)
+    means = [
+        _group_means(_group_means(rows[name].to_numpy(float), pair_of), pairs // len(rows))
+        for name in columns
+    ]
+    return pd.DataFrame(np.column_stack(means), pd.Index(names, name="patient"), columns)
+
+
+def _group_means(values: Array, groups: Array) -> Array:
+    known = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.bincount(groups, np.where(known, values, 0)) / np.bincount(groups, known)
+
+
+def _known(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    return rows.dropna(subset=column) if rows[column].hasnans else rows
 
 
 @dataclass(frozen=True)
@@ -42,8 +62,12 @@ class ComparedMethods:
         largest of their p-values. Controls do not count, and get NaN.
         """
         maps = [None if key in self.controls else self.same_as.get(key, key) for key in methods]
-        distinct = pd.Series(list(p), maps, dtype=float).groupby(level=0).max()
-        return pd.Series(holm(distinct.to_numpy()), distinct.index).reindex(maps).to_numpy()
+        largest: dict[str, float] = {}
+        for key, value in zip(maps, p, strict=True):
+            if key is not None:
+                largest[key] = np.fmax(largest.get(key, np.nan), value)
+        adjusted = dict(zip(largest, holm(np.array([*largest.values()])), strict=True))
+        return np.array([np.nan if key is None else adjusted[key] for key in maps])
 
     def split(self, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
         found = dict(list(rows.groupby("method")))
@@ -70,7 +94,7 @@ class ComparedMethods:
     def means(self, rows: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:
         """Return a row for each method and measure. Missing values are left out."""
         return pd.DataFrame(
-            self.named(key) | {"measure": name} | self.mean(own.dropna(subset=name), name, "value")
+            self.named(key) | {"measure": name} | self.mean(_known(own, name), name, "value")
             for key, own in self.split(rows).items()
             for name in measures
             if name in own

@@ -76,9 +76,14 @@ class StoredStudy(Results):
 
     def tested(self, table: Table) -> list[tuple[str, str]]:
         """Return each model and data set with rows in this table. Internal sets count as one."""
-        evaluations = self.table(EVALUATIONS).query("role != 'part'")[["model", "dataset"]]
-        pairs = evaluations.merge(self.table(table).filter(evaluations.columns).drop_duplicates())
-        return list(pairs.itertuples(index=False, name=None))
+        rows, every = self.table(table), self.table(EVALUATIONS)
+        keys = [key for key in ("model", "dataset") if key in rows]
+        found = set(zip(*(rows[key].tolist() for key in keys), strict=True))
+        return [
+            (one["model"], one["dataset"])
+            for one in every.to_dict("records")
+            if one["role"] != "part" and tuple(one[key] for key in keys) in found
+        ]
 
     def valid_area_name(self, dataset: str) -> str:
         own = self.table(DATASETS, dataset=dataset)

@@ -19,8 +19,8 @@ class RightAnatomy:
 
     def of(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return the rows about a structure that a clinician would look at."""
-        counts = map(self._counts, map(standard_name, rows.structure))
-        return rows[pd.Series(counts, rows.index, bool)]
+        counting = [name for name in rows.structure.unique() if self._counts(standard_name(name))]
+        return rows[rows.structure.isin(counting)]
 
     @property
     def named(self) -> list[str]:

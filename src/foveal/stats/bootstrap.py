@@ -1,8 +1,9 @@
 """The bootstrap, with each draw written as a vector of counts so that draws vectorize."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -30,16 +31,14 @@ def bootstrap(
     which a statistic is undefined (NaN) are left out of its interval.
     """
     names, cluster_of = np.unique(clusters, return_inverse=True)
-    rng = np.random.default_rng(seed)
     step = max(1, _CELLS_AT_ONCE // len(clusters))
-    sizes = [min(step, draws - start) for start in range(0, draws, step)]
-    resampled = np.concatenate(
-        [statistic(resampled_counts(rng, n, len(names))[:, cluster_of]) for n in sizes]
-    )
+    parts = _counts_in_parts(seed, draws, len(names), step)
+    resampled = np.concatenate([statistic(counts[:, cluster_of]) for counts in parts])
     if len(names) < 2:
         resampled[:] = np.nan
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        low, high = np.nanpercentile(resampled, [2.5, 97.5], axis=0)
+        percentile = np.nanpercentile if np.isnan(resampled).any() else np.percentile
+        low, high = percentile(resampled, [2.5, 97.5], axis=0)
         se = np.nanstd(resampled, axis=0, ddof=1)
     return Estimate(statistic(np.ones((1, len(clusters))))[0], low, high, se)
 
@@ -48,6 +47,19 @@ def bootstrap_means(values: Array, *, draws: int, seed: int) -> Estimate:
     """Return the mean of each column, resampling rows."""
     rows = np.arange(len(values))
     return bootstrap(lambda weights: weights @ values / len(values), rows, draws=draws, seed=seed)
+
+
+def _counts_in_parts(seed: int, draws: int, clusters: int, step: int) -> Iterable[Array]:
+    if draws <= step:
+        return [_all_counts(seed, draws, clusters)]
+    rng = np.random.default_rng(seed)
+    return (resampled_counts(rng, min(step, draws - n), clusters) for n in range(0, draws, step))
+
+
+@lru_cache(maxsize=4)
+def _all_counts(seed: int, draws: int, clusters: int) -> Array:
+    """Keep the draws, since a study's methods and measures all share them."""
+    return resampled_counts(np.random.default_rng(seed), draws, clusters)
 
 
 def resampled_counts(rng: np.random.Generator, draws: int, clusters: int) -> Array:

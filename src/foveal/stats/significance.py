@@ -4,7 +4,7 @@ from bisect import bisect_left
 from typing import Literal
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from foveal.stats.arrays import Array
 
@@ -29,7 +29,9 @@ def t_test(
     with np.errstate(divide="ignore"):
         t = values.mean() / error
     df = len(values) - 1 if df is None else df
-    return float(stats.t.sf(t, df) if alternative == "greater" else 2 * stats.t.sf(abs(t), df))
+    return float(
+        special.stdtr(df, -t) if alternative == "greater" else 2 * special.stdtr(df, -abs(t))
+    )
 
 
 def holm(p: Array) -> Array:
@@ -44,7 +46,9 @@ def holm(p: Array) -> Array:
 def t_interval(values: Array) -> tuple[float, float, float]:
     """Return the mean and the ends of its 95% interval, which are NaN for under two values."""
     mean, count = values.mean(), len(values)
-    half = stats.t.ppf(0.975, count - 1) * stats.sem(values) if count > 1 else np.nan
+    if count < 2:
+        return mean, np.nan, np.nan
+    half = special.stdtrit(count - 1, 0.975) * values.std(ddof=1) / np.sqrt(count)
     return mean, mean - half, mean + half
 
 

@@ -1,5 +1,6 @@
 """Arrays too large for memory, with a row for each image."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -19,7 +20,12 @@ class ArrayFile:
     def __getitem__(self, rows: int | slice | Array) -> Array:
         status = self.path.stat()
         layout = _layout(self.path, (status.st_ino, status.st_mtime_ns, status.st_size))
-        return np.array(np.memmap(self.path, mode="r", **layout)[rows])
+        if isinstance(rows, int | np.integer) and layout["order"] == "C":  # quicker than mapping
+            (total, *shape), kind = layout["shape"], layout["dtype"]
+            count = math.prod(shape)
+            start = layout["offset"] + range(total)[rows] * count * kind.itemsize
+            return np.fromfile(self.path, kind, count, offset=start).reshape(shape)
+        return np.array(np.memmap(str(self.path), mode="r", **layout)[rows])
 
     def append(self, block: Array, *, total: int) -> None:
         """Add the next rows. The first block starts a file that is whole after `total` rows."""

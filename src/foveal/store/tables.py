@@ -3,10 +3,14 @@
 Users' text stays text, in a spreadsheet and when read back.
 """
 
+import csv
+import re
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from foveal.data.tables import FORMULA, GUARD
@@ -23,6 +27,8 @@ _ACCEPTED = {
     "integer": ("integer", "floating", "mixed-integer-float"),  # an empty cell makes floats
     "number": ("integer", "floating", "mixed-integer-float"),
 }
+#: Columns of these types need no look at their values.
+_NUMPY_KINDS = {"text": "", "integer": "iu", "number": "iuf", "flag": "b"}
 
 
 class TableError(TypeError):
@@ -51,6 +57,10 @@ class Table:
         return self.columns.get(name) or next(matching, None)
 
     def empty(self) -> pd.DataFrame:
+        return self._without_rows.copy()
+
+    @cached_property
+    def _without_rows(self) -> pd.DataFrame:
         plain = (column for column in self.columns.values() if not column.is_pattern)
         return pd.DataFrame({c.name: pd.Series(dtype=_DTYPES[c.type]) for c in plain})
 
@@ -63,10 +73,14 @@ class Table:
             if not (column.optional or column.is_pattern or column.name in frame):
                 raise TableError(f"{self} lacks the column '{column.name}'.")
         texts = {}
-        for name, values in frame.items():
+        for name, dtype in frame.dtypes.items():
             if not (declared := self.column(name)):
                 raise TableError(f"{self} declares no column '{name}'.")
-            if not _has_type(values.dropna(), declared.type):
+            if dtype.kind in _NUMPY_KINDS[declared.type]:
+                continue
+            if dtype == "str" and declared.type == "text" and not frame[name].hasnans:
+                continue
+            if not _has_type((values := frame[name]).dropna(), declared.type):
                 raise TableError(f"{self}: the column '{name}' must be of type {declared.type}.")
             if declared.type == "text":
                 texts[name] = values.astype("string").fillna("").astype(str)
@@ -90,7 +104,8 @@ class Table:
     def read(self, folder: Path) -> pd.DataFrame:
         path = folder / str(self)
         try:
-            names = pd.read_csv(path, nrows=0).columns
+            with path.open(encoding="utf-8-sig", newline="") as file:
+                names = next(filter(None, csv.reader(file)), [])
             texts = self._texts(names)
             frame = pd.read_csv(
                 path,
@@ -98,9 +113,9 @@ class Table:
                 keep_default_na=False,  # "NA" and "None" can be labels
                 na_values={name: [""] for name in names if name not in texts},
             )
-            plain = {name: frame[name].str.replace(GUARD, "", regex=True) for name in texts}
-            return self.checked(frame[[n for n in names if self.column(n)]].assign(**plain))
-        except (TableError, ValueError) as error:
+            known = frame[[name for name in frame if self.column(name)]]
+            return self.checked(_replaced(known, texts, GUARD, ""))
+        except (TableError, ValueError, csv.Error) as error:
             raise FovealError(
                 f"{path} is not as Foveal wrote it: {error} Remove the file, and run the command "
                 "that wrote it again."
@@ -113,9 +128,17 @@ class Table:
         frame = self.checked(rows)
         if frame.empty and self.empty_header:
             frame = frame[self.empty_header]
-        guarded = {n: frame[n].str.replace(FORMULA, "'", regex=True) for n in self._texts(frame)}
+        guarded = _replaced(frame, self._texts(frame), FORMULA, "'")
         # With this line ending, a cell that holds either character is quoted.
-        return frame.assign(**guarded).to_csv(index=False, lineterminator="\r\n").encode()
+        return guarded.to_csv(index=False, lineterminator="\r\n").encode()
+
+
+def _replaced(
+    frame: pd.DataFrame, texts: list[str], old: re.Pattern[str], new: str
+) -> pd.DataFrame:
+    """Replace a pattern in these columns. It is rare, so the distinct values are tried first."""
+    found = (n for n in texts if any(old.search(str(cell)) for cell in set(frame[n].tolist())))
+    return frame.assign(**{n: frame[n].str.replace(old, new, regex=True) for n in found})
 
 
 def _has_type(values: pd.Series, kind: str) -> bool:
@@ -139,9 +162,8 @@ class Tables:
     def table(self, table: Table, /, **equal: str) -> pd.DataFrame:
         """Return the rows with these values. Without rows, the frame still has every column."""
         frame = self._whole(table)
-        for column, value in equal.items():
-            frame = frame[frame[column] == value]
-        return frame
+        fits = [np.asarray(frame[column]) == value for column, value in equal.items()]
+        return frame[np.all(fits, axis=0)] if fits else frame
 
     def write(self, tables: Iterable[Table], folder: Path) -> None:
         for table in tables:

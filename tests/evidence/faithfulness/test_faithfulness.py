@@ -13,7 +13,7 @@ from torch import nn
 import foveal
 from foveal.edits.imputation import imputed
 from foveal.evidence.removal import PixelOrder
-from foveal.evidence.sanity.measure import similarity
+from foveal.evidence.sanity.measure import centered_ranks, correlation
 
 REGION = np.zeros((24, 32))
 REGION[4:12, 18:28] = 1
@@ -126,7 +126,7 @@ def test_road_agrees_with_pytorch_grad_cam_within_its_noise():
 
 def test_similarity_is_spearmans_and_says_nothing_of_an_empty_map():
     a, b = smooth_maps(2)
-    found = similarity(np.stack([a, a, 0 * a]), np.stack([b, 0 * a, a]))
+    found = correlation(*map(centered_ranks, np.array([[a, a, 0 * a], [b, 0 * a, a]])))
     assert found == pytest.approx(
         [spearmanr(a.ravel(), b.ravel())[0], 0, np.nan], abs=1e-3, nan_ok=True
     )

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from scipy.stats import rankdata
 from torch import Tensor
 
 from foveal.digests import derived_seed
@@ -29,12 +28,14 @@ _CELLS = 56
 def similarities(batch: ProbeBatch) -> Iterator[tuple[str, dict[str, Array]]]:
     """Yield, for each change and each method, every image's similarity to its first map."""
     model, images, maps, seed = batch.network, batch.images, batch.maps, batch.model.seed
+    first = {key: centered_ranks(maps[key]) for key in maps}
 
     def compared(
         network: Model, inputs: Tensor, targets: Array, *, flip: bool = False
     ) -> dict[str, Array]:
         drawn = Explainer(network, batch.methods).explain(inputs, targets)
-        return {k: similarity(maps[k], drawn[k][..., ::-1] if flip else drawn[k]) for k in drawn}
+        again = {key: drawn[key][..., ::-1] if flip else drawn[key] for key in drawn}
+        return {key: correlation(first[key], centered_ranks(again[key])) for key in again}
 
     # The randomization test of Adebayo et al. (2018).
     cascade = model.randomized_from_head(seed, list(CASCADE.values()))
@@ -54,14 +55,18 @@ def similarities(batch: ProbeBatch) -> Iterator[tuple[str, dict[str, Array]]]:
     yield "noise", compared(model, noisy, maps.targets)
 
 
-def similarity(first: Array, second: Array) -> Array:
-    """Return each pair's Spearman correlation: NaN if the first is empty, 0 if the second is."""
-    step = max(1, min(first.shape[1:]) // _CELLS)
+def centered_ranks(maps: Array) -> Array:
+    """Return the ranks of each map's cells less their mean. Tied cells share their mean rank."""
+    step, ranks = max(1, min(maps.shape[1:]) // _CELLS), []
     # Rounded, so that noise in the last digits does not put equal pixels in an order.
-    x, y = (
-        rankdata(m[:, ::step, ::step].reshape(len(m), -1).round(5), axis=1) for m in (first, second)
-    )
-    x, y = x - x.mean(axis=1, keepdims=True), y - y.mean(axis=1, keepdims=True)
+    for cells in maps[:, ::step, ::step].reshape(len(maps), -1).round(5):
+        _, level, counts = np.unique(cells, return_inverse=True, return_counts=True)
+        ranks.append((counts.cumsum() - (counts + len(cells)) / 2)[level])
+    return np.stack(ranks)
+
+
+def correlation(x: Array, y: Array) -> Array:
+    """Correlate each pair of centered ranks: NaN if the first map is empty, 0 if the second is."""
     lengths = np.linalg.norm(x, axis=1) * np.linalg.norm(y, axis=1)
     return np.where(x.any(axis=1), (x * y).sum(axis=1) / np.maximum(lengths, 1e-12), np.nan)
 
