@@ -10,6 +10,7 @@ from foveal.evidence.focus.evidence import Focus
 from foveal.evidence.known_answer.evidence import KnownAnswer
 from foveal.evidence.localization.evidence import Localization
 from foveal.evidence.margin.evidence import Margin
+from foveal.evidence.mask_check.evidence import MaskCheck
 from foveal.evidence.occlusion.evidence import Occlusion
 from foveal.evidence.performance.evidence import Performance
 from foveal.evidence.ratings.evidence import Ratings
@@ -24,6 +25,7 @@ KINDS: list[Evidence] = [
     Subgroups(),
     Margin(),
     KnownAnswer(),
+    MaskCheck(),
     Shortcuts(),
     Remedies(),
     AutomaticMasks(),

@@ -18,6 +18,8 @@ class AnatomySettings(FocusRule):
     find: bool | tuple[str, ...] = True
     #: Where a clinician would look. With none named, the labels' disease decides.
     expected: tuple[str, ...] = ()
+    #: Structures whose masks the user has checked by eye, so that Foveal does not doubt them.
+    checked: tuple[str, ...] = ()
     valid_area: Literal["auto", "field-of-view", "retinal-band", "frame"] = "auto"
     #: Pixels covered by more than this count as wholly covered, and the others not at all.
     mask_threshold: float | None = Field(None, ge=0, lt=1)
@@ -26,7 +28,7 @@ class AnatomySettings(FocusRule):
     #: How near a map's peak must be to a lesion to hit it, as a share of the longer side.
     hit_distance: float = Field(0.03, ge=0, lt=1)
 
-    @field_validator("find", "expected", mode="before")
+    @field_validator("find", "expected", "checked", mode="before")
     @classmethod
     def _one_or_several(cls, names: object) -> object:
         return [names] if isinstance(names, str) else names
@@ -58,6 +60,8 @@ class AnatomySettings(FocusRule):
         for name in lacking(map(standard_name, self.expected), known):
             hint = suggest(name, known) if known else "Add masks to the manifest."
             yield f"anatomy.expected: no image has a mask of '{name}', and none is found. {hint}"
+        for name in lacking(map(standard_name, self.checked), known):
+            yield f"anatomy.checked: no image has a mask of '{name}'. {suggest(name, known)}"
         for name, parts in self.join.items():
             if name in structures:
                 yield f"anatomy.join: '{name}' has masks of its own. Choose another name."

@@ -15,6 +15,7 @@ from foveal.evidence.mask_source import GIVEN, MASK_SOURCES, sources
 from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.occlusion.evidence import OCCLUSION, Occlusion
 from foveal.evidence.wording import control_name, explained_class
+from foveal.findings.doubted_masks import DoubtedMasks
 from foveal.findings.questions.accuracy import Accuracy
 from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.ranking import RANKING, recommended
@@ -43,6 +44,7 @@ class WhereItLooks(ModelQuestion):
     def rules(self) -> list[Rule]:
         return [
             Rule("at-chance", NOT_TESTED, lambda: Accuracy(self.facts).is_at_chance),
+            Rule("doubted-masks", UNCLEAR, lambda: self.doubted.structures),
             # A guided model's maps were rewarded, so only hiding can give a yes.
             Rule("guided-needed", YES, lambda: self._is_guided_to_yes and self.needed),
             Rule("trained-for", UNCLEAR, lambda: self._is_guided_to_yes),
@@ -102,6 +104,10 @@ class WhereItLooks(ModelQuestion):
     @cached_property
     def right(self) -> RightAnatomy:
         return RightAnatomy(self.facts)
+
+    @property
+    def doubted(self) -> DoubtedMasks:
+        return DoubtedMasks(self.facts, self._that_count(ALIGNMENT).structure)
 
     @property
     def diseases(self) -> list[str]:

@@ -1,0 +1,1 @@
+"""The check that the user's masks fit their pictures."""
