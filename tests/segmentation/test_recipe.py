@@ -40,7 +40,7 @@ def test_the_recipe_trains_every_stage_and_resumes(phantoms, tmp_path, monkeypat
     centered = replace(phantoms[1], source="idrid", outline=None, disc=phantoms[1].circle[0])
     examples = [replace(phantoms[0], source="hrf"), centered]
     made = recipe.Recipe(examples, tmp_path, Reporter(), share=0).networks()
-    assert {path.stem for path in tmp_path.iterdir()} == set(recipe.STEPS)
+    assert len(list(tmp_path.iterdir())) == sum(map(len, recipe.STEPS.values()))
     monkeypatch.delattr(recipe, "fit")
     again = recipe.Recipe([], tmp_path, Reporter()).networks()
     assert set(again) == set(shipped_networks())

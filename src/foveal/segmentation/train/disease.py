@@ -87,7 +87,7 @@ class Painter:
     def lesion(self, center: complex) -> None:
         """Draw a patch of atrophy, exudates, a hemorrhage or a reflex."""
         rng, kind = self.rng, self.rng.random()
-        radius = self.diameter * between(rng, 0.25, 1.7)
+        radius = self.diameter * between(rng, 0.25, 2.2)
         if kind < 0.5:
             self.atrophy(center, radius, strength=rng.uniform(0.6, 1))
             return

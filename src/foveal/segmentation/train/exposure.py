@@ -7,6 +7,7 @@ from numpy.random import Generator
 from foveal.segmentation.train.disease import color
 from foveal.segmentation.train.example import Scene, between, jitter
 from foveal.segmentation.train.textures import grain
+from foveal.segmentation.views import resize
 from foveal.stats.arrays import Array
 
 
@@ -37,7 +38,7 @@ def expose(rng: Generator, scene: Scene, *, blur: float, shade: float) -> Array:
         pixels = pixels * _uneven_light(rng, scene, shade)
     if rng.random() < 0.3:  # haze, as from a cataract
         veil = pixels[:, ::4, ::4].mean((1, 2), keepdims=True) * color(1, *rng.uniform(1, 1.7, 2))
-        pixels = pixels + (veil - pixels) * between(rng, 0.1, 0.75)
+        pixels = pixels + (veil - pixels) * rng.uniform(0.05, 0.85)
     gamma = between(rng, 0.6, 1.6) * np.exp(rng.normal(0, 0.1, 3))
     pixels = np.stack([cv2.pow(p + 1e-4, float(g)) for p, g in zip(pixels, gamma, strict=True)])
     mixed = _color_mix(rng)
@@ -57,10 +58,16 @@ def expose(rng: Generator, scene: Scene, *, blur: float, shade: float) -> Array:
     surround = float(rng.choice([0, rng.uniform(0, 20), 128, 255], p=[0.7, 0.24, 0.02, 0.04]))
     pixels = np.clip((pixels - surround) * scene.lit + surround, 0, 255)
     view = cv2.merge(list((pixels + 0.5).astype(np.uint8)))
-    if rng.random() < 0.12:
-        quality = cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 95))
-        view = np.asarray(cv2.imdecode(cv2.imencode(".jpg", view, quality)[1], cv2.IMREAD_COLOR))
-    return view
+    return _stored(rng, view, coarsest=blur) if rng.random() < 0.25 else view
+
+
+def _stored(rng: Generator, view: Array, coarsest: float) -> Array:
+    """Return the view as it comes back from a JPEG file that may have fewer pixels."""
+    side = round(len(view) / max(1, between(rng, 0.7, coarsest)))
+    quality = cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 96))
+    _, file = cv2.imencode(".jpg", resize(view[..., ::-1].copy(), (side, side)), quality)
+    small = np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR))
+    return resize(small[..., ::-1].copy(), (len(view), len(view)))
 
 
 def _uneven_light(rng: Generator, scene: Scene, shade: float) -> Array:

@@ -14,6 +14,7 @@ from foveal.segmentation.network import FINDER_SIDE, OUTLINER_SIDE, Finds
 from foveal.segmentation.train.disease import Painter
 from foveal.segmentation.train.example import Camera, Example, Scene, between, jitter
 from foveal.segmentation.train.exposure import cut_off, expose, narrow_field
+from foveal.segmentation.train.glare import glare, reflex
 from foveal.segmentation.train.loop import overlap_loss
 from foveal.segmentation.views import color_features, detail_features, resize
 from foveal.stats.arrays import Array
@@ -81,9 +82,19 @@ class Finding:
         """Return a picture with its targets, in which NaN stands for what is not known."""
         if rng.random() < 0.07:
             return self._other(rng)
+        view, targets = self._photograph(rng)
+        return self._negative(rng, view) if rng.random() < 0.035 else (view, targets)
+
+    def _photograph(self, rng: Generator) -> Drawn:
         example = self.photographs.pick(rng)
         camera, round_field = self._aim(rng, example)
         scene, painter = _diseased(rng, example, camera, myopic=0.33)
+        if rng.random() < (0.2 if scene.shows(painter.disc) else 0.55):
+            for _ in range(rng.choice([1, 1, 3])):
+                place = FINDER_SIDE * (0.5 + 0.5j + jitter(rng, rng.choice([0.04, 0.2])))
+                reflex(rng, scene, place, painter.diameter * between(rng, 0.1, 0.6))
+        if rng.random() < 0.12:
+            glare(rng, scene)
         if round_field:
             narrow_field(rng, scene, FINDER_SIDE / 2, FINDER_SIDE * (0.5 + 0.5j))
         elif rng.random() < 0.3:
@@ -100,16 +111,23 @@ class Finding:
     def _aim(self, rng: Generator, example: Example) -> tuple[Camera, bool]:
         (disc, diameter), field, kind = example.circle, example.window, rng.random()
         round_field = rng.random() < 0.7
-        if kind < 0.5:  # the whole field
+        if kind < 0.44:  # the whole field
             center, width = field.center + jitter(rng, 0.02 * field.side), field.side
             width = int(width * rng.uniform(0.88, 1.06))
+        elif kind < 0.5:  # a narrower field, with the disc at its rim
+            width = int(field.side * rng.uniform(0.65, 0.95))
+            inward = np.exp(1j * (np.angle(field.center - disc) + rng.normal(0, 0.2)))
+            center = disc + complex(inward) * (width / 2 - diameter * rng.uniform(-0.2, 0.8))
         elif kind < 0.54:  # a small field in a wide frame
             center, width = field.center, int(field.side * between(rng, 1.1, 1.9))
-        elif kind < 0.68:  # centered on the disc
+        elif kind < 0.67:  # centered on the disc
             center, width = disc + jitter(rng, 0.5 * diameter), int(diameter * between(rng, 3.5, 7))
-        elif kind < 0.77:  # a crop of the disc
+        elif kind < 0.76:  # a crop of the disc
             width, round_field = int(diameter * between(rng, 1.2, 3.5)), rng.random() < 0.1
             center = disc + jitter(rng, 0.06 * width)
+        elif kind < 0.82:  # as close a crop of another place
+            width, round_field = int(diameter * between(rng, 1.5, 4.5)), rng.random() < 0.1
+            center = disc + (-1 if example.right_eye else 1) * diameter * (2.7 + jitter(rng, 0.6))
         else:  # any part, often without the disc
             width = int(field.side * between(rng, 0.35, 0.85))
             center = field.center + jitter(rng, 0.25 * (field.side - width))
@@ -127,10 +145,14 @@ class Finding:
         elif rng.random() < 0.5:
             cut_off(rng, scene, 0.25)
         plain = (scene.pixels * scene.lit * 255).astype(np.uint8).transpose(1, 2, 0).copy()
-        nowhere = _place(scene, -1j, 1)
-        facts = np.array([np.nan, 0.5, 0], np.float32)
-        targets = np.stack([nowhere, nowhere]), np.zeros((_CELLS, _CELLS), np.float32), facts
-        return plain if rng.random() < 0.5 else expose(rng, scene, blur=1.5, shade=1), targets
+        return plain if rng.random() < 0.5 else expose(rng, scene, blur=1.5, shade=1), _nothing()
+
+    def _negative(self, rng: Generator, view: Array) -> Drawn:
+        """A negative is no photograph. In gray, it stands for an angiogram too."""
+        if rng.random() < 0.3:
+            view = view[..., [1, 1, 1]]
+        keeps_black = (view.max(axis=2, keepdims=True) <= 20) & (rng.random() < 0.4)
+        return np.where(keeps_black, view, 255 - view), _nothing()
 
     def loss(self, maps: Tensor, targets: Sequence[Tensor]) -> Tensor:
         points, vessels, facts = targets
@@ -149,6 +171,13 @@ class Finding:
         return each.mean() + kind + 4 * entropy(maps[:, Finds.VESSELS], vessels)
 
 
+def _nothing() -> Sequence[Array]:
+    """Return the finder's targets for a picture that is no fundus photograph."""
+    nowhere = np.zeros((2, _CELLS**2 + 1), np.float32)
+    nowhere[:, -1] = 1
+    return nowhere, np.zeros((_CELLS, _CELLS), np.float32), np.array([np.nan, 0.5, 0], np.float32)
+
+
 def _place(scene: Scene, point: complex | None, diameter: float) -> Array:
     """Return the target for `network.places`: a bump on the point, or all on "in none"."""
     target = np.full(_CELLS**2 + 1, np.nan if point is None else 0, np.float32)
@@ -164,7 +193,7 @@ def _place(scene: Scene, point: complex | None, diameter: float) -> Array:
 
 @dataclass
 class Outlining:
-    """Outline the disc in a window round it, and nothing in a window round a lesion."""
+    """Outline the disc in a window round it, and nothing in a window round a lesion or a reflex."""
 
     photographs: Pool
 
@@ -176,14 +205,18 @@ class Outlining:
         example = self.photographs.pick(rng)
         disc, diameter = example.circle
         width = diameter * network.OUTLINER_DIAMETERS * np.exp(rng.normal(-0.06, 0.17))
-        center, elsewhere = disc + jitter(rng, 0.13 * diameter), rng.random() < 0.07
+        center, elsewhere = disc + jitter(rng, 0.13 * diameter), rng.random() < 0.09
         if elsewhere:
             center += (-1 if example.right_eye else 1) * diameter * (2.8 + jitter(rng, 0.5))
         camera = Camera.aimed(rng, center, width, OUTLINER_SIDE, 2 * _turn(rng), 0.06)
         scene, painter = _diseased(rng, example, camera, myopic=0.42, bend=0.025)
         middle = OUTLINER_SIDE * (0.5 + 0.5j)
-        if elsewhere:
+        if elsewhere and rng.random() < 0.5:
             painter.lesion(middle)
+        elif elsewhere:
+            reflex(rng, scene, middle, painter.diameter * rng.uniform(0.3, 0.6))
+        if rng.random() < 0.04:
+            glare(rng, scene)
         if (kind := rng.random()) < 0.12:  # the disc near the rim of the field
             radius = OUTLINER_SIDE * rng.uniform(0.9, 1.5)
             away = (radius - OUTLINER_SIDE * rng.uniform(0.03, 0.5)) * np.exp(7j * rng.random())

@@ -2,11 +2,12 @@
 
 Few pictures have every label, so the networks label the rest for each other. A first outliner
 outlines the discs whose centers are known. A first finder, trained on those, locates the discs and
-foveas of the other cameras. Both then train on, with every picture.
+foveas of the other cameras. Both then train on with every picture, in two more stages. Each stage
+labels the pictures anew, with the networks of the stage before it.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -26,14 +27,8 @@ from foveal.segmentation.train.lessons import Finding, Outlining, Pool, Tracing
 from foveal.segmentation.train.loop import BATCH, Lesson, fit
 from foveal.segmentation.train.synthetic import no_photograph, phantom
 
-STEPS = {
-    "tracer": 4000,
-    "first-outliner": 1200,
-    "first-finder": 1300,
-    "finder": 3300,
-    "outliner": 1600,
-}
-_RATE = 6e-3
+STEPS = {"tracer": (4000,), "finder": (1300, 3300, 3600), "outliner": (1200, 1600, 3400)}
+_RATES = 6e-3, 6e-3, 4e-3  # These, like the steps, are those of each stage.
 _SURE = 0.92  # Under this certainty, many of the first outlines take in atrophy.
 _FINDER_MIX = {
     "idrid": 30,
@@ -67,90 +62,78 @@ class Recipe:
     reporter: Reporter
     share: float = 1
     bfloat16: bool = False
+    _labels: dict[int, list[Example]] = field(default_factory=dict, init=False, repr=False)
 
     def networks(self) -> dict[str, UNet]:
-        return {"tracer": self.tracer, "finder": self.finder, "outliner": self.outliner}
+        return {name: self.network(name, len(STEPS[name])) for name in STEPS}
+
+    def network(self, name: str, stage: int) -> UNet:
+        """Return a network as it is after a stage, which is trained unless it is kept."""
+        path = self.work / f"{name}-{stage}.safetensors"
+        if not path.exists():
+            lesson = self._lesson(name, stage)
+            network = self.network(name, stage - 1) if stage > 1 else new_network(name, 0)
+            self._train(network, lesson, name, stage)
+            save_networks({name: network}, path)
+        return load_networks(path)[name]
+
+    def _lesson(self, name: str, stage: int) -> Lesson:
+        if name == "tracer":
+            traced = [example for example in self.examples if example.vessels is not None]
+            return Tracing(self._pool(traced, {"hrf": 1, "chase-db1": 1, "fives": 1}))
+        if name == "finder":
+            examples = self._labelled(stage - 1) if stage > 1 else self._centered(1)
+            rng = np.random.default_rng(1)
+            others = [no_photograph(rng) for _ in range(self._scaled(700))]
+            return Finding(self._pool(examples, _FINDER_MIX), others)
+        examples = self._labelled(stage - 1) if stage > 1 else self._drawn
+        return Outlining(self._pool(examples, _OUTLINER_MIX))
 
     @cached_property
-    def tracer(self) -> UNet:
-        traced = [example for example in self.examples if example.vessels is not None]
-        mix = {"hrf": 1, "chase-db1": 1, "fives": 1}
-        return self._trained("tracer", lambda: Tracing(self._pool(traced, mix)))
+    def _drawn(self) -> list[Example]:
+        """The examples whose disc people have outlined."""
+        return [self._completed(e) for e in self.examples if e.outline is not None]
 
-    @cached_property
-    def first_outliner(self) -> UNet:
-        def lesson() -> Lesson:
-            outlined = [self._completed(e) for e in self.examples if e.outline is not None]
-            return Outlining(self._pool(outlined, _OUTLINER_MIX))
-
-        return self._trained("first-outliner", lesson)
-
-    @cached_property
-    def first_finder(self) -> UNet:
-        return self._trained("first-finder", lambda: self._finding(self.centered))
-
-    @cached_property
-    def finder(self) -> UNet:
-        return self._trained("finder", lambda: self._finding(self.labelled))
-
-    @cached_property
-    def outliner(self) -> UNet:
-        return self._trained(
-            "outliner", lambda: Outlining(self._pool(self.labelled, _OUTLINER_MIX))
-        )
-
-    @cached_property
-    def centered(self) -> list[Example]:
-        """The examples whose disc people have outlined or pointed at, each with an outline."""
-        done = [e for e in self.examples if e.outline is not None]
+    def _centered(self, stage: int) -> list[Example]:
+        """Return those, and the ones whose disc people have pointed at, with a found outline."""
+        outliner, done = self.network("outliner", stage), []
         for example in self.examples:
             if example.disc is not None:
                 diameter = example.diameter or USUAL_DIAMETER * example.window.side
-                done += self._outlined(example, example.disc, diameter, within=0.2)
-        return [self._completed(example) for example in done]
+                done += _outlined(outliner, example, example.disc, diameter, within=0.2)
+        return self._drawn + [self._completed(example) for example in done]
+
+    def _labelled(self, stage: int) -> list[Example]:
+        """Return all examples, with the missing labels that a stage's networks are sure of."""
+        if stage not in self._labels:
+            finder, outliner = self.network("finder", stage), self.network("outliner", stage)
+            unmarked = [e for e in self.examples if e.disc is None and e.outline is None]
+            done = []
+            for example in self._centered(stage) + unmarked:
+                seen = passes.survey(finder, example.picture)
+                if example.fovea is None and seen.fovea.chance > 0.5:
+                    example = replace(example, fovea=seen.fovea.point)
+                if example.outline is None:
+                    disc = seen.disc
+                    done += _outlined(outliner, example, disc.point, disc.diameter, within=0.5)
+                else:
+                    done.append(example)
+            self._labels = {stage: [self._completed(example) for example in done]}
+        return self._labels[stage]
 
     @cached_property
-    def labelled(self) -> list[Example]:
-        """All examples, with the missing labels that the first networks are sure of."""
-        unmarked = [e for e in self.examples if e.disc is None and e.outline is None]
-        done = []
-        for example in self.centered + unmarked:
-            seen = passes.survey(self.first_finder, example.picture)
-            if example.fovea is None and seen.fovea.chance > 0.5:
-                example = replace(example, fovea=seen.fovea.point)
-            if example.outline is None:
-                done += self._outlined(example, seen.disc.point, seen.disc.diameter, within=0.5)
-            else:
-                done.append(example)
-        return [self._completed(example) for example in done]
-
-    def _outlined(
-        self, example: Example, center: complex, diameter: float, within: float
-    ) -> list[Example]:
-        """Return the example with a found outline, if that is sure and near the center."""
-        found = passes.outline_disc(self.first_outliner, example.picture, center, diameter)
-        if (
-            not found
-            or found.certainty < _SURE
-            or abs(found.circle[0] - center) > within * diameter
-        ):
-            return []
-        return [replace(example, outline=found.mask(example.picture), disc=None, diameter=None)]
+    def _tracer(self) -> UNet:
+        return self.network("tracer", 1)
 
     def _completed(self, example: Example) -> Example:
         """Add the vessels and the side. The sets that give no side are centered on the macula."""
-        (disc, diameter), field, picture = example.circle, example.window, example.picture
+        (disc, diameter), window, picture = example.circle, example.window, example.picture
         if example.vessels is None:
-            vessels = passes.trace_vessels(self.tracer, picture, field, 1.7 * diameter)
+            vessels = passes.trace_vessels(self._tracer, picture, window, 1.7 * diameter)
             example = replace(example, vessels=vessels.mask(picture))
         if example.right_eye is None:
-            example = replace(example, right_eye=disc.real > field.center.real)
+            example = replace(example, right_eye=disc.real > window.center.real)
         return example
-
-    def _finding(self, examples: list[Example]) -> Finding:
-        rng = np.random.default_rng(1)
-        others = [no_photograph(rng) for _ in range(self._scaled(700))]
-        return Finding(self._pool(examples, _FINDER_MIX), others)
 
     @cached_property
     def _phantoms(self) -> list[Example]:
@@ -161,31 +144,35 @@ class Recipe:
         kept = [example for example in examples + self._phantoms if not example.held_out]
         return Pool([(mix[name], [e for e in kept if e.source == name]) for name in mix])
 
-    def _trained(self, stage: str, make_lesson: Callable[[], Lesson]) -> UNet:
-        name, path = stage.removeprefix("first-"), self.work / f"{stage}.safetensors"
-        if not path.exists():
-            lesson, steps, losses = make_lesson(), self._scaled(STEPS[stage]), []
-            first = self.work / f"first-{name}.safetensors"
-            network = load_networks(first)[name] if first.exists() else new_network(name, 0)
+    def _train(self, network: UNet, lesson: Lesson, name: str, stage: int) -> None:
+        steps, losses = self._scaled(STEPS[name][stage - 1]), []
 
-            def after(loss: float) -> None:
-                losses.append(loss)
-                if len(losses) % 200 == 0:
-                    mean = np.mean(losses[-200:])
-                    self.reporter.say(f"{stage}: step {len(losses)} of {steps}, loss {mean:.3f}")
+        def after(loss: float) -> None:
+            losses.append(loss)
+            if len(losses) % 200 == 0:
+                mean = np.mean(losses[-200:])
+                self.reporter.say(f"{name}-{stage}: step {len(losses)} of {steps}, loss {mean:.3f}")
 
-            fit(
-                network,
-                lesson,
-                steps,
-                rate=_RATE,
-                seed=int(first.exists()),
-                after=after,
-                fresh=BATCH // 2 if first.exists() else BATCH,
-                bfloat16=self.bfloat16,
-            )
-            save_networks({name: network}, path)
-        return load_networks(path)[name]
+        fit(
+            network,
+            lesson,
+            steps,
+            rate=_RATES[stage - 1],
+            seed=stage - 1,
+            after=after,
+            fresh=BATCH // 2 if stage > 1 else BATCH,
+            bfloat16=self.bfloat16,
+        )
 
     def _scaled(self, count: int) -> int:
         return max(1, round(count * self.share))
+
+
+def _outlined(
+    outliner: UNet, example: Example, center: complex, diameter: float, within: float
+) -> list[Example]:
+    """Return the example with a found outline, if that is sure and near the center."""
+    found = passes.outline_disc(outliner, example.picture, center, diameter)
+    if not found or found.certainty < _SURE or abs(found.circle[0] - center) > within * diameter:
+        return []
+    return [replace(example, outline=found.mask(example.picture), disc=None, diameter=None)]
