@@ -13,9 +13,9 @@ from foveal.errors import FovealError
 from foveal.segmentation import find
 from foveal.segmentation.anatomy import BSCAN_STRUCTURES, PHOTOGRAPH_STRUCTURES
 from foveal.segmentation.find import find_anatomy
-from foveal.segmentation.network import SHIPPED, load_networks
+from foveal.segmentation.network import DESIGNS, SHIPPED, load_networks, shipped_networks
 from foveal.segmentation.train.sets import read_mask, read_picture
-from foveal.segmentation.views import dice, moments
+from foveal.segmentation.views import Window, dice, is_one_field, moments
 
 
 def phantom(seed=11, eye="right"):
@@ -118,6 +118,38 @@ def test_nothing_is_marked_where_no_retina_shows(picture):
     found = find_anatomy(picture.astype(np.uint8))
     assert (found.masks, found.fovea, found.eye) == ({}, None, None)
     assert set(found.declined) == set(PHOTOGRAPH_STRUCTURES)
+
+
+@pytest.mark.parametrize("layout", ["side by side", "one above the other", "four", "stereo crops"])
+def test_several_photographs_in_one_picture_are_declined(drawn, layout):
+    right, left = drawn.image, phantom(12, "left").image
+    center, diameter = moments(drawn.masks["disc"] > 127)
+    crop = Window.square(center, 2.2 * diameter).cut(right, (128, 128))
+    picture = {
+        "side by side": np.hstack([right, left]),
+        "one above the other": np.vstack([right, left]),
+        "four": np.tile(np.hstack([right, left]), (2, 1, 1)),
+        "stereo crops": np.hstack([crop, crop]),
+    }[layout]
+    found = find_anatomy(picture)
+    assert (found.masks, found.eye, found.declined["disc"]) == ({}, None, find.SEVERAL)
+
+
+def test_one_disc_in_the_middle_of_a_long_picture_is_not_taken_for_two(drawn):
+    center, diameter = moments(drawn.masks["disc"] > 127)
+    window = Window.square(center, 3 * diameter)
+    strip = window.cut(drawn.image, (150, 150))[30:-30]
+    assert not is_one_field(strip)
+    found, _ = moments(find_anatomy(strip, ["disc"]).masks["disc"])
+    assert abs(found - complex(75, 45)) < 5
+
+
+@pytest.mark.parametrize("name", ["finder", "outliner", "tracer"])
+def test_freezing_a_network_changes_none_of_its_maps(name):
+    trained = load_networks(SHIPPED)[name]
+    shape = 2, 64, 64, DESIGNS[name].inputs
+    views = np.random.default_rng(0).standard_normal(shape, np.float32)
+    assert shipped_networks()[name].maps(views) == pytest.approx(trained.maps(views), abs=1e-3)
 
 
 def test_a_picture_that_is_not_rgb_bytes_is_refused(drawn):

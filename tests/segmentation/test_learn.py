@@ -47,7 +47,7 @@ def test_a_cup_is_learned_in_the_disc_and_marked_in_a_larger_picture(drawn, cup)
 
 
 def test_learning_leaves_the_shipped_weights_alone(cup):
-    stored = load_networks(SHIPPED)["outliner"].state_dict()
+    stored = load_networks(SHIPPED)["outliner"].freeze().state_dict()
     used = shipped_networks()["outliner"].state_dict()
     assert all(values.equal(used[name]) for name, values in stored.items())
 

@@ -12,7 +12,7 @@ from foveal.segmentation.bscan import mark_bscan
 from foveal.segmentation.kinds import BScan, looks_like_bscan
 from foveal.segmentation.network import shipped_networks
 from foveal.segmentation.passes import Marked, Overview, Spot
-from foveal.segmentation.views import Window
+from foveal.segmentation.views import Window, is_one_field
 from foveal.stats.arrays import Array
 
 VERSION = 3  # Raise it when the weights or the rules change, so that stored masks are made again.
@@ -23,10 +23,12 @@ _LEAST_CHANCE = 0.5  # that the disc or the fovea is at its likeliest place
 _LEAST_OUTLINE = 0.8  # the Dice that the outliner expects of itself
 _LEAST_TRACING = 0.5
 _LEAST_SIDE = 0.8  # the chance of the likelier eye
+_UNDIVIDED = 0.9  # The disc's likeliest place and "out of view" leave little chance for a second.
 
 B_SCAN = "The picture is a B-scan."
 PHOTOGRAPH = "The picture is a fundus photograph."
 NO_RETINA = "The picture is not recognized as a fundus photograph or a B-scan."
+SEVERAL = "The picture shows more than one disc. Save each photograph in a file of its own."
 TOO_SMALL = f"The picture is under {SMALLEST_SIDE} pixels wide or high."
 TOO_POOR = "The picture is too poor to read: hardly a vessel shows."
 OUT_OF_VIEW = "The {} is out of view."
@@ -49,10 +51,32 @@ def find_anatomy(picture: Array, structures: Collection[str] | None = None) -> A
     if (likeness := looks_like_bscan(picture)) is not BScan.SURELY:
         seen = passes.survey(shipped_networks()["finder"], picture)
         if seen.photograph >= 0.5:
+            if _shows_two_discs(picture, seen):
+                return Anatomy(kind="other", declined=dict.fromkeys(wanted, SEVERAL))
             return Photograph(picture, seen).anatomy(wanted)
     if likeness is BScan.NO:
         return Anatomy(kind="other", declined=dict.fromkeys(wanted, NO_RETINA))
     return _bscan(picture, (*wanted, *BSCAN_STRUCTURES) if structures is None else wanted)
+
+
+def _shows_two_discs(picture: Array, seen: Overview) -> bool:
+    """Tell both eyes, or a stereo pair, in one picture: each half alone has a disc to mark."""
+    if seen.disc.chance + seen.disc.absent > _UNDIVIDED and is_one_field(picture):
+        return False
+    y, x = (length // 2 for length in picture.shape[:2])
+    halves = (picture[:, :x], picture[:, x:], x), (picture[:y], picture[y:], 1j * y)
+    for first, second, offset in halves:
+        if (one := _disc_in(first)) and (other := _disc_in(second)):
+            (here, diameter), (there, _) = one.circle, other.circle
+            if abs(there + offset - here) > 1.2 * diameter:  # and not one disc that is cut in two
+                return True
+    return False
+
+
+def _disc_in(part: Array) -> Marked | None:
+    seen = passes.survey(shipped_networks()["finder"], part)
+    disc = Photograph(part, seen).disc if seen.photograph >= 0.5 else None
+    return disc if isinstance(disc, Marked) else None
 
 
 def _bscan(picture: Array, wanted: Collection[str]) -> Anatomy:

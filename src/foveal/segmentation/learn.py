@@ -1,6 +1,5 @@
 """Learn a new structure from the pictures that have its mask, and mark it in others."""
 
-import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -12,7 +11,7 @@ from foveal.errors import FovealError
 from foveal.segmentation import passes
 from foveal.segmentation.anatomy import Anatomy
 from foveal.segmentation.find import find_anatomy
-from foveal.segmentation.network import UNet, shipped_networks
+from foveal.segmentation.network import SHIPPED, UNet, load_networks
 from foveal.segmentation.train.learning import BROAD, FINE, IN_DISC, Learning, Scope
 from foveal.segmentation.train.loop import fit
 from foveal.segmentation.views import Window, dice, moments, resize
@@ -161,10 +160,10 @@ def learn_structure(
     steps, networks = max(1, round(scope.steps * effort)), []
     shares = iter(np.arange(1, FOLDS * steps + 1) / (FOLDS * steps))
     for fold in range(FOLDS):
-        network = copy.deepcopy(shipped_networks()[scope.network])
+        network = load_networks(SHIPPED)[scope.network]
         lesson = Learning([example for its, example in examples if its != fold], scope)
         fit(network, lesson, steps, rate=_RATE, seed=fold, after=lambda _: progress(next(shares)))
-        networks.append(network)
+        networks.append(network.freeze())
     scores = [_score(replace(learned, networks=[networks[folds[r.patient]]]), r) for r in kept]
     mean = pd.Series(scores).groupby([row.patient for row in kept]).mean().mean()
     return replace(learned, networks=networks, dice=tuple(scores), mean_dice=float(mean))

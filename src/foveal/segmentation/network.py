@@ -13,6 +13,7 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from foveal.errors import FovealError
 from foveal.stats.arrays import Array
@@ -24,6 +25,7 @@ FINDER_SIDE = 192
 OUTLINER_SIDE = 128
 OUTLINER_DIAMETERS = 2.7  # the side of the outliner's window
 TRACER_DIAMETER = 110  # of the disc, in the pixels that the tracer sees
+_CACHED_PIXELS = 150_000  # A larger batch is slower, as it outgrows the processor's cache.
 
 
 class Finds(IntEnum):
@@ -76,13 +78,22 @@ class UNet(nn.Module):
             values = layer(values)
             levels.append(values)
         for narrow, layer, level in zip(self.narrow, self.up, levels[-2::-1], strict=False):
-            values = layer(level + functional.interpolate(narrow(values), level.shape[2:]))
+            values = layer(functional.interpolate(narrow(values), level.shape[2:]).add_(level))
         return functional.pixel_shuffle(self.head(values), 2)
 
     def maps(self, views: Sequence[Array]) -> Array:
         """Return (views, outputs, height, width) for features of (height, width, channels)."""
+        at_once = max(1, _CACHED_PIXELS // views[0][..., 0].size)
+        batches = (views[start : start + at_once] for start in range(0, len(views), at_once))
         with torch.no_grad(), torch.autocast("cpu", enabled=False):
-            return self(as_batch(views)).contiguous().numpy()
+            return np.concatenate([self(as_batch(batch)).contiguous().numpy() for batch in batches])
+
+    def freeze(self) -> "UNet":
+        """Fold each normalization into its convolution, which is quicker but ends training."""
+        for layer in list(self.modules()):
+            if isinstance(layer, nn.Sequential) and isinstance(layer[1], nn.BatchNorm2d):
+                layer[0], layer[1] = fuse_conv_bn_eval(layer[0], layer[1]), nn.Identity()
+        return self
 
 
 def _layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Module:
@@ -116,7 +127,7 @@ def save_networks(networks: Mapping[str, UNet], path: Path) -> None:
 
 @cache
 def shipped_networks() -> Mapping[str, UNet]:
-    return load_networks(SHIPPED)
+    return {name: network.freeze() for name, network in load_networks(SHIPPED).items()}
 
 
 def load_networks(path: Path) -> dict[str, UNet]:

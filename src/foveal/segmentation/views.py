@@ -14,6 +14,7 @@ from foveal.stats.arrays import Array
 
 _FIELD_SIDE = 128
 _SMALLEST_FIELD = 0.25  # A lit region under this share of a side is a reflex in a dark picture.
+_LONGEST = 1.45  # A field with its top and bottom cut off is less than this much wider than high.
 _OVERSAMPLING = 3  # Samples for each pixel, along each axis. More would only cost time.
 
 
@@ -116,6 +117,16 @@ class Window:
 
 def _lit(picture: Array) -> Array:
     return field_of_view(resize(picture, (_FIELD_SIDE, _FIELD_SIDE))).astype(np.uint8)
+
+
+def is_one_field(picture: Array) -> bool:
+    """Tell if what is lit has the outline of one photograph: in one piece, convex and not long."""
+    small = resize(picture, (_FIELD_SIDE, _FIELD_SIDE))
+    field, brightness = field_of_view(small), cv2.medianBlur(small.max(axis=2), 3)
+    _, _, across, down = cv2.boundingRect(field.astype(np.uint8))
+    sides = across * picture.shape[1], down * picture.shape[0]
+    lit = brightness > 0.25 * np.median(brightness[field])
+    return bool(max(sides) < _LONGEST * min(sides) and (lit != field).sum() < 0.03 * field.sum())
 
 
 def resize(values: Array, shape: tuple[int, int]) -> Array:
