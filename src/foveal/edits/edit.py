@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar, cast
 
-import cv2
 import numpy as np
 
 from foveal.data.patches import Changed
@@ -101,11 +100,6 @@ class Edit(ABC):
             raise Unfit("The edit does not fit it.")
         yield Version(self.name, self.amount), self.apply(picture)
 
-    @property
-    def sham_amounts(self) -> tuple[float, ...]:
-        """Return the amounts at which an edit of an original has shams."""
-        return ()
-
 
 class Scores(NamedTuple):
     """The model's score for a picture as it is, edited, and on average with the edit's shams."""
@@ -140,29 +134,3 @@ def score_once(pictures: Sequence[Array], score: Callable[[Array], Array]) -> Ar
     floats = np.stack(pictures, dtype=np.float32)
     order = [places.setdefault(pixels.tobytes(), len(places)) for pixels in floats]
     return score(floats[np.unique(order, return_index=True)[1]])[order]
-
-
-def prepared_versions(
-    edit: Edit,
-    versions: Mapping[Version, Changed],
-    prepare: Callable[[Changed], Array],
-    own: Array,
-    valid: Array,
-) -> dict[Version, Array]:
-    """Return an original's versions as the model sees them, with the sham of mean color.
-
-    That sham is made from the model's own picture, `own`, because it is often under one gray
-    level, which the bytes of an original cannot hold.
-    """
-    pictures = {version: prepare(changed) for version, changed in versions.items()}
-    for amount in edit.sham_amounts:
-        colored = _with_mean_of(pictures[Version(edit.name, amount)], own, valid)
-        pictures[Version(edit.name, amount, MEAN_COLOR)] = colored
-    return pictures
-
-
-def _with_mean_of(edited: Array, own: Array, valid: Array) -> Array:
-    """Spread the edit's change in each color evenly over the valid area."""
-    area = (valid if valid.any() else ~valid).astype(np.float32)
-    change = np.subtract(cv2.sumElems(edited), cv2.sumElems(own))[:3] / area.sum()
-    return (own + area[..., None] * change.astype(np.float32)).clip(0, 255)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -13,8 +13,10 @@ from PIL import Image
 from foveal.data.decoded import Decoded
 from foveal.data.patches import Preparer, whole
 from foveal.data.preprocessing import Preprocessing
-from foveal.edits.edit import UNTOUCHED, Edit, Picture, Unfit, Version, prepared_versions
+from foveal.edits.edit import UNTOUCHED, Edit, Picture, Unfit, Version
 from foveal.edits.original import original_picture
+from foveal.edits.signs.common_shams import CommonShams
+from foveal.edits.signs.sign import Sign
 from foveal.segmentation.names import standard_name
 from foveal.stats.arrays import Array
 from foveal.store.display import for_display
@@ -72,25 +74,26 @@ class Original:
         """
         pixels = np.asarray(self.files.image(self.steps))
         seen = self.prepared.masks.positions.get(self.row, {})
-        readers = {
-            standard_name(name): partial(self._mask, parts, pixels.shape[:2])
-            for name, parts in self.structures.items()
-            if name in seen
-        }
+        parts: dict[str, list[str]] = {}
+        for name in (one for one in self.structures if one in seen):
+            parts.setdefault(standard_name(name), []).extend(self.structures[name])
+        readers = {name: partial(self._mask, own, pixels.shape[:2]) for name, own in parts.items()}
         return original_picture(self.row, pixels, _OnDemand(readers), self.seed)
 
     def drawn(self, picture: Picture, edits: Sequence[Edit], *, show: bool = False) -> Drawn:
         stored, image = self.prepared.stored, self.files.image(self.steps)
         own, valid = stored.pictures[self.row], stored.valid[self.row]
         preparer = Preparer(image, picture.pixels, self.steps, stored.geometry(self.row))
-        drawn = Drawn(self.row, {UNTOUCHED: own})
+        drawn, common = Drawn(self.row, {UNTOUCHED: own}), cache(lambda: CommonShams(own, valid))
         for edit in (one for one in edits if one.kind in (picture.kind, "")):
             try:
                 versions = dict(edit.versions(picture))
             except Unfit as reason:
                 drawn.left_out[edit.name] = str(reason)
                 continue
-            drawn.pictures |= prepared_versions(edit, versions, preparer.picture, own, valid)
+            drawn.pictures |= {name: preparer.picture(one) for name, one in versions.items()}
+            if isinstance(edit, Sign):
+                drawn.pictures |= dict(common().of(edit, drawn.pictures))
             for version in (one for one in versions if show and not one.sham):
                 changed = whole(picture.pixels, versions[version])
                 drawn.shown[version] = for_display(Image.fromarray(changed))

@@ -15,6 +15,9 @@ _SPELLINGS = {
     "retina": r"(total|whole)?retina",
     "vitreous": r"vitreous(body|humou?r)?",
     "choroid": r"choroid(ea)?",
+    "hemorrhages": r"(retinal)?ha?emorrhages?",
+    "exudates": r"(hard)?exudates?",
+    "fluid": r"(intraretinal)?(fluid|cysts?)|irf",
 }
 
 

@@ -13,7 +13,7 @@ class Sign(Edit):
     """A sign of disease, drawn into the original picture before the model's preprocessing.
 
     Give it a `name` and write `draw`. Every sign is compared with the same change in the picture's
-    mean color, and with whatever `draw_shams` returns.
+    mean color, with as much more or less edge, and with whatever `draw_shams` returns.
 
     Example:
         class PaleDisc(Sign):
@@ -65,4 +65,5 @@ class Sign(Edit):
 
     @property
     def sham_amounts(self) -> tuple[float, ...]:
+        """Return the least and the most amount, unless it is 0."""
         return tuple(filter(None, (self.amounts[0], self.amounts[-1])))
