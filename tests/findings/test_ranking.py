@@ -104,10 +104,11 @@ def test_anatomy_is_answered_by_the_recommended_method_and_occlusion(changes, fa
 @pytest.mark.parametrize(
     ("auroc", "accuracy", "anatomy"),
     [
-        ((0.51, 0.9), "yes", "yes"),
+        ((0.71, 0.9), "yes", "yes"),
+        ((0.51, 0.9), "unclear", "yes"),
         ((0.45, 0.9), "unclear", "not-tested"),
         ((0.45, 0.55), "no", "not-tested"),
-        ((0.1, 0.3), "no", "yes"),
+        ((0.1, 0.3), "no", "not-tested"),
         ((np.nan, np.nan), "not-tested", "yes"),
     ],
 )
@@ -117,7 +118,7 @@ def test_a_model_at_chance_gets_no_finding_about_anatomy(auroc, accuracy, anatom
     if accuracy == "not-tested":
         assert "accuracy was not measured" in found.details[2]
     else:
-        assert "always answering 'sick' would give 69%" in found.sentence[0]
+        assert "always answering 'sick' would give 69%" in found.details[0]
 
 
 def test_a_structure_whose_hiding_raises_the_answer_is_needed():

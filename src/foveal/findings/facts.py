@@ -10,6 +10,8 @@ from foveal.evidence.base import LEFT_OUT
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.label_words import Words, words_for
 from foveal.evidence.stored import StoredStudy
+from foveal.findings.chance import Chance
+from foveal.findings.scores import Scores
 from foveal.store.tables import Table
 from foveal.tasks import Task
 
@@ -48,6 +50,15 @@ class Facts:
     @cached_property
     def task(self) -> Task:
         return self.study.task(self.model)
+
+    @cached_property
+    def scores(self) -> Scores:
+        return Scores(self.study, self.model, self.dataset)
+
+    @cached_property
+    def chance(self) -> Chance:
+        """Return whether the model beats chance, which is all that the other questions need."""
+        return Chance(self.scores)
 
     @property
     def valid_area(self) -> str:

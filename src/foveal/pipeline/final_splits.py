@@ -3,7 +3,8 @@
 A model takes the first of these that divides no patient and no duplicates: the folds of the
 folder's earlier run, the folds that were planned, and folds drawn with the duplicates joined.
 Images whose headers name one patient are joined in the same way. Where no draw can keep them
-together, as across the data's own splits, the test image is left out.
+together, as across the data's own splits, the test image is left out. All that is joined counts as
+one patient from here on.
 """
 
 from collections.abc import Iterator
@@ -124,7 +125,19 @@ def _settled(
         )
         if len(apart := apart[np.isin(apart, tested).any(axis=1)]):
             warnings.append(_header_warning(images, apart))
-    return replace(plan, split_facts=facts), warnings
+    counted_as = _one_id_each(images, groups)
+    if joined := images.patient.nunique() - counted_as.nunique():
+        facts["copies"] = (
+            f"{joined} patient(s) were counted as another one, with whom they share a picture or "
+            "the id in its header."
+        )
+    images = images.assign(patient=counted_as, given_patient=images.patient)
+    return replace(plan, images=images, split_facts=facts), warnings
+
+
+def _one_id_each(images: pd.DataFrame, groups: pd.Series) -> pd.Series:
+    """Give the images of a group their first one's patient, so that copies add no certainty."""
+    return images.patient.groupby([groups, fixed_parts(images, listed=False)]).transform("first")
 
 
 def _require_tests(drawn: Plan, plan: Plan) -> None:

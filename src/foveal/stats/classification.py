@@ -13,7 +13,10 @@ def ratio(top: Array, bottom: Array) -> Array:
 
 
 def ranking_metrics(truth: Array, score: Array, weights: Array) -> dict[str, Array]:
-    """Return the area under the ROC curve, and average precision as that under the PR curve."""
+    """Return the area under the ROC curve, and average precision as that under the PR curve.
+
+    The sensitivity is that of the curve's last point with a specificity of 95% or more.
+    """
     order = np.argsort(-score, kind="stable")
     starts = np.flatnonzero(np.r_[True, np.diff(score[order]) != 0])
     ranked = weights[:, order]
@@ -22,9 +25,11 @@ def ranking_metrics(truth: Array, score: Array, weights: Array) -> dict[str, Arr
     all_hits, all_alarms = hits.cumsum(axis=1), alarms.cumsum(axis=1)
     positives, negatives = all_hits[:, -1], all_alarms[:, -1]
     precision = all_hits / np.maximum(all_hits + all_alarms, 1e-12)
+    found = np.where(20 * all_alarms <= negatives[:, None], all_hits, 0).max(axis=1)
     return {
         "auroc": ratio((alarms * (all_hits - hits / 2)).sum(axis=1), positives * negatives),
         "auprc": ratio((hits * precision).sum(axis=1), positives * (negatives > 0)),
+        "sensitivity_at_95_specificity": ratio(found, positives * (negatives > 0)),
     }
 
 

@@ -52,7 +52,9 @@ def test_the_table_equals_scikit_learn():
         ("b", "npv"): metrics.precision_score(y != "b", called != "b"),
     }
     assert table.value[list(expected)].tolist() == pytest.approx(list(expected.values()))
-    assert ((table.low <= table.value) & (table.value <= table.high)).all()
+    assert (
+        ((table.low <= table.value) & (table.value <= table.high)).sum() == table.low.count() > 20
+    )
 
 
 def test_probabilities_that_round_to_1_keep_the_order_of_their_logits():

@@ -25,8 +25,8 @@ _ONE_PERSON = (
     'those data sets, or "per-site" if one table lists them.'
 )
 _SEVERAL_IDS = (
-    "Foveal keeps them together in the folds that it draws, or else does not test them. But they "
-    "count as several patients, so intervals are too narrow. Give each person one id in the "
+    "Foveal keeps them together in the folds that it draws, or else does not test them. It counts "
+    "them as one patient, unless too many share an id. Give each person one id in the "
     "manifests, or set own_patient_ids = true for a data set whose ids mean other people."
 )
 
@@ -52,9 +52,10 @@ def copies_table(cohort: Cohort, survey: Survey) -> pd.DataFrame:
 
 def copy_notes(copies: pd.DataFrame) -> Iterator[Note]:
     remedies = {
-        "exact": "Exact copies stay together in the folds that Foveal draws, but each is counted.",
-        "near": "Foveal keeps them together in the folds that it draws, or else does not "
-        "test them. If they show one eye, remove one or give both one patient id.",
+        "exact": "Exact copies stay together in the folds that Foveal draws. They count as one "
+        "patient, but as several images.",
+        "near": "Foveal counts them as one patient, and keeps them together in the folds that it "
+        "draws, or else does not test them. If they show one eye, remove one.",
     }
     for (kind, across), pairs in copies.groupby(["kind", "across"]):
         names = [f"{private(p.image_b)} (of {private(p.image_a)})" for p in pairs.itertuples()]

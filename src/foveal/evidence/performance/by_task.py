@@ -14,12 +14,13 @@ from foveal.stats.regression import METRICS, regression_metrics
 from foveal.tasks import Classes, Multilabel, Ordinal, Regression, Task
 from foveal.tasks.labels import ALL_CLASSES
 
-PER_QUESTION = ("auroc", "auprc", "sensitivity", "specificity", "ppv", "npv")
+_USUAL = "auroc", "auprc", "sensitivity", "specificity", "ppv", "npv"
+PER_QUESTION = (*_USUAL, "sensitivity_at_95_specificity")
 #: The metrics over all outputs that the report shows. The first says if a model beats chance.
 MAIN_METRICS = {
     Classes.kind: ("auroc", "auprc", "accuracy", "balanced_accuracy", "brier"),
     Ordinal.kind: ("kappa_quadratic", "mae", "accuracy", "auroc"),
-    Multilabel.kind: PER_QUESTION,
+    Multilabel.kind: _USUAL,
     Regression.kind: ("correlation", "mae", "mae_guessing", "mae_gain", "r2", "bias"),
 }
 #: From the rows' weights, as (draws, rows), to the metrics, as (draws, metrics).
@@ -30,9 +31,14 @@ _Values = dict[str, Array]
 
 def metric_names(task: Task) -> list[tuple[str, str]]:
     """List each metric after its question, or after "all", in the order of `measure_of`."""
-    overall = METRICS if isinstance(task, Regression) else MAIN_METRICS[task.kind]
     each = [(question, metric) for question in task.questions for metric in PER_QUESTION]
-    return [(ALL_CLASSES, metric) for metric in overall] + each
+    return [(ALL_CLASSES, metric) for metric in _overall(task)] + each
+
+
+def _overall(task: Task) -> tuple[str, ...]:
+    if isinstance(task, Regression):
+        return METRICS
+    return tuple(dict.fromkeys([*MAIN_METRICS[task.kind], "balanced_accuracy"]))
 
 
 def measure_of(
@@ -121,6 +127,7 @@ def _of_questions(task: Task, predictions: pd.DataFrame) -> Callable[[Array], li
 def _means(each: list[_Values], counted: Array) -> _Values:
     """Average the counted questions. A draw that has lost one of them has no means."""
     values = {m: np.array([found[m] for found in each])[counted] for m in PER_QUESTION}
+    values["balanced_accuracy"] = (values["sensitivity"] + values["specificity"]) / 2
     lost = np.isnan(values["auroc"]).any(axis=0)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         return {m: np.where(lost, np.nan, np.nanmean(v, axis=0)) for m, v in values.items()}
@@ -128,6 +135,4 @@ def _means(each: list[_Values], counted: Array) -> _Values:
 
 def _columns(task: Task, overall: _Values, each: list[_Values]) -> Array:
     of_questions = [found[metric] for found in each for metric in PER_QUESTION]
-    return np.column_stack(
-        [*(overall[metric] for metric in MAIN_METRICS[task.kind]), *of_questions]
-    )
+    return np.column_stack([*(overall[metric] for metric in _overall(task)), *of_questions])

@@ -41,7 +41,7 @@ from foveal.store.tables import Tables, with_key_columns
 
 
 class Performance(Evidence):
-    name, title, needs, version = "classification", "Metrics", (NETWORK, LABELS), 2
+    name, title, needs, version = "classification", "Metrics", (NETWORK, LABELS), 3
     question, purpose = "accuracy", "Every metric, with its interval."
     tables = (
         *(CLASSIFICATION, CLASSIFICATION_FOLDS, CLASSIFICATION_REFIT),

@@ -8,10 +8,11 @@ import pandas as pd
 from scipy import stats
 
 from foveal.evidence.performance.by_task import PER_QUESTION, Measure, measure_of, metric_names
+from foveal.evidence.performance.doubt import patients_behind, with_intervals
 from foveal.evidence.performance.questions import averaged_questions, rare_questions
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
-from foveal.store.columns import number, share, text, with_interval
+from foveal.store.columns import integer, number, optional, share, text, with_interval
 from foveal.store.common_columns import DATASET, FOLD, MODEL
 from foveal.store.tables import Table
 from foveal.tasks import Multilabel, Task
@@ -21,6 +22,7 @@ METRIC_NAMES = {
     **{name: name.upper() for name in ("auroc", "auprc", "ppv", "npv", "rmse")},
     **{name: name.capitalize() for name in ("accuracy", "sensitivity", "specificity")},
     "balanced_accuracy": "Balanced accuracy",
+    "sensitivity_at_95_specificity": "Sensitivity at 95% specificity",
     "brier": "Brier score",
     "kappa_quadratic": "Quadratic kappa",
     "correlation": "Correlation",
@@ -39,6 +41,7 @@ _METRIC = (
     *(CLASS, text("metric", "Such as `auroc`")),
     *with_interval(number("value", "the metric's", "The metric")),
     number("se", "the metric's", "Its bootstrap standard error"),
+    *optional(integer("n_patients", "patients", "Those it rests on, such as those with the class")),
 )
 _POOLED = (
     *(MODEL, DATASET, *_METRIC, share("fold_mean", "The mean over folds, as the papers report it")),
@@ -92,9 +95,11 @@ def metrics_table(
     Every round sees the same resampled patients, so testing an image with six models does not
     narrow the interval.
     """
+    averaged = averaged_questions(task, predictions) if averaged is None else averaged
     measure = over_rounds(predictions, task, averaged)
     estimate = bootstrap(measure, predictions.patient.to_numpy(str), draws=draws, seed=seed)
     table = pd.DataFrame(metric_names(task), columns=["class", "metric"]).assign(**vars(estimate))
+    table = with_intervals(table.assign(n_patients=patients_behind(task, predictions, averaged)))
     rare = rare_questions(task, predictions)
     if isinstance(task, Multilabel) and len(rare) == len(task.questions):
         rare.append(ALL_CLASSES)

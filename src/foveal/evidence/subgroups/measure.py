@@ -9,6 +9,7 @@ from scipy import stats
 
 from foveal.data.cohort.subgroups import UNKNOWN
 from foveal.evidence.performance.by_task import MAIN_METRICS, metric_names
+from foveal.evidence.performance.doubt import intervals, patients_behind
 from foveal.evidence.performance.metrics import over_rounds
 from foveal.evidence.performance.questions import averaged_questions, smaller_side
 from foveal.stats.arrays import Array
@@ -37,6 +38,8 @@ class Group:
         own = predictions[inside]
         self.name, self.n, self.n_patients = name, own.index.nunique(), own.patient.nunique()
         self._inside, self._measure = inside, over_rounds(own, task, averaged)
+        #: The patients that each metric rests on.
+        self.behind = patients_behind(task, own, averaged)
         asked = (task.positive,) if task.positive else task.questions
         counts = {question: smaller_side(task, own, question) for question in asked}
         #: The questions that it can be compared on, each with the patients on its smaller side.
@@ -79,7 +82,10 @@ def subgroup_tables(
         {"group": g.name, "n": g.n, "n_patients": g.n_patients, "small": g.is_small, "metric": m}
         for g in groups
         for _, m in shown
-    ).join(found.drop(columns="se"))
+    ).join(found)
+    behind = np.array([group.behind[place[name]] for group in groups for name in shown], float)
+    low, high = intervals(metrics.metric, metrics.value.to_numpy(), metrics.se.to_numpy(), behind)
+    metrics = metrics.assign(low=low, high=high).drop(columns="se")
     return metrics, _differences(tests, found[len(metrics) :])
 
 
@@ -104,8 +110,9 @@ def _differences(tests: list[_Test], found: pd.DataFrame) -> pd.DataFrame:
             min(g.comparable.get(question, g.n_patients) for g in (a, b) for question in questions)
             - 1
         )
-        error = max(gap.se, 1e-9)  # two groups without a mistake have no spread
-        half = stats.t.ppf(0.975, df) * gap.se
+        # Two groups without a mistake have no spread, but one more patient might bring one.
+        error = max(gap.se, 1e-9 if metric == "mae" else 1 / (df + 2) / len(questions))
+        half = stats.t.ppf(0.975, df) * error
         rows.append(
             {"group_a": a.name, "group_b": b.name, "metric": metric, "over": ";".join(questions)}
             | {"value_a": of_a.value, "value_b": of_b.value, "difference": gap.value}

@@ -1,118 +1,194 @@
-"""Is the model accurate?"""
+"""Is the model accurate enough? It is judged against requirements, and not against chance."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 
 import pandas as pd
 
-from foveal.evidence.performance.by_task import MAIN_METRICS
 from foveal.evidence.performance.curves import CONFUSION
-from foveal.evidence.performance.metrics import CLASSIFICATION, METRIC_NAMES
 from foveal.evidence.stored import EVALUATIONS, is_trained_elsewhere
 from foveal.evidence.subgroups.evidence import SUBGROUP_TESTS
+from foveal.findings.mixed_up import likely_order
 from foveal.findings.questions.base import ModelQuestion
+from foveal.findings.requirements import Judged, judge, with_defaults
+from foveal.findings.scores import Score, Scores
 from foveal.report.bars import Bar, Bars
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule
-from foveal.report.wording import estimate
+from foveal.stats.intervals import difference
 from foveal.stats.significance import ALPHA
+from foveal.tasks import Classes, Multilabel
 from foveal.tasks.multilabel import FEWEST_PATIENTS
 
-_MAIN = {"auroc": "AUROC", "kappa_quadratic": "quadratic kappa", "correlation": "correlation"}
-#: A gain over guessing the mean that is clearly under this is called small.
-_SMALL_GAIN = 0.25
-
-#: For each metric that decides: its value for guessing, and that under which a model is of no use.
-_CHANCE = {"auroc": 0.5, "kappa_quadratic": 0, "correlation": 0}
-_USELESS = {"auroc": 0.6, "kappa_quadratic": 0.2, "correlation": 0.2}
+#: The metrics that no threshold and no scale changes.
+_OF_RANKING = "auroc", "auprc", "sensitivity_at_95_specificity", "correlation", "brier"
+#: From this AUROC on, the model's ranking is called good.
+_GOOD_RANKING = 0.7
 
 
 class Accuracy(ModelQuestion):
     name, title = "accuracy", "Is it accurate?"
 
     def rules(self) -> list[Rule]:
+        scores, chance = self.scores, self.facts.chance
         return [
-            Rule("no-model", NOT_TESTED, lambda: self.scores.empty and self.facts.has_given_maps),
-            Rule("no-labels", NOT_TESTED, lambda: self.scores.empty),
-            Rule("one-class", NOT_TESTED, lambda: pd.isna(self.main.value)),
-            Rule("no-interval", UNCLEAR, lambda: pd.isna(self.main.low)),
-            Rule("above-chance", YES, lambda: self.main.low > self.chance and self.beats_the_mean),
-            Rule("no-smaller-error", UNCLEAR, lambda: self.main.low > self.chance),
-            Rule("below-chance", NO, lambda: self.main.high < self.chance),
-            Rule("at-chance", NO, lambda: self.main.high < _USELESS[self.main.metric]),
-            Rule("near-chance", UNCLEAR),
+            Rule("no-model", NOT_TESTED, lambda: scores.is_empty and self.facts.has_given_maps),
+            Rule("no-labels", NOT_TESTED, lambda: scores.is_empty),
+            Rule("same-label", NOT_TESTED, lambda: not (scores.main or self.shown)),
+            Rule("too-few", UNCLEAR, lambda: scores.are_too_few),
+            Rule("swapped", NO, lambda: self.likely_order),
+            Rule("below-chance", NO, lambda: chance.is_worse),
+            Rule("at-chance", NO, lambda: chance.is_useless),
+            Rule("wrong-threshold", NO, lambda: self.failed and self.ranks_well),
+            Rule("falls-short", NO, lambda: self.failed),
+            Rule("misses-the-class", NO, lambda: self.misses_its_one_class),
+            Rule("one-class", UNCLEAR, lambda: not scores.main),
+            Rule("unmeasured", UNCLEAR, lambda: self.unmeasured),
+            Rule("unsettled", UNCLEAR, lambda: self.unsettled),
+            # Always answering the median has a smaller error than guessing the mean.
+            Rule("near-chance", UNCLEAR, lambda: chance.is_unbeaten),
+            Rule("meets", YES),
         ]
 
     def details(self) -> Iterator[str]:
-        yield self.say("hint")
-        is_far_off = self.rule.answer != NOT_TESTED and (self._overall("mae_gain").low <= 0).any()
+        if self.rule.answer == NOT_TESTED:
+            return
+        for one in self.judged if self.scores.main else self.failed:
+            yield self.say("requirement", one=one)
+        yield self.say("baseline")
+        yield from self.external_sentences
+        is_far_off = self.scores.of("mae_gain").low <= 0
         if is_far_off and is_trained_elsewhere(self.facts.settings):
             yield self.say("may_be_standardized")
-        each = self.findings
-        yield self.say("weak_findings", names=each["class"][each.low <= 0.5])
-        yield self.say(
-            "rare_findings", names=each["class"][each.low.isna()], fewest=FEWEST_PATIENTS
-        )
-        if 0 < each.low.isna().sum() < len(each):
-            yield self.say("mean_without_rare")
+        each = self.scores.each("auroc") if isinstance(self.facts.task, Multilabel) else []
+        yield self.say("weak_findings", names=[one.target for one in each if one.low <= 0.5])
+        if each:
+            usual = {one.target for one in each if not math.isnan(one.low)}
+            rare = [name for name in self.facts.task.questions if name not in usual]
+            yield self.say("rare_findings", names=rare, fewest=FEWEST_PATIENTS, usual=usual)
         clearest = self._subgroup_tests.sort_values("p", kind="stable").drop_duplicates("column")
         for row in clearest[clearest.p_holm < ALPHA].itertuples():
-            metric = _metric_name(row.metric, is_mean=";" in row.over)
+            metric = f"{'mean ' if ';' in row.over else ''}{Score(row.metric).name}"
             yield self.say("groups_differ", row=row, metric=metric)
         yield self.say("groups_alike", columns=clearest.column[clearest.p_holm >= ALPHA])
 
     def bars(self) -> Bars | None:
-        if self.rule.answer == NOT_TESTED:
+        scores = self.scores
+        if self.rule.answer == NOT_TESTED or not (self.shown or scores.error):
             return None
-        if len(self.label_shares):
-            usual = Bar(f"Always '{self.commonest_label}'", self.commonest_share)
-            own = _bar("The model", self.accuracy)
-            return Bars("Right answers", [own, usual], are_shares=True, most=1)
-        if len(self.findings):
-            weakest = self.findings.dropna(subset="value").nsmallest(3, "value")
-            rows = [_bar(row["class"], row) for _, row in weakest.iterrows()]
-            return Bars("AUROC of the weakest findings", rows, most=1)
-        guessing = Bar("Guessing the mean", self.guessing_error.value)
-        return Bars("Mean error", [_bar("The model", self.error), guessing])
+        if not self.shown:
+            guessing = Bar("Guessing the mean", scores.guessing_error.value)
+            return Bars("Mean error", [_bar("The model", scores.error), guessing])
+        weakest = sorted(scores.found, key=lambda score: score.value)
+        rows = [_bar(f"Finds {score.target}", score) for score in weakest[:3]]
+        if len(scores.cleared) == 1:
+            name = scores.cleared[0].target if isinstance(scores.task, Classes) else "the others"
+            rows = [*rows[:2], _bar(f"Clears {name}", scores.cleared[0])]
+        return Bars("Right answers", rows, are_shares=True, most=1)
 
     @property
     def is_at_chance(self) -> bool:
-        return self.rule.name in ("at-chance", "near-chance")
+        return self.facts.chance.is_unbeaten
+
+    @property
+    def scores(self) -> Scores:
+        return self.facts.scores
+
+    @property
+    def shown(self) -> list[Score]:
+        return self.scores.found + self.scores.cleared
+
+    @property
+    def shown_in_full(self) -> list[str]:
+        return [score.in_full for score in self.shown]
+
+    # The requirements
 
     @cached_property
-    def scores(self) -> pd.DataFrame:
-        return self.facts.table(CLASSIFICATION)
+    def judged(self) -> list[Judged]:
+        return _judged(self.scores)
+
+    @property
+    def failed(self) -> list[Judged]:
+        return [one for one in self.judged if one.answer == NO]
+
+    @property
+    def unmeasured(self) -> list[Judged]:
+        return [one for one in self.judged if one.answer == NOT_TESTED]
+
+    @property
+    def first_unmeasured(self) -> Judged:
+        return self.unmeasured[0]
+
+    @property
+    def unsettled(self) -> list[Judged]:
+        return [one for one in self.judged if one.answer == UNCLEAR]
 
     @cached_property
-    def main(self) -> pd.Series:
-        """Return the metric that says whether a model beats chance."""
-        return self._overall(MAIN_METRICS[self.facts.task.kind][0]).iloc[0]
+    def deciding(self) -> Judged:
+        """Return the requirement that the answer hangs on. One "no" settles it, or every "yes"."""
+        if self.failed or not self.unsettled:
+            return (self.failed or self.unmeasured or self.judged)[0]
+        if short := [one for one in self.unsettled if not one.leans_to_yes]:
+            return min(short, key=lambda one: one.patients_needed)
+        return max(self.unsettled, key=lambda one: one.patients_needed)
 
     @property
-    def main_name(self) -> str:
-        return _metric_name(self.main.metric, is_mean=len(self.findings) > 0)
+    def patients_needed(self) -> int:
+        """Return how many patients would settle the answer, or 0 if no likely number would."""
+        needed = self.deciding.patients_needed if self.unsettled else math.inf
+        return int(needed) if math.isfinite(needed) else 0
 
     @property
-    def main_value(self) -> str:
-        return estimate(self.main.value, self.main.low, self.main.high)
+    def all_wanted(self) -> list[str]:
+        return [f"{one.name} of {one.wanted}" for one in self.judged]
+
+    # Why it falls short
+
+    @cached_property
+    def likely_order(self) -> list[str]:
+        task = self.facts.task
+        if not isinstance(task, Classes):
+            return []
+        order = likely_order(self.facts.table(CONFUSION), self.scores)
+        if len(task.outputs) == 2 and self.facts.chance.is_worse:
+            order = list(task.outputs[::-1])
+        return order if order and is_trained_elsewhere(self.facts.settings) else []
 
     @property
-    def chance(self) -> float:
-        return _CHANCE[self.main.metric]
+    def likely_classes(self) -> str:
+        return ", ".join(self.likely_order)
 
     @property
-    def tested(self) -> pd.Series:
-        return self.facts.table(EVALUATIONS).iloc[0]
-
-    # Classes and grades
+    def ranks_well(self) -> bool:
+        """Say whether it ranks the images well, and fails only where it turns scores to answers."""
+        if any(one.score.metric in _OF_RANKING for one in self.failed):
+            return False
+        return self.scores.of("auroc").low > _GOOD_RANKING
 
     @property
-    def accuracy(self) -> pd.Series:
-        return self._overall("accuracy").iloc[0]
+    def follows_the_labels(self) -> bool:
+        """Say whether its numbers follow the labels, and yet are no nearer than their mean."""
+        return self.scores.of("correlation").low > 0 and self.scores.of("mae_gain").value <= 0
+
+    @property
+    def misses_its_one_class(self) -> bool:
+        """Say whether no result on the absent classes could save its balanced accuracy."""
+        if self.scores.main or not isinstance(self.facts.task, Classes):
+            return False
+        absent = len(self.facts.task.outputs) - 1
+        bars = [one.bar for one in self.judged if one.score.metric == "balanced_accuracy"]
+        return any((self.shown[0].high + absent) / (absent + 1) < bar for bar in bars)
+
+    @property
+    def absent(self) -> list[str]:
+        own = self.facts.task.diagnoses if isinstance(self.facts.task, Classes) else ()
+        return [f"'{name}'" for name in own if not self.scores.of("sensitivity", name)]
 
     @cached_property
     def label_shares(self) -> pd.Series:
         counts = self.facts.table(CONFUSION).groupby("label").n.sum()
-        return counts / counts.sum()
+        return counts / counts.sum() if self.scores.accuracy else counts.head(0)
 
     @property
     def commonest_label(self) -> str:
@@ -123,55 +199,44 @@ class Accuracy(ModelQuestion):
         return self.label_shares.max()
 
     @property
-    def right_share(self) -> float:
-        cells = self.facts.table(CONFUSION)
-        return cells.n[cells.label == cells.predicted].sum() / cells.n.sum()
+    def has_mistakes(self) -> bool:
+        both = *self.scores.each("sensitivity"), *self.scores.each("specificity")
+        return not both or any(score.value < 1 for score in both)
 
-    # Several findings
+    # External sets
 
     @cached_property
-    def findings(self) -> pd.DataFrame:
-        """Return the AUROC of each finding. Other kinds of label have none."""
-        rows = self.scores[(self.scores.metric == "auroc") & (self.scores["class"] != "all")]
-        return rows if self.facts.task.kind == "multilabel" else rows.head(0)
+    def external(self) -> list[Scores]:
+        """Return the metrics of the labeled external sets, unless this set is external itself."""
+        study, model = self.facts.study, self.facts.model
+        names = study.table(EVALUATIONS, model=model, role="external").dataset
+        others = [Scores(study, model, name) for name in names]
+        is_external = self.scores.tested.role == "external"
+        return [] if is_external else [other for other in others if not other.is_empty]
+
+    @cached_property
+    def worse_outside(self) -> list[Scores]:
+        """Return the external sets on which the main metric, or one that is shown, is lower."""
+        own = [self.scores.main, self.scores.of("mae_gain"), *self.shown]
+        return [
+            other
+            for other in self.external
+            if not (other.are_too_few or self.scores.are_too_few)
+            and any(
+                difference(other.of(s.metric, s.target).interval, s.interval).high < 0 for s in own
+            )
+        ]
 
     @property
-    def n_findings(self) -> int:
-        return len(self.findings)
+    def first_worse(self) -> Scores:
+        return self.worse_outside[0]
 
     @property
-    def range_of_findings(self) -> str:
-        if len(each := self.findings.dropna(subset="value").sort_values("value")) < 2:
-            return ""
-        low, high = (f"{row.value:.2f} ({row['class']})" for row in (each.iloc[0], each.iloc[-1]))
-        return f"{low} to {high}"
-
-    # A number
-
-    @property
-    def beats_the_mean(self) -> bool:
-        """The median has a smaller error than the mean, so the error alone cannot give a yes."""
-        return all(self._overall("mae_gain").low > 0)
-
-    @property
-    def error(self) -> pd.Series:
-        return self._overall("mae").iloc[0]
-
-    @property
-    def guessing_error(self) -> pd.Series:
-        return self._overall("mae_guessing").iloc[0]
-
-    @property
-    def gain_in_percent(self) -> str:
-        """Return the gain over guessing the mean, or nothing if there is none."""
-        gain = self._overall("mae_gain").iloc[0]
-        if gain.value <= 0:
-            return ""
-        return estimate(100 * gain.value, 100 * gain.low, 100 * gain.high, 1)
-
-    @property
-    def is_gain_small(self) -> bool:
-        return self._overall("mae_gain").high.item() < _SMALL_GAIN
+    def external_sentences(self) -> list[str]:
+        return [
+            self.say("outside", other=other, is_worse=other in self.worse_outside)
+            for other in self.external
+        ]
 
     # Subgroups
 
@@ -183,14 +248,13 @@ class Accuracy(ModelQuestion):
     def _subgroup_tests(self) -> pd.DataFrame:
         return self.facts.table(SUBGROUP_TESTS)
 
-    def _overall(self, metric: str) -> pd.DataFrame:
-        return self.scores[(self.scores.metric == metric) & (self.scores["class"] == "all")]
+
+def _judged(scores: Scores) -> list[Judged]:
+    """Judge the requirements. A folder of an earlier release may lack a default's metric."""
+    require = scores.study.settings.get("require", {})
+    judged = judge(with_defaults(require, scores.task), scores)
+    return [one for one in judged if one.score or require or not scores.main]
 
 
-def _metric_name(metric: str, *, is_mean: bool) -> str:
-    name = _MAIN.get(metric) or METRIC_NAMES[metric].lower()
-    return f"mean {name}" if is_mean else name
-
-
-def _bar(label: str, row: pd.Series) -> Bar:
-    return Bar(label, row.value, row.low, row.high, is_main=True)
+def _bar(label: str, score: Score) -> Bar:
+    return Bar(label, *score.interval, is_main=True)

@@ -65,7 +65,7 @@ class FoldStages:
 class TablesStage(Stage):
     """Writes every kind of evidence's tables, the findings, and the pictures of cases."""
 
-    version = 5
+    version = 6
 
     def __init__(
         self,

@@ -1,0 +1,138 @@
+"""What a model must reach, and whether a metric clearly does."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from foveal.evidence.means import MIN_PATIENTS
+from foveal.evidence.performance.doubt import FEWEST_FOR_95, growth_to_settle
+from foveal.findings.scores import MIN_IN_A_CLASS, Score, Scores
+from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES
+from foveal.tasks import Classes, Multilabel, Ordinal, Regression, Task
+from foveal.tasks.labels import ALL_CLASSES
+
+_OF_CLASSES = {"auroc": 0.7, "balanced_accuracy": 0.6}
+DEFAULTS = {
+    Classes.kind: _OF_CLASSES,
+    Multilabel.kind: _OF_CLASSES,
+    Ordinal.kind: {"kappa_quadratic": 0.4},
+    Regression.kind: {"mae_gain": 0.1},
+}
+#: For these, a requirement is the most that is allowed.
+ERRORS = "mae", "rmse", "brier"
+#: Unless a requirement names one, these must hold for each disease, cut or finding.
+OF_EACH = "sensitivity", "specificity", "ppv", "npv", "sensitivity_at_95_specificity"
+
+
+@dataclass(frozen=True)
+class Requirement:
+    metric: str
+    bar: float
+    #: The class, cut or finding, if the user named one.
+    target: str = ""
+
+    @property
+    def direction(self) -> str:
+        return "at most" if self.metric in ERRORS else "at least"
+
+    def targets(self, scores: Scores) -> list[str]:
+        if self.target:
+            return [scores.task.target_named(self.target, "require")]
+        return scores.diseases if self.metric in OF_EACH else [ALL_CLASSES]
+
+
+def metric_requirements(require: Mapping[str, float | str]) -> list[Requirement]:
+    """Read the user's requirements of metrics, such as "auroc" or "sensitivity:myopia"."""
+    return [
+        Requirement(key.partition(":")[0], bar, key.partition(":")[2])
+        for key, bar in require.items()
+        if not isinstance(bar, str)
+    ]
+
+
+def with_defaults(require: Mapping[str, float | str], task: Task) -> list[Requirement]:
+    """Return what the answer on accuracy is judged against: the user's, laid over the defaults."""
+    usual = {name: bar for name, bar in DEFAULTS[task.kind].items() if name not in require}
+    return metric_requirements({**require, **usual})
+
+
+@dataclass(frozen=True)
+class Judged:
+    """One requirement, held against one score."""
+
+    requirement: Requirement
+    score: Score
+    scores: Scores
+
+    @property
+    def answer(self) -> str:
+        if not self.score:
+            return NOT_TESTED
+        if self._growth_to_count > 1:
+            return UNCLEAR
+        is_above, is_below = self.score.low > self.bar, self.score.high < self.bar
+        if not (is_above or is_below):
+            return UNCLEAR
+        return YES if is_above != (self.score.metric in ERRORS) else NO
+
+    @property
+    def bar(self) -> float:
+        return self.requirement.bar
+
+    @property
+    def leans_to_yes(self) -> bool:
+        return (self.score.value >= self.bar) != (self.score.metric in ERRORS)
+
+    @property
+    def patients_needed(self) -> float:
+        """Return how many patients like these would settle it. It is infinite if none would."""
+        score, tested = self.score, self.scores.tested.n_patients
+        n = tested if math.isnan(score.n_patients) else score.n_patients
+        se = 0.5 / math.sqrt(n) if math.isnan(score.se) else score.se
+        growth = growth_to_settle(score.metric, score.value, se, n, self.bar)
+        return _rounded_up(max(tested * max(growth, self._growth_to_count), tested + 1))
+
+    @property
+    def name(self) -> str:
+        """Name it as in "sensitivity for 'DME'". The one disease of two classes needs no name."""
+        if self.score.target == ALL_CLASSES:
+            is_mean = isinstance(self.scores.task, Multilabel)
+            return f"mean {self.score.name}" if is_mean else self.score.name
+        if self.score.target == self.scores.task.positive:
+            return self.score.name
+        return f"{self.score.name} for '{self.score.target}'"
+
+    @property
+    def wanted(self) -> str:
+        is_percent = self.score.plain.endswith("%")
+        bar = f"{100 * self.bar:.4g}%" if is_percent else f"{self.bar:g}"
+        return f"{self.requirement.direction} {bar}"
+
+    @property
+    def _growth_to_count(self) -> float:
+        """Return how many times the patients it needs before it may get a verdict at all."""
+        scores, score = self.scores, self.score
+        pairs: list[tuple[float, float]] = [(MIN_PATIENTS, scores.tested.n_patients)]
+        if score.target != ALL_CLASSES:
+            pairs.append((MIN_IN_A_CLASS, score.n_patients))
+        elif isinstance(scores.task, Classes):
+            pairs += [(MIN_IN_A_CLASS, small.n_patients) for small in scores.small_classes]
+        elif sides := [one.n_patients for one in scores.each("auroc")]:
+            pairs.append((MIN_IN_A_CLASS, max(sides)))
+        if score.metric == "sensitivity_at_95_specificity":
+            pairs.append((FEWEST_FOR_95, scores.of("specificity", score.target).n_patients))
+        return max([1, *(least / n for least, n in pairs if n > 0)])
+
+
+def judge(requirements: list[Requirement], scores: Scores) -> Iterator[Judged]:
+    for one in requirements:
+        for target in one.targets(scores):
+            yield Judged(one, scores.of(one.metric, target), scores)
+
+
+def _rounded_up(count: float) -> float:
+    """Keep two digits, since the count is only an estimate."""
+    if not math.isfinite(count):
+        return math.inf
+    step = 10 ** max(0, len(str(int(count))) - 2)
+    return math.ceil(round(count / step, 6)) * step
