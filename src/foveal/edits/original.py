@@ -13,7 +13,7 @@ from foveal.edits.edit import Picture
 from foveal.segmentation.kinds import BScan, looks_like_bscan
 from foveal.stats.arrays import Array
 
-_SMALL = 512
+_SMALL, _WHITE = 512, 235
 
 
 def original_picture(row: int, pixels: Array, masks: Mapping[str, Array], seed: int = 0) -> Picture:
@@ -48,4 +48,7 @@ def _scanned(pixels: Array) -> Array:
     gray = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     scanned, inside = np.zeros(gray.shape, bool), inside_padding(gray)
     scanned[inside] = ~unscanned(gray[inside])
-    return scanned
+    # That leaves the steps of a slanted wedge, which a warp would smear across the scan.
+    white = (gray >= _WHITE).view(np.uint8)
+    wedges = np.minimum.accumulate(white) | np.minimum.accumulate(white[::-1])[::-1]
+    return scanned & (cv2.dilate(wedges, np.ones((7, 7), np.uint8)) == 0)
