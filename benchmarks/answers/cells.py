@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import foveal
+from foveal.config.study_file import merged
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.probe_sample import RunsModel
 from foveal.segmentation import find
@@ -22,15 +23,15 @@ from .kind import NO, NOT_TESTED, YES, Kind
 from .networks import SIZE
 
 SIZES, MASKS = (30, 70, 200), ("given", "automatic", "wrong")
-#: The questions whose evidence each question reads. Any other reads only its own.
-_READS = {"anatomy": ("anatomy", "method")}
-#: No answer rests on the deletion curves. The known-answer test would train two more networks.
-_UNUSED = "faithfulness", "known_answer"
-_FOR_THE_REPORT = (
-    *("run.write_report", "run.describe_columns", "stages.results.ReportStage.write"),
-    *("stages.results.ExplainedCases", "stages.results.save_typical_cases"),
-    *("stages.results.save_least_certain", "stages.results.store_for_report"),
-)
+#: The tests that only these questions read. They run the model, and so take most of the time.
+_READ_BY = {
+    "margin": {"method", "anatomy"},
+    "sanity": {"method", "anatomy"},
+    "occlusion": {"anatomy"},
+    "shortcuts": {"anatomy", "shortcut"},
+}
+#: The known-answer test would train two more networks in each cell.
+_SETTINGS = {"synthetic": True, "report": False, "trust": {"known_answer": False}}
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def answers(
             size=SIZE,
             mean=0,
             std=1,
-            settings={"synthetic": True, **settings},
+            settings=merged(_SETTINGS, settings),
             out=out,
             progress=False,
         )
@@ -117,14 +118,12 @@ def _masks(cell: Cell, cases: list[Case]) -> dict | None:
 
 @contextmanager
 def _only_for(questions: Collection[str]) -> Iterator[None]:
-    """Leave out the report, and the tests that these questions do not read."""
-    read = {other for question in questions for other in _READS.get(question, [question])}
+    """Leave out the tests that these questions do not read. Others have a question's name."""
     with ExitStack() as patches:
-        for name in _FOR_THE_REPORT:
-            patches.enter_context(patch(f"foveal.pipeline.{name}", return_value=""))
-        patches.enter_context(patch("foveal.pipeline.stages.images.for_display", lambda *_: b""))
         for one in KINDS:
-            if isinstance(one, RunsModel) and (one.question not in read or one.name in _UNUSED):
+            if isinstance(one, RunsModel) and _READ_BY.get(one.name, {one.name}).isdisjoint(
+                questions
+            ):
                 patches.enter_context(patch.object(one, "why_left_out", lambda _: "Not asked."))
         yield
 
