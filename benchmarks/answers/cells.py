@@ -13,7 +13,6 @@ import pandas as pd
 import foveal
 from foveal.config.study_file import merged
 from foveal.evidence.kinds import KINDS
-from foveal.evidence.probe_sample import RunsModel
 from foveal.segmentation import find
 
 from .cases import Case, dealt, eyes_of, model_of
@@ -23,15 +22,24 @@ from .kind import NO, NOT_TESTED, YES, Kind
 from .networks import SIZE
 
 SIZES, MASKS = (30, 70, 200), ("given", "automatic", "wrong")
-#: The tests that only these questions read. They run the model, and so take most of the time.
+#: The tests that only these questions read. They take most of the time.
 _READ_BY = {
     "margin": {"method", "anatomy"},
     "sanity": {"method", "anatomy"},
     "occlusion": {"anatomy"},
     "shortcuts": {"anatomy", "shortcut"},
+    "signs": {"signs"},
+    "robustness": {"robustness"},
+    "localization": set(),
 }
-#: The known-answer test would train two more networks in each cell.
-_SETTINGS = {"synthetic": True, "report": False, "trust": {"known_answer": False}}
+#: These save time, and change no rule. The known-answer test would train two more networks.
+_SETTINGS = {
+    "synthetic": True,
+    "report": False,
+    "bootstrap_draws": 1000,
+    "trust": {"known_answer": False},
+    "heatmaps": {"methods": ["grad-cam", "eigen-cam", "hires-cam@finer"]},
+}
 
 
 @dataclass(frozen=True)
@@ -118,12 +126,10 @@ def _masks(cell: Cell, cases: list[Case]) -> dict | None:
 
 @contextmanager
 def _only_for(questions: Collection[str]) -> Iterator[None]:
-    """Leave out the tests that these questions do not read. Others have a question's name."""
+    """Leave out the tests that these questions do not read."""
     with ExitStack() as patches:
         for one in KINDS:
-            if isinstance(one, RunsModel) and _READ_BY.get(one.name, {one.name}).isdisjoint(
-                questions
-            ):
+            if one.name in _READ_BY and _READ_BY[one.name].isdisjoint(questions):
                 patches.enter_context(patch.object(one, "why_left_out", lambda _: "Not asked."))
         yield
 

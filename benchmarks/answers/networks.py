@@ -30,10 +30,10 @@ SEES_DETAIL = Filter((0, 1, 0), 0, 0.02, ((0, -1, 0), (-1, 4, -1), (0, -1, 0)))
 class Network(nn.Module):
     """Its last layer has 8 x 8 places, about as many as a ResNet's."""
 
-    def __init__(self, *convolutions: nn.Conv2d) -> None:
+    def __init__(self, *layers: nn.Module, width: int) -> None:
         super().__init__()
-        self.body = nn.Sequential(*(nn.Sequential(one, nn.ReLU()) for one in convolutions))
-        self.head = nn.Linear(convolutions[-1].out_channels, 2)
+        self.body = nn.Sequential(*(nn.Sequential(one, nn.ReLU()) for one in layers))
+        self.head = nn.Linear(width, 2)
 
     def features(self, images: torch.Tensor) -> torch.Tensor:
         return self.body(images).mean((2, 3))
@@ -62,19 +62,18 @@ def built(filters: list[Filter]) -> Network:
             first.bias[2 * k], first.bias[2 * k + 1] = -one.floor, -one.top
             layers[1].weight[k, 2 * k], layers[1].weight[k, 2 * k + 1] = 0.25, -0.25
             layers[2].weight[k, k] = layers[3].weight[k, k] = 0.25
-    return Network(*layers).eval()
+    return Network(*layers, width=count).eval()
 
 
 def untrained(seed: int) -> Network:
     torch.manual_seed(seed)
-    layers = [nn.Conv2d(a, b, 3, 2, 1) for a, b in ((3, 8), (8, 12), (12, 12))]
-    for layer in layers:
-        nn.init.kaiming_normal_(layer.weight)
-    return Network(*layers).eval()
+    widths = (3, 8), (8, 12), (12, 12)
+    layers = [nn.Sequential(nn.Conv2d(a, b, 3, 2, 1), nn.BatchNorm2d(b)) for a, b in widths]
+    return Network(*layers, width=12).eval()
 
 
-def train(network: Network, inputs: torch.Tensor, labels: torch.Tensor, steps: int = 600) -> None:
-    optimizer = torch.optim.Adam(network.parameters())
+def train(network: Network, inputs: torch.Tensor, labels: torch.Tensor, steps: int = 400) -> None:
+    optimizer = torch.optim.Adam(network.train().parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.02, total_steps=steps)
     for _ in range(steps):
         batch = torch.randint(len(inputs), (32,))
@@ -82,3 +81,4 @@ def train(network: Network, inputs: torch.Tensor, labels: torch.Tensor, steps: i
         logits = network(inputs[batch])
         nn.functional.cross_entropy(logits, labels[batch], label_smoothing=0.05).backward()
         optimizer.step(), schedule.step()
+    network.eval()
