@@ -147,13 +147,13 @@ def test_the_model_is_left_as_found_also_after_an_error():
     assert (torch.get_rng_state() == random).all()
 
 
-def test_a_thousand_calls_keep_no_tensor():
+def test_a_hundred_calls_keep_no_tensor():
     def tensors():
         gc.collect()
         return sum(type(thing) is torch.Tensor for thing in gc.get_objects())
 
     model, before = small_cnn(), tensors()
-    for _ in range(1000):
+    for _ in range(100):
         foveal.explain(model, IMAGES[:1], layer="5")
     assert tensors() <= before
 

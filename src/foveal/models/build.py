@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
-import torchvision
 from torch import nn
 
 from foveal.errors import FovealError, missing_extra, suggest
@@ -128,6 +126,8 @@ def is_transformers_name(name: str) -> bool:
 
 
 def _from_timm(card: ModelCard, pretrained: bool, outputs: int | None) -> nn.Module:
+    import timm  # it takes seconds, and a model from elsewhere does not need it
+
     name = card.architecture.backbone.removeprefix("timm/")
     options = dict(card.architecture.backbone_options)
     if ":" not in name:
@@ -142,6 +142,8 @@ def _from_timm(card: ModelCard, pretrained: bool, outputs: int | None) -> nn.Mod
 
 
 def _from_torchvision(card: ModelCard, pretrained: bool, outputs: int | None) -> nn.Module:
+    import torchvision
+
     model = torchvision.models.get_model(
         card.architecture.backbone.removeprefix(_TORCHVISION),
         weights="DEFAULT" if pretrained else None,

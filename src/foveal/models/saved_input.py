@@ -6,8 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import timm
-
 from foveal.data.geometry import shape_of, size_of
 from foveal.errors import FovealError
 from foveal.models.declared import Source, Statement
@@ -21,6 +19,8 @@ _OF_TIMM = "input_size", "mean", "std", "crop_pct", "crop_mode", "interpolation"
 def saved_with(path: Path, arguments: Mapping[str, Any], backbone: str) -> Iterator[Statement]:
     """Yield what the trainer's arguments in the file say, and then timm's config.json beside it."""
     if "crop_pct" in arguments:  # timm's trainer, where None stands for the backbone's own
+        import timm
+
         usual = timm.get_pretrained_cfg(str(arguments.get("model")).removeprefix("timm/"))
         given = {key: value for key, value in arguments.items() if value not in (None, "")}
         arguments = {key: getattr(usual, key, None) for key in _OF_TIMM} | given

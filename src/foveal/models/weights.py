@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from timm.layers import resample_abs_pos_embed
 from torch import Tensor, nn
 
 from foveal import how_to
@@ -251,6 +250,8 @@ def _resize_positions(taken: dict[str, Tensor], model: nn.Module) -> list[str]:
             rows, columns = grid or (math.isqrt(new[1] - extra),) * 2
             if (before**2 + extra, rows * columns + extra) == (old[1], new[1]):
                 after = [rows, columns]
+                from timm.layers import resample_abs_pos_embed
+
                 taken[key] = resample_abs_pos_embed(taken[key], after, [before] * 2, extra)
                 return [
                     f"The weights were trained at another picture size, so the position embedding "

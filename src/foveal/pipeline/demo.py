@@ -24,23 +24,30 @@ from foveal.store.folder import claim, read_run
 
 #: Each phantom, with its cells of the manifest.
 Drawn = Iterator[tuple[dict[str, str], Phantom]]
-_FUNDUS_PATIENTS = 90
+_FUNDUS_PATIENTS = 140
+_FUNDUS_TESTED = 80
 _FLARED = 0.4
+_EYES = ["left", "right"]
 _OCT_PATIENTS = 960
 _OCT_TESTED = 120
 _OCT_WINDOW = 120
 
 
 def _fundus() -> Drawn:
-    """Draw both eyes of each patient, in two data sets. One has a marker on its glaucoma images."""
+    """Draw two data sets. One has a marker on its glaucoma images.
+
+    The tests count patients, so a tested patient has one eye drawn, and any other has both.
+    """
     rng = np.random.default_rng(0)
     for patient in range(2 * _FUNDUS_PATIENTS):
         marked = patient >= _FUNDUS_PATIENTS
+        is_tested = patient % _FUNDUS_PATIENTS < _FUNDUS_TESTED
         row = {
             "dataset": f"synthetic-{'marked' if marked else 'clean'}",
             "patient": f"P{patient:03}",
+            "split": "test" if is_tested else "train",
         }
-        for eye in ("left", "right"):
+        for eye in [_EYES[patient // 2 % 2]] if is_tested else _EYES:
             phantom = draw_fundus(rng, glaucoma=patient % 2 == 0, eye=eye, size=192)
             phantom = with_flare(phantom, rng) if rng.random() < _FLARED else phantom
             yield row, with_marker(phantom) if marked else phantom
@@ -49,7 +56,7 @@ def _fundus() -> Drawn:
 def _oct() -> Drawn:
     rng = np.random.default_rng(0)
     for patient in range(_OCT_PATIENTS):
-        label, eye = CLASSES[patient % len(CLASSES)], str(rng.choice(["left", "right"]))
+        label, eye = CLASSES[patient % len(CLASSES)], str(rng.choice(_EYES))
         scan = draw_bscan(rng, label=label, eye=eye, size=192)
         split = "test" if patient < _OCT_TESTED else "train"
         row = {"dataset": "synthetic-oct", "patient": f"P{patient:04}", "split": split}

@@ -3,7 +3,6 @@
 from contextlib import AbstractContextManager
 
 import torch
-from timm.optim import Muon
 from torch import nn
 
 from foveal.models.heads import head_names
@@ -24,6 +23,8 @@ def make_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     if recipe.optimizer == "sgd":
         return torch.optim.SGD(groups, momentum=recipe.momentum, weight_decay=recipe.weight_decay)
     if recipe.optimizer == "muon":
+        from timm.optim import Muon
+
         return Muon(groups, weight_decay=recipe.weight_decay)
     return torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
 

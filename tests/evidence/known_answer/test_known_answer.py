@@ -103,7 +103,7 @@ def test_the_models_cost_or_the_user_decides_whether_it_runs(tmp_path, backbone,
 
 def test_a_run_finds_the_deciding_mark_and_controls_get_exactly_a_half(tmp_path):
     manifest = write_dataset(tmp_path / "data", patients=24, per_patient=1)
-    changes = {"trust": {"sample": 2, "road": [], "steps": 2}, "preprocessing": {"size": 48}}
+    changes = {"trust": {"sample": 2, "swaps": 0}, "preprocessing": {"size": 48}}
     changes |= {"heatmaps": {"methods": ["hires-cam", "layer-cam@finer"], "controls": []}}
     wider = TINY | {"channels": [16, 16, 24, 24]}
     changes |= {"models": [TINY_MODEL | {"backbone_options": wider}]}

@@ -1,6 +1,7 @@
 """Plant two round patches of stripes in an image. Each has two variants, drawn at random."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -52,24 +53,25 @@ def planted(picture: Array, valid: Array, strength: Strength, rng: np.random.Gen
     masks, marked = np.zeros((2, *valid.shape), bool), picture.copy()
     for center, mask, angle in zip(centers, masks, _ANGLES[[0, 1], variants], strict=True):
         y, x = (np.arange(size) - middle for size, middle in zip(mask.shape, center, strict=True))
-        mask[:] = y[:, None] ** 2 + x**2 <= radius**2
-        rows, columns = np.nonzero(mask)
+        near_y, near_x = (np.flatnonzero(abs(offsets) <= radius) for offsets in (y, x))
+        inside = np.nonzero(y[near_y, None] ** 2 + x[near_x] ** 2 <= radius**2)
+        rows, columns = near_y[inside[0]], near_x[inside[1]]
+        mask[rows, columns] = True
         across = y[rows] * np.sin(angle) + x[columns] * np.cos(angle)
         wave = strength.amplitude * np.cos(2 * np.pi * across / period)
         # The ground is lifted or lowered, so that black and white leave the stripes whole.
-        ground = picture[mask].clip(strength.amplitude, 255 - strength.amplitude)
-        marked[mask] = np.rint(ground + wave[:, None])
+        ground = picture[rows, columns].clip(strength.amplitude, 255 - strength.amplitude)
+        marked[rows, columns] = np.rint(ground + wave[:, None])
     return Marked(marked, variants, centers, masks, picture)
 
 
 def _places(valid: Array, radius: float, rng: np.random.Generator) -> Array:
     """Place the marks whole in the valid area, or else centered in it, or else anywhere."""
-    padded = np.pad(valid, 1).astype(np.uint8)
-    depth = cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1]
     in_frame, edge = np.zeros(valid.shape, bool), int(min(radius, min(valid.shape) // 4))
     in_frame[edge : valid.shape[0] - edge, edge : valid.shape[1] - edge] = True
     least = max(_APART * min(valid.shape), 2 * radius + 1)
-    for area in (depth > radius, valid & in_frame, in_frame):
+    deep = _deep_inside(valid.tobytes(), valid.shape, radius)
+    for area in (deep, valid & in_frame, in_frame):
         if len(places := np.flatnonzero(area)):
             drawn = places[rng.integers(len(places), size=(_TRIES, 2))]
             pairs = np.stack(np.unravel_index(drawn, area.shape), axis=-1)
@@ -77,3 +79,10 @@ def _places(valid: Array, radius: float, rng: np.random.Generator) -> Array:
             if distances.max() >= least:
                 return pairs[(distances >= least).argmax()]
     return pairs[distances.argmax()]
+
+
+@lru_cache(maxsize=256)
+def _deep_inside(valid: bytes, shape: tuple[int, ...], radius: float) -> Array:
+    """Return where a mark lies whole in the valid area. Each image is marked many times."""
+    padded = np.pad(np.frombuffer(valid, np.uint8).reshape(shape), 1)
+    return cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1] > radius
