@@ -1,9 +1,10 @@
 """Measure the segmenter on sets that it was not trained on, and set each figure beside its target.
 
-    python benchmarks/segmenter.py DATA [discs] [foveas] [vessels] [sides] [bscans] [speed] [learn]
+    python benchmarks/segmenter.py DATA [PART ...]
 
-DATA is laid out as src/foveal/segmentation/CARD.md says. Without a part, all run: 5 minutes of one
-core. These sets are for reporting. Choose no setting by them.
+The parts are discs, foveas, vessels, sides, bscans, speed, learn and exudates. Without one, all
+run: 9 minutes of one core. DATA is laid out as src/foveal/segmentation/CARD.md says.
+These sets are for reporting. Choose no setting by them.
 """
 
 import sys
@@ -169,11 +170,32 @@ def learn():
     report("  minutes to learn and mark", (time.process_time() - started) / 60, most=5)
 
 
+def exudates():
+    """Learn a scattered structure from 20 of IDRiD's training images, and mark its test images."""
+
+    def listed(part):
+        folder = DATA / "idrid/A. Segmentation"
+        for mask in sorted(folder.glob(f"2. */{part}. */3. Hard Exudates/*.tif")):
+            (image,) = folder.glob(f"1. */{part}. */{mask.stem.removesuffix('_EX')}.jpg")
+            yield image, mask
+
+    started = time.process_time()
+    lesson, others = list(listed("a"))[:20], list(listed("b"))
+    learned = learn_structure(
+        "exudates", ((read_picture(image), read_mask(mask), image.stem) for image, mask in lesson)
+    )
+    scores = [overlap(learned.mark(read_picture(path)), "exudates", mask) for path, mask in others]
+    report(f"Exudate Dice from 20 images, on the test images ({len(others)})", np.mean(scores))
+    report("  as its cross-validation foretold", learned.mean_dice)
+    report("  minutes to learn and mark", (time.process_time() - started) / 60)
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     describe_machine()
-    parts = {part.__name__: part for part in (discs, foveas, vessels, sides, bscans, speed, learn)}
+    every = discs, foveas, vessels, sides, bscans, speed, learn, exudates
+    parts = {part.__name__: part for part in every}
     for name in sys.argv[2:] or parts:
         parts[name]()
     sys.exit(f"Missed: {'; '.join(missed)}" if missed else 0)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -77,6 +79,12 @@ def test_a_row_is_scored_by_the_network_that_never_saw_its_patient(drawn, monkey
     assert learned.dice[:-1] == (0,) * 10 and np.isnan(learned.dice[-1])
     assert learned.mean_dice == 0
     assert learned.mark(drawn[0].image).masks["cup"].any()
+
+
+def test_nothing_is_marked_outside_the_field_of_view(drawn, cup, monkeypatch):
+    monkeypatch.setattr(type(FINE), "chances", lambda *_: np.ones((80, 80), np.float32))
+    marked = replace(cup, scope=FINE).mark(drawn[0].image).masks["cup"]
+    assert dice(marked, drawn[0].image.max(axis=2) > 25) > 0.97
 
 
 def test_a_thin_structure_is_learned_in_patches_and_a_broad_one_whole(drawn):

@@ -115,6 +115,8 @@ class Learned:
         if (window := seen.window(self.scope)) is None:
             return replace(nothing, declined={self.name: seen.anatomy.declined["disc"]})
         chances = self.scope.chances(self.networks, seen.picture, window)
+        if nothing.kind == "photograph":  # Noise in the dark surround can look like a small lesion.
+            chances = chances * window.lit(seen.picture, chances.shape)
         mask = seen.in_original(window).paste(chances - 0.5, seen.shape)
         if mask.any():
             certainty = passes.expected_dice(chances, chances > 0.5)
