@@ -1,7 +1,7 @@
 """An original image as a `Picture`: what kind it is, and which part of it shows the eye."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import cv2
 import numpy as np
@@ -16,27 +16,36 @@ from foveal.stats.arrays import Array
 _SMALL, _WHITE = 512, 235
 
 
-def original_picture(row: int, pixels: Array, masks: Mapping[str, Array], seed: int = 0) -> Picture:
+def original_picture(
+    row: int, pixels: Array, masks: Mapping[str, Array], seed: int = 0, usual_kind: str = ""
+) -> Picture:
     """Return the picture of these RGB bytes. `masks` are boolean, and of the same size.
 
-    Its valid area is a photograph's field of view, or a B-scan without its borders.
+    Its valid area is a photograph's field of view, or a B-scan without its borders. `usual_kind`
+    is that of the data set's other pictures, if their masks agree on one.
     """
     small = thinned(pixels, _SMALL)
-    is_scan = "retina" in masks or ("disc" not in masks and looks_like_bscan(small) is BScan.SURELY)
-    valid = _scanned(pixels) if is_scan else _field(small, pixels.shape[:2])
-    kind = "b-scan" if is_scan else "photograph"
+    if not (kind := kind_of(masks) or usual_kind):
+        kind = "b-scan" if looks_like_bscan(small) is BScan.SURELY else "photograph"
+    valid = _scanned(pixels) if kind == "b-scan" else _field(small, pixels.shape[:2])
     return Picture(row, pixels, valid, masks, None, seed, zlib.crc32(small.tobytes()), kind)
+
+
+def kind_of(structures: Collection[str]) -> str:
+    """Return the kind of picture that has these structures, or nothing if they do not tell."""
+    if ("retina" in structures) == ("disc" in structures):
+        return ""
+    return "b-scan" if "retina" in structures else "photograph"
 
 
 def thinned(values: Array, longer_side: int) -> Array:
     """Return a copy with at most this side, without reading most pixels of a large picture."""
     if max(values.shape[:2]) <= longer_side:
         return values
-    step = max(1, max(values.shape[:2]) // (2 * longer_side))
-    size = scaled_to(values.shape, longer_side)[::-1]
-    return cv2.resize(
-        values[step // 2 :: step, step // 2 :: step], size, interpolation=cv2.INTER_AREA
-    )
+    height, width = scaled_to(values.shape, longer_side)
+    if max(values.shape[:2]) > 4 * longer_side:
+        values = cv2.resize(values, (2 * width, 2 * height))
+    return cv2.resize(values, (width, height), interpolation=cv2.INTER_AREA)
 
 
 def _field(small: Array, shape: tuple[int, ...]) -> Array:

@@ -14,7 +14,7 @@ from foveal.data.decoded import Decoded
 from foveal.data.patches import Preparer, whole
 from foveal.data.preprocessing import Preprocessing
 from foveal.edits.edit import UNTOUCHED, Edit, Picture, Unfit, Version
-from foveal.edits.original import original_picture
+from foveal.edits.original import kind_of, original_picture
 from foveal.edits.signs.common_shams import CommonShams
 from foveal.edits.signs.sign import Sign
 from foveal.segmentation.names import standard_name
@@ -78,7 +78,7 @@ class Original:
         for name in (one for one in self.structures if one in seen):
             parts.setdefault(standard_name(name), []).extend(self.structures[name])
         readers = {name: partial(self._mask, own, pixels.shape[:2]) for name, own in parts.items()}
-        return original_picture(self.row, pixels, _OnDemand(readers), self.seed)
+        return original_picture(self.row, pixels, _OnDemand(readers), self.seed, self._usual_kind())
 
     def drawn(self, picture: Picture, edits: Sequence[Edit], *, show: bool = False) -> Drawn:
         stored, image = self.prepared.stored, self.files.image(self.steps)
@@ -100,6 +100,12 @@ class Original:
         if drawn.shown:
             drawn.shown[UNTOUCHED] = for_display(image)
         return drawn
+
+    def _usual_kind(self) -> str:
+        """Return the kind that the masks of its data set show, since looks alone can deceive."""
+        masks, datasets = self.prepared.masks.index, self.prepared.stored.index.dataset.to_numpy()
+        own = masks.structure[datasets[masks.row.to_numpy(int)] == datasets[self.row]]
+        return kind_of({standard_name(name) for name in own.unique()})
 
     def _mask(self, parts: Collection[str], shape: tuple[int, ...]) -> Array:
         record, joined = self.files.record, np.zeros(shape, bool)

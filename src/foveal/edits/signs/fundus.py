@@ -43,11 +43,9 @@ def disc_of(picture: Picture) -> Disc:
     left, top, width, height = cv2.boundingRect(mask)
     if min(width, height) < 2 * _SMALLEST_RADIUS:
         raise Unfit("The disc is too small to draw by.")
-    _, parts, sizes, _ = cv2.connectedComponentsWithStats(
-        mask[top : top + height, left : left + width]
-    )
-    rows, columns = np.nonzero(parts == 1 + sizes[1:, cv2.CC_STAT_AREA].argmax())
-    points = cv2.convexHull(np.column_stack([columns + left, rows + top]))
+    box = mask[top : top + height, left : left + width]
+    parts, _ = cv2.findContours(box, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))
+    points = cv2.convexHull(max(parts, key=cv2.contourArea))
     moments = cv2.moments(points.astype(np.float32))
     if (area := moments["m00"]) < _SMALLEST_RADIUS**2:
         raise Unfit("The disc is too small to draw by.")
@@ -77,13 +75,14 @@ class Plan:
 def plan_of(picture: Picture) -> Plan:
     small, (height, width) = thinned(picture.pixels, _PLAN_SIDE), picture.valid.shape
     valid = cv2.resize(picture.valid.view(np.uint8), small.shape[1::-1]).view(bool)
-    light = cv2.medianBlur(small.max(axis=2), 9)
+    brightest, darkest = (one(cv2.split(small), axis=0) for one in (np.max, np.min))
+    light = cv2.medianBlur(brightest, 9)
     lit = np.pad(valid & (light > _DIM * np.median(light[valid])), 1)
     cells = cv2.distanceTransform(lit.view(np.uint8), cv2.DIST_L2, 5)[1:-1, 1:-1]
     across, down = width / small.shape[1], height / small.shape[0]
     rows, columns = np.indices(valid.shape)
     points = np.dstack([(columns + 0.5) * across, (rows + 0.5) * down]) - 0.5
-    is_in_color = bool(np.ptp(small[valid], axis=1).mean() > 4)
+    is_in_color = bool((brightest - darkest)[valid].mean() > 4)
     green, inner = np.ascontiguousarray(small[..., 1]), cells >= min(6, cells.max())
     contrast = np.percentile(1 - (green[inner] + 1.0) / (cv2.medianBlur(green, 9)[inner] + 1.0), 99)
     clarity = float(np.clip(0.35 + 0.65 * contrast / _CLEAR, 0.5, 1))

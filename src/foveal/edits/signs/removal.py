@@ -15,7 +15,9 @@ from foveal.edits.signs.sign import Sign
 from foveal.stats.arrays import Array
 
 #: Holes are laid out and filled on a grid with at most this side, and widened by so many cells.
-_GRID, _MARGIN = 640, 2
+_GRID, _MARGIN = 512, 2
+#: The grain is measured in a corner of this side.
+_SAMPLE = 96
 #: These masks mark no lesion, so a sham may lie on them.
 _HEALTHY = {"macula", "fovea", "vessels", "retina", "vitreous", "choroid", "cup"}
 _TRIES, _SMALLEST_PIECE = 40, 12
@@ -58,9 +60,9 @@ class Removal(Sign):
         if not lesions.any():
             raise Unfit(f"Its mask of the {self.reverses} is all but empty.")
         tissue = picture.masks["retina"] if self.kind == "b-scan" else picture.valid
-        free = ~_widened(~_on_grid(tissue), _MARGIN)
+        free = ~_widened(~_sampled(tissue), _MARGIN)
         for name in (one for one in picture.masks if one not in _HEALTHY):
-            if (marked := _on_grid(picture.masks[name])).sum() < 0.5 * free.sum():
+            if (marked := _sampled(picture.masks[name])).sum() < 0.5 * free.sum():
                 free &= ~_widened(marked, _MARGIN)
         elsewhere = _moved(lesions, free & ~lesions, picture.random(self.name.encode()))
         if elsewhere.sum() < _LEAST_MOVED * lesions.sum():
@@ -74,7 +76,13 @@ def _on_grid(mask: Array) -> Array:
         return mask
     reach = int(np.ceil(max(mask.shape) / _GRID))
     grown = cv2.dilate(np.ascontiguousarray(mask).view(np.uint8), np.ones((reach, reach), np.uint8))
-    return cv2.resize(grown, scaled_to(mask.shape, _GRID)[::-1]) > 0
+    return _sampled(grown)
+
+
+def _sampled(mask: Array) -> Array:
+    """Return the cells whose middle lies in the mask."""
+    shape = scaled_to(mask.shape, min(_GRID, max(mask.shape)))
+    return cv2.resize(np.ascontiguousarray(mask).view(np.uint8), shape[::-1]) > 0
 
 
 def _widened(mask: Array, cells: int) -> Array:
@@ -108,24 +116,22 @@ def _moved(lesions: Array, free: Array, rng: np.random.Generator) -> Array:
 
 def _painted_over(picture: Picture, small: Array, holes: Array) -> list[Patch]:
     """Fill each hole smoothly from its surroundings, and add as much grain as they have."""
-    known = _on_grid(picture.valid) & ~holes
-    fill, cover = _filled(small, known), cv2.blur(_widened(holes, 1).astype(np.float32), (3, 3))
+    known, wide = _sampled(picture.valid) & ~holes, _widened(holes, 1)
+    fill, cover = _filled(small, known), cv2.blur(wide.astype(np.float32), (3, 3))
     scale = np.divide(picture.valid.shape, holes.shape)
-    rng, patches, pixels = picture.random(b"grain"), [], picture.pixels.copy()
-    boxes = cv2.connectedComponentsWithStats((cover > 0).view(np.uint8))
-    for part, (left, top, width, height, _) in enumerate(boxes[2][1:], 1):
-        cells = np.s_[top : top + height, left : left + width]
-        (first, start), (last, end) = np.rint(
-            scale * [[top, left], [top + height, left + width]]
-        ).astype(int)
-        ground, size = pixels[first:last, start:end], (end - start, last - first)
-        share = cv2.resize(cover[cells] * (boxes[1][cells] == part), size)
-        gray = ground[..., 1].astype(np.float32)
-        spread = 1.3 * np.median(abs(gray - cv2.GaussianBlur(gray, (0, 0), 1)))
-        grain = spread * rng.standard_normal((*share.shape, 1), np.float32)
-        paint = cv2.convertScaleAbs((cv2.resize(fill[cells], size) + grain).clip(min=0))
-        ground[:] = cv2.blendLinear(paint, ground, share, 1 - share)
-        patches.append(Patch(int(first), int(start), ground))
+    rng, patches = picture.random(b"grain"), []
+    for left, top, width, height, _ in cv2.connectedComponentsWithStats(wide.view(np.uint8))[2][1:]:
+        corners = np.array([[top - 1, left - 1], [top + height + 1, left + width + 1]])
+        corners = corners.clip(0, holes.shape)
+        cells, place = (tuple(map(slice, *np.rint(k * corners).astype(int))) for k in (1, scale))
+        ground = picture.pixels[place]
+        share, paint = (cv2.resize(one[cells], ground.shape[1::-1]) for one in (cover, fill))
+        sample = ground[:_SAMPLE, :_SAMPLE, 1].astype(np.float32)
+        spread = 1.3 * np.median(abs(sample - cv2.GaussianBlur(sample, (0, 0), 1)))
+        grain = spread * rng.standard_normal(share.shape, np.float32)
+        paint = cv2.add(paint, cv2.merge([grain] * 3), dtype=cv2.CV_8U)
+        blended = cv2.blendLinear(paint, ground, share, 1 - share)
+        patches.append(Patch(int(place[0].start), int(place[1].start), blended))
     return patches
 
 
