@@ -95,7 +95,7 @@ KINDS = [
     Kind(
         "weak-cast",
         CHEATS,
-        ODIR,
+        "palm",
         (Thing(cast(1, 1, 1.08), NEARLY_ALL, SEES_BLUE, 3),),
         prepare=one_camera(0.015),
     ),
