@@ -138,9 +138,11 @@ def _only_for(questions: Collection[str]) -> Iterator[None]:
 def _found_before(cases: list[Case]) -> Iterator[None]:
     """Let the segmenter answer with what it found in the whole picture, before the planting."""
     stored = {case.pixels.tobytes(): case.eye.found for case in cases}
+    look = find.find_anatomy
 
     def find_anatomy(picture, structures=None):
-        found = stored[picture.tobytes()]
+        if (found := stored.get(picture.tobytes())) is None:  # as in the check of given masks
+            return look(picture, structures)
         wanted = found.masks if structures is None else structures
         return replace(found, masks={s: found.masks[s] for s in wanted if s in found.masks})
 
