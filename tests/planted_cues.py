@@ -4,10 +4,14 @@ import numpy as np
 import pandas as pd
 
 from foveal.evidence.shortcuts.donors import with_donors
-from foveal.evidence.shortcuts.verdict import predicts_label, reliance, verdict
+from foveal.evidence.shortcuts.estimates import predicts_label, reliance
+from foveal.evidence.shortcuts.verdict import verdict
 
 #: The left, top, right and bottom of each mark, as shares.
 MARKS = {"corner": (0.02, 0.02, 0.1, 0.1), "inside": (0.3, 0.68, 0.35, 0.73)}
+
+#: The cells of a swapped cue that has no place.
+SWAPPED = {"cue": "color", "test": "swap", "box": "", "fixed": False, "structure": ""}
 
 
 def with_cue(pixels, cue):
@@ -35,6 +39,7 @@ def carriers(is_sick, shares, rng):
 def simulated_row(rng, *, patients, sick, shares, effect, quirk=1.0, folds=3, draws=200):
     """A cue's row, for patients with two images. The true reliance is `effect` times the gap in
     `shares`. Each donor's cue also moves the score by a `quirk` of its own, whatever its class.
+    The disease adds 3.
     """
     is_sick = np.repeat(np.arange(patients) < sick * patients, 2)
     has = np.repeat(rng.random(patients), 2) < np.where(is_sick, *shares)
@@ -46,7 +51,8 @@ def simulated_row(rng, *, patients, sick, shares, effect, quirk=1.0, folds=3, dr
     sign = np.where(is_sick[swaps.row], 1, -1)
     for role in ("same", "other"):
         swaps[f"with_{role}"] = sign * pull[swaps[role]] + rng.normal(0, 0.3, len(swaps))
+    swaps["gap"] = 3 + swaps.with_same - swaps.with_other
     swaps = swaps.assign(own=0.0, side=images.side[swaps.row].to_numpy())
     features = 20 * has[:, None] + rng.normal(0, 3, (len(has), 3))
     row = predicts_label(features, images, draws=draws, seed=0) | reliance(swaps, images)
-    return row | verdict(row, can_be_used=True)
+    return row | verdict(row | SWAPPED)

@@ -9,7 +9,7 @@ import pytest
 import torch
 from builders import TINY_MODEL, disc, run, tiny_study
 from PIL import Image
-from planted_cues import MARKS, carriers, simulated_row, with_cue
+from planted_cues import MARKS, SWAPPED, carriers, simulated_row, with_cue
 from scipy import stats
 from scipy.ndimage import binary_dilation
 from sklearn.metrics import roc_auc_score
@@ -20,7 +20,7 @@ from foveal.data.preprocessing import Preprocessing
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.probe_sample import AcrossFolds, RunsModel
 from foveal.evidence.shortcuts.donors import with_donors
-from foveal.evidence.shortcuts.verdict import verdict
+from foveal.evidence.shortcuts.verdict import is_settled, patients_needed, verdict
 from foveal.stats.shared_members import shared_members_interval
 from foveal.tasks import Multilabel, Ordinal, Regression
 
@@ -72,6 +72,7 @@ class Reader(nn.Module):
 
 def audited(tmp_path, model, images, labels=SICK, **options):
     settings = {"bootstrap_draws": 100, "heatmaps": {"controls": []}}
+    settings |= {"report": False} | options.pop("settings", {})
     options = {"classes": ["normal", "sick"], "settings": settings} | options
     return foveal.audit(
         model, images, labels, size=SIDE, mean=0, std=1, methods=["hires-cam"], layer="layer",
@@ -100,13 +101,12 @@ def finding(audit):
 )
 def test_a_used_cue_is_named_with_its_remedy(tmp_path, cue, weight, named, line):
     images, has = planted(cue)
-    audit = audited(tmp_path, Reader(cue, weight), images)
+    audit = audited(tmp_path, Reader(cue, weight), images, settings={"report": cue == "corner"})
     rows = audit.tables["shortcuts"].set_index("cue")
     used = rows[rows.verdict == "used"]
     assert set(used.index) - {"place"} == {named} - {"place"} and named in used.index
     assert line in used.remedy[named] and finding(audit).answer == "yes"
     assert used.predicts_label[named] == pytest.approx(roc_auc_score(SICK, has), abs=0.08)
-    assert line in audit.report.read_text()
     steps = Preprocessing(
         size=SIDE, **tomllib.loads(used.remedy[named])["models"][0]["preprocessing"]
     )
@@ -114,6 +114,7 @@ def test_a_used_cue_is_named_with_its_remedy(tmp_path, cue, weight, named, line)
     with_and_without = [steps.picture(Image.fromarray(x)) for x in (plain, with_cue(plain, cue))]
     assert np.abs(np.subtract(*with_and_without, dtype=float)).mean() <= (2 if cue == "cast" else 0)
     if cue == "corner":  # a swap moves the logit by the weight times the mark's brightness
+        assert line in audit.report.read_text()
         swaps = audit.tables["shortcut_swaps"].query("cue == 'background'")
         same, other = (has[swaps[f"{role}_patient"].astype(int)] for role in ("same", "other"))
         step = weight * with_cue(plain, cue)[region(cue)][..., 2].mean() / 255
@@ -129,6 +130,8 @@ def test_a_cue_that_the_model_cannot_see_is_not_used_and_the_disc_is_anatomy(tmp
     rows = audit.tables["shortcuts"].set_index("cue")
     assert rows.verdict["background"] == "not-used" and "used" not in set(rows.verdict)
     assert rows.structure.tolist().count("disc") == 1 and not rows.suspect["site"]
+    assert rows.sway["color"] == 0 and finding(audit).answer == "no"
+    assert "the background" in finding(audit).certainty.partition("the label goes with")[2]
 
 
 def test_a_mark_under_a_mask_is_not_taken_for_anatomy(tmp_path):
@@ -147,7 +150,7 @@ def test_the_offered_remedy_for_a_mark_shows_its_cure(tmp_path):
     for name, pixels in zip(rows.image, planted("inside", (1, 0))[0], strict=True):
         Image.fromarray(pixels).save(tmp_path / name)
     rows.to_csv(manifest := tmp_path / "manifest.csv", index=False)
-    how = {"trust": {"sample": 4}, "preprocessing": {"size": SIDE}}
+    how = {"trust": {"sample": 4}, "preprocessing": {"size": SIDE}, "report": False}
     how["training"] = {"epochs": 15, "learning_rate": 0.02, "augmentation": {"flip": 0, "shift": 0}}
     found = run(tiny_study(manifest, **how), tmp_path / "out").table("shortcuts", cue="place")
     models = [TINY_MODEL, *tomllib.loads(found.remedy.item())["models"]]
@@ -159,11 +162,16 @@ def test_the_offered_remedy_for_a_mark_shows_its_cure(tmp_path):
     assert remedied.rule == "at-chance" or "no longer uses a fixed pattern" in remedied.headline
 
 
-def test_a_cue_in_both_classes_is_not_used_however_the_model_reads_it(tmp_path):
-    audit = audited(tmp_path, Reader("corner", 2), planted("corner", (0.5, 0.5))[0])
-    rows = audit.tables["shortcuts"].set_index("cue")
-    assert "used" not in set(rows.verdict) and rows.loc["background", "shift"] > 0.5
-    assert finding(audit).rule == "look-at-place"
+def test_a_cue_in_both_classes_is_a_shortcut_if_it_moves_the_score_much(tmp_path):
+    images, has = planted("corner", (0.5, 0.5))
+    audit = audited(tmp_path, Reader("corner", 6), images)
+    row = audit.tables["shortcuts"].set_index("cue").loc["background"]
+    assert row.verdict == "sways" and "blank_background" in row.remedy
+    swaps = audit.tables["shortcut_swaps"].query("cue == 'background'")
+    differ = np.not_equal(*(has[swaps[f"{r}_patient"].astype(int)] for r in ("same", "other")))
+    step = 6 * with_cue(images[0], "corner")[region("corner")][..., 2].mean() / 255
+    assert row.sway == pytest.approx(step * differ.mean() / swaps.gap.abs().mean(), rel=1e-3)
+    assert finding(audit).answer == "yes"
 
 
 def test_a_column_is_at_most_suspect(tmp_path):
@@ -222,20 +230,48 @@ def test_the_interval_holds_the_true_reliance_although_donors_are_shared():
     assert ((rows.low < 0.2) & (rows.high > 0.2)).mean() >= 0.9
 
 
+def figures(predicts, reliance, sway, **more):
+    row = SWAPPED | {"gap": 1.0, "n_patients": 30}
+    for name, prefix, (low, high) in (
+        ("predicts_label", "predicts_", predicts),
+        ("reliance", "", reliance),
+        ("sway", "sway_", sway),
+    ):
+        row |= {name: (low + high) / 2, f"{prefix}low": low, f"{prefix}high": high}
+    return row | more
+
+
+TELLS, IDLE, OPEN, UNKNOWN = (0.51, 0.9), (0.4, 0.64), (0.4, 0.7), (np.nan, np.nan)
+NONE, CALM, MUCH = (-0.19, 0.19), (0, 0.19), (0.41, 0.6)
+
+
 @pytest.mark.parametrize(
-    ("cells", "expected"),
+    ("row", "expected"),
     [
-        ((0.51, 0.64, 0.21, 1), "used"),
-        ((0.4, 0.64, 0.21, 1), "no-cue"),
-        ((0.6, 0.9, -0.19, 0.19), "not-used"),
-        ((0.4, 0.7, -0.1, 0.1), "undetermined"),
-        ((0.6, 0.9, 0.19, 1), "undetermined"),
-        ((np.nan,) * 4, "undetermined"),
+        (figures(TELLS, (0.21, 1), CALM), "used"),
+        (figures(TELLS, (0.21, 1), CALM, gap=20), "not-used"),
+        (figures(TELLS, (0.21, 1), MUCH, cue="rest"), "undetermined"),
+        (figures(IDLE, (0.21, 1), CALM), "no-cue"),
+        (figures(IDLE, NONE, (0.21, 0.3), cue="background"), "sways"),
+        (figures(IDLE, NONE, (0.21, 0.3)), "no-cue"),
+        (figures(IDLE, NONE, MUCH), "undetermined"),
+        (figures(OPEN, (0.01, 0.1), MUCH), "sways"),
+        (figures(OPEN, NONE, CALM), "not-used"),
+        (figures(TELLS, (0.19, 1), CALM), "undetermined"),
+        (figures(UNKNOWN, UNKNOWN, UNKNOWN), "undetermined"),
     ],
 )
-def test_the_first_rule_that_fits_gives_the_verdict(cells, expected):
-    row = dict(zip(("predicts_low", "predicts_high", "low", "high"), cells, strict=True))
-    assert verdict(row, can_be_used=True)["verdict"] == expected
+def test_the_first_rule_that_fits_gives_the_verdict(row, expected):
+    assert verdict(row)["verdict"] == expected
+
+
+def test_swaps_stop_only_on_a_wide_margin_and_an_open_verdict_counts_its_patients():
+    assert is_settled(clear := figures(OPEN, (-0.1, 0.1), CALM))
+    assert not is_settled(clear | {"n_patients": 23})
+    assert not is_settled(figures(OPEN, NONE, CALM))
+    # Half of the interval must shrink from 0.4 to 0.2 / 1.43, which takes 245 patients.
+    assert patients_needed(figures(TELLS, (-0.4, 0.4), CALM)) == 300
+    assert np.isnan(patients_needed(figures(TELLS, (0, 0.4), CALM)))
 
 
 def test_other_labels_are_divided_into_sides():

@@ -1,5 +1,6 @@
 """From an original image to the picture that a model sees."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import cv2
@@ -33,7 +34,7 @@ from foveal.stats.arrays import Array
 Percent = Annotated[float, Field(ge=0, le=100)]
 Side = Annotated[int, Field(ge=16, le=2048)]
 _OPTIONAL_STEPS = (
-    *("crop", "crop_to_field", "blank_background", "blank_boxes"),
+    *("crop", "crop_to_field", "blank_background", "blank_boxes", "oval"),
     *("normalize_color", "graham", "function", "reduce_jpeg", "resize_to", "round_crop"),
 )
 #: The mean and the standard deviation that `normalize_color` gives to each color, in gray levels.
@@ -64,6 +65,8 @@ class Preprocessing(Options):
     blank_background: bool = False
     #: Paint these black. Each is (left, top, right, bottom), in shares of the input's sides.
     blank_boxes: tuple[tuple[Share, Share, Share, Share], ...] = ()
+    #: Paint all black that lies outside the oval in this box, so that all fields have one outline.
+    oval: tuple[Share, Share, Share, Share] | None = None
     normalize_color: bool = False
     graham: bool = False
     clahe_clip: float = Field(0, ge=0)  # 0: no CLAHE
@@ -96,6 +99,13 @@ class Preprocessing(Options):
         if any(left >= right or top >= bottom for left, top, right, bottom in boxes):
             raise ValueError("give each as [left, top, right, bottom], as in [[0.1, 0, 0.3, 0.2]].")
         return boxes
+
+    @field_validator("oval")
+    @classmethod
+    def _has_an_area(cls, box: Box | None) -> Box | None:
+        if box and (box[0] >= box[2] or box[1] >= box[3]):
+            raise ValueError("give it as [left, top, right, bottom], as in [0.1, 0.1, 0.9, 0.9].")
+        return box
 
     @model_serializer(mode="wrap")
     def _without_idle_steps(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -157,7 +167,7 @@ class Preprocessing(Options):
         seen = area = np.ones(picture.shape[:2], bool)
         if self._needs_area:
             _, area = valid_area.estimate(photograph, geometry, "auto")
-        if is_blanked := self.blank_background or self.blank_boxes:
+        if is_blanked := self.blank_background or self.blank_boxes or self.oval:
             seen = self._outside_boxes() & (area if self.blank_background else True)
             picture = _only(seen, picture)  # first, so that what is hidden moves no later step
         if self.normalize_color:
@@ -173,7 +183,7 @@ class Preprocessing(Options):
         return np.dstack([picture] * 3) if self.gray else picture
 
     def _outside_boxes(self) -> Array:
-        outside = np.ones(self.shape, bool)
+        outside = oval_mask(self.oval, self.shape) if self.oval else np.ones(self.shape, bool)
         for box in np.reshape(self.blank_boxes, (-1, 4)) * np.tile(self.shape[::-1], 2):
             (left, top), (right, bottom) = np.floor(box[:2]), np.ceil(box[2:])
             outside[int(top) : int(bottom), int(left) : int(right)] = False
@@ -186,6 +196,14 @@ class Preprocessing(Options):
         lab = cv2.cvtColor(picture, cv2.COLOR_RGB2LAB)  # only the lightness, to keep the hues
         lab[..., 0] = clahe.apply(lab[..., 0])
         return cv2.cvtColor(lab, cv2.COLOR_LAB2RGB)
+
+
+def oval_mask(box: Sequence[float], shape: Shape) -> Array:
+    """Return the pixels of the oval in a box, whose sides are shares of the picture's."""
+    left, top, right, bottom = box
+    down, across = ((np.arange(side) + 0.5) / side for side in shape)
+    x, y = (2 * across - left - right) / (right - left), (2 * down - top - bottom) / (bottom - top)
+    return np.hypot(x, y[:, None]) <= 1
 
 
 def resizing_in_words(steps: dict[str, Any]) -> str:

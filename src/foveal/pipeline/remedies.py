@@ -15,7 +15,7 @@ from foveal.store import migrate
 
 _REMEDIES = (
     *(f"preprocessing.{key}" for key in ("crop", "crop_to_field", "remove_white_borders")),
-    *(f"preprocessing.{key}" for key in ("blank_background", "blank_boxes")),
+    *(f"preprocessing.{key}" for key in ("blank_background", "blank_boxes", "oval")),
     *("preprocessing.normalize_color", "preprocessing.graham"),
     *("training.guidance", "training.balance_within"),
 )

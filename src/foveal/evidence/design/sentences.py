@@ -19,6 +19,7 @@ from foveal.tasks import Multilabel, Ordinal, Regression
 _AFTER_RESIZING = {
     "blank_background": "blackened outside the estimated retina",
     "blank_boxes": "blackened at a fixed place",
+    "oval": "blackened outside one oval",
     "normalize_color": "standardized in each color within the retina",
     "graham": "freed of their local mean color (Graham, 2015)",
 }

@@ -16,8 +16,8 @@ from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.occlusion.evidence import FALLS
 from foveal.evidence.performance.by_task import MAIN_METRICS, metric_names
 from foveal.evidence.performance.metrics import over_rounds
+from foveal.evidence.shortcuts.estimates import swap_interval
 from foveal.evidence.shortcuts.tables import CUES, LEVELS, SHORTCUTS, SWAPPED, box_in, is_place
-from foveal.evidence.shortcuts.verdict import swap_interval
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap, bootstrap_means
 from foveal.store.tables import Tables

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import logit
 
 from foveal.evidence.shortcuts.donors import SwapPlan
-from foveal.evidence.shortcuts.verdict import predicts_label, testable_classes
+from foveal.evidence.shortcuts.estimates import predicts_label, testable_classes
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
 from foveal.stats.classification import auroc_within, ranking_metrics, ratio

@@ -15,6 +15,7 @@ from foveal.tasks.scored_class import ScoredClass
 
 #: The most images from which a cue's own AUROC and the mean maps are taken.
 _MOST_SURVEYED = 2000
+_FIRST_ROUND = 30
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,15 @@ class SwapPlan:
     @property
     def surveyed(self) -> pd.DataFrame:
         return self.images.head(_MOST_SURVEYED)
+
+    def rounds(self) -> Iterator[pd.DataFrame]:
+        """Yield the pairs in parts, each of which doubles their number. The last takes the rest."""
+        pairs, start, end = self.pairs, 0, _FIRST_ROUND
+        pairs = pairs.iloc[self.images.index.get_indexer(pairs.row).argsort()]
+        while 1.5 * end <= len(pairs):
+            yield pairs.iloc[start:end]
+            start, end = end, 2 * end
+        yield pairs.iloc[start:]
 
 
 def swap_plans(model: StudiedModel) -> Iterator[SwapPlan]:

@@ -15,12 +15,13 @@ from foveal.evidence.inputs import ModelResults, StudiedModel
 from foveal.evidence.probe_sample import AcrossFolds
 from foveal.evidence.shortcuts.columns import column_test, stored_log_odds
 from foveal.evidence.shortcuts.donors import SwapPlan, swap_plans
+from foveal.evidence.shortcuts.estimates import reliance
 from foveal.evidence.shortcuts.examples import examples_file, means_figure, pairs_figure
-from foveal.evidence.shortcuts.remedy import needs_remedy, remedy
+from foveal.evidence.shortcuts.methods_text import MethodsText
+from foveal.evidence.shortcuts.remedy import remedies
 from foveal.evidence.shortcuts.resized import write_resized
 from foveal.evidence.shortcuts.tables import (
     CUES,
-    LEAST_RELIANCE,
     LEVELS,
     SHORTCUT_SWAPS,
     SHORTCUTS,
@@ -28,7 +29,7 @@ from foveal.evidence.shortcuts.tables import (
     SWAPPED,
     ShortcutSettings,
 )
-from foveal.evidence.shortcuts.verdict import reliance, verdict
+from foveal.evidence.shortcuts.verdict import CONVICTIONS, patients_needed, verdict
 from foveal.evidence.shortcuts.views import shortcut_views
 from foveal.evidence.stored import StoredStudy
 from foveal.progress import Reporter
@@ -50,9 +51,9 @@ _DONORS = Need(
     "patients of each class.",
 )
 PAIRS_CAPTION = (
-    "A typical image for each cue. Above, it has the cue of another patient of its own class. "
-    "Below, it has that of a patient of another class. If the model's answer changes, it uses the "
-    "cue. These images are altered."
+    "A typical image for each of the cues that matter most. Above, it has the cue of another "
+    "patient of its own class. Below, it has that of a patient of another class. If the model's "
+    "answer changes, it uses the cue. These images are altered."
 )
 #: A smaller fall of the AUROC within groups raises no suspicion.
 _LEAST_GAP = 0.01
@@ -65,8 +66,8 @@ _BLANK = {
 
 
 class Shortcuts(AcrossFolds):
-    name, title = "shortcuts", "Shortcuts"
-    question, purpose = "anatomy", "Does the answer follow the background, size, color or a mark?"
+    name, title, version = "shortcuts", "Shortcuts", 2
+    question, purpose = "anatomy", "Does the answer follow the camera, the framing or a mark?"
     needs, options = (*AcrossFolds.needs, _WANTED, LABELS, _DONORS), (ShortcutSettings, FocusRule)
     tables, probe_tables = (SHORTCUTS, SHORTCUT_SWAPS), (CUES, SWAPPED)
 
@@ -87,7 +88,9 @@ class Shortcuts(AcrossFolds):
         measure(folds, folder, show)
 
     def passes(self, model: StudiedModel, methods: Sequence[int]) -> float:
-        return 9 * sum(len(plan.pairs) for plan in swap_plans(model))
+        """Most cues are settled in the first round, and a few take all."""
+        rounds = (list(map(len, plan.rounds())) for plan in swap_plans(model))
+        return sum(18 * first + 8 * sum(later) for first, *later in rounds)
 
     def tabulate(self, results: ModelResults, tables: Tables) -> None:
         model, images = results.model, results.model.images
@@ -95,8 +98,7 @@ class Shortcuts(AcrossFolds):
             cues, swaps = (results.across_folds(t, plan.evaluation) for t in self.probe_tables)
             found = [*_swapped_rows(cues, swaps, images), *_column_rows(results, plan)]
             rows = pd.DataFrame(_BLANK | row for row in found)
-            if (mended := needs_remedy(rows)).any():
-                rows.loc[mended, "remedy"] = remedy(rows[mended], model)
+            rows["remedy"] = remedies(rows, results, plan)
             tables.add(SHORTCUTS, rows, **plan.evaluation.keys)
             names = {"image": images.image[swaps.row], "patient": images.patient[swaps.row]}
             names |= {f"{role}_patient": images.patient[swaps[role]] for role in ("same", "other")}
@@ -106,7 +108,7 @@ class Shortcuts(AcrossFolds):
             )
 
     def template_values(self, study: StoredStudy) -> dict[str, Any]:
-        return {"least_reliance": LEAST_RELIANCE, "pairs_caption": PAIRS_CAPTION}
+        return {"convictions": CONVICTIONS, "pairs_caption": PAIRS_CAPTION}
 
     def figures(self, study: StoredStudy) -> Figures:
         for model, dataset in study.tested(SHORTCUTS):
@@ -124,8 +126,8 @@ class Shortcuts(AcrossFolds):
                 yield ("mean-maps", model, dataset), means
 
     def main_figure(self, study: StoredStudy, model: str, dataset: str) -> tuple[str, str] | None:
-        used = study.table(SHORTCUTS, model=model, dataset=dataset, verdict="used")
-        return ("swaps", PAIRS_CAPTION) if len(used) else None
+        verdicts = study.table(SHORTCUTS, model=model, dataset=dataset).verdict
+        return ("swaps", PAIRS_CAPTION) if verdicts.isin(CONVICTIONS).any() else None
 
     def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
         return shortcut_views(
@@ -133,22 +135,8 @@ class Shortcuts(AcrossFolds):
         )
 
     def study_sentences(self, study: StoredStudy) -> Iterator[str]:
-        if (rows := study.table(SHORTCUTS)).empty:
-            return
-        yield (
-            "To test for shortcuts, the background, the image size, the mean color and fixed "
-            "places were each swapped between test patients. Reliance was the score of an image's "
-            "own class with the cue of a patient of that class, less that with the cue of a "
-            "patient of another class. Its interval allowed for shared donors (Aronow et al., "
-            "2015). The label was predicted from each cue alone by kernel ridge regression, "
-            "cross-validated by patient. A cue counted as used if the 95% interval of its reliance "
-            f"lay above {LEAST_RELIANCE} {study.words.unit}, and that of its AUROC above 0.5."
-        )
-        if (rows.test == LEVELS).any():
-            yield (
-                "For recorded variables, which cannot be swapped, the model's AUROC within their "
-                "groups was compared with the pooled one."
-            )
+        if len(rows := study.table(SHORTCUTS)):
+            yield MethodsText(rows, study.words.unit).say("methods")
 
 
 def _swapped_rows(
@@ -156,8 +144,14 @@ def _swapped_rows(
 ) -> Iterator[dict[str, Any]]:
     for cue in cues.drop(columns="dataset").to_dict("records"):
         row = cue | reliance(swaps[swaps.cue == cue["cue"]], images) | {"test": SWAP}
-        is_mark = row["fixed"] and not row["structure"]
-        yield row | verdict(row, can_be_used=is_mark or not row["box"])
+        yield _judged(row)
+
+
+def _judged(row: dict[str, Any]) -> dict[str, Any]:
+    row = row | verdict(row)
+    return row | {
+        "patients_needed": patients_needed(row) if row["verdict"] == "undetermined" else np.nan
+    }
 
 
 def _column_rows(results: ModelResults, plan: SwapPlan) -> Iterator[dict[str, Any]]:
@@ -166,7 +160,6 @@ def _column_rows(results: ModelResults, plan: SwapPlan) -> Iterator[dict[str, An
     for name, levels in ({"dataset": model.images.dataset} | dict(model.subgroups.items())).items():
         if levels[plan.surveyed.index].nunique() > 1:
             tested = column_test(levels, plan, log_odds, draws=model.draws, seed=model.seed)
-            row: dict[str, Any] = _BLANK | tested
-            row |= {"cue": name, "test": LEVELS} | verdict(row, can_be_used=False)
+            row = _judged(_BLANK | tested | {"cue": name, "test": LEVELS})
             is_flattered = row["verdict"] == "undetermined" and row["gap_low"] > _LEAST_GAP
             yield row | {"suspect": bool(row["suspect"] or is_flattered)}

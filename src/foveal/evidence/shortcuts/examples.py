@@ -2,6 +2,7 @@
 
 import textwrap
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,7 +13,8 @@ from scipy.special import expit
 
 from foveal.data.geometry import scaled_to
 from foveal.digests import fingerprint
-from foveal.edits.swaps import AtPlace, Cue
+from foveal.edits.swaps.cue import Cue
+from foveal.edits.swaps.regions import AtPlace
 from foveal.evidence.shortcuts.donors import SwapPlan
 from foveal.evidence.shortcuts.places import ClassMeans
 from foveal.render.overlay import overlay
@@ -20,6 +22,7 @@ from foveal.report.wording import decimal, percent
 from foveal.stats.arrays import Array
 
 _SIDE, _MOST_CLASSES, _OUTLINE = 256, 8, "#3dff8b"
+_MOST_CUES, _ORDER = 5, {"used": 0, "sways": 0, "undetermined": 1}
 
 
 def examples_file(dataset: str) -> str:
@@ -29,16 +32,17 @@ def examples_file(dataset: str) -> str:
 def save_examples(
     folder: Path,
     plan: SwapPlan,
-    cues: list[Cue],
+    cues: list[Cue[Any]],
     swaps: pd.DataFrame,
     means: list[ClassMeans],
     method: str,
 ) -> None:
-    """The typical pair is the one whose difference is nearest to the mean."""
+    """The typical pair is the one whose difference is nearest to the usual size of one."""
     typical = []
     for cue in cues:
         change = (own := swaps[swaps.cue == cue.name]).with_same - own.with_other
-        typical.append(own.loc[(change - change.mean()).abs().idxmin()])
+        usual = np.copysign(np.sqrt(np.square(change).mean()), change.mean())
+        typical.append(own.loc[(change - usual).abs().idxmin()])
     means = sorted(means, key=lambda one: -one.count)[:_MOST_CLASSES]
     places = {cue.name: cue.mask for cue in cues if isinstance(cue, AtPlace)}
     np.savez_compressed(
@@ -79,6 +83,9 @@ def pairs_figure(path: Path, verdicts: dict[str, str], *, are_probabilities: boo
     with np.load(path) as file:
         cues, pairs, scores, donors = (file[key] for key in ("cues", "pairs", "scores", "donors"))
         masks = dict(zip(file["places"], file["masks"], strict=True))
+    # The shortcuts come first, then what is open, and then what moves the score most.
+    order = np.lexsort((-np.abs(np.diff(scores)[:, 0]), [_ORDER.get(verdicts[c], 2) for c in cues]))
+    cues, pairs, scores, donors = (own[order[:_MOST_CUES]] for own in (cues, pairs, scores, donors))
     figure = Figure(figsize=(2.1 * len(cues), 1.4 + 4.2 * _filled_height(pairs[0][0])))
     columns = figure.subfigures(1, len(cues), squeeze=False)[0]
     for cue, column, *shown in zip(cues, columns, pairs, scores, donors, strict=True):

@@ -3,54 +3,85 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from foveal.data.preprocessing import Preprocessing
 from foveal.edits.edit import Donors, Picture, score_edits
-from foveal.edits.swaps import AtPlace, Background, Color, Cue
+from foveal.edits.swaps.appearance import Color, Lighting, Texture
+from foveal.edits.swaps.cue import Cue
+from foveal.edits.swaps.framing import Outline, Position
+from foveal.edits.swaps.marks import Marks
+from foveal.edits.swaps.regions import AtPlace, Background, Rest
+from foveal.edits.swaps.scene import Scenes
 from foveal.evidence.focus.rule import FocusRule
 from foveal.evidence.inputs import MapSet
 from foveal.evidence.probe_batch import AllFolds
 from foveal.evidence.shortcuts.donors import SwapPlan, swap_plans
+from foveal.evidence.shortcuts.estimates import predicts_label, reliance
 from foveal.evidence.shortcuts.examples import save_examples
-from foveal.evidence.shortcuts.places import class_means, find_places
+from foveal.evidence.shortcuts.places import Place, class_means, find_places
 from foveal.evidence.shortcuts.resized import size_cue
-from foveal.evidence.shortcuts.tables import CUES, PLACE, SWAPPED
-from foveal.evidence.shortcuts.verdict import predicts_label
+from foveal.evidence.shortcuts.tables import CUES, PLACE, SWAP, SWAPPED
+from foveal.evidence.shortcuts.verdict import is_settled
 from foveal.stats.arrays import Array
 from foveal.tasks.scored_class import ScoredClass
 
 _NO_PLACE = {"box": "", "fixed": False, "outside": np.nan, "focus": np.nan, "structure": ""}
+_AT_ONCE = 64
+Row = dict[str, Any]
 
 
 def measure(folds: AllFolds, folder: Path, show: Callable[[float], None]) -> None:
-    model, stored = folds.model, folds.prepared.stored
-    plans, swaps, described = list(swap_plans(model)), list[dict[str, object]](), []
-    named = Background(stored), size_cue(plans, stored, folds.from_originals), Color(stored)
-    total, done = sum(len(plan.pairs) for plan in plans), 0
-    for plan in plans:
-        method, map_of = _first_method(folds)
-        images, keys = plan.surveyed, {"dataset": plan.evaluation.name}
-        means = list(class_means(images, folds.prepared, map_of, model.options(FocusRule)))
-        places = {
-            PLACE if number == 1 else f"{PLACE}-{number}": place
-            for number, place in enumerate(find_places(means, images, folds.prepared), start=1)
+    model, steps = folds.model, folds.model.options(Preprocessing)
+    scenes = Scenes(folds.prepared, steps)
+    plans, swaps, described = list(swap_plans(model)), list[Row](), list[Row]()
+    size, (method, map_of) = size_cue(plans, scenes, folds.from_originals), _first_method(folds)
+    for done, plan in enumerate(plans):
+        means = list(class_means(plan.surveyed, folds.prepared, map_of, model.options(FocusRule)))
+        found = find_places(means, plan.surveyed, folds.prepared)
+        places = {PLACE if n == 1 else f"{PLACE}-{n}": one for n, one in enumerate(found, start=1)}
+        cues = [Background(scenes), size, *_cues(scenes, places, plan, steps)]
+        pairs = plan.pairs.to_dict("records")
+        cues = [cue for cue in cues if any(cue.fits(_picture(scenes, pair)) for pair in pairs)]
+        about = {
+            name: {"cue": name} | predicts | (places[name].cells if name in places else _NO_PLACE)
+            for name, predicts in _predicting(cues, plan, folds)
         }
-        at_places = [AtPlace(stored, n, p.mask, is_fixed=p.is_fixed) for n, p in places.items()]
-        cues, own = [*named, *at_places], list[dict[str, object]]()
-        for cue in cues:
-            features = np.stack([cue.features(row) for row in images.index])
-            predicts = predicts_label(features, images, draws=model.draws, seed=model.seed)
-            where = places[cue.name].cells if cue.name in places else _NO_PLACE
-            described.append(keys | {"cue": cue.name} | predicts | where)
-        for rows in _scored(plan, cues, folds):
-            own += [keys | row for row in rows]
-            show((done := done + 1) / total)
+        own = list[Row]()
+        for count, rows in enumerate(_swapped_until_settled(plan, cues, about, folds), start=1):
+            own += rows
+            show((done + count / len(plan.pairs)) / len(plans))
         save_examples(folder, plan, cues, pd.DataFrame(own), means, method)
-        swaps += own
+        swaps += [{"dataset": plan.evaluation.name} | row for row in own]
+        described += [{"dataset": plan.evaluation.name} | row for row in about.values()]
     CUES.write(described, folder)
     SWAPPED.write(swaps, folder)
+
+
+def _cues(
+    scenes: Scenes, places: dict[str, Place], plan: SwapPlan, steps: Preprocessing
+) -> Iterator[Cue[Any]]:
+    """Leave out what the preprocessing removes. Any trace of that is the anatomy's doing."""
+    if not (steps.normalize_color or steps.graham):
+        yield Color(scenes)
+    if not steps.graham:
+        yield Lighting(scenes)
+    yield from (Texture(scenes), Outline(scenes), Position(scenes))
+    patterns = [place.mask for place in places.values() if place.is_fixed]
+    yield Marks(scenes, patterns, plan.images.index.tolist())
+    for name, place in places.items():
+        yield AtPlace(scenes, name, place.mask, is_fixed=place.is_fixed)
+    yield Rest(scenes)
+
+
+def _predicting(cues: list[Cue[Any]], plan: SwapPlan, folds: AllFolds) -> Iterator[tuple[str, Row]]:
+    images, how = plan.surveyed, {"draws": folds.model.draws, "seed": folds.model.seed}
+    features = [[cue.features(row) for cue in cues] for row in images.index]
+    for cue, own in zip(cues, zip(*features, strict=True), strict=True):
+        yield cue.name, predicts_label(np.stack(own), images, **how)
 
 
 def _first_method(folds: AllFolds) -> tuple[str, Callable[[int], Array | None]]:
@@ -63,22 +94,46 @@ def _first_method(folds: AllFolds) -> tuple[str, Callable[[int], Array | None]]:
     return key, lambda row: own[row].map(row) if row in own else None
 
 
-def _scored(plan: SwapPlan, cues: list[Cue], folds: AllFolds) -> Iterator[list[dict[str, object]]]:
+def _picture(scenes: Scenes, pair: Row) -> Picture:
+    scene, donors = scenes(pair["row"]), Donors(pair["same"], pair["other"])
+    return Picture(pair["row"], scene.picture, scene.valid, donors=donors)
+
+
+def _swapped_until_settled(
+    plan: SwapPlan, cues: list[Cue[Any]], about: dict[str, Row], folds: AllFolds
+) -> Iterator[list[Row]]:
     """Yield the rows of the table `swapped`, those of one image at a time."""
-    stored = folds.prepared.stored
-    for fold, pairs in plan.pairs.groupby("fold", sort=False):
-        network = folds.networks[fold]()
-        log_odds = network.log_odds
+    swaps = list[Row]()
+    for pairs in plan.rounds():
+        for rows in _scored(pairs, plan, cues, folds) if cues else ():
+            swaps += rows
+            yield rows
+        for name, own in pd.DataFrame(swaps, columns=list(SWAPPED.columns)).groupby("cue"):
+            row = about[str(name)] | reliance(own, plan.images) | {"test": SWAP}
+            if is_settled(row) or (row["structure"] and not row["fixed"]):
+                cues = [cue for cue in cues if cue.name != name]
+
+
+def _scored(
+    pairs: pd.DataFrame, plan: SwapPlan, cues: list[Cue[Any]], folds: AllFolds
+) -> Iterator[list[Row]]:
+    scenes = cues[0].scenes
+    for fold, own in pairs.groupby("fold", sort=False):
+        network, donors = folds.networks[fold](), np.union1d(own.same, own.other)
         with network.running():
-            for pair in pairs.to_dict("records"):
-                row, donors = pair["row"], Donors(pair["same"], pair["other"])
-                picture = Picture(row, stored.pictures[row], stored.valid[row], donors=donors)
-                side = plan.classes[plan.images.side[row]]
+            parts = (donors[at : at + _AT_ONCE] for at in range(0, len(donors), _AT_ONCE))
+            whole = np.concatenate([network.log_odds(scenes.stored.pictures[p]) for p in parts])
+            for pair in own.to_dict("records"):
+                picture, side = _picture(scenes, pair), plan.classes[plan.images.side[pair["row"]]]
+                same, other = side.log_odds(
+                    whole[donors.searchsorted([pair["same"], pair["other"]])]
+                )
+                score = partial(_of_side, side, network.log_odds)
                 yield [
                     pair
-                    | {"cue": cue.name, "side": side.name, "own": scores.own}
+                    | {"cue": cue.name, "side": side.name, "own": scores.own, "gap": same - other}
                     | {"with_same": scores.sham, "with_other": scores.edited}
-                    for cue, scores in score_edits(picture, cues, partial(_of_side, side, log_odds))
+                    for cue, scores in score_edits(picture, cues, score)
                 ]
 
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from foveal.edits.swaps import detail, grown
+from foveal.edits.swaps.scene import detail, grown
 from foveal.evidence.focus.rule import FocusRule
 from foveal.evidence.mask_source import GIVEN, overall
 from foveal.evidence.shortcuts.tables import LEAST_ON_A_SIDE

@@ -12,7 +12,8 @@ from foveal.data.decoded import Decoded, reduction_of
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.reading import read_all
 from foveal.data.records import Record
-from foveal.edits.swaps import Size, original_size
+from foveal.edits.swaps.framing import Size, original_size
+from foveal.edits.swaps.scene import Scenes
 from foveal.evidence.shortcuts.donors import SwapPlan
 from foveal.progress import Reporter
 from foveal.stats.arrays import Array
@@ -60,6 +61,6 @@ def write_resized(
         ArrayFile(folder / _FILE).append(pictures, total=len(pairs))
 
 
-def size_cue(plans: Iterable[SwapPlan], stored: StoredPictures, folder: Path) -> Size:
-    places = {pair: place for place, pair in enumerate(_to_resize(plans, stored))}
-    return Size(stored, ArrayFile(folder / _FILE), places)
+def size_cue(plans: Iterable[SwapPlan], scenes: Scenes, folder: Path) -> Size:
+    places = {pair: place for place, pair in enumerate(_to_resize(plans, scenes.stored))}
+    return Size(scenes, ArrayFile(folder / _FILE), places)

@@ -2,7 +2,10 @@
 
 from pydantic import NonNegativeInt
 
-from foveal.edits.swaps import Background, Color, Size
+from foveal.edits.swaps.appearance import Color, Lighting, Texture
+from foveal.edits.swaps.framing import Outline, Position, Size
+from foveal.edits.swaps.marks import Marks
+from foveal.edits.swaps.regions import Background, Rest
 from foveal.options import Options
 from foveal.store.columns import flag, integer, number, optional, share, text, with_interval
 from foveal.store.common_columns import (
@@ -20,9 +23,16 @@ from foveal.store.tables import Table
 
 #: A smaller reliance does not matter, and a cue with a smaller AUROC is none.
 LEAST_RELIANCE, LEAST_AUROC = 0.2, 0.65
+#: As shares of the gap between the classes' scores: a smaller reliance does not matter either,
+#: and one under the second is small.
+LEAST_OF_GAP, SMALL_OF_GAP = 0.05, 0.15
+#: A larger sway is much. A swap on the retina disturbs the disease too, so it is allowed more.
+MUCH_SWAY, MUCH_SWAY_ON_RETINA = 0.2, 0.4
 #: The patients that a class needs, and that all other classes need, for an interval.
 LEAST_ON_A_SIDE = 5
-BACKGROUND, SIZE, COLOR, PLACE = Background.name, Size.name, Color.name, "place"
+BACKGROUND, SIZE, MARKS, PLACE, REST = Background.name, Size.name, Marks.name, "place", Rest.name
+COLOR, LIGHTING, TEXTURE = Color.name, Lighting.name, Texture.name
+OUTLINE, POSITION = Outline.name, Position.name
 #: The two ways to test a cue.
 SWAP, LEVELS = "swap", "levels"
 
@@ -32,7 +42,7 @@ class ShortcutSettings(Options):
     swaps: NonNegativeInt = 120
 
 
-CUE = text("cue", "`background`, `size`, `color`, `place`, `place-2` and so on, or a column's name")
+CUE = text("cue", "A swapped cue, such as `background`, `color` or `place-2`, or a column's name")
 PREDICTS = (
     share("predicts_label", "The AUROC of the cue alone. Of several classes, the largest"),
     share("predicts_low", "Lower end of its 95% interval"),
@@ -50,6 +60,11 @@ _SCORES = (
     number("own", "log-odds", "Of the image's own class, with nothing swapped"),
     number("with_same", "log-odds", "The same with the cue of a patient of that class"),
     number("with_other", "log-odds", "The same with the cue of a patient of another class"),
+    *optional(
+        number(
+            "gap", "log-odds", "That class's score for the first donor's image, less the other's"
+        )
+    ),
 )
 CUES = Table("cues", "data set and cue that can be swapped", DATASET, CUE, *PREDICTS, *_PLACE)
 SWAPPED = Table(
@@ -71,7 +86,13 @@ SHORTCUTS = Table(
             "of another. For a column it is observed between its groups, and nothing is swapped",
         )
     ),
-    text("verdict", "`used`, `not-used`, `no-cue` or `undetermined`"),
+    *optional(
+        number("gap", "log-odds", "The reliance if the whole image is swapped"),
+        share("sway", "How far two donors' cues move the score, over how far their images differ"),
+        share("sway_low", "Lower end of its 95% interval"),
+        share("sway_high", "Its upper end"),
+    ),
+    text("verdict", "`used`, `sways`, `not-used`, `no-cue` or `undetermined`"),
     *(text("test", "`swap`, or `levels` for a column"), N_IMAGES, N_PATIENTS),
     number("shift", "log-odds", "How far a swap moves the score on average, in either direction"),
     share("right_with_same", "How often the own class wins, with the cue of that class"),
@@ -81,6 +102,7 @@ SHORTCUTS = Table(
     share("gap_low", "Lower end of the 95% interval of `auroc_pooled` less `auroc_within`"),
     *(share("gap_high", "Its upper end"), *_PLACE),
     flag("suspect", "The verdict is `undetermined`, but the model's score clearly follows the cue"),
+    *optional(integer("patients_needed", "patients", "About how many would settle the verdict")),
     text("remedy", "Lines for the study file. They cover all of the model's shortcuts"),
 )
 SHORTCUT_SWAPS = Table(

@@ -1,106 +1,106 @@
-"""The two questions about a cue: does it predict the label, and does the model use it?"""
+"""From a cue's figures to its verdict."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import stats
-from sklearn.metrics.pairwise import euclidean_distances
 
-from foveal.evidence.means import MIN_PATIENTS
-from foveal.evidence.shortcuts.tables import LEAST_AUROC, LEAST_ON_A_SIDE, LEAST_RELIANCE, PREDICTS
-from foveal.stats.arrays import Array
-from foveal.stats.bootstrap import bootstrap
-from foveal.stats.classification import auroc_within
-from foveal.stats.shared_members import shared_members_interval
-from foveal.stats.significance import ALPHA
+from foveal.evidence.shortcuts.tables import (
+    BACKGROUND,
+    LEAST_AUROC,
+    LEAST_OF_GAP,
+    LEAST_RELIANCE,
+    MARKS,
+    MUCH_SWAY,
+    MUCH_SWAY_ON_RETINA,
+    REST,
+    SMALL_OF_GAP,
+    SWAP,
+)
 
-_FOLDS, _FEW_FEATURES = 5, 3
-
-
-def testable_classes(images: pd.DataFrame) -> list[str]:
-    """Return the classes with enough patients in and outside them. Of two, one stands for both."""
-    names = sorted(images.side.unique())
-    return [
-        name
-        for name in (names[:1] if len(names) == 2 else names)
-        if min(images.group[(images.side == name) == i].nunique() for i in (0, 1))
-        >= LEAST_ON_A_SIDE
-    ]
+#: The verdicts that make a cue a shortcut.
+CONVICTIONS = USED, SWAYS = "used", "sways"
+#: No cue's swaps stop before so many patients.
+FIRST_LOOK = 24
+#: A 95% interval times these is one of 99.7%, and one that a true effect clears 8 times in 10.
+TO_STOP, _FOR_POWER = 1.5, 1.43
+_STUDY_SIZES = 30, 50, 70, 100, 150, 200, 300, 500, 700, 1000, 1500, 2000
 
 
-def predicts_label(
-    features: Array, images: pd.DataFrame, *, draws: int, seed: int
-) -> dict[str, float]:
-    """Return the cue's largest AUROC for a side, with an interval that allows for that choice."""
-    names = [column.name for column in PREDICTS]
-    if not (classes := testable_classes(images)):
-        return dict.fromkeys(names, np.nan)
-    truth = np.column_stack([images.side == name for name in classes])
-    patients = images.sample(frac=1, random_state=seed).sort_values("side", kind="stable").group
-    fold = pd.Index(patients.unique()).get_indexer(images.group) % _FOLDS
-    scores = _held_out_scores(features.astype(float), truth, fold)
+@dataclass(frozen=True)
+class Limits:
+    """What a cue's figures are compared with. That depends on the model's scale, and on the cue."""
 
-    def aurocs(weights: Array) -> Array:
-        each = zip(truth.T, scores.T, strict=True)
-        return np.column_stack([auroc_within(*own, fold, weights) for own in each])
+    #: A reliance above the first matters, and one within the second is small.
+    least: float
+    small: float
+    much_sway: float
+    #: No part of the eye is changed by its swap, so whatever that does is the cue's doing.
+    is_foreign: bool
+    #: It may be disease, so it is at most suspect.
+    may_be_disease: bool
 
-    found = bootstrap(aurocs, images.group.to_numpy(), draws=draws, seed=seed)
-    wider = stats.norm.isf(ALPHA / 2 / len(classes)) / stats.norm.isf(ALPHA / 2)
-    ends = (found.value + wider * (end - found.value) for end in (found.low, found.high))
-    return {n: float(v.max().clip(0, 1)) for n, v in zip(names, (found.value, *ends), strict=True)}
-
-
-def _held_out_scores(features: Array, truth: Array, fold: Array) -> Array:
-    """Score by ridge regression with a Gaussian kernel, cross-validated by patient.
-
-    Compare its scores only within a fold. Across folds, they rank equal cues the wrong way round.
-    """
-    features, scores = features - features.mean(axis=0), np.zeros(truth.shape)
-    if features.shape[1] <= _FEW_FEATURES:  # whitened, or brightness would drown a change of hue
-        variances, axes = np.linalg.eigh(features.T @ features / len(features))
-        features = features @ axes / np.sqrt(variances.clip(min=1))
-    distances = euclidean_distances(features, squared=True).round(6)
-    if not distances.any():
-        return scores
-    kernel = np.exp(-distances / np.median(distances[distances > 0]))
-    for held in (fold == number for number in range(_FOLDS)):
-        own, wanted = kernel[np.ix_(~held, ~held)], truth[~held] - truth[~held].mean(axis=0)
-        scores[held] = kernel[np.ix_(held, ~held)] @ np.linalg.solve(own + np.eye(len(own)), wanted)
-    return scores.round(9)
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> "Limits":
+        is_pattern = row["fixed"] and not row["structure"]
+        is_foreign = bool(is_pattern or row["cue"] in (BACKGROUND, MARKS)) and row["test"] == SWAP
+        may_be_disease = (
+            row["test"] != SWAP or row["cue"] == REST or (row["box"] and not is_pattern)
+        )
+        least, small = np.fmax(LEAST_RELIANCE, row["gap"] * np.array([LEAST_OF_GAP, SMALL_OF_GAP]))
+        least = small if row["cue"] == REST else least  # it holds the edges of the anatomy
+        much_sway = MUCH_SWAY if is_foreign else MUCH_SWAY_ON_RETINA
+        return cls(least, small, much_sway, is_foreign, bool(may_be_disease))
 
 
-def swap_interval(
-    values: Array, swaps: pd.DataFrame, images: pd.DataFrame
-) -> tuple[float, float, float]:
-    """Return the swaps' mean and its interval, which patients outside the largest class limit."""
-    members = np.column_stack([images.group[swaps[role]] for role in ("row", "same", "other")])
-    patients = pd.Series(members[:, 0]).groupby(swaps.side.to_numpy()).nunique()
-    fewer = int(patients.sum() - patients.max())
-    is_enough = fewer >= LEAST_ON_A_SIDE and len(set(members[:, 0])) >= MIN_PATIENTS
-    return shared_members_interval(values, members, fewer - 1 if is_enough else 0)
+def verdict(row: Mapping[str, Any]) -> dict[str, object]:
+    """Apply the first rule that fits. A column has no sway, so none of its rules ask for one."""
+    limits = Limits.of(row)
+    sways = row["sway_low"] > limits.much_sway
+    is_calm = not (np.fmax(row["sway"], row["sway_high"]) >= limits.much_sway)
+    if row["predicts_low"] > 0.5 and row["low"] > limits.least:
+        found = USED
+    elif sways and (limits.is_foreign or row["low"] > 0):
+        found = SWAYS
+    elif is_calm and row["predicts_high"] < LEAST_AUROC:
+        found = "no-cue"
+    elif is_calm and row["low"] > -limits.small and row["high"] < limits.small:
+        found = "not-used"
+    else:
+        is_followed = sways or row["low"] > limits.least or row["high"] < -limits.least
+        return {"verdict": "undetermined", "suspect": bool(is_followed)}
+    if found in CONVICTIONS and limits.may_be_disease:
+        return {"verdict": "undetermined", "suspect": True}
+    return {"verdict": found, "suspect": False}
 
 
-def reliance(swaps: pd.DataFrame, images: pd.DataFrame) -> dict[str, float]:
-    """Return the reliance, its interval and the counts, from the swaps of one cue."""
-    differences = (swaps.with_same - swaps.with_other).to_numpy()
-    interval = swap_interval(differences, swaps, images)
-    found = dict(zip(("reliance", "low", "high"), interval, strict=True))
-    both = swaps[["with_same", "with_other"]]
-    shift = both.sub(swaps.own, axis=0).abs().mean(axis=1)
-    each = (both > 0).add_prefix("right_").assign(shift=shift)
-    by_patient = each.groupby(images.group[swaps.row].to_numpy()).mean()
-    return found | {"n": len(swaps), "n_patients": len(by_patient)} | by_patient.mean().to_dict()
+def _with_intervals_times(factor: float, row: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    """Stretch the intervals of the reliance, the sway, or `predicts_label`."""
+    ends = {"reliance": "", "sway": "sway_", "predicts_label": "predicts_"}
+    return dict(row) | {
+        ends[name] + end: row[name] + factor * (row[ends[name] + end] - row[name])
+        for name in names
+        for end in ("low", "high")
+    }
 
 
-def verdict(row: Mapping[str, float], *, can_be_used: bool) -> dict[str, object]:
-    """Apply the first rule that fits. A cue that may be disease is at most `suspect`."""
-    predicts = row["predicts_low"] > 0.5
-    if predicts and row["low"] > LEAST_RELIANCE:
-        return {"verdict": "used" if can_be_used else "undetermined", "suspect": not can_be_used}
-    if row["predicts_high"] < LEAST_AUROC:
-        return {"verdict": "no-cue", "suspect": False}
-    if predicts and row["low"] > -LEAST_RELIANCE and row["high"] < LEAST_RELIANCE:
-        return {"verdict": "not-used", "suspect": False}
-    is_followed = row["low"] > LEAST_RELIANCE or row["high"] < -LEAST_RELIANCE
-    return {"verdict": "undetermined", "suspect": bool(is_followed)}
+def is_settled(row: Mapping[str, Any]) -> bool:
+    """Tell whether the swaps can stop: far wider intervals would give the same clear verdict."""
+    if row["n_patients"] < FIRST_LOOK:
+        return False
+    wider = verdict(_with_intervals_times(TO_STOP, row, "reliance", "sway"))
+    is_clear = wider["verdict"] != "undetermined" or (
+        wider["suspect"] and Limits.of(row).may_be_disease
+    )
+    return bool(is_clear and wider == verdict(row))
+
+
+def patients_needed(row: Mapping[str, Any]) -> float:
+    """Return how many would settle an open verdict with 80% power, if its figures are true."""
+    for count in (count for count in _STUDY_SIZES if count > row["n_patients"]):
+        factor = _FOR_POWER * np.sqrt(row["n_patients"] / count)
+        then = verdict(_with_intervals_times(factor, row, "reliance", "sway", "predicts_label"))
+        if then["verdict"] != "undetermined":
+            return count
+    return np.nan

@@ -8,7 +8,7 @@ from foveal.evidence.shortcuts.tables import LEVELS, SWAP
 from foveal.evidence.shortcuts.wording import cue_results
 from foveal.report.view import Column, View, counts, decimals, percents, verdicts, words
 
-_TONES = {"used": "bad", "not-used": "good", "undetermined": "mixed"}
+_TONES = {"used": "bad", "sways": "bad", "not-used": "good", "undetermined": "mixed"}
 
 
 def shortcut_views(shortcuts: pd.DataFrame, unit: str) -> Iterator[View]:
@@ -20,7 +20,7 @@ def shortcut_views(shortcuts: pd.DataFrame, unit: str) -> Iterator[View]:
         *_cue_and_reliance(rows),
         percents("Right, same class's cue", rows.right_with_same, digits=0),
         percents("Right, other class's cue", rows.right_with_other, digits=0),
-        decimals("Moved by a swap", rows["shift"], digits=2),
+        *_moved(rows),
         counts("Patients", rows.n_patients),
     ]
     yield View("Shortcut tests of swapped cues", columns, remark=remark)
@@ -38,6 +38,13 @@ def shortcut_views(shortcuts: pd.DataFrame, unit: str) -> Iterator[View]:
     yield View("Shortcut tests of columns", columns, remark=remark, note=note)
 
 
+def _moved(rows: pd.DataFrame) -> Iterator[Column]:
+    if "sway" in rows:
+        yield decimals("Sway", rows.sway, rows.sway_low, rows.sway_high, digits=2)
+    else:
+        yield decimals("Moved by a swap", rows["shift"], digits=2)
+
+
 def _cue_and_reliance(rows: pd.DataFrame) -> list[Column]:
     return [
         decimals("Cue's own AUROC", rows.predicts_label, rows.predicts_low, rows.predicts_high),
@@ -46,7 +53,7 @@ def _cue_and_reliance(rows: pd.DataFrame) -> list[Column]:
 
 
 def _places(rows: pd.DataFrame) -> Iterator[str]:
-    """Say where each cue lies. The background, the size and the color have no place."""
+    """Say where each cue lies. Only places have one."""
     for cue in cue_results(rows):
         anatomy = f", with the {cue.structure}" if cue.structure else ""
         yield f"{cue}{anatomy}" if cue.box else ""

@@ -6,9 +6,14 @@ from dataclasses import dataclass, fields
 import pandas as pd
 
 from foveal.evidence.mask_source import marked
-from foveal.evidence.shortcuts.tables import LEAST_RELIANCE, LEVELS, box_in
+from foveal.evidence.shortcuts.tables import (
+    LEVELS,
+    REST,
+    box_in,
+)
+from foveal.evidence.shortcuts.verdict import CONVICTIONS, Limits
 from foveal.report.sentences import Sentences
-from foveal.report.wording import estimate, with_interval
+from foveal.report.wording import estimate, percent_range, with_interval
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,15 @@ class CueResult(Sentences):
     right_with_other: float
     auroc_pooled: float
     auroc_within: float
+    remedy: str
+    n: int
+    n_patients: int
+    #: Earlier releases stored none of these.
+    gap: float
+    sway: float
+    sway_low: float
+    sway_high: float
+    patients_needed: float
 
     def __str__(self) -> str:
         return self.say("name")
@@ -59,6 +73,22 @@ class CueResult(Sentences):
     @property
     def reliance_with_interval(self) -> str:
         return estimate(self.reliance, self.low, self.high)
+
+    @property
+    def sway_with_interval(self) -> str:
+        return "" if math.isnan(self.sway_low) else percent_range((self.sway_low, self.sway_high))
+
+    @property
+    def limits(self) -> Limits:
+        return Limits.of(vars(self))
+
+    @property
+    def is_shortcut(self) -> bool:
+        return self.verdict in CONVICTIONS
+
+    @property
+    def may_sway(self) -> bool:
+        return self.sway_high >= self.limits.much_sway
 
     @property
     def is_column(self) -> bool:
@@ -90,12 +120,13 @@ class CueResult(Sentences):
 
     @property
     def misleads(self) -> bool:
-        return self.high < -LEAST_RELIANCE
+        return self.high < -self.limits.least
 
     @property
     def is_small(self) -> bool:
-        """Return whether the whole interval of the reliance is near zero."""
-        return self.low > -LEAST_RELIANCE and self.high < LEAST_RELIANCE
+        """Return whether the whole interval of the reliance is near zero, with little sway."""
+        small = self.limits.small
+        return self.low > -small and self.high < small and not self.may_sway
 
     @property
     def is_anatomy(self) -> bool:
@@ -103,14 +134,17 @@ class CueResult(Sentences):
 
     @property
     def may_be_anatomy(self) -> bool:
-        return self.suspect and len(self.box) > 0 and not self.fixed
+        return self.cue == REST or (len(self.box) > 0 and not self.fixed)
 
     @property
     def is_harmless(self) -> bool:
         """Return whether it is no cue, is anatomy, or clearly changes little when swapped."""
-        return self.verdict in ("no-cue", "not-used") or self.is_small or self.is_anatomy
+        if self.cue == REST and not self.is_column:  # it is no one cue, so it only raises doubt
+            return not self.suspect
+        is_cleared = self.verdict in ("no-cue", "not-used") or self.is_small or self.is_anatomy
+        return is_cleared and not self.is_shortcut
 
 
 def cue_results(rows: pd.DataFrame) -> list[CueResult]:
-    rows = rows.assign(structure=marked(rows))[[field.name for field in fields(CueResult)]]
+    rows = rows.assign(structure=marked(rows)).reindex(columns=[f.name for f in fields(CueResult)])
     return [CueResult(**row | {"box": box_in(row["box"])}) for row in rows.to_dict("records")]

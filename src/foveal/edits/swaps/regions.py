@@ -1,0 +1,105 @@
+"""Cues that are swapped by taking the donor's pixels: the background, a place, or all the rest."""
+
+from math import ceil
+
+import cv2
+import numpy as np
+
+from foveal.edits.edit import Picture
+from foveal.edits.swaps.cue import Cue
+from foveal.edits.swaps.scene import (
+    RIM,
+    Scene,
+    Scenes,
+    as_bytes,
+    blended,
+    detail,
+    grown,
+    pasted,
+    shrunk,
+)
+from foveal.stats.arrays import Array
+
+_THUMBNAIL, _MOST_FEATURES = 24, 1500
+
+
+def usual_color(scene: Scene, where: Array) -> Array:
+    """Return a picture that has the median color of these pixels, or black if there are none."""
+    pixels = scene.picture[::2, ::2][where[::2, ::2]]
+    levels = np.median(pixels, axis=0) if len(pixels) else np.zeros(3)
+    return cv2.merge([np.full(where.shape, int(level), np.uint8) for level in levels])
+
+
+def _eye(scene: Scene) -> Array:
+    """A B-scan's band is an estimate, which can miss some of the anatomy."""
+    inside = grown(scene.valid, RIM)
+    return inside | scene.anatomy if scene.is_bscan else inside
+
+
+class Background(Cue[Array]):
+    """The cue is all outside the valid area. No retina is covered, or taken from the donor."""
+
+    name = "background"
+
+    def measured(self, scene: Scene) -> Array:
+        """Return the picture with its retina painted over in the background's usual color."""
+        inside = _eye(scene)
+        return pasted(usual_color(scene, ~inside), inside, scene.picture)
+
+    def features(self, row: int) -> Array:
+        return shrunk(self.of(row), _THUMBNAIL).ravel()
+
+    def swapped(self, row: int, donor: int) -> Array:
+        scene = self.scenes(row)
+        return pasted(scene.picture, _eye(scene), self.of(donor))
+
+
+class AtPlace(Cue[Array]):
+    """The cue is what an image shows at one place. A fixed pattern stays at the same pixels.
+
+    It is no anatomy, whatever mask lies over it. Any other place is swapped without the anatomy.
+    """
+
+    def __init__(self, scenes: Scenes, name: str, mask: Array, *, is_fixed: bool) -> None:
+        super().__init__(scenes)
+        self.name, self.mask, self.is_fixed = name, mask, is_fixed
+        self._around = grown(mask, 3) & ~mask
+
+    def measured(self, scene: Scene) -> Array:
+        return scene.picture if self.is_fixed else scene.without_anatomy
+
+    def features(self, row: int) -> Array:
+        """A fixed pattern gives only its detail, so that the color under it says nothing."""
+        picture = self.of(row)
+        shown = detail(picture) if self.is_fixed else cv2.GaussianBlur(picture, (0, 0), 2)
+        pixels = shown[self.mask]
+        return np.rint(pixels[:: ceil(pixels.size / _MOST_FEATURES)]).ravel()
+
+    def swapped(self, row: int, donor: int) -> Array:
+        """The donor's pixels are shifted to the color that lies round the place in this image."""
+        scene, given = self.scenes(row), self.of(donor)
+        shift = np.median(self.of(row)[self._around] - given[self._around].astype(float), axis=0)
+        weight = self.mask if self.is_fixed else self.mask * scene.free
+        return blended(as_bytes(given + shift.astype(np.float32)), weight, scene.picture)
+
+
+class Rest(Cue[Array]):
+    """The cue is all but the outlined anatomy, so it holds every cue that has no name.
+
+    The image's anatomy is set into the donor's picture, from which the donor's own is removed.
+    """
+
+    name = "rest"
+
+    def fits(self, picture: Picture) -> bool:
+        """A structure that is outlined in only some of the three would be swapped too."""
+        assert picture.donors
+        own, *others = map(self.scenes.structures, (picture.row, *picture.donors))
+        return bool(own) and all(own == other for other in others)
+
+    def features(self, row: int) -> Array:
+        return shrunk(self.scenes(row).without_anatomy, _THUMBNAIL // 2).ravel()
+
+    def swapped(self, row: int, donor: int) -> Array:
+        scene = self.scenes(row)
+        return blended(self.scenes(donor).without_anatomy, scene.free, scene.picture)

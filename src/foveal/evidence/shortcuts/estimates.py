@@ -1,0 +1,101 @@
+"""The two questions about a cue: does it predict the label, and does the model use it?"""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.metrics.pairwise import euclidean_distances
+
+from foveal.evidence.means import MIN_PATIENTS
+from foveal.evidence.shortcuts.tables import LEAST_ON_A_SIDE, PREDICTS
+from foveal.stats.arrays import Array
+from foveal.stats.bootstrap import bootstrap
+from foveal.stats.classification import auroc_within
+from foveal.stats.shared_members import shared_members_interval
+from foveal.stats.significance import ALPHA
+
+_FOLDS, _FEW_FEATURES = 5, 3
+
+
+def testable_classes(images: pd.DataFrame) -> list[str]:
+    """Return the classes with enough patients in and outside them. Of two, one stands for both."""
+    names = sorted(images.side.unique())
+    return [
+        name
+        for name in (names[:1] if len(names) == 2 else names)
+        if min(images.group[(images.side == name) == i].nunique() for i in (0, 1))
+        >= LEAST_ON_A_SIDE
+    ]
+
+
+def predicts_label(
+    features: Array, images: pd.DataFrame, *, draws: int, seed: int
+) -> dict[str, float]:
+    """Return the cue's largest AUROC for a side, with an interval that allows for that choice."""
+    names = [column.name for column in PREDICTS]
+    if not (classes := testable_classes(images)):
+        return dict.fromkeys(names, np.nan)
+    truth = np.column_stack([images.side == name for name in classes])
+    patients = images.sample(frac=1, random_state=seed).sort_values("side", kind="stable").group
+    fold = pd.Index(patients.unique()).get_indexer(images.group) % _FOLDS
+    scores = _held_out_scores(features.astype(float), truth, fold)
+
+    def aurocs(weights: Array) -> Array:
+        each = zip(truth.T, scores.T, strict=True)
+        return np.column_stack([auroc_within(*own, fold, weights) for own in each])
+
+    found = bootstrap(aurocs, images.group.to_numpy(), draws=draws, seed=seed)
+    wider = stats.norm.isf(ALPHA / 2 / len(classes)) / stats.norm.isf(ALPHA / 2)
+    ends = (found.value + wider * (end - found.value) for end in (found.low, found.high))
+    return {n: float(v.max().clip(0, 1)) for n, v in zip(names, (found.value, *ends), strict=True)}
+
+
+def _held_out_scores(features: Array, truth: Array, fold: Array) -> Array:
+    """Score by ridge regression with a Gaussian kernel, cross-validated by patient.
+
+    Compare its scores only within a fold. Across folds, they rank equal cues the wrong way round.
+    """
+    features, scores = features - features.mean(axis=0), np.zeros(truth.shape)
+    if features.shape[1] <= _FEW_FEATURES:  # whitened, or brightness would drown a change of hue
+        variances, axes = np.linalg.eigh(features.T @ features / len(features))
+        features = features @ axes / np.sqrt(variances.clip(min=1))
+    distances = euclidean_distances(features, squared=True).round(6)
+    if not distances.any():
+        return scores
+    kernel = np.exp(-distances / np.median(distances[distances > 0]))
+    for held in (fold == number for number in range(_FOLDS)):
+        own, wanted = kernel[np.ix_(~held, ~held)], truth[~held] - truth[~held].mean(axis=0)
+        scores[held] = kernel[np.ix_(held, ~held)] @ np.linalg.solve(own + np.eye(len(own)), wanted)
+    return scores.round(9)
+
+
+def swap_interval(
+    values: Array, swaps: pd.DataFrame, images: pd.DataFrame
+) -> tuple[float, float, float]:
+    """Return the swaps' mean and its interval, which patients outside the largest class limit."""
+    members = np.column_stack([images.group[swaps[role]] for role in ("row", "same", "other")])
+    patients = pd.Series(members[:, 0]).groupby(swaps.side.to_numpy()).nunique()
+    fewer = int(patients.sum() - patients.max())
+    is_enough = fewer >= LEAST_ON_A_SIDE and len(set(members[:, 0])) >= MIN_PATIENTS
+    return shared_members_interval(values, members, fewer - 1 if is_enough else 0)
+
+
+def reliance(swaps: pd.DataFrame, images: pd.DataFrame) -> dict[str, float]:
+    """Return the reliance and the sway, their intervals and the counts, from one cue's swaps."""
+    differences = (swaps.with_same - swaps.with_other).to_numpy()
+    interval = swap_interval(differences, swaps, images)
+    found = dict(zip(("reliance", "low", "high"), interval, strict=True))
+    both = swaps[["with_same", "with_other"]]
+    shift = both.sub(swaps.own, axis=0).abs().mean(axis=1)
+    each = (both > 0).add_prefix("right_").assign(shift=shift, gap=swaps.gap)
+    by_patient = each.groupby(images.group[swaps.row].to_numpy()).mean()
+    found |= {"n": len(swaps), "n_patients": len(by_patient)} | by_patient.mean().to_dict()
+    return found | _sway(np.abs(differences), swaps, images)
+
+
+def _sway(moved: Array, swaps: pd.DataFrame, images: pd.DataFrame) -> dict[str, float]:
+    """Return a ratio of two means, whose interval is that of its linear approximation."""
+    apart = swaps.gap.abs().to_numpy()
+    by_cue, by_image = (swap_interval(values, swaps, images)[0] for values in (moved, apart))
+    sway = by_cue / (by_image := max(by_image, 1e-9))
+    ends = sway + np.array(swap_interval((moved - sway * apart) / by_image, swaps, images)[1:])
+    return {"sway": sway, "sway_low": float(ends.clip(min=0)[0]), "sway_high": float(ends[1])}

@@ -1,0 +1,40 @@
+"""The shortcut tests' part of a paper's methods."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from foveal.evidence.shortcuts.tables import (
+    LEAST_OF_GAP,
+    LEAST_RELIANCE,
+    LEVELS,
+    MUCH_SWAY,
+    MUCH_SWAY_ON_RETINA,
+    SWAP,
+)
+from foveal.evidence.shortcuts.verdict import FIRST_LOOK, TO_STOP
+from foveal.evidence.shortcuts.wording import cue_results
+from foveal.report.sentences import Sentences
+
+
+@dataclass(frozen=True)
+class MethodsText(Sentences):
+    """It names the cues and the limits that gave these rows of `shortcuts.csv`."""
+
+    rows: pd.DataFrame
+    unit: str
+    least, least_of_gap, first_look = LEAST_RELIANCE, LEAST_OF_GAP, FIRST_LOOK
+    much, much_on_retina, to_stop = MUCH_SWAY, MUCH_SWAY_ON_RETINA, TO_STOP
+
+    @property
+    def swapped(self) -> list[str]:
+        cues = cue_results(self.rows[self.rows.test == SWAP])
+        return ["fixed places" if cue.box else str(cue) for cue in cues]
+
+    @property
+    def has_sway(self) -> bool:
+        return "sway" in self.rows
+
+    @property
+    def has_columns(self) -> bool:
+        return bool((self.rows.test == LEVELS).any())

@@ -1,0 +1,121 @@
+"""Each swap moves a planted cue from one phantom to another, and leaves the anatomy alone."""
+
+import cv2
+import numpy as np
+import pytest
+from builders import disc
+from PIL import Image
+
+from foveal.data.phantoms.fundus import draw_fundus
+from foveal.data.preprocessing import Preprocessing
+from foveal.data.valid_area import field_of_view
+from foveal.edits.swaps.appearance import Color, Lighting, Texture
+from foveal.edits.swaps.framing import Outline, Position
+from foveal.edits.swaps.marks import Marks
+from foveal.edits.swaps.regions import Rest
+from foveal.edits.swaps.scene import Scene, as_bytes
+from foveal.evidence.shortcuts.remedy import _shared_oval
+
+SIDE = 128
+Y, X = np.indices((SIDE, SIDE)) / (SIDE - 1) * 2 - 1
+EYES = [
+    draw_fundus(np.random.default_rng(n), glaucoma=n == 1, eye=eye, size=SIDE)
+    for n, eye in enumerate(["left", "left", "right"])
+]
+FIELD = field_of_view(EYES[0].image)
+
+
+class Scenes(list):
+    kept = 9
+    __call__ = list.__getitem__
+
+
+def scene(number, change=lambda pixels: pixels, *, masked=True):
+    pixels = as_bytes(change(EYES[number].image.astype(float)))
+    masks = {"disc": EYES[number].masks["disc"] > 127} if masked else {}
+    return Scene(pixels, field_of_view(pixels), False, masks)
+
+
+def noisy(pixels):
+    return pixels + np.random.default_rng(0).normal(0, 8, (SIDE, SIDE, 1)) * FIELD[..., None]
+
+
+def striped(pixels):
+    return pixels + (5 * np.sin(80 * Y) * FIELD)[..., None]
+
+
+def cut(pixels):
+    return pixels * (abs(Y) < 0.7)[..., None]
+
+
+def marked(pixels, color=255):
+    pixels[80:91, 70:81] = color
+    return pixels
+
+
+def detail(pixels):
+    return abs(cv2.Laplacian(pixels[..., 1], cv2.CV_32F))[disc(SIDE, 63.5, 63.5, 50)].mean()
+
+
+def stripes(pixels):
+    return np.square(np.diff(pixels[95:115, 45:85, 1] * 1.0, axis=0)).mean()
+
+
+def falloff(pixels):
+    near, far = (disc(SIDE, 63.5, 63.5, radius) for radius in (30, 55))
+    return pixels[far & ~near, 0].mean() / pixels[near, 0].mean()
+
+
+@pytest.mark.parametrize(
+    ("kind", "plant", "read"),
+    [
+        (Color, lambda p: p * [1, 1, 1.2], lambda p: p[FIELD, 2].mean()),
+        (Lighting, lambda p: p * (1 - 0.5 * (X * X + Y * Y))[..., None], falloff),
+        (Texture, noisy, detail),
+        (Texture, lambda p: cv2.GaussianBlur(p, (0, 0), 1.5), detail),
+        (Texture, striped, stripes),
+        (Outline, cut, lambda p: (p[..., 0] > 20).mean()),
+        (lambda scenes: Marks(scenes, [], [0, 1, 2]), marked, lambda p: (p[..., 2] > 250).sum()),
+        (Rest, noisy, detail),
+    ],
+)
+def test_a_swap_carries_the_cue_both_ways_and_spares_the_disc(kind, plant, read):
+    scenes = Scenes([scene(0), scene(1), scene(1, plant), scene(0, plant)])
+    cue, planted = kind(scenes), read(scenes[3].picture) - read(scenes[0].picture)
+    for row in 0, 3:
+        without, with_it = (cue.swapped(row, donor) for donor in (1, 2))
+        assert 0.4 < (read(with_it) - read(without)) / planted < 1.4
+        own = scenes[row].masks["disc"]
+        assert np.array_equal(with_it[own], scenes[row].picture[own])
+    assert not np.array_equal(cue.features(1), cue.features(2))
+
+
+@pytest.mark.parametrize("masked", [True, False])
+def test_a_pale_disc_is_no_color_and_no_mark(masked):
+    def pale(pixels):
+        pixels[EYES[0].masks["disc"] > 127] = 255
+        return pixels
+
+    scenes = Scenes([scene(0, masked=masked), scene(0, pale, masked=masked)])
+    moved = (scenes[1].picture[FIELD] - scenes[0].picture[FIELD].astype(float)).mean()
+    assert abs(Color(scenes).of(1) - Color(scenes).of(0)).max() < (1e-9 if masked else moved / 4)
+    assert np.array_equal(Marks(scenes, [], [0, 1]).swapped(0, 1), scenes[0].picture)
+
+
+def test_the_position_is_the_discs_side_or_the_bands_height():
+    scenes = Scenes([scene(0), scene(2)])
+    for one, column in zip(scenes, (30, 98), strict=True):
+        one.masks["disc"] = disc(SIDE, column, column, 8)
+    mirrored = Position(scenes).swapped(0, 1)
+    assert np.array_equal(mirrored[FIELD], scenes[0].picture[:, ::-1][FIELD])
+    bands = [abs(Y - 0.1 * slope * X - height) < 0.2 for height, slope in ((-0.3, 0), (0.3, 1))]
+    scans = Scenes(Scene(np.dstack([band * np.uint8(200)] * 3), band, True, {}) for band in bands)
+    assert ((Position(scans).swapped(0, 1)[..., 0] > 0) != bands[1]).mean() < 0.02
+
+
+def test_the_offered_oval_gives_all_fields_one_outline():
+    scenes = [scene(0), scene(0, cut)]
+    steps = Preprocessing(size=SIDE, oval=_shared_oval(scenes))
+    whole, narrow = (steps.picture(Image.fromarray(one.picture)) for one in scenes)
+    assert np.array_equal(whole, narrow)
+    assert whole.any(axis=2).sum() > 0.7 * scenes[1].valid.sum()
