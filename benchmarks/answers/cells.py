@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -146,5 +147,6 @@ def _found_before(cases: list[Case]) -> Iterator[None]:
         wanted = found.masks if structures is None else structures
         return replace(found, masks={s: found.masks[s] for s in wanted if s in found.masks})
 
-    with patch.object(find, "find_anatomy", find_anatomy):
+    finder = SimpleNamespace(find_anatomy=find_anatomy, VERSION=find.VERSION)
+    with patch("foveal.pipeline.stages.found.find", finder):
         yield
