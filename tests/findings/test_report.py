@@ -97,7 +97,14 @@ def test_the_report_is_rebuilt_without_images_models_or_torch(results, tmp_path)
 def test_the_page_shows_the_stored_findings_and_decides_none(results, tmp_path):
     path = shutil.copytree(results.root, tmp_path / "out") / "tables/findings.csv"
     stored = pd.read_csv(path)
-    assert stored.question.tolist() == ["accuracy", "method", "anatomy", "shortcut", "clinicians"]
+    assert stored.question.tolist() == [
+        "accuracy",
+        "method",
+        "anatomy",
+        "signs",
+        "shortcut",
+        "clinicians",
+    ]
     stored.assign(sentence=stored.question + " as stored", answer="no").to_csv(path, index=False)
     assert command("report", tmp_path / "out") == 0
     page = (tmp_path / "out/report.html").read_text()

@@ -49,6 +49,7 @@ _SECTIONS = (
     "heatmaps",
     "trust",
     "anatomy",
+    "signs",
     "subgroups",
     "model",
     "splits",

@@ -17,6 +17,7 @@ from foveal.evidence.known_answer.tables import KnownAnswerSettings
 from foveal.evidence.margin.tables import MarginSettings
 from foveal.evidence.probe_sample import ProbeSample
 from foveal.evidence.shortcuts.tables import ShortcutSettings
+from foveal.evidence.signs.settings import SignSettings
 from foveal.heatmaps.settings import FINER, HeatmapSettings, Name
 from foveal.models.card import Architecture
 from foveal.models.input_settings import FOR_BYTES, Channels, Mean, Std, is_for_bytes
@@ -147,6 +148,7 @@ class Study(Options):
     task: TaskSettings = Field(TaskSettings(), validate_default=True)
     subgroups: SubgroupSettings = SubgroupSettings()
     anatomy: AnatomySettings = AnatomySettings()
+    signs: SignSettings = SignSettings()
 
     @field_validator("task")
     @classmethod

@@ -54,8 +54,8 @@ class Evidence:
     needs: ClassVar[tuple[Need, ...]] = ()
     #: What it writes to `tables/`. The first says for which models and data sets it has results.
     tables: ClassVar[tuple[Table, ...]]
-    #: The question under which the report shows it: "accuracy", "method", "anatomy", "shortcut"
-    #: or "clinicians". Without one, it stands beside the data.
+    #: The question under which the report shows it: "accuracy", "method", "anatomy", "signs",
+    #: "shortcut" or "clinicians". Without one, it stands beside the data.
     question: ClassVar[str] = ""
     #: One plain line beside its title.
     purpose: ClassVar[str] = ""

@@ -3,6 +3,7 @@
 from foveal.evidence.anatomy.evidence import Anatomy
 from foveal.evidence.automatic.evidence import AutomaticMasks
 from foveal.evidence.base import Evidence
+from foveal.evidence.cup_ratio.evidence import CupRatio
 from foveal.evidence.decisions.evidence import Decisions
 from foveal.evidence.design.evidence import Design
 from foveal.evidence.faithfulness.evidence import Faithfulness
@@ -17,6 +18,7 @@ from foveal.evidence.ratings.evidence import Ratings
 from foveal.evidence.remedies.evidence import Remedies
 from foveal.evidence.sanity.evidence import Sanity
 from foveal.evidence.shortcuts.evidence import Shortcuts
+from foveal.evidence.signs.evidence import Signs
 from foveal.evidence.subgroups.evidence import Subgroups
 
 KINDS: list[Evidence] = [
@@ -35,6 +37,8 @@ KINDS: list[Evidence] = [
     Faithfulness(),
     Sanity(),
     Occlusion(),
+    Signs(),
+    CupRatio(),
     Decisions(),
     Ratings(),
 ]

@@ -7,12 +7,20 @@ from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.questions.clinicians import Clinicians
 from foveal.findings.questions.method import WhichMethod
 from foveal.findings.questions.shortcut import Shortcut
+from foveal.findings.questions.signs import RespondsToSigns
 from foveal.report.finding import Finding
 from foveal.store.columns import optional, text
 from foveal.store.common_columns import DATASET, MODEL
 from foveal.store.tables import Table
 
-QUESTIONS: list[type[ModelQuestion]] = [Accuracy, WhichMethod, WhereItLooks, Shortcut, Clinicians]
+QUESTIONS: list[type[ModelQuestion]] = [
+    Accuracy,
+    WhichMethod,
+    WhereItLooks,
+    RespondsToSigns,
+    Shortcut,
+    Clinicians,
+]
 FINDINGS = Table(
     "findings",
     "model, data set and question",

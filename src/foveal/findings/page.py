@@ -110,9 +110,9 @@ def report_page(study: MailedStudy) -> str:
     usual |= {"most": MOST_SHOWN, "outdated": outdated_warning(study.root)}
     usual["at_chance"] = set(zip(guessing.model, guessing.dataset, strict=True))
     main_figures = {  # first, so that they are the last to lose their room
-        (chapter.name, own.model, own.dataset): _main_figure(study, chapter.name, own, figure)
+        (question, own.model, own.dataset): _main_figure(study, question, own, figure)
         for own in answers
-        for chapter in CHAPTERS
+        for question in own.rows
     }
     styles = Markup(package_text("foveal.findings", "report.css")), summary.STYLE, explorer.STYLE
     page = _own(

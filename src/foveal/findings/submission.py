@@ -10,6 +10,7 @@ from foveal.evidence.kinds import KINDS
 from foveal.evidence.margin.tables import MARGIN
 from foveal.evidence.mask_source import AUTOMATIC, sources
 from foveal.evidence.occlusion.evidence import OCCLUSION
+from foveal.evidence.signs.tables import SIGNS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.facts import Facts
 from foveal.findings.left_out import left_out_sentences
@@ -17,6 +18,7 @@ from foveal.findings.ranking import RANKING
 from foveal.findings.ranking_views import advice_sentences, ranking_views
 from foveal.report.submission import write_submission
 from foveal.report.view import View
+from foveal.report.wording import listed
 from foveal.store.migrate import outdated_warning
 
 
@@ -34,9 +36,12 @@ def write_for_submission(study: StoredStudy, folder: Path) -> None:
 
 
 def _inference(study: StoredStudy) -> Iterator[str]:
+    from_t = [
+        name for name, table in (("margins", MARGIN), ("signs", SIGNS)) if len(study.table(table))
+    ]
     yield (
         f"The units of inference were {Patients(study).units}. The 95% intervals"
-        f"{', except those of margins,' if len(study.table(MARGIN)) else ''} come from "
+        f"{f', except those of {listed(from_t)},' if from_t else ''} come from "
         f"{study.settings['bootstrap_draws']:,} resamples of these units."
     )
     corrected = [

@@ -15,6 +15,7 @@ from foveal.evidence.stored import EVALUATIONS, StoredStudy
 from foveal.findings.decide import FINDINGS, QUESTIONS
 from foveal.findings.facts import Facts
 from foveal.findings.mailing.study import MailedStudy
+from foveal.findings.sign_strips import stored_strip
 from foveal.findings.typical import TYPICAL
 from foveal.report.bars import Bars
 from foveal.report.finding import YES, tone_of, word_for
@@ -43,7 +44,9 @@ class Chapter:
 CHAPTERS = (
     Chapter("Is the model accurate?", "Accuracy", ("accuracy",)),
     Chapter("Which heatmap shows what it uses?", "Which heatmap", ("method",)),
-    Chapter("Does it look where a clinician would?", "Where it looks", ("anatomy", "shortcut")),
+    Chapter(
+        "Does it look where a clinician would?", "Where it looks", ("anatomy", "signs", "shortcut")
+    ),
     Chapter("Do the heatmaps help clinicians?", "Clinicians", ("clinicians",)),
 )
 
@@ -60,6 +63,7 @@ class Answers:
         self.anchor = f"shortcut-{fingerprint(model, dataset)[:8]}"
         self.remedy = _remedy(study, model, dataset)
         self.typical = next(_typical(study, model, dataset).itertuples(), None)
+        self.strip = stored_strip(study, model, dataset)
         self._gallery = study.root / "gallery"
         self._is_pooled = study.members(model, dataset) != [dataset]
 
@@ -70,7 +74,12 @@ class Answers:
     def typical_picture(self) -> str:
         return embedded(self._gallery / self.typical.file) if self.typical else ""
 
-    def cases(self, **state: str) -> str:
+    def signs_html(self, *, with_links: bool) -> Markup:
+        """Return the answer on the signs with its strip. An earlier release's folder has none."""
+        template = package_text("foveal.findings", "signs.html") if "signs" in self.rows else ""
+        return Markup(render(template, (), own=self, with_links=with_links))
+
+    def cases(self, **state: object) -> str:
         """Return the address of these cases in the explorer."""
         own = {"model": self.model} | ({} if self._is_pooled else {"dataset": self.dataset})
         return f"#cases?{urlencode(own | state)}"

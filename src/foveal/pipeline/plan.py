@@ -11,10 +11,12 @@ from foveal.config.settings import ModelSettings, Study
 from foveal.data.cohort import Cohort, Note
 from foveal.data.cohort.subgroups import subgroups
 from foveal.data.folds import Fold
+from foveal.edits.signs.registry import SIGNS
 from foveal.errors import FovealError, collecting, prefixing
 from foveal.evidence.decisions.attached import attached_decisions
 from foveal.evidence.inputs import POOLED, StudiedModel
 from foveal.evidence.ratings.attached import attached_ratings
+from foveal.evidence.signs.sample import expectation_of
 from foveal.ingest.gather import gather
 from foveal.ingest.listing import Listing
 from foveal.models.card import ModelCard
@@ -119,6 +121,7 @@ def make_plans(
                 continue
             images = origin.with_own_splits(images, cohort)
             planned.plans.append(plan := _plan(origin, images, groups, cohort, study, to_run))
+            expectation_of(plan).check(SIGNS)
             planned.notes += [(model.name, note) for note in _warnings(plan, cohort)]
     if not planned.problems and not any(len(plan.tested) for plan in planned.plans):
         planned.problems.append(

@@ -15,6 +15,7 @@ from foveal.errors import FovealError
 from foveal.evidence.design.tables import PREDICTIONS
 from foveal.evidence.design.views import outline_colors
 from foveal.evidence.focus.measure import FOCUS
+from foveal.evidence.signs.tables import SIGN_IMAGES
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.explorer.mistakes import with_mistakes
 from foveal.findings.originals import Originals
@@ -81,23 +82,35 @@ class ExplainedCases:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """List the mistakes, from the worst on, and then all other cases with a map."""
+        """List the mistakes, from the worst on, then the cases with drawn signs or with a map."""
         tested = self.study.table(PREDICTIONS).merge(self.rows)
         keys = list(tested[CASE_KEYS].itertuples(index=False, name=None))
         firsts = [next(iter(self._maps.get(key, {}).values()), None) for key in keys]
         tested["explained"] = [first is not None for first in firsts]
         tested["target"] = [one.target if one else "" for one in firsts]
         tested["id"] = [fingerprint(key)[:10] for key in keys]
+        drawn = set(self.drawn_signs[CASE_KEYS].itertuples(index=False, name=None))
+        tested["has_signs"] = [key in drawn for key in keys]
         rows = pd.concat(
             self._judged(name, own) for name, own in tested.groupby("model", sort=False)
         )
-        rows = rows[rows.explained | rows.mistake].sort_values("id")  # the id is a fixed shuffle
+        rows = rows[rows.explained | rows.mistake | rows.has_signs]
+        rows = rows.sort_values("id")  # the id is a fixed shuffle
         worst = rows[rows.mistake].sort_values(["severity", "confidence"], ascending=False)
         rows = pd.concat([worst, rows[~rows.mistake]])
         # Models take turns, so that each keeps its worst cases where room is short.
-        rows["turn"] = rows.groupby(["model", "mistake", "explained"]).cumcount()
-        order = ["mistake", "explained", "turn"]
-        return rows.sort_values(order, ascending=[False, False, True], kind="stable")
+        rows["has_signs"] &= ~rows.mistake
+        ranks = ["mistake", "has_signs", "explained"]
+        rows["turn"] = rows.groupby(["model", *ranks]).cumcount()
+        rows = rows.sort_values([*ranks, "turn"], ascending=[False] * 3 + [True], kind="stable")
+        return rows.drop(columns="has_signs")
+
+    @cached_property
+    def drawn_signs(self) -> pd.DataFrame:
+        """Return the rows of `sign_images.csv` whose pictures the folder has."""
+        rows = self.study.table(SIGN_IMAGES, sham="")
+        kept = [file for file in rows.picture.unique() if (self.study.root / file).is_file()]
+        return rows[rows.picture.isin(kept)]
 
     def methods(self, model: str) -> pd.DataFrame:
         """Return each method's `kind`, `same_as` and `advice`, from the best to the controls."""

@@ -51,6 +51,7 @@ function showControls(state) {
   setChoices("beside", [["", "Nothing"], [ORIGINAL, "The original"], ...maps]);
   document.querySelector("[data-for=confidence]").hidden = !sure;
   document.querySelector("[data-for=outcome]").hidden = !own.some((one) => one.label && one.predicted);
+  document.querySelector("[data-for=drawn]").hidden = !own.some((one) => one.signs?.length);
   const values = { opacity: 100 * DATA.look.opacity, ...state, model: model.name, map: methodOf(state).method };
   for (const input of document.querySelectorAll("#cases [data-key]")) {
     const value = values[input.dataset.key] ?? "";
@@ -85,7 +86,7 @@ function showList(state, total) {
     byId("case-list").replaceChildren(...shown.map((one) => {
       const canvas = make("canvas", {}), line = (className, ...parts) => make("span", { className }, ...parts);
       drawingOf(one).then((drawing) => canvas.isConnected && paint(canvas, drawing, layersOf(drawing, method), DATA.look.opacity, THUMBNAIL), showError);
-      const numbers = [one.confidence !== null && `${percent(one.confidence)} sure`, stray(one) === null ? "no map" : `strays ${percent(stray(one))}`];
+      const numbers = [one.confidence !== null && `${percent(one.confidence)} sure`, stray(one) === null ? "no map" : `strays ${percent(stray(one))}`, one.signs?.length && "drawn signs"];
       return make("li", {}, make("a", {}, canvas,
         line("", one.label ? `Label: ${one.label}` : "No label"), one.predicted && line("", "Model: ", outcomeOf(one)),
         line("faint", numbers.filter(Boolean).join(", ")), line("faint", titleOf(one, one.file.split("/").pop()))));
@@ -145,7 +146,8 @@ async function showCase(state) {
     byId(id).setAttribute("aria-disabled", !listed[to]);
     byId(id).onclick = () => listed[to] && change({ case: listed[to].id, page: to < PER_PAGE ? "" : Math.floor(to / PER_PAGE) + 1 });
   }
-  const drawing = await drawingOf(one), { picture } = drawing;
+  const step = showSignControls(one, state), drawing = await drawingOf(one), { picture } = drawing;
+  const edited = step?.picture ? await signPicture(step.picture) : picture;
   if (address !== location.hash) return;
   byId("case-name").textContent = titleOf(one, one.file);
   byId("case-facts").replaceChildren(...factsOf(one, state, drawing).flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)]));
@@ -156,6 +158,11 @@ async function showCase(state) {
   dialog.querySelectorAll("figure").forEach((figure, i) => {
     if ((figure.hidden = i === 1 && !state.beside)) return;
     const layers = layersOf(drawing, methods[i]), [canvas, lines] = figure.querySelectorAll("canvas");
+    if (step && i === 0) {
+      canvas.ariaLabel = figure.firstElementChild.textContent = step.what;
+      paintSign(canvas, edited, Boolean(step.picture));
+      return outline(lines, drawing, []);
+    }
     const lacking = !layers ? ": not drawn for this image" : layers.every(({ values }) => values.every((value) => !value)) ? ": the map is empty" : "";
     canvas.ariaLabel = figure.firstElementChild.textContent = methods[i] ? methodTitle(methods[i]) + lacking : "Original";
     paint(canvas, drawing, layers, opacity, Math.max(picture.width, picture.height));
@@ -179,7 +186,7 @@ function onInput({ target: input }) {
   const value = input.type === "checkbox" ? (input.checked ? "1" : "") : input.value;
   if (key === "model") history.pushState(null, "", addressOf({ model: value }));
   const typedOn = input.type === "range" || (key === "name" && readState().name);
-  change({ [key]: value, ...(inCase ? {} : { page: "" }), ...(key === "map" ? { original: "" } : {}) }, { replace: key === "model" || typedOn });
+  change({ [key]: value, ...(inCase ? {} : { page: "" }), ...(key === "map" ? { original: "" } : {}), step: "" }, { replace: key === "model" || typedOn });
 }
 
 function onKey(event) {
@@ -189,8 +196,8 @@ function onKey(event) {
   const action = {
     arrowleft: () => byId("case-back").click(),
     arrowright: () => byId("case-on").click(),
-    o: () => change({ original: state.original ? "" : "1" }, { replace: true }),
-    m: () => change({ map: methods[(methods.indexOf(methodOf(state)) + 1) % methods.length].method, original: "" }, { replace: true }),
+    o: () => change({ original: state.original ? "" : "1", step: "" }, { replace: true }),
+    m: () => change({ map: methods[(methods.indexOf(methodOf(state)) + 1) % methods.length].method, original: "", step: "" }, { replace: true }),
   }[event.key.toLowerCase()];
   if (action) event.preventDefault(), action();
 }

@@ -8,7 +8,7 @@ import base64
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import cv2
@@ -22,6 +22,7 @@ from foveal.evidence.automatic.evidence import AUTOMATIC_MASKS
 from foveal.evidence.design.tables import IMAGE_GROUPS
 from foveal.evidence.focus.measure import FOCUS_IMAGES
 from foveal.findings.explorer.cases import CASE_KEYS, CaseRow, ExplainedCases
+from foveal.findings.explorer.signs import packed_signs
 from foveal.render import overlay
 from foveal.stats.arrays import Array
 
@@ -55,8 +56,8 @@ def described(cases: ExplainedCases) -> dict[str, Any]:
     }
 
 
-def packed(cases: ExplainedCases) -> Iterator[Packed]:
-    """Pack the cases, in the order of their table."""
+def packed(cases: ExplainedCases, first: Collection[str] = ()) -> Iterator[Packed]:
+    """Pack the cases whose ids are `first`, and then the others in the order of their table."""
     study, shown = cases.study, set[int]()
     methods = {model: cases.methods(model) for model in cases.table.model.unique()}
     outside = _by_case(study.table(FOCUS_IMAGES), ["method", "outside_share"])
@@ -65,13 +66,16 @@ def packed(cases: ExplainedCases) -> Iterator[Packed]:
     unmarked = study.table(AUTOMATIC_MASKS).query("reason != ''")
     unmarked = unmarked.drop_duplicates(["dataset", "image", "structure"])
     declined = _by_case(unmarked, ["structure", "reason"], ["dataset", "image"])
-    repeated = cases.table.duplicated(["model", "row"], keep=False)
-    for case, has_others in zip(cases.table.itertuples(), repeated, strict=True):
+    table = cases.table.assign(place=range(len(cases.table)))
+    table = table.sort_values("id", key=lambda ids: ~ids.isin(first), kind="stable")
+    repeated = table.duplicated(["model", "row"], keep=False)
+    for case, has_others in zip(table.itertuples(), repeated, strict=True):
         key = case.model, case.fold, case.dataset, case.image
         strays, own = dict(outside.get(key, ())), methods[case.model]
         texts = "id", "model", "dataset", "image", "label", "group", "predicted", "target"
         entry = {name: getattr(case, name) for name in texts} | {
             "fold": case.fold if has_others else "",
+            "place": case.place,
             "mistake": case.mistake,
             "confidence": _rounded(case.confidence),
             "columns": groups.get(key[2:], []),
@@ -81,6 +85,8 @@ def packed(cases: ExplainedCases) -> Iterator[Packed]:
         }
         reasons = declined.get((case.dataset, case.image), [])
         blobs = {case.id: _drawing(cases, case, own, shares.get(key, []), reasons)}
+        entry["signs"], pictures = packed_signs(cases, case)
+        blobs |= pictures
         if case.row not in shown:
             shown.add(case.row)
             blobs[entry["picture"]] = cases.originals.for_display(case.row)

@@ -1,6 +1,6 @@
 // What the explorer shows is all in the page's address, so Back and a copied link work.
 const DATA = JSON.parse(document.getElementById("case-data")?.textContent ?? "null");
-const FILTERS = ["dataset", "outcome", "group", "predicted", "confidence", "strays", "name"];
+const FILTERS = ["dataset", "outcome", "group", "predicted", "confidence", "strays", "name", "drawn"];
 const byText = new Intl.Collator("en", { numeric: true }).compare;
 
 function readState() {
@@ -55,6 +55,7 @@ function casesOf(state) {
     predicted: (one) => one.predicted === state.predicted,
     confidence: (one) => one.confidence !== null && low <= one.confidence && one.confidence < high,
     strays: (one) => stray(one) >= Number(state.strays),
+    drawn: (one) => one.signs?.length,
     name: (one) => numbers.includes(one.number) || one.file.toLowerCase().includes(name),
   };
   DATA.columns.forEach((column, i) => (tests[columnKey(column)] = (one) => one.columns[i] === state[columnKey(column)]));

@@ -1,6 +1,7 @@
 """Put the explorer into the report, or write it for all cases as a folder of its own."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +22,18 @@ from foveal.store.folder import claim
 #: A report stays under this many bytes.
 REPORT_BYTES = 14_900_000
 _PACKAGE, _STORED = "foveal.findings.explorer", "cases.json"
-SCRIPT = "".join(package_text(_PACKAGE, f"{name}.js") for name in ("state", "draw", "explorer"))
+SCRIPT = "".join(
+    package_text(_PACKAGE, f"{name}.js") for name in ("state", "draw", "signs", "explorer")
+)
 STYLE = Markup(package_text(_PACKAGE, "explorer.css"))
 
 
-def store_for_report(cases: ExplainedCases, folder: Path) -> None:
-    """Fill `gallery/`, so that a report can be rebuilt without the images and the maps."""
-    (folder / _STORED).write_text(json.dumps(_first_cases(cases)), encoding="utf-8")
+def store_for_report(cases: ExplainedCases, folder: Path, linked: Collection[str] = ()) -> None:
+    """Fill `gallery/`, so that a report can be rebuilt without the images and the maps.
+
+    The cases that the summary has `linked` to are the last to be left out.
+    """
+    (folder / _STORED).write_text(json.dumps(_first_cases(cases, linked)), encoding="utf-8")
 
 
 def explorer_section(study: MailedStudy, room: int) -> Markup:
@@ -48,6 +54,7 @@ def explorer_section(study: MailedStudy, room: int) -> Markup:
             break
         data["cases"].append(entry)
         data["blobs"] |= blobs
+    data["cases"].sort(key=lambda case: case.get("place", 0))
     return _section(study, data)
 
 
@@ -75,9 +82,9 @@ def write_explorer(root: Path, out: Path, reporter: Reporter, *, show_names: boo
     return len(data["cases"])
 
 
-def _first_cases(cases: ExplainedCases) -> dict[str, Any]:
+def _first_cases(cases: ExplainedCases, linked: Collection[str] = ()) -> dict[str, Any]:
     kept, room = [], REPORT_BYTES
-    for one in packed(cases) if len(cases.table) else ():
+    for one in packed(cases, linked) if len(cases.table) else ():
         if (room := room - len(json.dumps(one))) < 0:
             break
         kept.append(one)

@@ -10,6 +10,7 @@ from foveal.digests import fingerprint
 from foveal.edits.edit import Edit
 from foveal.evidence.editing import Drawing
 from foveal.evidence.originals import Drawn, Original
+from foveal.models.function_state import state_digest
 from foveal.pipeline.stage import Speed
 from foveal.pipeline.stages.images import identities
 from foveal.pipeline.stages.predictions import PredictionsStage
@@ -94,6 +95,8 @@ class DrawingStage(EvidenceStage):
 
 
 def _described(edit: Edit) -> tuple[object, ...]:
-    """Return what tells an edit from another. A change in its code needs a higher version."""
+    """Return what tells an edit from another: the version of Foveal's own, or a user's code."""
+    if not type(edit).__module__.startswith("foveal."):
+        return edit.name, state_digest(edit)
     amounts = getattr(edit, "amounts", edit.amount)
     return type(edit).__qualname__, edit.name, amounts, getattr(edit, "version", 1)

@@ -22,6 +22,7 @@ from foveal.findings.explorer.write import store_for_report
 from foveal.findings.least_certain import save_least_certain
 from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.page import FOR_PAGE, FOR_PAPER, has_files_for_paper
+from foveal.findings.sign_strips import save_sign_strips
 from foveal.findings.tabulate import write_tables
 from foveal.findings.typical import save_typical_cases
 from foveal.models.probabilities import of_rounding
@@ -104,7 +105,7 @@ class TablesStage(Stage):
             cases = ExplainedCases(self.stored(self.folder.root), run)
             save_typical_cases(cases, draft)
             save_least_certain(cases, draft)
-            store_for_report(cases, draft)
+            store_for_report(cases, draft, save_sign_strips(cases, draft))
             for fold in (fold for folds in self.models for fold in folds):
                 # An experiment's example, since a report is rebuilt without the probes.
                 for path in (path for stage in fold.probes for path in stage.path.glob("*.npz")):

@@ -1,0 +1,1 @@
+"""The vertical cup-to-disc ratio, as a classifier beside the model."""

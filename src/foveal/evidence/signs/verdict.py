@@ -1,0 +1,84 @@
+"""Judge one sign's effect on one target. Each array has a value for each patient."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from foveal.evidence.means import MIN_PATIENTS
+from foveal.stats.arrays import Array
+from foveal.stats.significance import ALPHA, size_for_power, t_interval
+
+RESPONDS, OPPOSITE, NO_RESPONSE = "responds", "opposite", "no-response"
+UNSPECIFIC, UNDETERMINED = "unspecific", "undetermined"
+#: In log-odds, or for a number in the label's standard deviations.
+LEAST_EFFECT = 0.2
+#: A sham with this share of a sign's effect does about as much as the sign.
+SHAM_SHARE = 0.75
+_MOST_PATIENTS = 2000
+
+
+@dataclass(frozen=True)
+class Response:
+    """A target's change in log-odds from the least of a sign to the most, and with each sham."""
+
+    effects: Array
+    #: NaN for an eye in which the sham found no room.
+    shams: Mapping[str, Array]
+
+    def sham_effect(self, name: str) -> float:
+        """Return the sign's effect, less its mean excess over the sham in the eyes with both."""
+        return float(self.effects.mean() - np.nanmean(self.effects - self.shams[name]))
+
+    @cached_property
+    def closest_sham(self) -> str:
+        """Name the sham that goes farthest in the sign's direction."""
+        return max(self.shams, key=lambda name: self._way * self.sham_effect(name))
+
+    @property
+    def verdict(self) -> str:
+        if len(self.effects) < MIN_PATIENTS:
+            return UNDETERMINED
+        fitting = (name for name, margins in self._rules() if _are_clearly_positive(margins))
+        return next(fitting, UNDETERMINED)
+
+    @property
+    def patients_needed(self) -> float:
+        """Return the patients that would give a verdict 8 times in 10, or NaN if none would."""
+        if len(self.effects) < MIN_PATIENTS:
+            return max(MIN_PATIENTS, np.nan_to_num(self._size_for_any_verdict()))
+        return self._size_for_any_verdict()
+
+    def _size_for_any_verdict(self) -> float:
+        sizes = [size_to_show(*margins) for _, margins in self._rules()]
+        return min((size for size in sizes if size > 0), default=np.nan)
+
+    @property
+    def _way(self) -> int:
+        return 1 if self.effects.mean() >= 0 else -1
+
+    def _rules(self) -> Iterator[tuple[str, list[Array]]]:
+        """Yield each verdict in order, with all that must clearly be positive for it."""
+        effects, way = self.effects, self._way
+        beyond = [way * (effects - sham) - LEAST_EFFECT for sham in (0, *self.shams.values())]
+        yield RESPONDS if way > 0 else OPPOSITE, beyond
+        yield NO_RESPONSE, [LEAST_EFFECT - effects, LEAST_EFFECT + effects]
+        if way * self.sham_effect(self.closest_sham) >= SHAM_SHARE * way * effects.mean():
+            yield UNSPECIFIC, beyond[:1]
+
+
+def size_to_show(*margins: Array) -> float:
+    """Return the patients with whom all these means would clearly be positive, 8 times in 10."""
+    least = max(MIN_PATIENTS, len(margins[0]) + 1)
+    values = np.column_stack(margins)
+    return size_for_power(values[~np.isnan(values).any(axis=1)], ALPHA / 2, least, _MOST_PATIENTS)
+
+
+def interval(values: Array) -> tuple[float, float, float]:
+    """Return the mean of the values that are there, and the ends of its 95% t interval."""
+    return t_interval(values[~np.isnan(values)])
+
+
+def _are_clearly_positive(margins: list[Array]) -> bool:
+    return all(interval(values)[1] > 0 for values in margins)

@@ -1,0 +1,225 @@
+"""Does the model respond to the signs of disease? Only the expected signs can say yes."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import pandas as pd
+
+from foveal.evidence.mask_check.evidence import MASK_CHECKS
+from foveal.evidence.means import MIN_PATIENTS
+from foveal.evidence.signs.evidence import Signs
+from foveal.evidence.signs.expected import ASSUMED, NAMED
+from foveal.evidence.signs.shown import answer_name, answer_text, main_rows
+from foveal.evidence.signs.tables import SIGNS
+from foveal.evidence.signs.verdict import (
+    LEAST_EFFECT,
+    OPPOSITE,
+    RESPONDS,
+    UNDETERMINED,
+    UNSPECIFIC,
+)
+from foveal.findings.doubted_masks import DoubtedMasks
+from foveal.findings.questions.accuracy import Accuracy
+from foveal.findings.questions.base import ModelQuestion
+from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule
+from foveal.report.wording import estimate, listed
+from foveal.segmentation.names import standard_name
+from foveal.tasks import Regression
+
+#: A sham with under this share of the sign's effect changes next to nothing.
+_LITTLE = 0.1
+
+
+class RespondsToSigns(ModelQuestion):
+    """A target passes if one of its signs does, since a model may use any of a disease's signs."""
+
+    name, title = "signs", "Does it respond to the signs of disease?"
+
+    def rules(self) -> list[Rule]:
+        return [
+            Rule("at-chance", NOT_TESTED, lambda: Accuracy(self.facts).is_at_chance),
+            Rule("no-test", NOT_TESTED, lambda: self.rows.empty),
+            Rule("none-expected", NOT_TESTED, lambda: self.expected.empty),
+            Rule("doubted-masks", UNCLEAR, lambda: self.doubted.structures),
+            Rule("not-drawn", NOT_TESTED, lambda: self.judged.empty),
+            Rule("opposite", NO, lambda: self.lowered),
+            Rule("wrong-class", NO, lambda: self.failed[self.failed.verdict == RESPONDS]),
+            Rule("unspecific", NO, lambda: self.failed[self.failed.verdict == UNSPECIFIC]),
+            Rule("no-response", NO, lambda: self.failed),
+            Rule("few-eyes", UNCLEAR, lambda: self.open[self.open.n_patients < MIN_PATIENTS]),
+            Rule("too-wide", UNCLEAR, lambda: self.open),
+            Rule("responds", YES),
+        ]
+
+    def details(self) -> Iterator[str]:
+        if self.rule.name in ("at-chance", "no-test"):
+            return
+        shown = self.judged if len(self.judged) else main_rows(self.rows)
+        for _, row in pd.concat([shown, self.wrong_signs]).iterrows():
+            yield f"{self._response(row)} {self._numbers(row)}"
+        for _, row in self.rows[self.rows.n_left_out > 0].drop_duplicates("sign").iterrows():
+            yield self.say("left_out", row=row)
+        yield self.say("why_expected")
+        yield self.say("limits")
+
+    # Which rows decide
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """Return the table, with each row's `passes`, and whether it `is_open`."""
+        rows = self.facts.table(SIGNS)
+        responds, leads = rows.verdict == RESPONDS, (rows.rival == "") | (rows.lead_low > 0)
+        is_open = (rows.verdict == UNDETERMINED) | (responds & ~leads & (rows.lead_high >= 0))
+        return rows.assign(passes=responds & leads, is_open=is_open)
+
+    @cached_property
+    def expected(self) -> pd.DataFrame:
+        return self.rows[self.rows.expected != ""]
+
+    @cached_property
+    def judged(self) -> pd.DataFrame:
+        """Return the expected signs. One with too few eyes counts only if it stands alone."""
+        rows = self.expected[self.expected.n_patients > 0]
+        is_enough = rows.n_patients >= MIN_PATIENTS
+        return rows[is_enough | ~rows.target.isin(rows.target[is_enough])]
+
+    @cached_property
+    def doubted(self) -> DoubtedMasks:
+        """A sign that was drawn by a wrong mask lies in the wrong place."""
+        needed = {name for needs in self.expected.structures for name in needs.split(";")}
+        checked = self.facts.table(MASK_CHECKS).structure
+        return DoubtedMasks(self.facts, [name for name in checked if standard_name(name) in needed])
+
+    @property
+    def lowered(self) -> pd.DataFrame:
+        return self.judged[self.judged.verdict == OPPOSITE]
+
+    @cached_property
+    def open(self) -> pd.DataFrame:
+        """Return the signs that may yet pass, of the targets for which none does."""
+        return self._not_passed[self._not_passed.is_open]
+
+    @cached_property
+    def failed(self) -> pd.DataFrame:
+        """Return the signs of the targets for which every sign clearly fails."""
+        return self._not_passed[~self._not_passed.target.isin(self.open.target)]
+
+    @cached_property
+    def wrong_signs(self) -> pd.DataFrame:
+        """Return the signs that raise a disease of which they are no expected sign."""
+        rows, expected = self.rows, self.expected
+        raised = rows[(rows.verdict == RESPONDS) & (rows.expected == "")]
+        is_pooled = ~raised.target.isin(self.facts.task.target_names)
+        is_some_disease = is_pooled & raised.sign.isin(expected.sign)
+        return raised[raised.target.isin(self.judged.target) & ~is_some_disease]
+
+    @cached_property
+    def deciding(self) -> pd.Series:
+        """Return the sign and the target that the headline is about."""
+        if self.rule.name in ("few-eyes", "too-wide"):
+            rows = self.open.sort_values("patients_needed", kind="stable")
+            is_few = rows.n_patients < MIN_PATIENTS
+            return rows[is_few if is_few.any() else ~is_few].iloc[0]
+        by_rule = {
+            "opposite": self.lowered,
+            "wrong-class": self.failed[self.failed.verdict == RESPONDS],
+            "unspecific": self.failed[self.failed.verdict == UNSPECIFIC],
+            "no-response": self.failed,
+            "responds": self.judged[self.judged.passes],
+        }
+        rows = by_rule.get(self.rule.name, self.expected)
+        return rows.loc[(rows.most - rows.least).abs().fillna(0).idxmax()]
+
+    @property
+    def _not_passed(self) -> pd.DataFrame:
+        return self.judged[~self.judged.target.isin(self.judged.target[self.judged.passes])]
+
+    # Words
+
+    @property
+    def response(self) -> str:
+        return self._response(self.deciding)
+
+    @property
+    def sham(self) -> str:
+        row = self.deciding
+        share = row.sham / row.effect if row.effect else 0
+        return self.say("of_sham", row=row, share=share, is_little=share < _LITTLE)
+
+    @property
+    def numbers(self) -> str:
+        return self._numbers(self.deciding)
+
+    @property
+    def others_passed(self) -> list[str]:
+        rows = self.judged[self.judged.passes].drop(self.deciding.name, errors="ignore")
+        return self._pairs(rows)
+
+    @property
+    def others_ignored(self) -> list[str]:
+        rows = self.judged[~self.judged.passes & ~self.judged.is_open]
+        return self._pairs(rows.drop(self.deciding.name, errors="ignore"))
+
+    @property
+    def wrongly_raised(self) -> list[str]:
+        signs = self.wrong_signs.groupby("target", sort=False).sign.agg(listed)
+        return [self.say("raises", signs=own, target=target) for target, own in signs.items()]
+
+    @property
+    def expectation(self) -> list[str]:
+        signs = self.expected.groupby("target", sort=False).sign.agg(listed)
+        return [f"{own} for {target}" for target, own in signs.items()]
+
+    @property
+    def is_named(self) -> bool:
+        return (self.expected.expected == NAMED).any()
+
+    @property
+    def is_assumed(self) -> bool:
+        return (self.expected.expected == ASSUMED).any()
+
+    @property
+    def example(self) -> str:
+        """Return a line of the study file that names a sign that was drawn, for the disease."""
+        task = self.facts.task
+        target = (task.positive or task.target_names[0]).replace("\\", "\\\\").replace('"', '\\"')
+        return f'signs.expected = {{"{target}" = ["{self.rows.sign.iloc[0]}"]}}'
+
+    @property
+    def why_untested(self) -> str:
+        return self.facts.why_left_out(Signs.name)
+
+    @property
+    def settling_step(self) -> str:
+        """Name the one step that would settle an open answer."""
+        row = self.deciding
+        sampled = row.n_patients + row.n_left_out
+        wanted = row.patients_needed * sampled / row.n_patients
+        facts = {"row": row, "are_many_left_out": row.n_left_out > row.n_patients}
+        facts |= {"has_more": sampled < row.n_available and not wanted > row.n_available}
+        if math.isnan(wanted):
+            return self.say("step", **facts, is_hopeless=True, size=row.n_available)
+        # With twice the estimate, a second run is seldom unclear again.
+        size = max(math.ceil(wanted), min(2 * math.ceil(wanted), row.n_available))
+        lacking = size - row.n_available
+        return self.say("step", **facts, is_hopeless=False, size=size, lacking=lacking)
+
+    def _pairs(self, rows: pd.DataFrame) -> list[str]:
+        if self.judged.target.nunique() == 1:
+            return list(rows.sign)
+        return [f"{row.sign} (for {row.target})" for row in rows.itertuples()]
+
+    def _response(self, row: pd.Series) -> str:
+        task = self.facts.task
+        least, most = (answer_text(task, row.target, end) for end in (row.least, row.most))
+        is_lower = isinstance(task, Regression) and row.target != task.target_names[0]
+        words = {"answer": answer_name(task, row.target), "least": least, "most": most}
+        words["moves"] = "rises" if (row.effect > 0) != is_lower else "falls"
+        count = int(row.n_rising if row.effect > 0 else row.n_falling)
+        return self.say("response_to", row=row, count=count, **words)
+
+    def _numbers(self, row: pd.Series) -> str:
+        effect = estimate(row.effect, row.low, row.high)
+        lead = estimate(row.lead, row.lead_low, row.lead_high)
+        return self.say("effect_of", row=row, effect=effect, lead=lead, least=LEAST_EFFECT)
