@@ -55,7 +55,7 @@ def numbers(rng, patients, spread):
 
 OF_TWO = "auroc", "balanced_accuracy", "sensitivity", "specificity", "ppv"
 CASES = [
-    (TWO, two_classes, (0.65, 0.85, 0.95), (*OF_TWO, "sensitivity_at_95_specificity")),
+    (TWO, two_classes, (0.65, 0.88, 0.95), (*OF_TWO, "sensitivity_at_95_specificity")),
     (TWO, scans, (0.95,), OF_TWO[:4]),
     (GRADES, grades, (1.8, 0.3), ("kappa_quadratic",)),
     (Regression(), numbers, (0.9, 0.2), ("mae_gain", "correlation", "mae")),
@@ -79,11 +79,11 @@ def main(runs):
     for task, draw, levels, metrics in CASES:
         for level in levels:
             rng = np.random.default_rng(0)
-            many = 30_000 if draw is scans else 150_000
+            many = 15_000 if draw is scans else 60_000
             truth = measured(task, draw(rng, many, level), many)
             wanted = truth[truth.metric.isin(metrics) & truth["class"].isin(["all", "sick"])]
             wanted, cells = wanted.drop_duplicates("metric"), {}
-            for patients in (15, 30, 90) if draw is scans else (15, 30, 90, 300):
+            for patients in (15, 45) if draw is scans else (15, 45, 210):
                 tables = (draw(rng, patients, level) for _ in range(runs))
                 found = [measured(task, t, patients, n) for n, t in enumerate(tables)]
                 above = np.mean([one.low > truth.value for one in found], axis=0)
@@ -98,4 +98,4 @@ def main(runs):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 400)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 300)

@@ -8,13 +8,16 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 from foveal.evidence.performance.curves import CONFUSION, confusion_table
-from foveal.evidence.performance.metrics import CLASSIFICATION, metrics_table
+from foveal.evidence.performance.metrics import CLASSIFICATION, all_metrics
+from foveal.evidence.performance.operating_points import OPERATING_POINTS, operating_points
+from foveal.evidence.performance.settings import AccuracySettings
 from foveal.evidence.stored import DATASETS, EVALUATIONS, StoredStudy
 from foveal.findings.facts import Facts
 from foveal.findings.questions.accuracy import Accuracy
 from foveal.tasks import Classes
 
 TWO = Classes(("normal", "sick"), "sick")
+USUAL = AccuracySettings(sensitivity=0.9, specificity=())
 FOUR = Classes(("CNV", "DME", "DRUSEN", "NORMAL"))
 
 
@@ -54,8 +57,10 @@ def study(task, rows, *, require=None, **external):
         stored.add(DATASETS, [counts | {"valid_area": "", "n_without_patient": 0}], dataset=name)
         folds = dict.fromkeys(["fold_mean", "fold_low", "fold_high", "fold_se"], np.nan)
         stored.add(
-            CLASSIFICATION, metrics_table(own, task, draws=200, seed=0).assign(**folds), **keys
+            CLASSIFICATION, all_metrics(own, task, USUAL, draws=200, seed=0).assign(**folds), **keys
         )
+        points = operating_points(own, task, USUAL, draws=200, seed=0)
+        stored.add(OPERATING_POINTS, points, **keys, level="image")
         stored.add(CONFUSION, confusion_table(own, task), **keys)
     return stored
 

@@ -106,3 +106,16 @@ def test_grades_findings_and_numbers_have_their_own_requirements_and_words():
         values = scale * np.c_[truth + noise / 3, -truth]
         found = accuracy(Regression(), predicted(Regression(), truth.astype(str), values))
         assert found["answer"] == answer and said in found["headline"]
+
+
+def test_the_threshold_that_it_names_mends_the_model():
+    rows = two_classes(80, 2.5, shift=-8)
+    found = accuracy(TWO, rows, require={"sensitivity": 0.7})
+    assert found["rule"] == "wrong-threshold" and "too low for sick" in found["details"]
+    named = float(re.search(r"`([\d.e-]+)`", found["next_step"])[1])
+    new = two_classes(200, 2.5, shift=-8, seed=1)
+    new = new.assign(predicted=np.where(new.p_sick >= named, "sick", "normal"))
+    assert accuracy(TWO, new, require={"sensitivity": 0.7})["answer"] == "yes"
+    beyond = {"sensitivity": 0.98, "specificity": 0.98}
+    assert accuracy(TWO, rows, require=beyond)["rule"] == "falls-short"
+    assert "probabilities" not in accuracy(TWO, two_classes(300, 2))["sentence"]

@@ -32,3 +32,9 @@ def test_a_paired_difference_is_narrower_than_either_metric():
     alone = [metrics_table(rows, TWO, draws=200, seed=0).iloc[0] for rows in (before, after)]
     assert found.difference == pytest.approx(alone[1].value - alone[0].value)
     assert found.high < 0 and found.p < 0.001 and found.high - found.low < 2 * alone[0].se * 1.96
+
+
+def test_of_two_classes_the_mean_auroc_is_as_sure_as_either_ones():
+    rows = two_classes(90, 2).query("label == 'normal' or index < 24")
+    areas = metrics_table(rows, TWO, draws=100, seed=0).query("metric == 'auroc'")
+    assert set(areas.n_patients) == {12} and np.ptp(areas.low) < 1e-9

@@ -23,6 +23,8 @@ from foveal.data.cohort import DatasetSettings
 from foveal.data.preprocessing import Preprocessing
 from foveal.data.records import Record
 from foveal.errors import FovealError, counted, explaining_disk_errors
+from foveal.findings.gate import gate_text, read_requirements
+from foveal.findings.mailing.study import MailedStudy
 from foveal.heatmaps.engine import BATCH_SIZE
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.registry import METHODS, as_method
@@ -48,6 +50,7 @@ _SECTIONS = (
     "preprocessing",
     "heatmaps",
     "trust",
+    "accuracy",
     "anatomy",
     "signs",
     "subgroups",
@@ -77,6 +80,7 @@ def audit(
     out: str | Path | None = None,
     preprocess: Callable[[Image.Image], Any] | None = None,
     columns: Mapping[str, Iterable[Any]] | None = None,
+    require: Mapping[str, float | str] | None = None,
     ratings: str | Path | None = None,
     decisions: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -108,6 +112,8 @@ def audit(
             `mean` and `std`.
         columns: Further facts on each image, such as "sex", "age", "site" or "eye". With a
             "split", only the test images are tested.
+        require: The least value of a metric, or the answer to a question, as in
+            {"sensitivity": 0.85, "shortcut": "no"}. The result's `passed` says whether all hold.
         ratings: A reader study of these maps.
         decisions: A study of decisions with this model's advice, or its long table.
         settings: Other settings of a study file, such as {"trust": {"known_answer": False}}.
@@ -126,7 +132,7 @@ def audit(
         explaining_disk_errors(),
         how_to.advising_in_python(),
     ):
-        extra = _checked(settings or {})
+        extra = _checked(settings or {}) | {"require": read_requirements(require or {})}
         if not (listed := one_for_each("images", images)):
             raise FovealError("images is empty. Give paths, PIL images or arrays.")
         own = ModelInMemory(model, device=device, output=output, returns=returns)
@@ -177,11 +183,13 @@ def audit(
         fed = study.models[0].model_copy(update={"preprocessing": feeding.inputs.steps})
         listing = _listing(feeding.records, read, feeding.notes, patients is not None)
         study = study.model_copy(update={"models": (fed,), "show_names": show_names})
-        run_study(study, folder, reporter, given=FromPython(listing, own))
+        stored = run_study(study, folder, reporter, given=FromPython(listing, own))
     saved.keep_only(listing.records)
     result = open_results(folder, show_names=show_names)
     if study.report:
         reporter.say(f"Report: {private(result.report)}")
+    if study.require:
+        reporter.say(gate_text(MailedStudy(stored, show_names=show_names)))
     return result
 
 

@@ -13,6 +13,7 @@ from foveal.evidence.kinds import KINDS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.decide import FINDINGS
 from foveal.findings.explorer.cases import ExplainedCases
+from foveal.findings.gate import gate_text, passed
 from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.ranking import RANKING
 from foveal.findings.summary import findings_text, summary_for_notebook
@@ -68,6 +69,14 @@ class Audit:
         #: The results folder, and the report in it.
         self.folder, self.report = study.root, study.root / "report.html"
         self.tables = StoredTables(study)
+
+    @property
+    def passed(self) -> bool:
+        """Return whether every model clearly meets every requirement, on every data set.
+
+        Where none was given, the default requirements of accuracy count.
+        """
+        return passed(self._study)
 
     @property
     def recommended(self) -> str | None:
@@ -166,7 +175,8 @@ class Audit:
         )
 
     def __repr__(self) -> str:
-        return findings_text(self._mailed, with_path=self._show_names)
+        findings = findings_text(self._mailed, with_path=self._show_names)
+        return f"{findings}\n\n{gate_text(self._mailed)}".strip()
 
     def _repr_html_(self) -> str:
         return summary_for_notebook(self._mailed)

@@ -19,6 +19,7 @@ from foveal.cli.console import (
     Source,
     Subgroup,
     TaskKind,
+    pairs,
     quoted,
     reporter,
 )
@@ -107,6 +108,19 @@ def run(
     wait_minutes: Annotated[
         float, typer.Option(min=0, help="How long to wait if all of a cluster's workers are gone.")
     ] = 5,
+    require: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Exit with 3 unless this clearly holds, as in sensitivity=0.85 or shortcut=no. "
+            "Repeatable."
+        ),
+    ] = None,
+    prevalence: Annotated[
+        float | None, typer.Option(help="Give predictive values where this share has the disease.")
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="The probability from which the disease is predicted.")
+    ] = None,
     plugin: Plugins = None,
     task: TaskKind = None,
     label: LabelColumn = None,
@@ -146,13 +160,16 @@ def run(
     keys |= given(
         returns=returns, label_mean=label_mean, label_std=label_std, weights_key=weights_key
     )
+    keys |= given(threshold=threshold)
     study = load_study(source, preset=preset, external=external or [], model=keys)
     study = study.with_task(task, label).with_subgroups(subgroup).with_expected(expected)
+    study = study.with_requirements(pairs(require or [], "sensitivity=0.85"), prevalence)
     study = with_pixels(study, pixel_settings(crop, pixel_range, allow_text))
     study = study.with_attached("ratings", ratings) if ratings else study
     study = study.with_ratings_scale(scale) if scale else study
     study = study.with_attached("decisions", decisions) if decisions else study
 
+    from foveal.findings.gate import NOT_PASSED, passed
     from foveal.pipeline.batch_cluster import read_cluster_file
     from foveal.pipeline.plugins import import_plugins
     from foveal.pipeline.run import run_study
@@ -174,6 +191,8 @@ def run(
             wait_minutes=wait_minutes,
         )
     _conclude(results)
+    if study.require and not passed(results):
+        raise typer.Exit(NOT_PASSED)
 
 
 @app.command()
@@ -239,9 +258,10 @@ app.add_typer(rate, name="rate")
 
 
 def _conclude(results: "StoredStudy") -> None:
+    from foveal.findings.gate import gate_text
     from foveal.findings.summary import findings_text
 
-    typer.echo(f"\n{findings_text(results)}")
+    typer.echo(f"\n{findings_text(results)}\n\n{gate_text(results)}".rstrip())
 
 
 def main() -> None:

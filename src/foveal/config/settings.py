@@ -15,9 +15,11 @@ from foveal.evidence.anatomy.settings import AnatomySettings
 from foveal.evidence.faithfulness.settings import CurveSettings
 from foveal.evidence.known_answer.tables import KnownAnswerSettings
 from foveal.evidence.margin.tables import MarginSettings
+from foveal.evidence.performance.settings import AccuracySettings
 from foveal.evidence.probe_sample import ProbeSample
 from foveal.evidence.shortcuts.tables import ShortcutSettings
 from foveal.evidence.signs.settings import SignSettings
+from foveal.findings.gate import read_requirements
 from foveal.heatmaps.settings import FINER, HeatmapSettings, Name
 from foveal.models.card import Architecture
 from foveal.models.input_settings import FOR_BYTES, Channels, Mean, Std, is_for_bytes
@@ -147,8 +149,16 @@ class Study(Options):
     models: tuple[ModelSettings, ...] = Field(min_length=1)
     task: TaskSettings = Field(TaskSettings(), validate_default=True)
     subgroups: SubgroupSettings = SubgroupSettings()
+    accuracy: AccuracySettings = AccuracySettings()
+    #: Each metric's least value, or each question's answer, that every model must clearly have.
+    require: dict[str, float | str] = Field(default_factory=dict)
     anatomy: AnatomySettings = AnatomySettings()
     signs: SignSettings = SignSettings()
+
+    @field_validator("require", mode="before")
+    @classmethod
+    def _known_requirements(cls, require: Any) -> dict[str, float | str]:
+        return read_requirements(require)
 
     @field_validator("task")
     @classmethod
@@ -164,6 +174,13 @@ class Study(Options):
             given.setdefault("kind", "")  # one of the findings, or another column
         task = validated(TaskSettings, self.task.model_dump() | given)
         return self.model_copy(update={"task": task})
+
+    def with_requirements(self, require: dict[str, str], prevalence: float | None) -> Self:
+        """Lay the command's options over the study file's."""
+        joined = self.require | read_requirements(require)
+        given = {} if prevalence is None else {"prevalence": prevalence}
+        accuracy = validated(AccuracySettings, self.accuracy.model_dump() | given)
+        return self.model_copy(update={"require": joined, "accuracy": accuracy})
 
     def with_subgroups(self, columns: list[str] | None) -> Self:
         named = self.subgroups.model_copy(update={"columns": tuple(columns or ())})

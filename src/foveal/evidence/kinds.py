@@ -3,6 +3,7 @@
 from foveal.evidence.anatomy.evidence import Anatomy
 from foveal.evidence.automatic.evidence import AutomaticMasks
 from foveal.evidence.base import Evidence
+from foveal.evidence.by_patient.evidence import ByPatient
 from foveal.evidence.cup_ratio.evidence import CupRatio
 from foveal.evidence.decisions.evidence import Decisions
 from foveal.evidence.design.evidence import Design
@@ -24,6 +25,7 @@ from foveal.evidence.subgroups.evidence import Subgroups
 KINDS: list[Evidence] = [
     Design(),
     Performance(),
+    ByPatient(),
     Subgroups(),
     Margin(),
     KnownAnswer(),

@@ -11,7 +11,8 @@ from foveal.stats.bootstrap import Estimate, bootstrap_means
 from foveal.stats.significance import holm, t_test
 from foveal.store.columns import text
 
-MIN_PATIENTS = 10
+#: With fewer patients, or fewer in a class, nothing is "yes" or "no".
+MIN_PATIENTS, MIN_IN_A_CLASS = 10, 5
 UNBEATEN = text("unbeaten_controls", "The controls that it does not beat, joined by semicolons")
 GROUP_COLUMNS = (
     text("by", "`class` or `prediction`"),

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from foveal.evidence.means import MIN_PATIENTS
-from foveal.findings.scores import MIN_IN_A_CLASS, Scores
+from foveal.evidence.means import MIN_IN_A_CLASS, MIN_PATIENTS
+from foveal.findings.scores import Scores
 from foveal.report.sentences import Sentences
 
 #: For each main metric: its value for guessing, and that under which a model is of no use.

@@ -4,10 +4,13 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from foveal.evidence.means import MIN_PATIENTS
+from foveal.evidence.means import MIN_IN_A_CLASS, MIN_PATIENTS
 from foveal.evidence.performance.doubt import FEWEST_FOR_95, growth_to_settle
-from foveal.findings.scores import MIN_IN_A_CLASS, Score, Scores
+from foveal.evidence.performance.metrics import CLASSIFICATION
+from foveal.evidence.stored import StoredStudy
+from foveal.findings.scores import Score, Scores
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES
+from foveal.report.wording import listed
 from foveal.tasks import Classes, Multilabel, Ordinal, Regression, Task
 from foveal.tasks.labels import ALL_CLASSES
 
@@ -122,6 +125,22 @@ class Judged:
         if score.metric == "sensitivity_at_95_specificity":
             pairs.append((FEWEST_FOR_95, scores.of("specificity", score.target).n_patients))
         return max([1, *(least / n for least, n in pairs if n > 0)])
+
+
+def rule_sentences(study: StoredStudy) -> Iterator[str]:
+    """Yield the rule on accuracy for the methods text, unless an earlier release ran another."""
+    if "require" not in study.settings or study.table(CLASSIFICATION).empty:
+        return
+    task = study.task(study.settings["models"][0]["name"])
+    wanted = []
+    for one in with_defaults(study.settings["require"], task):
+        of = f" for {task.target_named(one.target)}" if one.target else ""
+        wanted.append(f"{Score(one.metric).name}{of} {one.direction} {one.bar:g}")
+    yield (
+        f"The requirements of accuracy were: {listed(wanted)}. Each was met, or failed, only if "
+        f"its whole 95% interval lay on that side, with at least {MIN_PATIENTS} patients and "
+        f"{MIN_IN_A_CLASS} in each class."
+    )
 
 
 def judge(requirements: list[Requirement], scores: Scores) -> Iterator[Judged]:

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import pandas as pd
 
+from foveal.evidence.by_patient.evidence import PATIENT_CLASSIFICATION
 from foveal.evidence.design.patients import Patients
-from foveal.evidence.means import MIN_PATIENTS
+from foveal.evidence.means import MIN_IN_A_CLASS, MIN_PATIENTS
 from foveal.evidence.performance.by_task import MAIN_METRICS
 from foveal.evidence.performance.metrics import CLASSIFICATION, METRIC_NAMES
 from foveal.evidence.stored import EVALUATIONS, StoredStudy
@@ -18,8 +19,6 @@ from foveal.tasks import Classes, Multilabel, Task
 from foveal.tasks.classes import is_healthy
 from foveal.tasks.labels import ALL_CLASSES
 
-#: With fewer patients in a class, nothing is "yes" or "no".
-MIN_IN_A_CLASS = 5
 #: With more diseases or findings than these, a sentence gives only their range.
 _MOST_NAMED = 3
 _SHARES = "sensitivity", "specificity", "ppv", "npv", "accuracy"
@@ -78,6 +77,8 @@ class Scores(Sentences):
     study: StoredStudy
     model: str
     dataset: str
+    #: What gets one answer: an "image", an "eye" or a "patient".
+    level: str = "image"
 
     def of(self, metric: str, target: str = ALL_CLASSES) -> Score:
         return self._all.get((metric, target), Score(metric, target))
@@ -187,7 +188,11 @@ class Scores(Sentences):
 
     @cached_property
     def _all(self) -> dict[tuple[str, str], Score]:
-        rows = self.study.table(CLASSIFICATION, model=self.model, dataset=self.dataset)
+        keys = {"model": self.model, "dataset": self.dataset}
+        if self.level == "image":
+            rows = self.study.table(CLASSIFICATION, **keys)
+        else:
+            rows = self.study.table(PATIENT_CLASSIFICATION, **keys, level=self.level)
         columns = ["metric", "class", "value", "low", "high", "se", "n_patients"]
         cells = rows.reindex(columns=columns).itertuples(index=False, name=None)
         return {row[:2]: Score(*row) for row in cells}

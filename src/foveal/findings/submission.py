@@ -16,6 +16,7 @@ from foveal.findings.facts import Facts
 from foveal.findings.left_out import left_out_sentences
 from foveal.findings.ranking import RANKING
 from foveal.findings.ranking_views import advice_sentences, ranking_views
+from foveal.findings.requirements import rule_sentences
 from foveal.report.submission import write_submission
 from foveal.report.view import View
 from foveal.report.wording import listed
@@ -31,7 +32,7 @@ def write_for_submission(study: StoredStudy, folder: Path) -> None:
         sentences += left_out_sentences(study, model["name"])
         paragraphs.append(" ".join(sentences))
     last = [sentence for kind in KINDS for sentence in kind.study_sentences(study)]
-    paragraphs.append(" ".join([*last, *_inference(study)]))
+    paragraphs.append(" ".join([*last, *rule_sentences(study), *_inference(study)]))
     write_submission(folder, paragraphs, _views(study), synthetic=study.settings["synthetic"])
 
 

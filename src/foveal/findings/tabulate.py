@@ -13,10 +13,11 @@ from foveal.evidence.kinds import KINDS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.decide import FINDINGS, findings
 from foveal.findings.facts import Facts
+from foveal.findings.gate import REQUIREMENTS, requirement_rows
 from foveal.findings.ranking import RANKING, ranking
 from foveal.store.tables import Tables
 
-OWN_TABLES = FINDINGS, RANKING, LEFT_OUT
+OWN_TABLES = FINDINGS, REQUIREMENTS, RANKING, LEFT_OUT
 _FIRST_RELEASE = (
     "An earlier Foveal wrote this folder without it. Run the study's command again: that adds it, "
     "or says what it needs."
@@ -41,6 +42,7 @@ def write_tables(
         kind.tabulate_study(study, stored)
     stored.add(RANKING, _rankings(stored))
     add_findings(stored)
+    stored.add(REQUIREMENTS, requirement_rows(stored))
     stored.write([*OWN_TABLES, *(t for kind in KINDS for t in kind.tables)], folder)
 
 

@@ -17,6 +17,7 @@ from foveal.evidence.decisions.attached import attached_decisions
 from foveal.evidence.inputs import POOLED, StudiedModel
 from foveal.evidence.ratings.attached import attached_ratings
 from foveal.evidence.signs.sample import expectation_of
+from foveal.findings.gate import check_requirements
 from foveal.ingest.gather import gather
 from foveal.ingest.listing import Listing
 from foveal.models.card import ModelCard
@@ -195,6 +196,8 @@ def _plan(
         levels=levels,
     )
     check_threshold(plan)
+    check_requirements(study.require, task)
+    study.accuracy.prevalences(task)
     if origin.has_network and model.heatmaps.target not in ("predicted", "label"):
         task.target_named(model.heatmaps.target)
     if [evaluation.name for evaluation in plan.evaluations].count(POOLED) > 1:

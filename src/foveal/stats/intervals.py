@@ -48,3 +48,24 @@ def difference(a: Interval, b: Interval) -> Interval:
     gap = a.value - b.value
     below, above = (a.value - a.low, b.high - b.value), (a.high - a.value, b.value - b.low)
     return Interval(gap, gap - np.hypot(*below), gap + np.hypot(*above))
+
+
+def predictive_value(hits: Interval, alarms: Interval, prevalence: float) -> Interval:
+    """Return the share of right calls, from how often the sick and the healthy get the call.
+
+    The ends are those of the ratio of the two, taken as independent (Donner and Zou, 2012).
+    """
+
+    def least_ratio(top: Interval, bottom: Interval) -> tuple[float, float]:
+        below = top.low * (2 * top.value - top.low)
+        above = bottom.high * (2 * bottom.value - bottom.high)
+        both = top.value * bottom.value
+        return (below, both + np.sqrt(max(both**2 - below * above, 0))) if below else (0, 1)
+
+    def right(of_sick: float, of_healthy: float) -> float:
+        called = prevalence * of_sick + (1 - prevalence) * of_healthy
+        return prevalence * of_sick / called if called else np.nan
+
+    low, high = right(*least_ratio(hits, alarms)), right(*least_ratio(alarms, hits)[::-1])
+    value = right(hits.value, alarms.value)
+    return Interval(value, np.nan, np.nan) if np.isnan(value) else Interval(value, low, high)

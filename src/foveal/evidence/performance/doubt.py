@@ -69,6 +69,12 @@ def patients_behind(task: Task, predictions: pd.DataFrame, averaged: Collection[
     for metric in {metric for _, metric in counts}:
         each = [n for name in averaged if (n := counts[name, metric])]
         counts[ALL_CLASSES, metric] = hmean(each) if each else 0
+    sides = [(counts[q, "auroc"], counts[q, "specificity"]) for q in averaged]
+    sides.sort(key=lambda pair: (pair[0], -pair[1]))
+    if (sides := [pair for pair in sides if pair[0]]) and not isinstance(task, Ordinal):
+        # One more patient has one of the diseases, and is among those without all the others.
+        n = len(sides) / (1 / sides[0][0] + sum(1 / healthy for _, healthy in sides[1:]))
+        counts[ALL_CLASSES, "auroc"], counts[ALL_CLASSES, "balanced_accuracy"] = n, 2 * n
     everyone, labels = patients.max() + 1, predictions.groupby("label").patient.nunique()
     if isinstance(task, Classes):
         counts[ALL_CLASSES, "balanced_accuracy"] = len(labels) * labels.min()

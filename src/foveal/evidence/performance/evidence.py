@@ -30,26 +30,30 @@ from foveal.evidence.performance.metrics import (
     CLASSIFICATION_FOLDS,
     CLASSIFICATION_REFIT,
     across_folds,
+    all_metrics,
     metrics_table,
 )
+from foveal.evidence.performance.operating_points import OPERATING_POINTS, operating_points
 from foveal.evidence.performance.questions import averaged_questions
-from foveal.evidence.performance.views import comparison_views, metrics_view
+from foveal.evidence.performance.settings import AccuracySettings
+from foveal.evidence.performance.views import comparison_views, metrics_views, thresholds_view
 from foveal.evidence.stored import StoredStudy
 from foveal.report.figures import Figures
 from foveal.report.view import View
+from foveal.stats.thresholds import FOLDS
 from foveal.store.tables import Tables, with_key_columns
 
 
 class Performance(Evidence):
-    name, title, needs, version = "classification", "Metrics", (NETWORK, LABELS), 3
+    name, title, needs, version = "classification", "Metrics", (NETWORK, LABELS), 4
     question, purpose = "accuracy", "Every metric, with its interval."
     tables = (
         *(CLASSIFICATION, CLASSIFICATION_FOLDS, CLASSIFICATION_REFIT),
-        *(CURVES, CALIBRATION, CONFUSION, DELONG),
+        *(CURVES, CALIBRATION, CONFUSION, DELONG, OPERATING_POINTS),
     )
 
     def tabulate(self, results: ModelResults, tables: Tables) -> None:
-        model = results.model
+        model, settings = results.model, results.model.options(AccuracySettings)
         for evaluation in model.evaluations:
             if (tested := evaluation.of(results.labeled)).empty:
                 continue
@@ -60,6 +64,10 @@ class Performance(Evidence):
             if "threshold_refit" in tested and tested.threshold_refit.notna().all():
                 refitted = tested.assign(predicted=tested.predicted_refit)
                 add(CLASSIFICATION_REFIT, _metrics(refitted, model)[0])
+            points = operating_points(
+                tested, model.task, settings, draws=model.draws, seed=model.seed
+            )
+            add(OPERATING_POINTS, points, level="image")
             add(CURVES, curve_table(tested, model.task))
             add(CALIBRATION, calibration_table(tested, model.task))
             add(CONFUSION, confusion_table(tested, model.task))
@@ -99,7 +107,8 @@ class Performance(Evidence):
         )
 
     def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
-        yield metrics_view(study, model, dataset)
+        yield from metrics_views(study, model, dataset)
+        yield thresholds_view(study, model, dataset)
 
     def study_views(self, study: StoredStudy) -> Iterator[View]:
         for dataset in study.table(CLASSIFICATION).dataset.unique():
@@ -120,6 +129,26 @@ class Performance(Evidence):
             yield "The mean absolute error was compared with that of always answering the mean."
         if "auprc" in metrics:
             yield "The AUPRC was the average precision."
+        if "n_patients" in study.table(CLASSIFICATION) and metrics:
+            yield (
+                "The metrics' intervals were formed from their bootstrap errors over patients. For "
+                "a bounded metric, each end also allowed for an unseen patient with the worst, or "
+                "the best, result. For a share with one answer a patient, that gives Clopper and "
+                "Pearson's interval."
+            )
+        if "calibration_slope" in metrics:
+            yield (
+                "The calibration slope came from a logistic regression of the labels on the "
+                "log-odds, and the intercept from one with a slope of 1. Both had sandwich errors "
+                "over patients."
+            )
+        if "ppv_at_prevalence" in metrics:
+            yield "Predictive values at a prevalence came from the sensitivity and specificity."
+        if len(study.table(OPERATING_POINTS)):
+            yield (
+                f"For the table of thresholds, the patients were divided into {FOLDS} parts, and "
+                "each part was called by a threshold that was fitted on the others."
+            )
         if len(study.table(DELONG)):
             yield (
                 "The models' AUROCs were compared with DeLong's test (DeLong et al., 1988), also "
@@ -142,4 +171,6 @@ def _metrics(tested: pd.DataFrame, model: StudiedModel) -> tuple[pd.DataFrame, p
     )
     folds = tested.groupby("fold", sort=False)
     by_fold = pd.concat(with_key_columns(measure(rows), fold=fold) for fold, rows in folds)
-    return measure(tested).merge(across_folds(by_fold), how="left"), by_fold
+    settings = model.options(AccuracySettings)
+    overall = all_metrics(tested, model.task, settings, draws=model.draws, seed=model.seed)
+    return overall.merge(across_folds(by_fold), how="left"), by_fold

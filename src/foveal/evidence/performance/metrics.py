@@ -9,7 +9,9 @@ from scipy import stats
 
 from foveal.evidence.performance.by_task import PER_QUESTION, Measure, measure_of, metric_names
 from foveal.evidence.performance.doubt import patients_behind, with_intervals
+from foveal.evidence.performance.probabilities import calibration_rows, prevalence_rows
 from foveal.evidence.performance.questions import averaged_questions, rare_questions
+from foveal.evidence.performance.settings import AccuracySettings
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
 from foveal.store.columns import integer, number, optional, share, text, with_interval
@@ -23,6 +25,10 @@ METRIC_NAMES = {
     **{name: name.capitalize() for name in ("accuracy", "sensitivity", "specificity")},
     "balanced_accuracy": "Balanced accuracy",
     "sensitivity_at_95_specificity": "Sensitivity at 95% specificity",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+    "ppv_at_prevalence": "PPV at the prevalence",
+    "npv_at_prevalence": "NPV at the prevalence",
     "brier": "Brier score",
     "kappa_quadratic": "Quadratic kappa",
     "correlation": "Correlation",
@@ -40,7 +46,7 @@ CLASS = text("class", "The class against all others, the cut or the finding. `al
 _METRIC = (
     *(CLASS, text("metric", "Such as `auroc`")),
     *with_interval(number("value", "the metric's", "The metric")),
-    number("se", "the metric's", "Its bootstrap standard error"),
+    number("se", "the metric's", "Its standard error, over patients"),
     *optional(integer("n_patients", "patients", "Those it rests on, such as those with the class")),
 )
 _POOLED = (
@@ -105,6 +111,15 @@ def metrics_table(
         rare.append(ALL_CLASSES)
     table.loc[table["class"].isin(rare), ["low", "high", "se"]] = np.nan
     return table
+
+
+def all_metrics(
+    predictions: pd.DataFrame, task: Task, settings: AccuracySettings, *, draws: int, seed: int
+) -> pd.DataFrame:
+    """Return the `metrics_table`, the calibration, and the predictive values at a prevalence."""
+    table = metrics_table(predictions, task, draws=draws, seed=seed)
+    more = *calibration_rows(predictions, task), *prevalence_rows(table, settings.prevalences(task))
+    return pd.concat([table, pd.DataFrame(more)], ignore_index=True) if more else table
 
 
 def across_folds(by_fold: pd.DataFrame) -> pd.DataFrame:

@@ -3,12 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from foveal.evidence.means import MIN_IN_A_CLASS, MIN_PATIENTS
 from foveal.stats.arrays import Array
 from foveal.tasks import Classes, Task
 from foveal.tasks.multilabel import FEWEST_PATIENTS
 
 #: Closer to 1 than this, a probability has too few digits left to rank the images.
 _SURE = 1e-9
+#: A probability that was rounded to 0 counts as this.
+_LEAST = 1e-12
 
 
 def yes_or_no(task: Task, predictions: pd.DataFrame, question: str) -> tuple[Array, Array, Array]:
@@ -28,6 +31,21 @@ def yes_or_no(task: Task, predictions: pd.DataFrame, question: str) -> tuple[Arr
 
 def probability(predictions: pd.DataFrame, question: str) -> Array:
     return predictions[f"p_{question}"].to_numpy()
+
+
+def log_odds(task: Task, predictions: pd.DataFrame, question: str) -> Array:
+    own = probability(predictions, question)
+    rest = 1 - own
+    if isinstance(task, Classes):  # the others' probabilities keep their digits
+        rest = predictions[task.columns].drop(columns=f"p_{question}").to_numpy().sum(axis=1)
+    return np.log(own.clip(_LEAST)) - np.log(rest.clip(_LEAST))
+
+
+def can_be_fitted(task: Task, predictions: pd.DataFrame, question: str) -> bool:
+    """Say whether there are enough patients to fit a threshold."""
+    if predictions.patient.nunique() < MIN_PATIENTS:
+        return False
+    return smaller_side(task, predictions, question) >= MIN_IN_A_CLASS
 
 
 def smaller_side(task: Task, predictions: pd.DataFrame, question: str) -> int:

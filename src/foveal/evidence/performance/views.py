@@ -8,9 +8,23 @@ from foveal.evidence.design.patients import Patients
 from foveal.evidence.performance.by_task import MAIN_METRICS
 from foveal.evidence.performance.delong import DELONG
 from foveal.evidence.performance.metrics import CLASSIFICATION, CLASSIFICATION_REFIT, METRIC_NAMES
+from foveal.evidence.performance.operating_points import OPERATING_POINTS, SHARES
+from foveal.evidence.performance.settings import AccuracySettings
 from foveal.evidence.stored import EVALUATIONS, StoredStudy
-from foveal.report.view import Cell, Column, View, corrected_p, decimals, estimates, pivoted, words
-from foveal.report.wording import decimal
+from foveal.report.view import (
+    Cell,
+    Column,
+    View,
+    corrected_p,
+    decimals,
+    estimates,
+    formatted,
+    percents,
+    pivoted,
+    words,
+)
+from foveal.report.wording import MISSING, decimal
+from foveal.stats.thresholds import BALANCED
 from foveal.tasks.labels import ALL_CLASSES
 
 _OF_TWO_CLASSES = "auroc", "auprc", "accuracy", "sensitivity", "specificity", "ppv", "npv", "brier"
@@ -30,21 +44,55 @@ _OVER_FOLDS = (
 )
 
 
-def metrics_view(study: StoredStudy, model: str, dataset: str) -> View:
+def metrics_views(study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
     rows = study.table(CLASSIFICATION, model=model, dataset=dataset)
-    firsts, by_metric = pivoted(rows, ["class"], "metric")
+    is_for_use = rows.metric.str.contains("calibration_|_at_")
+    firsts, by_metric = pivoted(rows[~is_for_use], ["class"], "metric")
     heading, each = _ROWS.get(study.task(model).kind, ("Class", ""))
     positive = study.model(model)["positive_class"]
     note = (
         f"Each row is one {each}. In the row 'all', AUROC and AUPRC are unweighted means of those "
         "rows, so they can differ from any one row's."
     )
-    return View(
+    yield View(
         "Every metric",
         [words(heading, firsts["class"]), *estimates(by_metric, METRIC_NAMES)],
         remark="With 95% intervals." + (f" The positive class is {positive}." if positive else ""),
         note=note if each else "",
         folded=bool(positive) or len(firsts) == 1,
+    )
+    rows = rows[is_for_use & ((rows["class"] == positive) | (not positive))].dropna(subset="value")
+    firsts, by_metric = pivoted(rows, ["class"], "metric")
+    named = AccuracySettings(**study.settings.get("accuracy", {})).prevalences(study.task(model))
+    yield View(
+        "Screening and calibration",
+        [words(heading, firsts["class"]), *estimates(by_metric, METRIC_NAMES)],
+        remark="With 95% intervals.",
+        note=" ".join(f"The prevalence of {k} is taken as {100 * v:g}%." for k, v in named.items()),
+        folded=not positive,
+    )
+
+
+def thresholds_view(study: StoredStudy, model: str, dataset: str) -> View:
+    rows = study.table(OPERATING_POINTS, model=model, dataset=dataset)
+    aims = (
+        aim.capitalize() if aim == BALANCED else f"{100 * wanted:g}% {aim}"
+        for aim, wanted in zip(rows.aim, rows.wanted, strict=True)
+    )
+    task = study.task(model)
+    return View(
+        "Thresholds",
+        [
+            words(_ROWS.get(task.kind, ("Class", ""))[0], rows["class"]),
+            *(words("Level", rows.level), words("Aim", aims)),
+            formatted("Threshold", lambda t: f"{t:.15g}" if t <= 1 else MISSING, rows.threshold),
+            *(
+                percents(name.capitalize(), rows[name], rows[f"{name}_low"], rows[f"{name}_high"])
+                for name in SHARES
+            ),
+        ],
+        remark="With 95% intervals. Each patient was called by a threshold fitted on others.",
+        folded=True,
     )
 
 

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
 
+from foveal.evidence.by_patient.evidence import combined_levels
 from foveal.evidence.performance.curves import CONFUSION
 from foveal.evidence.stored import EVALUATIONS, is_trained_elsewhere
 from foveal.evidence.subgroups.evidence import SUBGROUP_TESTS
@@ -13,17 +15,13 @@ from foveal.findings.mixed_up import likely_order
 from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.requirements import Judged, judge, with_defaults
 from foveal.findings.scores import Score, Scores
+from foveal.findings.thresholds import Thresholds
 from foveal.report.bars import Bar, Bars
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule
 from foveal.stats.intervals import difference
 from foveal.stats.significance import ALPHA
 from foveal.tasks import Classes, Multilabel
 from foveal.tasks.multilabel import FEWEST_PATIENTS
-
-#: The metrics that no threshold and no scale changes.
-_OF_RANKING = "auroc", "auprc", "sensitivity_at_95_specificity", "correlation", "brier"
-#: From this AUROC on, the model's ranking is called good.
-_GOOD_RANKING = 0.7
 
 
 class Accuracy(ModelQuestion):
@@ -39,7 +37,7 @@ class Accuracy(ModelQuestion):
             Rule("swapped", NO, lambda: self.likely_order),
             Rule("below-chance", NO, lambda: chance.is_worse),
             Rule("at-chance", NO, lambda: chance.is_useless),
-            Rule("wrong-threshold", NO, lambda: self.failed and self.ranks_well),
+            Rule("wrong-threshold", NO, lambda: self.failed and self.thresholds.is_off),
             Rule("falls-short", NO, lambda: self.failed),
             Rule("misses-the-class", NO, lambda: self.misses_its_one_class),
             Rule("one-class", UNCLEAR, lambda: not scores.main),
@@ -56,6 +54,10 @@ class Accuracy(ModelQuestion):
         for one in self.judged if self.scores.main else self.failed:
             yield self.say("requirement", one=one)
         yield self.say("baseline")
+        yield from self.thresholds.sentences()
+        for level in combined_levels(self.facts.study, self.facts.model, self.facts.dataset):
+            if not (combined := replace(self.scores, level=level)).is_empty:
+                yield self.say("by_level", combined=combined)
         yield from self.external_sentences
         is_far_off = self.scores.of("mae_gain").low <= 0
         if is_far_off and is_trained_elsewhere(self.facts.settings):
@@ -159,12 +161,9 @@ class Accuracy(ModelQuestion):
     def likely_classes(self) -> str:
         return ", ".join(self.likely_order)
 
-    @property
-    def ranks_well(self) -> bool:
-        """Say whether it ranks the images well, and fails only where it turns scores to answers."""
-        if any(one.score.metric in _OF_RANKING for one in self.failed):
-            return False
-        return self.scores.of("auroc").low > _GOOD_RANKING
+    @cached_property
+    def thresholds(self) -> Thresholds:
+        return Thresholds(self.scores, self.judged)
 
     @property
     def follows_the_labels(self) -> bool:

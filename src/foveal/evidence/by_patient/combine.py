@@ -1,0 +1,103 @@
+"""Make one label, one score and one prediction of the images of an eye or a patient."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from foveal.evidence.performance.questions import can_be_fitted, probability, yes_or_no
+from foveal.stats.arrays import Array
+from foveal.stats.thresholds import cross_fitted, fitted_threshold
+from foveal.tasks import Classes, Multilabel, Ordinal, Regression, Task
+from foveal.tasks.classes import is_healthy
+from foveal.tasks.multilabel import findings_label
+
+#: What tells one row of the result from the others.
+_UNIT = ["round", "given_patient", "eye"]
+
+
+def combined(images: pd.DataFrame, task: Task, how: str, seed: int) -> pd.DataFrame:
+    """Return a row for each round, `given_patient` and `eye` of these predictions.
+
+    The largest of many scores runs high, so the thresholds are fitted anew at this level, each on
+    other patients than the one that it calls. Where the patients are too few for that, and where
+    each row has one image, the model's own threshold stays.
+    """
+    units = images.groupby(_UNIT, sort=False)
+    rows = units.agg(patient=("patient", "first"), n_images=("image", "size"))
+    if len(rows) == len(images):
+        kept = images.filter(["label", "predicted", "threshold", *task.columns])
+        return rows.reset_index().join(kept.reset_index(drop=True))
+    labels = [tuple(own) for _, own in units.label]
+    worst = {own: worst_label(task, own) for own in set(labels)}
+    rows["label"] = [worst[own] for own in labels]
+    if isinstance(task, Regression):
+        means = images.predicted.astype(float).groupby(units.ngroup().to_numpy()).mean()
+        return rows.reset_index().assign(predicted=means.map("{:.6g}".format))
+    healthy = healthy_class(task)
+    for name, column in zip(task.questions, task.columns, strict=True):
+        is_mean = how == "mean" or (isinstance(task, Classes) and not healthy)
+        rows[column] = units[column].agg("mean" if is_mean else "min" if name == healthy else "max")
+    own = units.threshold.first().to_numpy() if "threshold" in images else np.full(len(rows), 0.5)
+    return _with_predictions(rows.reset_index().assign(predicted=""), task, own, seed)
+
+
+def healthy_class(task: Task) -> str:
+    """Return the one class that is no disease, if there is such a class."""
+    if not isinstance(task, Classes):
+        return ""
+    if task.positive:
+        return next(name for name in task.outputs if name != task.positive)
+    names = list(filter(is_healthy, task.outputs))
+    return names[0] if len(names) == 1 else ""
+
+
+def worst_label(task: Task, labels: tuple[str, ...]) -> str:
+    """Return the worst grade, every finding, the commonest disease, or the mean of numbers."""
+    if not (known := sorted(filter(None, labels))):
+        return ""
+    if isinstance(task, Regression):
+        return f"{np.array(known, float).mean():.6g}"
+    if isinstance(task, Ordinal):
+        return max(known, key=task.grades.index)
+    if isinstance(task, Multilabel):
+        return findings_label({name: _has(task, known, name) for name in task.findings})
+    diseases = [label for label in known if label != healthy_class(task)]
+    return Counter(diseases or known).most_common(1)[0][0]
+
+
+def _has(task: Task, labels: list[str], finding: str) -> bool | None:
+    """Return None if no image has the finding, but one was not looked at for it."""
+    if any(task.is_claimed(finding, label) for label in labels):
+        return True
+    return False if task.is_known(pd.Series(labels), finding).all() else None
+
+
+def _with_predictions(rows: pd.DataFrame, task: Task, own: Array, seed: int) -> pd.DataFrame:
+    scores, healthy = rows[task.columns].to_numpy(), healthy_class(task)
+    if not isinstance(task, Classes):
+        each = [_thresholds(rows, task, name, own, seed) for name in task.questions]
+        return rows.assign(predicted=task.predict(1.0 * (scores >= np.column_stack(each))))
+    if task.positive:
+        rows["threshold"] = _thresholds(rows, task, task.positive, own, seed)
+        return rows.assign(predicted=task.predict(scores, rows.threshold))
+    if not healthy:
+        return rows.assign(predicted=task.predict(scores))
+    is_cleared = probability(rows, healthy) >= _thresholds(rows, task, healthy, own, seed)
+    disease = task.predict(np.where(np.array(task.outputs) == healthy, -1, scores))
+    return rows.assign(predicted=np.where(is_cleared, healthy, disease))
+
+
+def _thresholds(rows: pd.DataFrame, task: Task, question: str, own: Array, seed: int) -> Array:
+    """Return each row's threshold. One whose label does not answer gets that of all the others."""
+    is_known = (rows.label != "").to_numpy() & task.is_known(rows.label, question)
+    if not can_be_fitted(task, known := rows[is_known], question):
+        return own
+    truth, score = (
+        yes_or_no(task, known, question)[0],
+        probability(known, question),
+    )
+    thresholds = np.full(len(rows), fitted_threshold(truth, score))
+    patients = pd.factorize(known.patient, sort=True)[0]
+    thresholds[is_known] = cross_fitted(fitted_threshold, truth, score, patients, seed)
+    return thresholds

@@ -1,0 +1,117 @@
+"""Requirements that can fail a build."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from builders import command, for_paper, write_dataset
+from PIL import Image
+from planted_scores import FOUR, TWO, four_classes, study, two_classes
+
+import foveal
+from foveal.findings.decide import FINDINGS
+from foveal.findings.gate import (
+    REQUIREMENTS,
+    check_requirements,
+    gate_text,
+    passed,
+    read_requirements,
+    requirement_rows,
+)
+
+#: Two models that read the size of the spot. One also needs the first clinic's brightness.
+MODELS = """
+import numpy as np
+
+def sound(images):
+    z = 200 * ((images.mean(3) > 0.6).mean((1, 2)) - 0.05)
+    return np.c_[-z, z] / 2
+
+def brittle(images):
+    return sound(images) + [9, -9] * (np.median(images, (1, 2, 3)) < 0.2)[:, None]
+"""
+STUDY = """
+bootstrap_draws = 100
+report = false
+datasets = [{ source = "home/manifest.csv" }, { source = "away/manifest.csv", role = "external" }]
+model = { classes = ["normal", "sick"], size = 48, mean = 0, std = 1, channels = "rgb" }
+heatmaps = { methods = ["occlusion"], controls = [], sample = 2 }
+trust = { sample = 0 }
+anatomy = { find = false }
+require = { specificity = 0.6 }
+"""
+
+
+def gated(task, rows, require, **external):
+    stored = study(task, rows, require=read_requirements(require), **external)
+    answer = {"question": "shortcut", "answer": "no", "rule": "", "sentence": "", "details": ""}
+    stored.add(FINDINGS, [answer | {"headline": "None.", "next_step": ""}], model="m", dataset="d")
+    stored.add(REQUIREMENTS, requirement_rows(stored))
+    return stored
+
+
+def test_only_what_is_clearly_met_passes_and_the_rest_is_named():
+    rows = two_classes(100, 2.5)
+    assert passed(gated(TWO, rows, {"sensitivity": "70%", "brier": 0.2, "shortcut": False}))
+    assert passed(gated(TWO, rows, {})) and not passed(gated(TWO, two_classes(8, 9), {}))
+    asked = {"auroc": 0.8, "sensitivity": 0.85, "specificity": 0.99, "anatomy": "yes"}
+    stored = gated(TWO, rows, asked | {"shortcut": "yes"})
+    assert stored.table(REQUIREMENTS).met.tolist() == ["yes", "unclear", "no", "not-tested", "no"]
+    text = gate_text(stored)
+    assert not passed(stored) and "auroc" not in text and "would settle it" in text
+    assert "Unclear: sensitivity=0.85" in text and "Failed: specificity=0.99" in text
+
+
+def test_a_sensitivity_holds_for_each_disease_unless_one_is_named():
+    rows = four_classes(160).replace({"predicted": {"DME": "NORMAL"}})
+    assert gated(FOUR, rows, {"sensitivity": 0.6}).table(REQUIREMENTS).met.tolist() == [
+        *("yes", "no", "yes")
+    ]
+    assert passed(gated(FOUR, rows, {"sensitivity:cnv": 0.6}))
+
+
+@pytest.mark.parametrize(
+    ("require", "said"),
+    [
+        ({"sensitivty": 0.8}, "Did you mean 'sensitivity'"),
+        ({"sensitivity": 85}, "such as 0.85"),
+        ({"auroc": "yes"}, "such as 0.85"),
+        ({"shortcut": 0.5}, "shortcut=no"),
+        ({"kappa_quadratic": 0.5}, "these labels have no kappa_quadratic"),
+        ({"sensitivity:sik": 0.5}, "Did you mean 'sick'"),
+        ({"accuracy:sick": 0.5}, "Remove ':sick'"),
+    ],
+)
+def test_a_wrong_requirement_is_refused(require, said):
+    with pytest.raises(foveal.FovealError, match=said):
+        check_requirements(read_requirements(require), TWO)
+
+
+def test_a_collapse_on_the_external_set_fails_the_build(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(("home", "away")):
+        write_dataset(tmp_path / name, patients=24, per_patient=2 - seed, seed=seed)
+    for path in (tmp_path / "away").glob("[0-9]*.png"):
+        pixels = np.array(Image.open(path))
+        Image.fromarray(np.where(pixels < 128, pixels // 3, pixels)).save(path)
+    (tmp_path / "gated_models.py").write_text(MODELS)
+    (tmp_path / "study.toml").write_text(STUDY)
+
+    def run(name, *more):
+        model = "--model", f"gated_models.py:{name}"
+        return command("run", "study.toml", "--out", name, *model, "--prevalence", 0.05, *more)
+
+    assert run("sound", "--require", "sensitivty=0.6") == 2 and not (tmp_path / "sound").exists()
+    assert run("sound", "--require", "sensitivity=0.6") == 0
+    assert foveal.open_results("sound").passed
+    capsys.readouterr()
+    assert run("brittle", "--require", "sensitivity=0.6") == 3
+    said = capsys.readouterr().out.partition("Not passed.")[2]
+    assert "Failed: sensitivity=0.6" in said and "on away" in said and "on home" not in said
+    result = foveal.open_results("brittle")
+    assert (
+        not result.passed and "On away it is clearly worse" in result.tables["findings"].headline[0]
+    )
+    patients = pd.read_csv("brittle/tables/patient_predictions.csv").query("level == 'patient'")
+    assert patients.groupby("dataset").n_images.sum().to_dict() == {"away": 24, "home": 48}
+    methods = for_paper(tmp_path / "brittle").read_text()
+    assert "specificity at least 0.6, sensitivity at least 0.6, AUROC at least 0.7" in methods
