@@ -1,4 +1,4 @@
-"""The time of `foveal.audit` on Drishti-GS, with masks and without the twins. Target: 120 s.
+"""The time of `foveal.audit` on Drishti-GS, with masks and curves, without twins. Target: 120 s.
 
 python benchmarks/audit.py DATA/drishti-gs RESULTS/models/resnet18/fold-1
 
@@ -27,7 +27,7 @@ with tempfile.TemporaryDirectory() as out:
         rows.label,
         masks=masks,
         patients=rows.patient,
-        settings={"trust": {"known_answer": False}},
+        settings={"trust": {"known_answer": False, "curves": True}},
         out=out,
     )
     print(f"audit: {time.perf_counter() - started:.0f} s")

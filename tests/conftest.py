@@ -13,6 +13,11 @@ settings.load_profile("seeded")
 gc.set_threshold(50_000, 20, 20)
 
 
+def pytest_collection_finish():
+    """Spare the imported modules all collections. statsmodels asks for one in every call."""
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not os.environ.get("FOVEAL_TEST_DATA"):

@@ -96,7 +96,7 @@ with tempfile.TemporaryDirectory() as folder, chdir(folder):
     mapping = Path("imported.toml")
     mapping.write_text(mapping.read_text().replace("reviewed = false", "reviewed = true"))
     foveal("rate import form.csv --out imported.csv")
-    for rebuilt in ("results/figures", "results/submission", "analysis/figures"):
+    for rebuilt in ("results/figures", "analysis/figures"):
         shutil.rmtree(rebuilt)
     for page in Path().rglob("report.html"):
         page.unlink()

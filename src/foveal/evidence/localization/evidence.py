@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from foveal.evidence.anatomy.settings import AnatomySettings
@@ -129,13 +130,13 @@ def _unbeaten(rows: pd.DataFrame, measure: str, compared: ComparedMethods) -> di
     wide = rows.pivot(index=["patient", "row", "fold"], columns="method", values=measure)
     keys = [key for key in compared.keys if key in wide]
     unbeaten = {key: list[str]() for key in keys if key not in compared.controls}
-    for control in (key for key in keys if key in compared.controls):
-        gains = [
-            by_patient((wide[key] - wide[control]).dropna().reset_index(name="gain"), ["gain"]).gain
-            for key in unbeaten
-        ]
-        corrected = compared.corrected(unbeaten, (t_test(own.to_numpy()) for own in gains))
+    places = [str(place) for place in range(len(unbeaten))]  # a method may be called "row"
+    for control in (key for key in keys if places and key in compared.controls):
+        leads = wide[list(unbeaten)].to_numpy() - wide[[control]].to_numpy()
+        each = wide.index.to_frame(index=False).assign(**dict(zip(places, leads.T, strict=True)))
+        gains = [own[~np.isnan(own)] for own in by_patient(each, places).to_numpy().T]
+        corrected = compared.corrected(unbeaten, map(t_test, gains))
         for rivals, own, p in zip(unbeaten.values(), gains, corrected, strict=True):
-            if not (own.mean() > 0 and p < ALPHA):
+            if not (p < ALPHA and own.mean() > 0):
                 rivals.append(control)
     return unbeaten
