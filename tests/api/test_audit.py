@@ -64,6 +64,7 @@ def own_logits(model, data):
         return model.eval()(as_input(data.image, 32, Image.Resampling.BILINEAR))[1].numpy()
 
 
+@pytest.mark.usefixtures("brief_twins")
 def test_a_hand_written_model_gets_a_report_resumes_and_comes_back_unchanged(data, tmp_path):
     model = Mine()
     model.lock, model.head.bias.requires_grad = threading.Lock(), False

@@ -204,10 +204,7 @@ def test_an_external_set_may_lack_labels_but_a_training_set_may_not(tmp_path):
 
 @pytest.mark.parametrize("kind", ["ordinal", "regression"])
 @pytest.mark.usefixtures("without_figures")
-def test_the_twins_tell_two_variants_whatever_the_task(manifest, kind, tmp_path, monkeypatch):
-    from foveal.evidence.known_answer import measure
-
-    monkeypatch.setattr(measure, "_TRIES", [(measure._TRIES[0][0], 3, 0)])
+def test_the_twins_tell_two_variants_whatever_the_task(manifest, kind, tmp_path, brief_twins):
     trust = PROBES | {"known_answer": True}
     results = run(tiny_study(manifest, task=TASKS[kind], trust=trust), tmp_path)
     right = results.table("known_answer", measure="right", kind="control").value

@@ -18,7 +18,7 @@ from foveal.config.study_file import load_study
 
 HERE = Path(__file__).parent
 FOLDS = {"models/tiny/fold-1", "models/tiny/fold-2"}
-pytestmark = pytest.mark.usefixtures("without_figures")
+pytestmark = pytest.mark.usefixtures("without_figures", "brief_twins")
 
 
 @pytest.fixture

@@ -47,6 +47,7 @@ def test_a_model_gives_its_stored_predictions_and_maps():
     assert maps.raw["layer-cam"] == pytest.approx(np.load(stored / "raw.npy"), rel=1e-2, abs=1e-6)
 
 
+@pytest.mark.usefixtures("brief_twins")
 def test_results_give_a_report_and_a_reader_study_and_resume_without_training(unpacked, request):
     foveal_command("report results")
     request.getfixturevalue("without_figures")
