@@ -11,7 +11,8 @@ Targets for the held-out half: at most 2% of the answers are wrong, and with 70 
 at least 80% are right.
 
 To add a question, give its true answer in the `truths` of some kinds, in `mended.py` and
-`held_out.py`. Land them before you run them.
+`held_out.py`. Land them before you run them. The kinds for the signs of disease are in `signs.py`,
+which runs as a half does.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from pathlib import Path
 
 import pandas as pd
 
-_HALVES = "mended", "held_out"
+_HALVES = "mended", "held_out", "signs"
 
 
 def run(asked) -> None:

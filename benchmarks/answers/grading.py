@@ -14,9 +14,9 @@ def grade(kind: Kind, masks: str, question: str, answer: str, names_masks: bool)
     if answer in (YES, NO) and answer != truth:
         return WRONG
     blames_masks = masks == "wrong" and answer == UNCLEAR and names_masks
-    if truth == NOT_TESTED or question not in ("anatomy", "shortcut"):
+    if truth == NOT_TESTED or question not in ("anatomy", "shortcut", "signs"):
         is_right = answer == truth
-    elif question == "shortcut" or kind.off_retina:
+    elif question != "anatomy" or kind.off_retina:
         is_right = answer == truth or blames_masks
     elif masks == "wrong":
         is_right = blames_masks  # A true answer from wrong masks is luck.

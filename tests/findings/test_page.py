@@ -90,7 +90,7 @@ def go(page, query):
 
 
 def test_the_first_screen_holds_four_answers_each_with_a_picture_and_a_next_step(results, page):
-    findings = results.table("findings").query("question != 'shortcut'")
+    findings = results.table("findings").query("question not in ('shortcut', 'signs')")
     for card, row in zip(page.locator(".card").all(), findings.itertuples(), strict=True):
         assert row.headline in card.inner_text() and row.certainty in card.inner_text()
         assert row.next_step.replace("`", "") in card.locator(".next").inner_text()
