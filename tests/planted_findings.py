@@ -13,7 +13,8 @@ from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.known_answer.tables import KNOWN_ANSWER
 from foveal.evidence.margin.tables import MARGIN, MARGIN_CONTROLS, MARGIN_PAIRS, MarginTest
 from foveal.evidence.means import ComparedMethods
-from foveal.evidence.occlusion.evidence import OCCLUSION
+from foveal.evidence.occlusion.share import Share
+from foveal.evidence.occlusion.tables import OCCLUSION
 from foveal.evidence.performance.curves import CONFUSION
 from foveal.evidence.performance.metrics import CLASSIFICATION
 from foveal.evidence.probe_sample import IMAGE_CONTROLS
@@ -31,7 +32,14 @@ SETTINGS["given_maps"] = None
 SETTINGS["heatmaps"] = {"sample": None, "target": "predicted"}
 
 
-def study(patients=40, probed=24, counts=True, auroc=(0.7, 0.9), fall=(0.1, 0.3), **methods):
+def hidden(low, high, lost=0):
+    """Return the occlusion test's cells for a share with this interval."""
+    share = Share((low + high) / 2, lost, (high - low) / 3.92, df=10**6, n_patients=24)
+    cells = {"carried": share.value, "carried_low": low, "carried_high": high, "n_without_room": 0}
+    return cells | {"verdict": share.verdict(), "patients_needed": share.patients_needed}
+
+
+def study(patients=40, probed=24, counts=True, auroc=(0.7, 0.9), carried=(0.3, 0.5), **methods):
     """Each method leads all controls by exactly `lead`, with the standard deviation `spread`."""
     stored = StoredStudy(Path("nowhere"), {"models": [SETTINGS], "anatomy": {}}, {})
     rows = pd.DataFrame([METHOD | own | {"method": name} for name, own in methods.items()])
@@ -46,7 +54,6 @@ def study(patients=40, probed=24, counts=True, auroc=(0.7, 0.9), fall=(0.1, 0.3)
         long.assign(patient=long["row"]), ComparedMethods([*wide], IMAGE_CONTROLS, 0, 0)
     )
     rows = rows.assign(kind="method", structure="disc", n=patients, n_patients=patients, n_empty=0)
-    low, high = fall
     planted = {
         MARGIN: test.summary(),
         MARGIN_CONTROLS: test.against_controls(),
@@ -59,17 +66,15 @@ def study(patients=40, probed=24, counts=True, auroc=(0.7, 0.9), fall=(0.1, 0.3)
         ALIGNMENT: rows.assign(
             activation_ratio=0.03, activation_low=0.01, structure_ratio=0.03, valid_area_ratio=0.04
         ),
-        OCCLUSION: [
-            {"structure": "disc", "n_patients": probed, "low": low, "high": high}
-            | {"fall": (low + high) / 2, "difference": (low + high) / 2}
-            | {"p_holm": 0.01 if low * high > 0 else 0.5}
-        ],
+        OCCLUSION: [{"structure": "disc", "n": probed, "n_patients": probed} | hidden(*carried)]
+        if carried
+        else OCCLUSION.empty(),
         CLASSIFICATION: pd.DataFrame({"metric": ["auroc", "accuracy"], "class": "all"}).assign(
             value=np.mean(auroc), low=auroc[0], high=auroc[1]
         ),
         CONFUSION: {"label": ["sick", "normal"], "n": [69, 31]},
         DATASETS: [{"valid_area": "field-of-view", "n": patients, "n_without_patient": 0}],
-        EVALUATIONS: [{"n": patients, "role": "internal"}],
+        EVALUATIONS: [{"n": patients, "n_patients": patients, "role": "internal"}],
         LEFT_OUT: [{"evidence": "known-answer", "reason": "It is too costly."}],
     }
     for table, content in planted.items():

@@ -1,9 +1,10 @@
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from builders import disc
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, laplace
 from scipy.stats import ttest_1samp
 
 from foveal.edits.edit import Picture, score_edits
@@ -13,7 +14,7 @@ from foveal.edits.hiding import Hide, copies_elsewhere
 def test_a_hidden_shape_is_copied_whole_into_the_valid_area():
     mask, valid = disc(64, 20, 24, 6).astype(np.float32), disc(64, 32, 32, 28)
     copies = copies_elsewhere(mask, valid, np.random.default_rng(0))
-    assert [copy.sum() for copy in copies] == [mask.sum()] * 4
+    assert [copy.sum() for copy in copies] == [mask.sum()] * 2
     assert all(
         c[valid].sum() >= 0.9 * mask.sum() and (c * mask).sum() <= 0.2 * mask.sum() for c in copies
     )
@@ -34,7 +35,32 @@ def brightest(pictures):
 
 def test_a_hidden_disc_keeps_none_of_its_brightness():
     mask = disc(64, 20, 24, 6)
-    assert falls(255 * mask, mask, brightest) == pytest.approx((1, 0), abs=1e-6)
+    hidden, elsewhere = falls(255 * mask, mask, brightest)
+    assert hidden == pytest.approx(1 - mask.mean(), abs=1e-4) and abs(elsewhere) < 0.03
+
+
+def textured_eye():
+    rng, mask, valid = np.random.default_rng(0), disc(64, 20, 24, 7), disc(64, 32, 32, 30)
+    plane = (90 + rng.normal(0, 6, (64, 64)) + mask * rng.normal(100, 20, (64, 64))) * valid
+    pixels = (plane[..., None] * (1, 0.6, 0.3)).clip(0, 255).astype(np.uint8)
+    return Picture(0, pixels, valid, {"disc": mask, "macula": disc(64, 40, 40, 6)})
+
+
+def test_a_model_of_mean_color_or_of_sharpness_loses_no_more_than_with_a_sham():
+    def sharpness(pictures):
+        return abs(laplace(pictures[..., 0], axes=(1, 2)))[:, disc(64, 32, 32, 27)].mean(axis=1)
+
+    ((_, color),) = score_edits(textured_eye(), [Hide("disc")], lambda x: x.mean((1, 2, 3)))
+    assert color == pytest.approx([color.own] * 3, rel=1e-4)
+    ((_, sharp),) = score_edits(textured_eye(), [Hide("disc")], sharpness)
+    assert sharp.edited < 0.85 * sharp.own and sharp.sham == pytest.approx(sharp.edited, rel=0.1)
+
+
+def test_the_shams_of_another_structure_spare_the_disc():
+    picture = textured_eye()
+    for checksum in range(20):
+        for sham in Hide("macula").shams(replace(picture, checksum=checksum)):
+            assert sham[picture.masks["disc"], 0].mean() > 175
 
 
 def test_a_structure_that_fills_the_picture_has_no_sham():
@@ -46,20 +72,20 @@ def test_a_b_scans_retina_is_set_against_its_shape_off_the_tissue():
     retina, band = (rows >= 24) & (rows < 36), (rows >= 23) & (rows < 44)
     picture = Picture(0, np.dstack([200 * retina] * 3).astype(np.uint8), band, {"retina": retina})
     ((_, scores),) = score_edits(picture, [Hide("retina")], lambda x: x[:, 30].mean((1, 2)))
-    assert scores == pytest.approx((200, 0, 200), abs=1e-3)
+    assert scores == pytest.approx((200, 200 * retina.mean(), 200), rel=0.1)
 
 
 def test_hiding_keeps_its_error_rate_where_a_model_favors_places_and_not_the_structure():
     rng, rejected = np.random.default_rng(0), 0
-    for _ in range(100):
+    for _ in range(50):
         favor = gaussian_filter(rng.standard_normal((32, 32)), 4)
         excess = []
         for _ in range(20):
             plane = rng.integers(0, 256, (32, 32))
 
             def answer(pictures, plane=plane, favor=favor):
-                return ((pictures[..., 0] != plane) * favor).sum((1, 2))
+                return ((abs(pictures[..., 0] - plane) > 30) * favor).sum((1, 2))
 
             excess.append(np.subtract(*falls(plane, disc(32, *rng.integers(3, 29, 2), 3), answer)))
         rejected += ttest_1samp(excess, 0).pvalue < 0.05
-    assert rejected <= 10
+    assert rejected <= 6

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from planted_findings import answer, study
 
-from foveal.evidence.occlusion.evidence import OCCLUSION
 from foveal.findings.decide import findings
 from foveal.findings.ranking import RANKING, TESTS
 from foveal.findings.ranking_views import ranking_views
@@ -35,6 +34,7 @@ def test_each_rule(changes, design, advice, said):
     assert row.advice == advice and said in row.reason
     assert [control.advice for control in controls] == ["control"] * 4
     expected = {"use": "one", "too-few": "unclear"}.get(advice, "no")
+    expected = "not-tested" if "patients" in design else expected
     assert answer(facts, "method")["answer"] == expected
 
 
@@ -66,39 +66,13 @@ def test_the_best_sane_method_is_used_and_its_copy_is_no_second_candidate():
     expected = {"best": "use", "copy": "as-good", "near": "as-good", "far": "behind"}
     assert advice == expected | {"blind": "avoid"}
     assert facts.table(RANKING, method="copy").reason.item() == "It draws the same maps as best."
-    assert "As good: near.\nAvoid: blind." in answer(facts, "method")["details"]
+    assert "As good: near.\nAvoid blind. With random" in answer(facts, "method")["details"]
 
 
 def test_too_few_names_the_candidate_and_what_was_left_out():
     found = answer(study(counts=False, poor={"lead": 0.05}, better={"lead": 0.2}), "method")
     assert found["sentence"].startswith("better is the best candidate, but 40 patients are too few")
     assert "The known-answer test was left out. It is too costly." in found["details"]
-
-
-NOT_THERE = {"verdict": "no-evidence", "activation_high": 0.05}
-
-
-@pytest.mark.parametrize(
-    ("changes", "fall", "expected", "said"),
-    [
-        ({}, (0.1, 0.3), "yes", "looks at the disc"),
-        ({"unbeaten_controls": ""}, (-0.1, 0.3), "yes", "better than every control"),
-        ({"unbeaten_controls": ""}, (0.001, 0.01), "unclear", "not shown to need"),
-        ({}, (-0.1, 0.3), "unclear", "not shown to need"),
-        (NOT_THERE, (-0.1, 0.3), "no", "does not look at the disc"),
-        (NOT_THERE | {"activation_high": 0.1}, (-0.1, 0.3), "unclear", "too few to tell"),
-        (NOT_THERE, (0.1, 0.3), "unclear", "needs the disc, but one does not show"),
-        (NOT_THERE | {"outside_share": 0.9}, (0.001, 0.01), "no", "outside the field of view"),
-        ({"outside_share": 0.9}, (0.001, 0.01), "unclear", "points at the disc, but much"),
-        ({"outside_share": 0.9}, (0.1, 0.3), "unclear", "needs the disc, but much"),
-        ({"lead": 0, "outside_share": 0.9}, (-0.1, 0.3), "unclear", "No heatmap is confirmed"),
-        ({"lead": 0}, (0.1, 0.3), "yes", "No heatmap is confirmed"),
-        ({"lead": 0}, (-0.01, 0.01), "no", "does not need the disc"),
-    ],
-)
-def test_anatomy_is_answered_by_the_recommended_method_and_occlusion(changes, fall, expected, said):
-    found = answer(study(fall=fall, one=changes, other={"lead": -5} | NOT_THERE), "anatomy")
-    assert found["answer"] == expected and said in found["sentence"]
 
 
 @pytest.mark.parametrize(
@@ -112,28 +86,14 @@ def test_anatomy_is_answered_by_the_recommended_method_and_occlusion(changes, fa
         ((np.nan, np.nan), "not-tested", "yes"),
     ],
 )
-def test_a_model_at_chance_gets_no_finding_about_anatomy(auroc, accuracy, anatomy):
+def test_a_model_at_chance_gets_no_other_finding(auroc, accuracy, anatomy):
     found = pd.DataFrame(findings(study(auroc=auroc, one={})))
-    assert found.answer.tolist() == [accuracy, "one", anatomy, "not-tested", "not-tested"]
+    method = "one" if anatomy == "yes" else "not-tested"
+    assert found.answer.tolist() == [accuracy, method, anatomy, *["not-tested"] * 3]
     if accuracy == "not-tested":
         assert "accuracy was not measured" in found.details[2]
     else:
         assert "always answering 'sick' would give 69%" in found.details[0]
-
-
-def test_a_structure_whose_hiding_raises_the_answer_is_needed():
-    found = answer(study(fall=(-0.58, -0.26), good={}), "anatomy")
-    assert (found["answer"], found["rule"]) == ("yes", "seen-and-needed")
-    assert "raises the probability of the predicted class by 42.0" in found["details"]
-    wide = answer(study(fall=(-0.3, 0.01), weak={"lead": 0}), "anatomy")
-    assert wide["answer"] == "unclear"
-
-
-def test_a_straying_map_rules_a_structure_out_only_with_a_narrow_interval():
-    strays = {"outside_share": 0.6, "verdict": "no-evidence"}
-    for high, words in ((0.33, "look only at the retina"), (0.05, "look at the disc")):
-        facts = study(fall=(-0.02, 0.22), good=strays | {"activation_high": high})
-        assert f"does not {words}" in answer(facts, "anatomy")["sentence"]
 
 
 def test_a_lead_is_clear_only_if_its_interval_excludes_zero():
@@ -144,10 +104,3 @@ def test_a_lead_is_clear_only_if_its_interval_excludes_zero():
 def test_copies_of_a_skipped_method_stay_one_candidate():
     rows = study(a={"same_as": "skipped"}, b={"same_as": "skipped"}).table(RANKING, kind="method")
     assert rows.set_index("method").same_as.to_dict() == {"a": "", "b": "a"}
-
-
-def test_what_other_areas_do_is_not_credited_to_the_structure():
-    facts = study(fall=(-0.4, -0.25), weak={"lead": 0})
-    facts.study.frames[OCCLUSION]["fall"] = -0.025
-    found = answer(facts, "anatomy")
-    assert found["answer"] == "unclear" and "raises" not in found["details"]

@@ -11,7 +11,7 @@ from planted_findings import SETTINGS, answer, study
 from foveal.evidence.anatomy.settings import AnatomySettings
 from foveal.evidence.anatomy.tables import ALIGNMENT
 from foveal.evidence.mask_source import MASK_SOURCES
-from foveal.evidence.occlusion.evidence import OCCLUSION
+from foveal.evidence.occlusion.tables import OCCLUSION
 from foveal.tasks.diseases import disease_named
 
 PHOTOGRAPH, BSCAN = ("disc", "macula", "vessels"), ("retina", "vitreous", "choroid")
@@ -20,7 +20,7 @@ PHOTOGRAPH, BSCAN = ("disc", "macula", "vessels"), ("retina", "vitreous", "choro
 @cache
 def both_models():
     not_there = {"verdict": "no-evidence", "activation_high": 0.05}
-    return study(one={}), study(fall=(-0.01, 0.01), one=not_there)
+    return study(one={}), study(carried=(-0.01, 0.01), one=not_there)
 
 
 def looking_at(used, classes, *, found=PHOTOGRAPH, given=(), target="predicted", **settings):

@@ -14,7 +14,6 @@ from foveal import FovealError
 from foveal.evidence.anatomy.settings import AnatomySettings
 from foveal.evidence.inputs import Automatic
 from foveal.evidence.kinds import KINDS
-from foveal.evidence.means import ComparedMethods
 from foveal.evidence.occlusion.evidence import Occlusion
 from foveal.evidence.probe_sample import RunsModel
 from foveal.evidence.shortcuts.places import Place, _with_anatomy
@@ -23,7 +22,6 @@ from foveal.pipeline.stages.found import FoundStage, Search
 from foveal.progress import Reporter
 from foveal.segmentation.anatomy import Anatomy
 from foveal.segmentation.names import STRUCTURES, standard_name
-from foveal.stats.significance import holm
 from foveal.store.folder import claim
 from foveal.store.pictures import MASK_INDEX, PreparedImages, StoredMasks
 
@@ -127,24 +125,13 @@ def test_every_table_text_and_case_says_which_masks_are_automatic(study):
     assert page.count('alt="An image with its outlines"') > 12 and rows.index[9] not in page
 
 
-def test_found_structures_cost_the_users_own_no_power():
-    rng, falls = np.random.default_rng(0), []
-    for edit in "cup", "disc", "lesion", "macula":
-        own = {"row": range(12), "patient": range(12), "fall": rng.normal(0.4, 1, 12)}
-        falls.append(pd.DataFrame(own).assign(edit=edit, amount=1.0, sham_fall=0.0))
-    results = Mock(compared=ComparedMethods([], [], 100, 0, {}))
-    results.prepared.masks.source = lambda _, name: "automatic" if name in STRUCTURES else "given"
-    rows = Occlusion().effects(pd.concat(falls), results).set_index("structure")
-    assert rows.p_holm[["cup", "lesion"]].tolist() == holm(rows.p[["cup", "lesion"]]).tolist()
-    assert rows.p_holm[["disc", "macula"]].tolist() == holm(rows.p)[[1, 3]].tolist()
-
-
 def test_a_vitreous_that_foveal_segment_added_is_not_hidden():
     tested = pd.DataFrame({"masks": ["choroid+retina+vitreous"]})
     automatic = Automatic(added={0: ["retina", "vitreous"]})
     layers = ["choroid", "retina", "vitreous"]
     model = Mock(tested=tested, structures=layers, automatic=automatic)
-    assert [edit.name for edit in Occlusion().edits(model)] == ["choroid", "retina"]
+    model.options.return_value.expected = ()
+    assert list(Occlusion().structures(model)) == ["choroid", "retina"]
 
 
 @pytest.mark.usefixtures("without_figures")

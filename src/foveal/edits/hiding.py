@@ -1,19 +1,31 @@
-"""Hide a structure. The shams hide its shape in other places."""
+"""Hide a structure. The shams hide its shape in other places, and change all else alike."""
 
+from itertools import pairwise
+
+import cv2
 import numpy as np
 
 from foveal.edits.edit import Edit, Picture
 from foveal.edits.imputation import imputed
+from foveal.segmentation.names import standard_name
 from foveal.stats.arrays import Array
 
-_COPIES, _TRIES = 4, 200
+COPIES, _TRIES = 2, 200
 _LEAST_INSIDE, _MOST_OVERLAP = 0.9, 0.2
 #: A structure with over this share of the valid area, like a B-scan's retina, has no room in it.
 _FILLS = 0.45
+#: The blurs that part a picture's fine contrast into bands, in pixels.
+_SIGMAS = 1, 3
+#: The valid area's own edge is no contrast of the retina.
+_MARGIN = np.ones((5, 5), np.uint8)
 
 
 class Hide(Edit):
-    """Paint over a structure from its surroundings, since a blurred disc would still be bright."""
+    """Paint over a structure from its surroundings, since a blurred disc would still be bright.
+
+    That would also make the whole picture darker and less sharp, which a model may read without
+    looking at the disc. So every version keeps the mean color, and a sham loses as much contrast.
+    """
 
     def __init__(self, structure: str) -> None:
         self.name = structure
@@ -22,20 +34,68 @@ class Hide(Edit):
         return self.name in picture.masks and bool(picture.masks[self.name].any())
 
     def apply(self, picture: Picture) -> Array:
-        return _painted_over(picture.pixels, picture.masks[self.name] > 0)
+        return _with_color_of(picture.pixels, picture.once(self._hidden), self._room(picture))
 
     def shams(self, picture: Picture) -> list[Array]:
-        mask = picture.masks[self.name] > 0
-        fills = (mask & picture.valid).sum() > _FILLS * picture.valid.sum()
-        room = np.ones_like(mask) if fills else picture.valid
-        copies = copies_elsewhere(mask, room, picture.random(mask.tobytes()))
-        return [_painted_over(picture.pixels, copy) for copy in copies]
+        mask, room = self._mask(picture), self._room(picture)
+        copies = copies_elsewhere(mask, room & ~self._disc(picture), picture.random(mask.tobytes()))
+        painted = [_painted_over(picture.pixels, copy) for copy in copies]
+        faded = _faded_like(picture.once(self._hidden), painted, room, kept=mask)
+        return [_with_color_of(picture.pixels, sham, room) for sham in faded]
+
+    def _mask(self, picture: Picture) -> Array:
+        return picture.masks[self.name] > 0
+
+    def _disc(self, picture: Picture) -> Array:
+        """Return what the shams of other structures must spare, since it is no neutral place."""
+        discs = [mask > 0 for name, mask in picture.masks.items() if standard_name(name) == "disc"]
+        return np.any([np.zeros_like(picture.valid), *discs], axis=0) & ~self._mask(picture)
+
+    def _hidden(self, picture: Picture) -> Array:
+        return _painted_over(picture.pixels, self._mask(picture))
+
+    def _room(self, picture: Picture) -> Array:
+        valid = picture.valid
+        fills = (self._mask(picture) & valid).sum() >= _FILLS * valid.sum()
+        return np.ones_like(valid) if fills else valid
 
 
 def _painted_over(pixels: Array, mask: Array) -> Array:
     if mask.all():  # nothing is left to paint with, and no sham finds room either
-        return pixels
-    return imputed(pixels.transpose(2, 0, 1).astype(np.float32), mask).transpose(1, 2, 0)
+        return pixels.astype(np.float32)
+    planes = imputed(pixels.transpose(2, 0, 1).astype(np.float32), mask)
+    return np.ascontiguousarray(planes.transpose(1, 2, 0))
+
+
+def _with_color_of(own: Array, changed: Array, room: Array) -> Array:
+    """Spread what each color has lost evenly over the room. Twice, since some is clipped."""
+    share = room[..., None].astype(np.float32) / int(room.sum())
+    for _ in range(2):
+        lost = np.subtract(cv2.sumElems(own), cv2.sumElems(changed))[:3]
+        changed = (changed + share * lost.astype(np.float32)).clip(0, 255)
+    return changed
+
+
+def _faded_like(hidden: Array, shams: list[Array], room: Array, kept: Array) -> list[Array]:
+    """Fade each sham around the `kept` structure, until it has no more contrast than `hidden`."""
+    inner = cv2.erode(room.astype(np.uint8), _MARGIN).astype(np.float32)
+    wanted, faded = [np.abs(band).sum() for band in _bands(hidden, inner)], []
+    for sham in shams:
+        for band, most in zip(_bands(sham, inner), wanted, strict=True):
+            around = band * ~kept[..., None]
+            if (surplus := np.abs(band).sum() - most) > 0:
+                sham = sham - surplus / max(surplus, np.abs(around).sum()) * around
+        faded.append(sham)
+    return faded
+
+
+def _bands(pixels: Array, area: Array) -> list[Array]:
+    """Return the finest and the next finest detail within an area, which is 1 there and else 0."""
+    levels = [pixels]
+    for sigma in _SIGMAS:
+        weights = np.maximum(cv2.GaussianBlur(area, (0, 0), sigma), 1e-4)[..., None]
+        levels.append(cv2.GaussianBlur(pixels * area[..., None], (0, 0), sigma) / weights)
+    return [(finer - coarser) * area[..., None] for finer, coarser in pairwise(levels)]
 
 
 def copies_elsewhere(mask: Array, valid: Array, rng: np.random.Generator) -> list[Array]:
@@ -50,6 +110,6 @@ def copies_elsewhere(mask: Array, valid: Array, rng: np.random.Generator) -> lis
         if inside >= _LEAST_INSIDE and overlap <= _MOST_OVERLAP:
             copies.append(np.zeros_like(mask))
             copies[-1][place] = turned
-        if len(copies) == _COPIES:
+        if len(copies) == COPIES:
             break
     return copies

@@ -35,8 +35,8 @@ IMAGE_CONTROLS = ("center", "brightness", "edges", "random")
 
 
 class ProbeSample(Options):
-    #: Images of each data set, for the curves, sanity and occlusion. 0 turns off all that runs
-    #: the model again: the margin test, the twins and the shortcut tests too.
+    #: Images of each data set, for the curves and sanity. 0 turns off all that runs
+    #: the model again: the margin test, the twins, occlusion and the shortcut tests too.
     sample: NonNegativeInt = 24
     #: Keys of methods to leave out, such as a slow one.
     skip: tuple[str, ...] = ()

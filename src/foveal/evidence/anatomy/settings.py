@@ -7,17 +7,21 @@ from pydantic import Field, field_validator
 
 from foveal.errors import suggest
 from foveal.evidence.focus.rule import FocusRule
+from foveal.options import Options
 from foveal.segmentation.names import STRUCTURES, lacking, standard_name
 
 StructureName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
 
 
-class AnatomySettings(FocusRule):
+class ExpectedAnatomy(Options):
+    #: Where a clinician would look. With none named, the labels' disease decides.
+    expected: tuple[str, ...] = ()
+
+
+class AnatomySettings(FocusRule, ExpectedAnatomy):
     #: The structures to look for where an image has no such mask: all, some or none. Unless it is
     #: false, a missing eye's side is looked for too.
     find: bool | tuple[str, ...] = True
-    #: Where a clinician would look. With none named, the labels' disease decides.
-    expected: tuple[str, ...] = ()
     #: Structures whose masks the user has checked by eye, so that Foveal does not doubt them.
     checked: tuple[str, ...] = ()
     valid_area: Literal["auto", "field-of-view", "retinal-band", "frame"] = "auto"

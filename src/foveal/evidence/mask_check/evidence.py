@@ -8,7 +8,7 @@ from foveal.evidence.base import Evidence
 from foveal.evidence.inputs import ModelResults, StudiedModel
 from foveal.evidence.mask_check.measure import LEAST_FIT, checked
 from foveal.evidence.stored import StoredStudy
-from foveal.report.view import View, counts, words
+from foveal.report.view import View, counts, percents, words
 from foveal.segmentation.names import lacking, standard_name
 from foveal.store.columns import share, text
 from foveal.store.common_columns import DATASET, MODEL, N_IMAGES, STRUCTURE
@@ -49,7 +49,9 @@ class MaskCheck(Evidence):
         columns = [
             words("Structure", rows.structure),
             counts("Images", rows.n),
-            words("Note", rows.verdict),
+            percents("Stands out", rows.fit),
+            percents("Where Foveal finds it", rows.agreement),
+            words("Check", rows.verdict),
         ]
-        remark = f"Masks fit if a measure in {MASK_CHECKS} reaches {LEAST_FIT}."
+        remark = f"Masks fit if either share reaches {LEAST_FIT:.0%}."
         yield View("Whether the masks fit their pictures", columns, remark=remark, in_paper=False)

@@ -1,57 +1,71 @@
-"""If the model needs the disc, painting it over changes the prediction more than elsewhere."""
+"""If the model needs the disc, painting it over takes away what tells one eye from another."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from foveal.edits.hiding import Hide
+from foveal.edits.hiding import COPIES
+from foveal.evidence.anatomy.settings import ExpectedAnatomy
 from foveal.evidence.base import MASKS
-from foveal.evidence.editing import Editing, falls_table
 from foveal.evidence.inputs import ModelResults, StudiedModel
-from foveal.evidence.mask_source import AUTOMATIC, marked, overall
+from foveal.evidence.margin.tables import MarginSettings
+from foveal.evidence.mask_source import marked, overall
+from foveal.evidence.means import by_patient
+from foveal.evidence.occlusion.patients import FIRST_ROUND
+from foveal.evidence.occlusion.share import LEAST_SHARE, LEEWAY, NEEDED, UNDETERMINED, Share
+from foveal.evidence.occlusion.tables import HIDDEN, OCCLUSION, falls, stored_scores
+from foveal.evidence.probe_sample import AcrossFolds
 from foveal.evidence.stored import StoredStudy
-from foveal.report.view import View, corrected_p, counts, decimals, words
+from foveal.report.view import View, counts, decimals, percents, verdicts, words
+from foveal.segmentation.names import standard_name
 from foveal.stats.significance import holm
-from foveal.store.columns import integer, number, optional, p_values, with_interval
-from foveal.store.common_columns import DATASET, MASK_SOURCE, MODEL, N_IMAGES, N_PATIENTS, STRUCTURE
-from foveal.store.tables import Table
+from foveal.store.tables import Tables
 
-FALLS = falls_table("occlusion")
-OCCLUSION = Table(
-    "occlusion",
-    "model, data set and structure",
-    *(MODEL, DATASET, STRUCTURE),
-    integer("n_without_room", "images", "Left out, because the shape fits nowhere else"),
-    number("fall", "probability", "How far the target's probability falls without the structure"),
-    number("fall_elsewhere", "probability", "The same for the structure's shape in other places"),
-    *(N_IMAGES, N_PATIENTS),
-    *with_interval(number("difference", "probability", "`fall` less `fall_elsewhere`")),
-    *p_values("p", "A paired t-test"),
-    *optional(MASK_SOURCE),
-)
-_HEADINGS = {"edit": "structure", "n_without_sham": "n_without_room", "sham_fall": "fall_elsewhere"}
+if TYPE_CHECKING:
+    from foveal.evidence.probe_batch import AllFolds
 
 
-class Occlusion(Editing):
-    name, title, needs = "occlusion", "Hiding structures", (*Editing.needs, MASKS)
+class Occlusion(AcrossFolds):
+    name, title, needs = "occlusion", "Hiding structures", (*AcrossFolds.needs, MASKS)
     question, purpose = "anatomy", "Does the answer change when a structure is painted over?"
-    tables, probe_tables, version = (OCCLUSION,), (FALLS,), 2
+    tables, probe_tables, version = (OCCLUSION,), (HIDDEN,), 3
+    options = MarginSettings, ExpectedAnatomy
 
-    def edits(self, model: StudiedModel) -> list[Hide]:
-        """Leave out a found vitreous and choroid, whose shapes fit nowhere else."""
+    def structures(self, model: StudiedModel) -> dict[str, bool]:
+        """Return what to hide, and whether it gets more than one round.
+
+        The shapes of a found vitreous and choroid fit nowhere else. Found vessels are slow to
+        paint over, and enter no answer unless the user expects them.
+        """
         own = set("+".join(model.tested.masks).split("+"))
-        too_large = {"vitreous", "choroid"} - own.difference(*model.automatic.added.values())
-        return [Hide(name) for name in model.structures if name not in too_large]
+        chosen = own.difference(*model.automatic.added.values())
+        chosen |= set(map(standard_name, model.options(ExpectedAnatomy).expected))
+        too_large, aside = {"vitreous", "choroid"} - chosen, {"vessels"} - chosen
+        return {name: name not in aside for name in model.structures if name not in too_large}
 
-    def effects(self, falls: pd.DataFrame, results: ModelResults) -> pd.DataFrame:
-        """Correct the user's structures among themselves, so that found ones cost them no power."""
-        effects = super().effects(falls, results).drop(columns="amount").rename(columns=_HEADINGS)
-        each = falls.assign(source=list(map(results.prepared.masks.source, falls.row, falls.edit)))
-        effects["mask_source"] = effects.structure.map(each.groupby("edit").source.agg(overall))
-        own = effects.mask_source != AUTOMATIC
-        effects.loc[own, "p_holm"] = holm(effects.p[own])
-        return effects
+    def measure(self, folds: "AllFolds", folder: Path, show: Callable[[float], None]) -> None:
+        from foveal.evidence.occlusion.measure import hidden_scores
+
+        HIDDEN.write(hidden_scores(folds, self.structures(folds.model), show), folder)
+
+    def passes(self, model: StudiedModel, methods: Sequence[int]) -> float:
+        """Count two rounds."""
+        images = len(model.sample(2 * FIRST_ROUND))
+        return images * (1 + (1 + COPIES) * len(self.structures(model)))
+
+    def tabulate(self, results: ModelResults, tables: Tables) -> None:
+        scores, explained = stored_scores(results), falls(results)
+        for evaluation in results.model.evaluations:
+            rows = pd.DataFrame(
+                {"structure": name}
+                | _falls(own, results)
+                | _carried(Share.of(evaluation.of(scores[scores.structure == name])))
+                for name, own in evaluation.of(explained).groupby("structure")
+            )
+            if len(rows):
+                tables.add(OCCLUSION, rows.assign(p_holm=holm(rows.p)), **evaluation.keys)
 
     def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
         rows = study.table(OCCLUSION, model=model, dataset=dataset)
@@ -62,14 +76,45 @@ class Occlusion(Editing):
             decimals("Fall", rows.fall),
             decimals("Fall, same shape elsewhere", rows.fall_elsewhere),
             decimals("Difference", rows.difference, rows.low, rows.high),
-            corrected_p("p", rows),
         ]
-        remark = "No heatmap enters this test. The p-values have Holm's correction."
+        if "verdict" in rows:  # The folders of earlier releases have none.
+            ends = rows.carried_low, rows.carried_high
+            columns.append(percents("Share carried", rows.carried, *ends, digits=0))
+            columns.append(
+                verdicts("Verdict", rows.verdict, {NEEDED: "good", UNDETERMINED: "mixed"})
+            )
         title = f"The fall in {study.words.answer} when a structure is painted over"
-        yield View(title, columns, remark=remark)
+        yield View(title, columns, remark="No heatmap enters this test.")
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         yield (
             "Painting over each structure, with every pixel that it partly covers, was compared "
             "with painting over that shape elsewhere."
         )
+        if "verdict" in study.table(OCCLUSION):
+            yield (
+                "Both kept the picture's mean color, and lost as much fine contrast. The share of "
+                "the answer that a structure carried was the slope of the difference between the "
+                f"two on the unchanged score, in {study.words.unit}, within each fold, with a "
+                f"jackknife interval. It counted as needed from {LEAST_SHARE:.0%} on, if the "
+                f"interval lay above {LEAST_SHARE - LEEWAY:.0%}. The sample began at "
+                f"{FIRST_ROUND} and was doubled, up to {model['trust']['patients']}, until a "
+                "99.8% interval gave a verdict."
+            )
+
+
+def _falls(rows: pd.DataFrame, results: ModelResults) -> dict[str, object]:
+    """Sum up how far hiding one structure lowers the explained target's probability."""
+    paired = rows.dropna(subset="sham_fall")
+    fall, elsewhere = by_patient(paired, ["fall", "sham_fall"]).mean()
+    source = overall(map(results.prepared.masks.source, rows.row, rows.structure))
+    cells = {"n_without_room": len(rows) - len(paired), "mask_source": source}
+    cells |= {"fall": fall, "fall_elsewhere": elsewhere}
+    excess = paired.assign(excess=paired.fall - paired.sham_fall)
+    return cells | results.compared.test(excess, "excess")
+
+
+def _carried(share: Share) -> dict[str, object]:
+    low, high = share.interval()
+    cells = {"lost": share.lost, "carried": share.value, "carried_low": low, "carried_high": high}
+    return cells | {"verdict": share.verdict(), "patients_needed": share.patients_needed}

@@ -13,7 +13,7 @@ from foveal.evidence.focus.measure import FOCUS_IMAGES
 from foveal.evidence.inputs import Evaluation, ModelResults
 from foveal.evidence.mask_source import overall
 from foveal.evidence.means import MIN_PATIENTS
-from foveal.evidence.occlusion.evidence import FALLS
+from foveal.evidence.occlusion.tables import falls
 from foveal.evidence.performance.by_task import MAIN_METRICS, metric_names
 from foveal.evidence.performance.metrics import over_rounds
 from foveal.evidence.shortcuts.estimates import swap_interval
@@ -137,12 +137,10 @@ class BeforeAndAfter:
                 yield {"measure": "activation_ratio"} | named | about | cells
 
     def _occlusion(self) -> Iterator[Row]:
-        if not all(any(FALLS in fold.probed for fold in one.folds) for one in self._both):
-            return
-        falls = [self.evaluation.of(one.probed(FALLS)) for one in self._both]
-        falls = [rows.assign(excess=rows.fall - rows.sham_fall) for rows in falls]
-        for structure in sorted(falls[0].edit.unique()):
-            both = [rows[rows.edit == structure] for rows in falls]
+        each = [self.evaluation.of(falls(one)) for one in self._both]
+        each = [rows.assign(excess=rows.fall - rows.sham_fall) for rows in each]
+        for structure in sorted(each[0].structure.unique()):
+            both = [rows[rows.structure == structure] for rows in each]
             source = overall(
                 self.plain.prepared.masks.source(row, structure) for row in both[0].row
             )

@@ -1,36 +1,25 @@
-"""Does the model look where a clinician would? From the recommended method and from occlusion."""
+"""Does the model look where a clinician would? Hiding decides, and where it cannot, the maps do."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from foveal.evidence.anatomy.evidence import Anatomy
-from foveal.evidence.anatomy.sentences import better_controls
-from foveal.evidence.anatomy.tables import ALIGNMENT, CONTROL_TESTS
-from foveal.evidence.focus.measure import FOCUS, straying
+from foveal.evidence.anatomy.tables import ALIGNMENT
+from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.mask_source import GIVEN, MASK_SOURCES, sources
 from foveal.evidence.means import MIN_PATIENTS
-from foveal.evidence.occlusion.evidence import OCCLUSION, Occlusion
-from foveal.evidence.wording import control_name, explained_class
 from foveal.findings.doubted_masks import DoubtedMasks
-from foveal.findings.questions.accuracy import Accuracy
+from foveal.findings.looking.hiding import Hiding
+from foveal.findings.looking.maps import Maps
+from foveal.findings.more_patients import MorePatients
 from foveal.findings.questions.base import ModelQuestion
-from foveal.findings.ranking import RANKING, recommended
+from foveal.findings.questions.method import WhichMethod
 from foveal.findings.right_anatomy import RightAnatomy
-from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule, first_fitting
-from foveal.report.wording import estimate
-from foveal.stats.significance import ALPHA
+from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule
 from foveal.store.tables import Table
-
-#: "No effect" needs a whole interval under these: a fall in probability, and a multiple of chance.
-_SMALL_FALL = 0.02
-_SMALL_ENRICHMENT = 1.5
-#: A structure is small if even a perfect map has under this share of its focus there.
-_LOW_CEILING = 0.5
-_ENRICHED = ("follows-anatomy", "location-only")
 
 
 @dataclass(frozen=True)
@@ -42,39 +31,21 @@ class WhereItLooks(ModelQuestion):
     min_patients = MIN_PATIENTS
 
     def rules(self) -> list[Rule]:
+        maps, hiding = self.maps, self.hiding
         return [
-            Rule("at-chance", NOT_TESTED, lambda: Accuracy(self.facts).is_at_chance),
+            Rule("at-chance", NOT_TESTED, lambda: self.facts.chance.is_unbeaten),
             Rule("doubted-masks", UNCLEAR, lambda: self.doubted.structures),
-            # A guided model's maps were rewarded, so only hiding can give a yes.
-            Rule("guided-needed", YES, lambda: self._is_guided_to_yes and self.needed),
-            Rule("trained-for", UNCLEAR, lambda: self._is_guided_to_yes),
-            *self._rules_without_guidance(),
-        ]
-
-    def _rules_without_guidance(self) -> list[Rule]:
-        return [
-            Rule("strays-but-needed", UNCLEAR, lambda: self._strays and self.needed),
-            Rule("strays-but-seen", UNCLEAR, lambda: self._strays and self.seen),
-            Rule("strays", NO, lambda: self._strays),
-            Rule("needed", YES, lambda: not self.best and self.needed),
-            Rule("no-one-place", NOT_TESTED, lambda: self._lacks_masks and self._has_no_place),
-            Rule("which-disease", UNCLEAR, lambda: self._lacks_masks and self._lacks_disease),
-            Rule("no-masks", NOT_TESTED, lambda: self._lacks_masks),
-            Rule("too-little", NOT_TESTED, lambda: not self.judged),
-            # With a recommended method
-            Rule("seen-and-needed", YES, lambda: self.best and self.seen_and_needed),
-            Rule("follows", YES, lambda: self.best and set(self.followed) - set(self._unneeded)),
-            Rule("needed-not-seen", UNCLEAR, lambda: self.best and self.needed),
-            Rule("seen-not-needed", UNCLEAR, lambda: self.best and self.seen),
-            Rule("looks-elsewhere", NO, lambda: self.best and self._maps_lie_elsewhere),
-            Rule("too-wide", UNCLEAR, lambda: self.best),
-            # Maps that were not tested against a model give an answer only about themselves.
-            Rule("maps-follow", YES, lambda: self._is_unranked and self.followed),
-            Rule("maps-elsewhere", NO, lambda: self._is_unranked and self._maps_lie_elsewhere),
-            Rule("maps-unclear", UNCLEAR, lambda: self._is_unranked),
-            # Where no method is recommended, only hiding counts.
-            Rule("not-needed", NO, lambda: self._needs_none),
-            Rule("no-trusted-map", UNCLEAR),
+            Rule("needed", YES, lambda: hiding.needed),
+            Rule("strays", NO, lambda: maps.stray and maps.can_decide and not self._has_support),
+            Rule("strays-unconfirmed", UNCLEAR, lambda: maps.stray and not self.tested),
+            Rule("no-one-place", NOT_TESTED, lambda: not self.structures and self._has_no_place),
+            Rule("which-disease", UNCLEAR, lambda: not self.structures and self._lacks_disease),
+            Rule("no-masks", NOT_TESTED, lambda: not self.structures),
+            Rule("too-little", NOT_TESTED, lambda: not self.tested),
+            Rule("follows", YES, lambda: self.followed and not (maps.stray or self.guided)),
+            Rule("partly-hidden", UNCLEAR, lambda: self._may_be_partly_hidden),
+            Rule("looks-elsewhere", NO, lambda: self.is_ruled_out),
+            Rule("unsettled", UNCLEAR),
         ]
 
     def details(self) -> Iterator[str]:
@@ -82,22 +53,91 @@ class WhereItLooks(ModelQuestion):
             return
         yield self.guided
         every = self._with_any_structure
-        others = [name for name in every.judged if name not in self.judged]
-        yield self.say("what_counts", others=others)
+        yield self.say("what_counts", others=[s for s in every.tested if s not in self.structures])
         yield every.say("found_masks")
         yield from (self.say("not_marked", row=row) for _, row in self.declined.iterrows())
-        if self.best:
-            yield from (self._share_on(row) for _, row in every.maps.iterrows())
-        if self.best and not self.judged:
-            yield self.say("outside", rows=self._focus)
-        else:
-            yield self.say("outside", rows=self._focus[straying(self._focus)])
-        yield from (self._effect(row) for _, row in every._hidden.iterrows())
-        untested = [name for name in self.judged if name not in set(self._hidden.structure)]
-        yield self.say("not_hidden", names=untested, why=self.facts.why_left_out(Occlusion.name))
-        yield self.say("hint")
-        if self.judged and Accuracy(self.facts).rule.answer == NOT_TESTED:
+        if every.doubted.structures and not self.doubted.structures:
+            yield every.doubted.headline
+        yield from every.hiding.sentences()
+        yield from every.maps.sentences()
+        if self.maps.judged and self.maps.are_untested:
+            yield self.say("only_the_maps")
+        if self.tested and self.facts.chance.is_unmeasured:
             yield self.say("no_accuracy")
+
+    # The evidence
+
+    @cached_property
+    def maps(self) -> Maps:
+        return Maps(self.facts, self.structures)
+
+    @cached_property
+    def hiding(self) -> Hiding:
+        return Hiding(self.facts, self.structures)
+
+    @cached_property
+    def doubted(self) -> DoubtedMasks:
+        return DoubtedMasks(self.facts, self.structures)
+
+    @property
+    def tested(self) -> list[str]:
+        return [name for name in self.structures if name in self.hiding.tested + self.maps.judged]
+
+    @property
+    def guided(self) -> str:
+        """A guided model's maps were rewarded, so only hiding can give it a yes."""
+        return self.facts.trained_for
+
+    @property
+    def followed(self) -> list[str]:
+        """Return the structures that the maps follow, unless hiding speaks against them."""
+        against = set(self.hiding.tested) - set(self.hiding.likely)
+        return [name for name in self.maps.followed if name not in against]
+
+    @property
+    def is_shown(self) -> bool:
+        return not self.guided and set(self.hiding.needed) <= set(self.maps.followed)
+
+    @property
+    def is_ruled_out(self) -> bool:
+        missed = set(self.maps.missed) - set(self.hiding.likely)
+        return bool(self.tested) and set(self.tested) <= missed.union(self.hiding.not_needed)
+
+    @property
+    def is_ruled_out_by_hiding(self) -> bool:
+        return set(self.tested) <= set(self.hiding.not_needed)
+
+    @property
+    def _has_support(self) -> bool:
+        return bool(self.hiding.likely or set(self.maps.seen) - set(self.hiding.not_needed))
+
+    @property
+    def _may_be_partly_hidden(self) -> bool:
+        followed = [] if self.guided else self.maps.followed
+        return self.is_ruled_out and bool(followed or self.hiding.add_up)
+
+    # What would settle it
+
+    @cached_property
+    def more_patients(self) -> MorePatients | None:
+        """Return what hiding needs for a verdict, or what any test needs to begin."""
+        masked = self._that_count(ALIGNMENT).groupby("structure").n_patients.max()
+        if len(rows := self.hiding.nearest):
+            name, needed = rows.structure.iloc[0], rows.patients_needed.iloc[0]
+        elif masked.max() < MIN_PATIENTS or self._is_capped:
+            name, needed = masked.idxmax(), MIN_PATIENTS
+        else:
+            return None
+        usable = masked[name] / self.facts.table(FOCUS).n_patients.max()
+        return MorePatients(self.facts, needed, structure=name, usable=usable)
+
+    @property
+    def _is_capped(self) -> bool:
+        return self.facts.settings["trust"].get("patients", MIN_PATIENTS) < MIN_PATIENTS
+
+    @property
+    def method_step(self) -> str:
+        return WhichMethod(self.facts).say("next_step")
 
     # Which structures count
 
@@ -105,9 +145,9 @@ class WhereItLooks(ModelQuestion):
     def right(self) -> RightAnatomy:
         return RightAnatomy(self.facts)
 
-    @property
-    def doubted(self) -> DoubtedMasks:
-        return DoubtedMasks(self.facts, self._that_count(ALIGNMENT).structure)
+    @cached_property
+    def structures(self) -> list[str]:
+        return list(self._that_count(ALIGNMENT).structure.unique())
 
     @property
     def diseases(self) -> list[str]:
@@ -133,6 +173,10 @@ class WhereItLooks(ModelQuestion):
         return " ".join(self.say("not_marked", row=row) for _, row in self.declined.iterrows())
 
     @property
+    def why_no_masks(self) -> str:
+        return self.facts.why_left_out(Anatomy.name)
+
+    @property
     def headline_for_any(self) -> str:
         """Say what the model does look at. What it ignores is no news while the disease is open."""
         every = self._with_any_structure
@@ -147,158 +191,10 @@ class WhereItLooks(ModelQuestion):
         return rows if self.any_structure else self.right.of(rows)
 
     @property
-    def _lacks_masks(self) -> bool:
-        return self._that_count(ALIGNMENT).empty
-
-    @property
     def _has_no_place(self) -> bool:
         return bool(self.diseases) and not self.right.named and self.declined.empty
 
     @property
     def _lacks_disease(self) -> bool:
         is_known = bool(self.right.named) or not self.declined.empty
-        return not is_known and bool(self._with_any_structure.judged)
-
-    # What the maps show. Without a recommended method, all methods' maps count.
-
-    @cached_property
-    def best(self) -> str | None:
-        return recommended(self.facts)
-
-    @cached_property
-    def judged(self) -> list[str]:
-        """Return the structures for which the anatomy test gave a verdict."""
-        return list(self.maps.structure)
-
-    @property
-    def seen(self) -> list[str]:
-        return list(self.maps.structure[self.maps.verdict.isin(_ENRICHED)])
-
-    @property
-    def followed(self) -> list[str]:
-        return list(self.following_maps.structure)
-
-    @property
-    def following_maps(self) -> pd.DataFrame:
-        maps = self.maps
-        return maps[(maps.verdict == "follows-anatomy") & (maps.unbeaten_controls == "")]
-
-    @property
-    def why_no_masks(self) -> str:
-        return self.facts.why_left_out(Anatomy.name)
-
-    @property
-    def share_outside(self) -> str:
-        row = self._focus.iloc[0]
-        share = estimate(100 * row.outside_share, 100 * row.low, 100 * row.high, 0)
-        return self.say("lie_there", row=row, share=share)
-
-    @property
-    def largest_share(self) -> str:
-        row = self.maps.nlargest(1, "activation_ratio").iloc[0]
-        value, low, high = (100 * row[f"activation_{end}"] for end in ("ratio", "low", "high"))
-        return self.say("holds_pixels", row=row, share=estimate(value, low, high, 0))
-
-    @cached_property
-    def maps(self) -> pd.DataFrame:
-        rows = self._of_methods(self._that_count(ALIGNMENT))
-        return rows[rows.verdict != "undetermined"]
-
-    @cached_property
-    def _focus(self) -> pd.DataFrame:
-        return self._of_methods(self.facts.table(FOCUS))
-
-    @cached_property
-    def _strays(self) -> bool:
-        return bool(self.best and straying(self._focus).any())
-
-    @property
-    def _is_unranked(self) -> bool:
-        return self.facts.table(RANKING).empty
-
-    @property
-    def _maps_lie_elsewhere(self) -> bool:
-        maps = self.maps
-        small = maps.activation_high < _SMALL_ENRICHMENT * maps.valid_area_ratio
-        return all((maps.verdict == "avoids-anatomy") | small & (maps.verdict == "no-evidence"))
-
-    def _of_methods(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return rows[rows.method == self.best] if self.best else rows[rows.kind == "method"]
-
-    def _share_on(self, row: pd.Series) -> str:
-        better, tied = [], []
-        if row.verdict in _ENRICHED and row.unbeaten_controls:
-            better = better_controls(self.facts.table(CONTROL_TESTS), row.method, row.structure)
-            tied = [key for key in row.unbeaten_controls.split(";") if key not in better]
-        return self.say(
-            "share_on",
-            row=row,
-            low=100 * row.activation_low,
-            high=100 * row.activation_high,
-            is_small=row.get("ceiling", 1) < _LOW_CEILING,
-            better=[control_name(key) for key in better],
-            tied=[control_name(key) for key in tied],
-        )
-
-    # What hiding a structure shows
-
-    @cached_property
-    def needed(self) -> list[str]:
-        rows = self._hidden[~self._hidden.structure.isin(self._unneeded)]
-        falls = (rows.difference > 0) & (rows.fall > 0)
-        return list(rows.structure[(rows.p_holm < ALPHA) & (falls | rows.rises)])
-
-    @property
-    def rests_on_hiding(self) -> bool:
-        rests_on_maps = self.rule.name in ("follows", "looks-elsewhere") and not self.guided
-        return len(self._hidden) > 0 and not rests_on_maps
-
-    @property
-    def clearest_effect(self) -> str:
-        rows = self._hidden
-        rows = rows[rows.structure.isin(self.needed)] if self.needed else rows
-        return self._effect(rows.nsmallest(1, "p").iloc[0])
-
-    @cached_property
-    def _hidden(self) -> pd.DataFrame:
-        """`rises` says that hiding raises the answer, by more than other areas move it."""
-        rows = self._that_count(OCCLUSION)
-        rows = rows[rows.n_patients >= MIN_PATIENTS]
-        return rows.assign(rises=-rows.fall > abs(rows.fall - rows.difference))
-
-    @cached_property
-    def _unneeded(self) -> list[str]:
-        """Return the structures whose hiding clearly changes the answer little, either way."""
-        rows = self._hidden
-        lowest = np.maximum(rows.low, rows.fall + rows.low - rows.difference)
-        return list(rows.structure[(rows.high < _SMALL_FALL) & (lowest > -_SMALL_FALL)])
-
-    def _effect(self, row: pd.Series) -> str:
-        factor, digits = (100, 1) if self.facts.task.has_probabilities else (1, 2)
-        factor = -factor if row.rises else factor
-        low, high = sorted(factor * end for end in (row.low, row.high))
-        amount = estimate(factor * row.difference, low, high, digits)
-        target = explained_class(self.facts.settings)
-        return self.say("hiding", row=row, target=target, amount=amount)
-
-    # Both together
-
-    @property
-    def seen_and_needed(self) -> list[str]:
-        return [name for name in self.seen if name in self.needed]
-
-    @property
-    def is_ruled_out(self) -> bool:
-        return len(self.judged) > 0 and (self._maps_lie_elsewhere or self._needs_none)
-
-    @property
-    def guided(self) -> str:
-        return self.facts.trained_for
-
-    @property
-    def _needs_none(self) -> bool:
-        return set(self.judged) <= set(self._unneeded)
-
-    @property
-    def _is_guided_to_yes(self) -> bool:
-        return bool(self.guided) and first_fitting(self._rules_without_guidance()).answer == YES
+        return not is_known and bool(self._with_any_structure.tested)

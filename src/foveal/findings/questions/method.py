@@ -13,7 +13,7 @@ from foveal.evidence.margin.evidence import Margin, closest
 from foveal.evidence.margin.tables import MARGIN, MARGIN_CONTROLS
 from foveal.evidence.wording import control_name
 from foveal.findings.left_out import is_impossible, methods_left_out
-from foveal.findings.questions.accuracy import Accuracy
+from foveal.findings.more_patients import MorePatients
 from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.ranking import RANKING, recommended
 from foveal.report.bars import Bar, Bars
@@ -29,6 +29,7 @@ class WhichMethod(ModelQuestion):
     def rules(self) -> list[Rule]:
         return [
             Rule("no-margin-test", NOT_TESTED, lambda: self._candidates.empty),
+            Rule("at-chance", NOT_TESTED, lambda: self.facts.chance.is_unbeaten),
             Rule("recommended", YES, lambda: recommended(self.facts)),
             Rule("too-few", UNCLEAR, lambda: self._advised("too-few")),
             Rule("none-faithful", NO),
@@ -40,14 +41,16 @@ class WhichMethod(ModelQuestion):
         return replace(found, answer=self.best.method) if found.answer == YES else found
 
     def details(self) -> Iterator[str]:
-        if self.rule.answer != NOT_TESTED:
+        if self.rule.name == "at-chance":
+            yield self.say("hint")
+        elif self.rule.answer != NOT_TESTED:
             yield from self._results()
         for keys, why in methods_left_out(self.facts.study, self.facts.model):
             yield self.say("not_drawn", names=keys, why=why)
 
     def _results(self) -> Iterator[str]:
         yield self.say("as_good", names=self._advised("as-good"))
-        yield self.say("avoid")
+        yield from (self.say("avoid", row=row, name=name) for name, row in self._avoided.items())
         if (known := self.facts.table(KNOWN_ANSWER)).empty:
             if not is_impossible(why := self.facts.why_left_out(KnownAnswer.name)):
                 yield self.say("no_known_answer", why=why)
@@ -61,7 +64,7 @@ class WhichMethod(ModelQuestion):
         yield self.say("skipped", names=skipped)
 
     def bars(self) -> Bars | None:
-        if self._candidates.empty:
+        if self.rule.answer == NOT_TESTED:
             return None
         best, controls = self.best, self.facts.table(RANKING, kind="control")
         rows = [Bar(best.method, best.margin, best.low, best.high, is_main=True)]
@@ -108,27 +111,26 @@ class WhichMethod(ModelQuestion):
 
     @property
     def avoided(self) -> list[str]:
-        return self._advised("avoid")
+        """Name each method to avoid, with its reason in a few words."""
+        return [self.say("briefly", row=row, name=name) for name, row in self._avoided.items()]
 
     @property
     def are_many_avoided(self) -> bool:
-        return len(self.avoided) > _MOST_NAMED
+        return len(self._avoided) > _MOST_NAMED
 
     @property
-    def limits(self) -> list[str]:
-        """Return the settings that keep further patients out of the test."""
-        settings = self.facts.settings
-        limits = {"trust.patients": settings["trust"]["patients"]}
-        limits["heatmaps.sample"] = settings["heatmaps"]["sample"] or float("inf")
-        return [key for key, most in limits.items() if self.best.n_patients >= most]
+    def more_patients(self) -> MorePatients:
+        return MorePatients(self.facts, self.best.patients_needed)
 
-    @property
-    def limits_as_code(self) -> list[str]:
-        return [f"`{key}`" for key in self.limits]
-
-    @property
-    def is_at_chance(self) -> bool:
-        return Accuracy(self.facts).is_at_chance
+    @cached_property
+    def _avoided(self) -> dict[str, pd.Series]:
+        """A method that was also tried at another layer is named with its own."""
+        rows, layers = self._candidates, self.facts.table(FOCUS).set_index("method").layer
+        elsewhere = {key.partition("@")[0] for key in rows.method if "@" in key}
+        return {
+            f"{row.method} at {layers[row.method]}" if row.method in elsewhere else row.method: row
+            for _, row in rows[rows.advice == "avoid"].iterrows()
+        }
 
     @property
     def why_untested(self) -> str:

@@ -1,0 +1,47 @@
+"""In whose images a structure is hidden, round by round."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from foveal.evidence.inputs import StudiedModel
+from foveal.evidence.margin.tables import MarginSettings
+from foveal.heatmaps.settings import HeatmapSettings
+from foveal.segmentation.names import STRUCTURES, standard_name
+from foveal.store.pictures import StoredMasks
+from foveal.tasks.diseases import CENTER, NERVE_HEAD
+
+FIRST_ROUND = 24
+_IN_EVERY_EYE = {*STRUCTURES, *NERVE_HEAD, *CENTER}
+
+
+def rounds(model: StudiedModel) -> Iterator[int]:
+    """Yield how many patients have been tested after each round."""
+    size, most = FIRST_ROUND, model.options(MarginSettings).patients
+    while size < most:
+        yield size
+        size *= 2
+    yield most
+
+
+def candidates(model: StudiedModel, masks: StoredMasks, structure: str) -> pd.DataFrame:
+    """Return the explained images in the sample's order, one of each patient who can be tested.
+
+    Those without `has_mask` lack the lesion. They show what the model answers without it.
+    """
+    explained = model.sample(model.options(HeatmapSettings).sample or len(model.tested))
+    images = model.images.loc[explained, ["dataset", "patient", "label_group"]]
+    images["has_mask"] = [structure in masks.positions.get(row, {}) for row in images.index]
+    is_known = images.has_mask
+    if standard_name(structure) not in _IN_EVERY_EYE:
+        annotated = images.index.isin(masks.index.row[masks.index.structure == structure])
+        # People outline the sick eyes, and give no file for the healthy ones.
+        usual = images.groupby(["dataset", "label_group"]).has_mask.transform("mean")
+        is_known = annotated | (usual < usual.groupby(images.dataset).transform("max") / 2)
+    return images[is_known].drop_duplicates(["dataset", "patient", "has_mask"])
+
+
+def first(images: pd.DataFrame, size: int) -> pd.DataFrame:
+    """Return one data set's first `size` candidates with a mask, and up to as many among them."""
+    before_the_last = images[images.has_mask.cumsum() - images.has_mask < size]
+    return before_the_last.groupby("has_mask").head(before_the_last.has_mask.sum())

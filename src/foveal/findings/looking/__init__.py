@@ -1,0 +1,1 @@
+"""The two kinds of evidence on where a model looks: its maps, and hiding structures."""

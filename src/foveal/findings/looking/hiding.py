@@ -1,0 +1,95 @@
+"""What hiding some structures has shown."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from foveal.evidence.means import MIN_PATIENTS
+from foveal.evidence.occlusion.evidence import Occlusion
+from foveal.evidence.occlusion.share import LEAST_SHARE, LEEWAY, NEEDED, NOT_NEEDED, UNSPECIFIC
+from foveal.evidence.occlusion.tables import OCCLUSION
+from foveal.findings.facts import Facts
+from foveal.report.sentences import Sentences
+
+
+@dataclass(frozen=True)
+class Hiding(Sentences):
+    facts: Facts
+    structures: list[str]
+    min_patients = MIN_PATIENTS
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """Return the tested structures, from the largest share on."""
+        rows = self._tried.dropna(subset="carried")
+        return rows.sort_values("carried", ascending=False, kind="stable")
+
+    @property
+    def tested(self) -> list[str]:
+        return list(self.rows.structure)
+
+    @property
+    def needed(self) -> list[str]:
+        return self._with_verdict(NEEDED)
+
+    @property
+    def not_needed(self) -> list[str]:
+        return self._with_verdict(NOT_NEEDED)
+
+    @property
+    def likely(self) -> list[str]:
+        """Return the structures that may well be needed, so that no map can rule them out."""
+        rows = self.rows
+        return list(rows.structure[(rows.carried >= LEAST_SHARE) | (rows.verdict == UNSPECIFIC)])
+
+    @property
+    def add_up(self) -> bool:
+        """Return whether structures that are not needed alone might be needed together."""
+        shares = self.rows.carried[self.rows.verdict == NOT_NEEDED]
+        are_joined = self.facts.study.settings["anatomy"].get("join", {}).keys() & self.tested
+        return not are_joined and bool(shares.clip(lower=0).sum() >= LEAST_SHARE + LEEWAY)
+
+    @property
+    def nearest(self) -> pd.DataFrame:
+        """Return the row, if there is one, that the fewest patients would settle."""
+        rows = self.rows.dropna(subset="patients_needed")
+        return rows.nsmallest(1, "patients_needed") if len(rows) else rows
+
+    @property
+    def without_room(self) -> list[str]:
+        """Return the structures that have no fair sham: no room for one, or it upsets as much."""
+        rows = self._tried
+        cramped = rows.carried.isna() & (rows.n + rows.n_without_room >= MIN_PATIENTS)
+        return list(
+            rows.structure[cramped & (rows.n_without_room > 0) | (rows.verdict == UNSPECIFIC)]
+        )
+
+    @property
+    def why_left_out(self) -> str:
+        return self.facts.why_left_out(Occlusion.name)
+
+    @property
+    def clearest(self) -> str:
+        rows = self.rows[self.rows.verdict == NEEDED] if self.needed else self.rows
+        return self._share(rows.iloc[0])
+
+    def sentences(self) -> list[str]:
+        untested = [name for name in self.structures if name not in self.tested]
+        shares = [self._share(row) for _, row in self.rows.iterrows()]
+        return [*shares, self.say("not_hidden", names=untested)]
+
+    @cached_property
+    def _tried(self) -> pd.DataFrame:
+        """The folders of earlier releases lack the shares, and count as not tested."""
+        rows = self.facts.table(OCCLUSION).reindex(columns=list(OCCLUSION.columns))
+        return rows[rows.structure.isin(self.structures)]
+
+    def _with_verdict(self, verdict: str) -> list[str]:
+        return list(self.rows.structure[self.rows.verdict == verdict])
+
+    def _share(self, row: pd.Series) -> str:
+        """A share under 0 means none, and one over 1 means all."""
+        ends = row[["carried", "carried_low", "carried_high"]].astype(float).clip(0, 1)
+        value, low, high = 100 * ends
+        return self.say("share", row=row, value=value, low=low, high=high)

@@ -1,0 +1,122 @@
+"""The answer about anatomy, and the next steps, from planted tables. All numbers are synthetic."""
+
+from copy import deepcopy
+
+import pandas as pd
+import pytest
+from planted_findings import SETTINGS, answer, hidden, study
+
+from foveal.evidence.anatomy.tables import ALIGNMENT
+from foveal.evidence.base import LEFT_OUT
+from foveal.evidence.focus.measure import FOCUS
+from foveal.evidence.occlusion.tables import OCCLUSION
+from foveal.evidence.stored import EVALUATIONS
+from foveal.findings.ranking import RANKING
+
+NOT_THERE = {"verdict": "no-evidence", "activation_high": 0.05}
+FOLLOWS, STRAYS, UNCONFIRMED = {"unbeaten_controls": ""}, {"outside_share": 0.9}, {"lead": 0}
+NEEDED, NOT_NEEDED, LIKELY, UNLIKELY = (0.3, 0.5), (-0.02, 0.04), (0, 0.4), (-0.2, 0.3)
+
+
+@pytest.mark.parametrize(
+    ("maps", "carried", "expected", "said"),
+    [
+        ({}, NEEDED, "yes", "looks at the disc: hiding"),
+        (FOLLOWS, NEEDED, "yes", "one follows that area too"),
+        (NOT_THERE, NEEDED, "yes", "looks at the disc: hiding"),
+        (UNCONFIRMED, NEEDED, "yes", "looks at the disc: hiding"),
+        (STRAYS, NEEDED, "yes", "but not only there"),
+        ({}, NOT_NEEDED, "no", "does not rely on the disc"),
+        (UNCONFIRMED, NOT_NEEDED, "no", "does not rely on the disc"),
+        (STRAYS, NOT_NEEDED, "no", "does not look at the disc: much of the focus"),
+        (FOLLOWS, NOT_NEEDED, "unclear", "follows the disc, but hiding"),
+        (FOLLOWS, LIKELY, "yes", "better than every control"),
+        (FOLLOWS, None, "yes", "better than every control"),
+        (FOLLOWS, UNLIKELY, "unclear", "Too few patients"),
+        ({}, LIKELY, "unclear", "Too few patients"),
+        ({}, None, "unclear", "that alone does not show"),
+        (NOT_THERE, UNLIKELY, "no", "does not look at the disc"),
+        (NOT_THERE, LIKELY, "unclear", "Too few patients"),
+        (NOT_THERE | STRAYS, LIKELY, "unclear", "so suspect a shortcut"),
+        (STRAYS | {"verdict": "no-evidence"}, UNLIKELY, "no", "not look only at the retina"),
+        (STRAYS | UNCONFIRMED, None, "unclear", "No heatmap is confirmed, but much"),
+        (NOT_THERE | UNCONFIRMED, UNLIKELY, "unclear", "Too few patients"),
+        ({"verdict": "undetermined"}, NEEDED, "yes", "looks at the disc"),
+    ],
+)
+def test_hiding_decides_and_where_it_cannot_the_recommended_map(maps, carried, expected, said):
+    found = answer(study(carried=carried, one=maps, other={"lead": -5} | NOT_THERE), "anatomy")
+    assert found["answer"] == expected and said in found["sentence"]
+
+
+def with_settings(facts, **sections):
+    model = deepcopy(SETTINGS)
+    for section, own in sections.items():
+        model[section] = model[section] | own if isinstance(own, dict) else own
+    facts.study.settings["models"] = [model]
+    return facts
+
+
+def test_a_map_that_is_behind_a_control_is_not_said_to_show_anything():
+    found = answer(study(one={}), "anatomy")
+    assert "one" not in found["sentence"].split() and "proves little" in found["details"]
+
+
+def test_no_share_is_said_to_be_negative():
+    found = answer(study(carried=(-0.3, -0.1), one={}), "anatomy")
+    assert found["answer"] == "no" and "carries 0% (95% interval 0 to 0)" in found["certainty"]
+
+
+def test_a_guided_models_maps_give_no_yes():
+    for carried, expected in ((None, "unclear"), (NEEDED, "yes"), (NOT_NEEDED, "no")):
+        facts = with_settings(study(carried=carried, one=FOLLOWS), guided=["disc"])
+        assert answer(facts, "anatomy")["answer"] == expected
+
+
+def test_untested_maps_that_stray_need_no_masks():
+    facts = study(carried=None, one=STRAYS)
+    facts.study.frames |= {RANKING: RANKING.empty(), ALIGNMENT: ALIGNMENT.empty()}
+    assert answer(facts, "anatomy")["rule"] == "strays"
+
+
+def test_small_shares_that_add_up_are_to_be_joined():
+    facts, names = study(one=NOT_THERE), ["exudates", "hemorrhages"]
+    for table, cells in ((ALIGNMENT, {}), (OCCLUSION, hidden(0.06, 0.12))):
+        rows = [facts.table(table).assign(structure=name, **cells) for name in names]
+        facts.study.frames[table] = pd.concat(rows, ignore_index=True)
+    assert "`anatomy.join`" in answer(facts, "anatomy")["next_step"]
+
+
+@pytest.mark.parametrize("question", ["anatomy", "method"])
+@pytest.mark.parametrize(
+    ("available", "explained", "settings", "step"),
+    [
+        (40, 40, {}, "Add patients, to about"),
+        (40, 40, {"trust": {"patients": 40}}, "Add patients, to about"),
+        (900, 900, {"trust": {"patients": 40}}, "Raise `trust.patients`, so"),
+        (900, 40, {"heatmaps": {"sample": 80}}, "Raise `heatmaps.sample`, so"),
+        (45, 40, {"heatmaps": {"sample": 80}}, "Raise `heatmaps.sample`, and add patients"),
+    ],
+)
+def test_the_next_step_names_what_caps_the_test(question, available, explained, settings, step):
+    facts = with_settings(study(carried=LIKELY, one={"lead": 0.2}), **settings)
+    facts.study.frames[EVALUATIONS]["n_patients"] = available
+    for table in (FOCUS, ALIGNMENT):
+        facts.study.frames[table]["n_patients"] = explained
+    facts.study.model("m")["trust"]["patients"] = settings.get("trust", {}).get("patients", 999)
+    assert answer(facts, question)["next_step"].startswith(step)
+
+
+def test_masks_are_asked_for_only_if_some_are_missing():
+    facts = study(carried=None, one={"verdict": "undetermined"})
+    facts.study.frames[LEFT_OUT].loc[1] = "m", "occlusion", "trust.sample is 0."
+    assert "`trust.sample = 0`" in answer(facts, "anatomy")["next_step"]
+    facts.study.frames[ALIGNMENT]["n_patients"] = 6
+    assert "with a mask of the disc" in answer(facts, "anatomy")["next_step"]
+
+
+def test_a_method_to_avoid_is_named_with_its_layer_and_its_reason():
+    facts = study(**{"best": {}, "layer-cam": {"sanity": 0.9}, "layer-cam@layer3": {}})
+    facts.study.frames[FOCUS]["layer"] = "layer4"
+    step = answer(facts, "method")["next_step"]
+    assert step.endswith("Do not use layer-cam at layer4 (random weights draw much the same map).")
