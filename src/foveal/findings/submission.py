@@ -1,4 +1,4 @@
-"""The methods text and the main tables, joined from what each kind of evidence brings."""
+"""The files for a paper. The methods text and tables join what each kind of evidence brings."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,11 +12,14 @@ from foveal.evidence.mask_source import AUTOMATIC, sources
 from foveal.evidence.occlusion.evidence import OCCLUSION
 from foveal.evidence.signs.tables import SIGNS
 from foveal.evidence.stored import StoredStudy
+from foveal.findings.checklists import Checklists
 from foveal.findings.facts import Facts
 from foveal.findings.left_out import left_out_sentences
+from foveal.findings.model_card import model_cards
 from foveal.findings.ranking import RANKING
 from foveal.findings.ranking_views import advice_sentences, ranking_views
 from foveal.findings.requirements import rule_sentences
+from foveal.report.handout import write_handout
 from foveal.report.submission import write_submission
 from foveal.report.view import View
 from foveal.report.wording import listed
@@ -34,6 +37,8 @@ def write_for_submission(study: StoredStudy, folder: Path) -> None:
     last = [sentence for kind in KINDS for sentence in kind.study_sentences(study)]
     paragraphs.append(" ".join([*last, *rule_sentences(study), *_inference(study)]))
     write_submission(folder, paragraphs, _views(study), synthetic=study.settings["synthetic"])
+    write_handout(folder / "model-card", model_cards(study))
+    write_handout(folder / "checklists", Checklists(study).pages())
 
 
 def _inference(study: StoredStudy) -> Iterator[str]:

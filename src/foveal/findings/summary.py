@@ -56,7 +56,7 @@ class Answers:
 
     def __init__(self, study: MailedStudy, model: str, dataset: str) -> None:
         self.model, self.dataset, self._facts = model, dataset, Facts(study, model, dataset)
-        self.rows = {row.question: row for row in _worded(self._facts.table(FINDINGS)).itertuples()}
+        self.rows = {row.question: row for row in worded(self._facts.table(FINDINGS)).itertuples()}
         tested = self._facts.table(EVALUATIONS).iloc[0]
         self.counted = Patients(study).counted(tested.n, tested.n_patients, model, dataset)
         self.is_external = tested.role == "external"
@@ -105,7 +105,7 @@ def summary_for_notebook(study: MailedStudy) -> str:
 
 def findings_text(study: StoredStudy, *, with_path: bool = True) -> str:
     synthetic, lines = " (synthetic data)" if study.settings["synthetic"] else "", []
-    for (model, dataset), rows in _worded(study.table(FINDINGS)).groupby(
+    for (model, dataset), rows in worded(study.table(FINDINGS)).groupby(
         ["model", "dataset"], sort=False
     ):
         lines.append(f"{model} on {dataset}{synthetic}")
@@ -128,7 +128,7 @@ def _remedy(study: StoredStudy, model: str, dataset: str) -> str:
     return max(study.table(SHORTCUTS, model=model, dataset=dataset).remedy, default="")
 
 
-def _worded(rows: pd.DataFrame) -> pd.DataFrame:
+def worded(rows: pd.DataFrame) -> pd.DataFrame:
     """Add each question's `title`, and each answer's `word` and `tone`."""
     named = rows.rule == "recommended"  # a method may have any name
     kinds = [_KINDS[name] for name in rows.question]

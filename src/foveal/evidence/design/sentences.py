@@ -44,11 +44,28 @@ def stored_sentences(study: StoredStudy, model: str, *topics: str) -> list[str]:
 
 
 def model_sentences(study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
+    name = model["name"]
+    yield from input_sentences(study, model)
+    yield from origin_sentences(study, model)
+    yield from stored_sentences(
+        study, name, "head" if model["training"].get("head_only") else "training precision"
+    )
+    yield from _split_sentences(study, model, study.table(SPLITS, model=name))
+    yield from stored_sentences(study, name, "near duplicates", "left out")
+    yield from output_sentences(study, model)
+
+
+def input_sentences(study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
     name, splits = model["name"], study.table(SPLITS, model=model["name"])
     some = splits.dataset.nunique() < study.table(SPLITS).dataset.nunique()
     images = f"the images of {listed(splits.dataset.unique())}" if some else "images"
     yield f"For {name}, {images} were {listed(_preprocessing(model['preprocessing']))}."
     yield from stored_sentences(study, name, "normalization")
+
+
+def origin_sentences(study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
+    """Say what the model is, and how it was trained."""
+    name, splits = model["name"], study.table(SPLITS, model=model["name"])
     backbone = Path(model["backbone"])  # a folder's path does not belong in a paper
     network = backbone.name if backbone.is_absolute() else model["backbone"]
     if network.startswith(IN_FILE):
@@ -60,12 +77,10 @@ def model_sentences(study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         yield from training_sentences(model, network, splits)
     if model["checkpoint"] or model["weights"] not in ("pretrained", "random"):
         yield from stored_sentences(study, name, "weights")
-    yield from stored_sentences(
-        study, name, "head" if model["training"].get("head_only") else "training precision"
-    )
-    yield from _split_sentences(study, model, splits)
-    yield from stored_sentences(study, name, "near duplicates", "left out")
-    if not model["given_maps"] and len(tested := study.table(PREDICTIONS, model=name)):
+
+
+def output_sentences(study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
+    if not model["given_maps"] and len(tested := study.table(PREDICTIONS, model=model["name"])):
         if model["positive_class"]:
             yield f"The positive class was {model['positive_class']}."
         yield threshold_sentence(model, tested)
