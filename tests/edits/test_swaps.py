@@ -75,7 +75,11 @@ def falloff(pixels):
         (Texture, lambda p: cv2.GaussianBlur(p, (0, 0), 1.5), detail),
         (Texture, striped, stripes),
         (Outline, cut, lambda p: (p[..., 0] > 20).mean()),
-        (lambda scenes: Marks(scenes, [], [0, 1, 2]), marked, lambda p: (p[..., 2] > 250).sum()),
+        (
+            lambda scenes: Marks(scenes, [], [0, 1, 2], set()),
+            marked,
+            lambda p: (p[..., 2] > 250).sum(),
+        ),
         (Rest, noisy, detail),
     ],
 )
@@ -91,7 +95,7 @@ def test_a_swap_carries_the_cue_both_ways_and_spares_the_disc(kind, plant, read)
 
 
 @pytest.mark.parametrize("masked", [True, False])
-def test_a_pale_disc_is_no_color_and_no_mark(masked):
+def test_a_pale_disc_is_no_color(masked):
     def pale(pixels):
         pixels[EYES[0].masks["disc"] > 127] = 255
         return pixels
@@ -99,7 +103,20 @@ def test_a_pale_disc_is_no_color_and_no_mark(masked):
     scenes = Scenes([scene(0, masked=masked), scene(0, pale, masked=masked)])
     moved = (scenes[1].picture[FIELD] - scenes[0].picture[FIELD].astype(float)).mean()
     assert abs(Color(scenes).of(1) - Color(scenes).of(0)).max() < (1e-9 if masked else moved / 4)
-    assert np.array_equal(Marks(scenes, [], [0, 1]).swapped(0, 1), scenes[0].picture)
+
+
+@pytest.mark.parametrize(
+    ("where", "homes", "name"),
+    [
+        (disc(SIDE, 85, 75, 5), set(), "spots"),
+        (disc(SIDE, 85, 75, 5), {"macula"}, "spots"),
+        (disc(SIDE, 85, 75, 5), {"disc"}, "marks"),
+        ((abs(X) + abs(Y - 0.4) < 0.15) & (Y > 0.4), set(), "marks"),
+    ],
+)
+def test_a_round_spot_is_a_mark_only_if_the_disease_is_outlined_elsewhere(where, homes, name):
+    scenes = Scenes([scene(0), scene(1, lambda pixels: np.where(where[..., None], 255, pixels))])
+    assert Marks(scenes, [], [0, 1], homes).name == name
 
 
 def test_the_position_is_the_discs_side_or_the_bands_height():

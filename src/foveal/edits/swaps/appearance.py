@@ -13,33 +13,53 @@ from foveal.edits.swaps.cue import Cue
 from foveal.edits.swaps.scene import Scene, as_bytes, shrunk, smoothed
 from foveal.stats.arrays import Array
 
-_GRID = 24
+_GRID, _MOST_PIXELS = 24, 10_000
+#: Red, green and blue, and the leads of green and blue over red.
+_AXES = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [-1, 1, 0], [-1, 0, 1]], np.float32)
 #: The limits of the coarse, the middle and the fine texture, in cycles per pixel.
 _BANDS = 0.04, 0.12, 0.28
 #: The variance that whole gray levels add, and the most by which any detail is strengthened.
 _ROUNDING, _MOST_GAIN = 1 / 12, 20
 
 
-class Color(Cue[Array]):
-    """The cue is the usual red, green and blue: each is the mean of its middle half."""
+class _Colors(NamedTuple):
+    #: For each color, the mean of its middle half.
+    usual: Array
+    #: Along each of the `_AXES`, the most that more than a few pixels reach.
+    most: Array
+
+
+class Color(Cue[_Colors]):
+    """The cue is the retina's usual red, green and blue."""
 
     name = "color"
 
-    def measured(self, scene: Scene) -> Array:
-        where = scene.plain.astype(np.uint8)
-        counts = [cv2.calcHist([scene.picture], [c], where, [256], [0, 256]) for c in range(3)]
-        below = np.cumsum(np.reshape(counts, (3, 256)), axis=1) / where.sum()
-        return 2 * np.diff(below.clip(0.25, 0.75), prepend=0.25) @ np.arange(256)
+    def measured(self, scene: Scene) -> _Colors:
+        pixels = scene.picture[scene.plain]
+        pixels = pixels[:: 1 + len(pixels) // _MOST_PIXELS].astype(np.float32)
+        along = np.sort(_AXES @ pixels.T)
+        quarter = len(pixels) // 4
+        usual = along[:3, quarter : len(pixels) - quarter].mean(axis=1)
+        return _Colors(usual, along[:, int(0.99 * len(pixels))])
 
     def features(self, row: int) -> Array:
-        return np.rint(self.of(row))
+        return np.rint(self.of(row).usual)
 
     def swapped(self, row: int, donor: int) -> Array:
-        """One gain gives the donor's exposure. The tint is added, so that contrasts keep theirs."""
-        scene, own, wanted = self.scenes(row), self.of(row), self.of(donor)
-        gain = np.clip(wanted.sum() / max(own.sum(), 1), 0.5, 2)
-        levels = np.rint(np.arange(256)[:, None] * gain + wanted - own * gain).clip(0, 255)
-        return scene.changed(cv2.LUT(scene.picture, levels[None].astype(np.uint8)))
+        """Each pixel changes in proportion to its brightness, as with another flash.
+
+        None goes beyond the colors of both images, since a model may do anything with a new color.
+        """
+        scene, own, (wanted, most) = self.scenes(row), self.of(row).usual, self.of(donor)
+        gain, pixels = np.clip(wanted.sum() / max(own.sum(), 1), 0.5, 2), np.float32(scene.picture)
+        matrix = gain * np.eye(3) + np.outer(wanted - gain * own, own) / max(own @ own, 1)
+        (red, *others), before = cv2.split(cv2.transform(pixels, matrix)), cv2.split(pixels)
+        red = np.minimum(red, np.maximum(before[0], most[0]))
+        for n in 1, 2:
+            lead = np.maximum(before[n] - before[0], most[n + 2])
+            limit = np.minimum(np.maximum(before[n], most[n]), red + lead)
+            others[n - 1] = np.minimum(others[n - 1], limit)
+        return scene.changed(as_bytes(cv2.merge([red, *others])))
 
 
 class Lighting(Cue[Array]):
@@ -70,7 +90,9 @@ class Lighting(Cue[Array]):
         change = (_shapes(scene) @ (self.of(donor) - self.of(row))).reshape(_GRID, _GRID)
         change -= np.average(change, weights=shrunk(scene.plain.astype(np.float32), _GRID))
         gain = cv2.resize(np.exp(change.clip(-1, 1), dtype=np.float32), scene.valid.shape[::-1])
-        return scene.changed(as_bytes(scene.picture * gain[..., None]))
+        brightest = np.max(cv2.split(scene.picture), axis=0).clip(min=1)
+        gain = np.minimum(gain, brightest[scene.plain].max() / brightest)  # or it would turn white
+        return scene.changed(as_bytes(scene.picture * gain[..., None].astype(np.float32)))
 
 
 def _shapes(scene: Scene) -> Array:
@@ -106,7 +128,7 @@ class Texture(Cue[_Detail]):
         energy = cv2.blur(cv2.transform(fine * fine, np.ones((1, 3))) * inner, (5, 5))
         strong = 2 * np.quantile(energy[scene.plain][::3], 0.9) + 1
         fade = (2 * cv2.blur(inner, (5, 5)) - 1).clip(min=0) * inner
-        weight = (fade * scene.free / (1 + np.square(energy / strong)))[..., None]
+        weight = (fade * scene.ordinary / (1 + np.square(energy / strong)))[..., None]
         waves = fft.rfft2(fine * weight, axes=(0, 1))
         power = np.pad(waves.real**2 + waves.imag**2, ((3, 3), (0, 0), (0, 0)), "wrap")
         power = cv2.GaussianBlur(power, (7, 7), 1.5)[3:-3] / (np.square(weight).sum() + 1)

@@ -6,63 +6,66 @@ import cv2
 import numpy as np
 
 from foveal.edits.swaps.cue import Cue
-from foveal.edits.swaps.scene import Scene, Scenes, as_bytes, grown, pasted, shrunk, smoothed
+from foveal.edits.swaps.scene import Scene, Scenes, as_bytes, grown, pasted, smoothed
 from foveal.stats.arrays import Array
 
-#: The gray levels by which a mark stands out in some color, and the fewest pixels that it has.
-_CONTRAST, _SMALLEST = 70, 6
-#: A round spot differs from its ellipse by less than this share. Where fewer than the second
-#: share of the patches differ by more, those are spots that ran together.
-_ANGULAR, _FEW = 0.12, 1 / 3
+#: The gray levels by which a mark stands out in some color, and its least side, as a share.
+_CONTRAST, _SMALLEST = 70, 0.012
+#: A round spot differs from its ellipse by less than this share.
+_ANGULAR = 0.12
 _MOST_SURVEYED = 200
+#: The cue's name where what was found may be lesions.
+SPOTS = "spots"
 
 
 class Marks(Cue[tuple[Array, list[bool]]]):
-    """The cue is all that stands out from the retina in a color and a shape that no eye has.
+    """The cue is all that stands out from the retina with a sharp edge, in a color that no eye has.
 
-    A round spot, or a mark in the colors of a lesion, cannot be told from one. `known` are the
-    marks with a fixed place, and `rows` the images of the data set.
+    `known` are the marks with a fixed place, and `rows` the images of the data set. A lesion can
+    be white too. So they are only `SPOTS`, unless most are angular, or most lie in images with a
+    mask of the disease's `homes`: the disc or the macula, if it shows only there.
     """
 
     name = "marks"
 
-    def __init__(self, scenes: Scenes, known: list[Array], rows: Sequence[int]) -> None:
+    def __init__(
+        self, scenes: Scenes, known: list[Array], rows: Sequence[int], homes: set[str]
+    ) -> None:
         super().__init__(scenes)
-        self._known = [grown(mask, 2) for mask in known]
-        angular = [one for row in rows[:_MOST_SURVEYED] for one in self.of(row)[1]]
-        self._are_spots = sum(angular) < _FEW * len(angular)
+        self._known, self._homes = [grown(mask, 2) for mask in known], homes
+        sure = [one for row in rows[:_MOST_SURVEYED] for one in self.of(row)[1]]
+        if 2 * sum(sure) < len(sure):
+            self.name = SPOTS
 
     def measured(self, scene: Scene) -> tuple[Array, list[bool]]:
-        """Return the pixels of the marks, and whether each patch of a foreign color is angular."""
-        # The macula is only a circle, with nothing in it that could be taken for a mark.
-        masks = [mask for name, mask in scene.masks.items() if name != "macula"]
-        marks, angular = np.zeros_like(scene.valid), []
+        """Return the pixels of the patches, and whether each is surely no lesion."""
+        # Otherwise the macula is only a circle, with nothing in it to be taken for a mark.
+        masks = [m for name, m in scene.masks.items() if name != "macula" or name in self._homes]
+        is_outlined = bool(self._homes) and self._homes <= scene.masks.keys()
+        marks, sure, least = np.zeros_like(scene.valid), [], max(2, (_SMALLEST * scene.side) ** 2)
         excused = grown(np.any([marks, *masks, *self._known], axis=0), 1)
         foreign = (_foreign(scene) & scene.inner).astype(np.uint8)
         _, patches, boxes, _ = cv2.connectedComponentsWithStats(foreign)
-        for number in np.flatnonzero(boxes[1:, cv2.CC_STAT_AREA] >= _SMALLEST) + 1:
+        for number in np.flatnonzero(boxes[1:, cv2.CC_STAT_AREA] >= least) + 1:
             left, top, width, height, _ = boxes[number]
             near = np.s_[max(top - 4, 0) : top + height + 4, max(left - 4, 0) : left + width + 4]
             patch = patches[near] == number
             if excused[near][patch].mean() < 0.5 and _has_edge(scene.picture[near], patch):
-                angular.append(_off_its_ellipse(patch) > _ANGULAR)
-                marks[near] |= patch & angular[-1]
-        return marks, angular
-
-    def _marks(self, row: int) -> Array:
-        return self.of(row)[0] & (not self._are_spots)
+                sure.append(is_outlined or _off_its_ellipse(patch) > _ANGULAR)
+                marks[near] |= patch
+        return marks, sure
 
     def features(self, row: int) -> Array:
-        marks = self._marks(row)
+        marks = self.of(row)[0]
         color = cv2.mean(self.scenes(row).picture, marks.astype(np.uint8))
         return np.rint([10 * np.log1p(marks.sum()), color[0] / 10, color[2] / 10])
 
     def swapped(self, row: int, donor: int) -> Array:
-        scene, own = self.scenes(row), grown(self._marks(row), 2)
+        scene, own = self.scenes(row), grown(self.of(row)[0], 2)
         picture = scene.picture
         if own.any():
             picture = pasted(as_bytes(smoothed(picture, scene.inner & ~own, 3)), own, picture)
-        given = grown(self._marks(donor), 1) & ~scene.anatomy
+        given = grown(self.of(donor)[0], 1) & ~scene.anatomy
         return pasted(self.scenes(donor).picture, given, picture)
 
 
@@ -83,12 +86,7 @@ def _off_its_ellipse(patch: Array) -> float:
 
 def _foreign(scene: Scene) -> Array:
     """Find white, gray, black, green and blue in a photograph, and white or color in a B-scan."""
-    height, width = scene.valid.shape
-    small, inner = shrunk(scene.picture, 64), shrunk(scene.inner * np.uint8(255), 64) > 250
-    if not scene.is_bscan:
-        small = pasted(small, inner, as_bytes(smoothed(small, inner, 2)))
-    usual = cv2.resize(cv2.medianBlur(small, 21), (width, height))
-    here, around = (np.moveaxis(one, 2, 0).astype(np.int16) for one in (scene.picture, usual))
+    here, around = (np.moveaxis(one, 2, 0).astype(np.int16) for one in (scene.picture, scene.usual))
     contrast, brightest = np.abs(here - around).max(axis=0), here.max(axis=0)
     color, color_around = brightest - here.min(axis=0), np.ptp(around, axis=0)
     if scene.is_bscan:

@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
+from scipy.ndimage import median_filter
 
 from foveal.data.preprocessing import Preprocessing, oval_mask
 from foveal.segmentation.names import standard_name
@@ -17,6 +18,8 @@ RIM = 2
 EVERYWHERE = "vessels", "arteries", "veins", "retina", "vitreous", "choroid"
 #: As shares of the longer side: the margin that belongs to a structure, and the fade beyond it.
 _MARGIN, _FADE = 0.02, 0.04
+#: The gray levels by which a lesion differs from the retina round it, at the least.
+_STANDS_OUT = 50
 _PIXELS_KEPT = 5_000_000
 
 
@@ -124,9 +127,27 @@ class Scene:
         fill = as_bytes(smoothed(self.picture, self.plain, _FADE * self.side))
         return pasted(fill, self.anatomy & self.valid, self.picture)
 
+    @cached_property
+    def usual(self) -> Array:
+        """Return the median color round each pixel. In a B-scan, that is along the layers."""
+        small = shrunk(self.picture, 64)
+        if self.is_bscan:
+            return cv2.resize(median_filter(small, (1, 21, 1)), self.valid.shape[::-1])
+        inner = shrunk(self.inner * np.uint8(255), 64) > 250
+        small = pasted(small, inner, as_bytes(smoothed(small, inner, 2)))
+        return cv2.resize(cv2.medianBlur(small, 21), self.valid.shape[::-1])
+
+    @cached_property
+    def ordinary(self) -> Array:
+        """Return `free`, but 0 on what stands out from the retina too. That may be a lesion."""
+        contrast = np.max(cv2.split(cv2.absdiff(self.picture, self.usual)), axis=0) * self.inner
+        limit = max(_STANDS_OUT, 2 * np.quantile(contrast[self.plain][::3], 0.85))
+        odd = grown(contrast > limit, max(1, round(self.side * _MARGIN / 2)))
+        return self.free * ~odd * (1 - cv2.blur(odd.astype(np.float32), (3, 3)))
+
     def changed(self, picture: Array) -> Array:
         """Return the changed picture in the valid area, with the anatomy as it was."""
-        return blended(picture, self.free * self.valid, self.picture)
+        return blended(picture, self.ordinary * self.valid, self.picture)
 
 
 class Scenes:

@@ -46,7 +46,7 @@ def _measure_name(measure: str, about: str, method: str) -> str:
 
 class Remedies(Evidence):
     name, title, tables = "remedies", "Before and after a remedy", (REMEDIES,)
-    question, purpose = "anatomy", "Is the shortcut gone, and at what cost?"
+    question, purpose = "shortcut", "Is the shortcut gone, and at what cost?"
 
     def tabulate_study(self, study: StudyResults, tables: Tables) -> None:
         tested = {results.model.name: results for results in study.models if results.folds}

@@ -67,7 +67,7 @@ _BLANK = {
 
 class Shortcuts(AcrossFolds):
     name, title, version = "shortcuts", "Shortcuts", 2
-    question, purpose = "anatomy", "Does the answer follow the camera, the framing or a mark?"
+    question, purpose = "shortcut", "Does the answer follow the camera, the framing or a mark?"
     needs, options = (*AcrossFolds.needs, _WANTED, LABELS, _DONORS), (ShortcutSettings, FocusRule)
     tables, probe_tables = (SHORTCUTS, SHORTCUT_SWAPS), (CUES, SWAPPED)
 

@@ -17,7 +17,7 @@ from foveal.edits.swaps.marks import Marks
 from foveal.edits.swaps.regions import AtPlace, Background, Rest
 from foveal.edits.swaps.scene import Scenes
 from foveal.evidence.focus.rule import FocusRule
-from foveal.evidence.inputs import MapSet
+from foveal.evidence.inputs import MapSet, StudiedModel
 from foveal.evidence.probe_batch import AllFolds
 from foveal.evidence.shortcuts.donors import SwapPlan, swap_plans
 from foveal.evidence.shortcuts.estimates import predicts_label, reliance
@@ -27,6 +27,7 @@ from foveal.evidence.shortcuts.resized import size_cue
 from foveal.evidence.shortcuts.tables import CUES, PLACE, SWAP, SWAPPED
 from foveal.evidence.shortcuts.verdict import is_settled
 from foveal.stats.arrays import Array
+from foveal.tasks.diseases import denies_disease, disease_named
 from foveal.tasks.scored_class import ScoredClass
 
 _NO_PLACE = {"box": "", "fixed": False, "outside": np.nan, "focus": np.nan, "structure": ""}
@@ -35,15 +36,14 @@ Row = dict[str, Any]
 
 
 def measure(folds: AllFolds, folder: Path, show: Callable[[float], None]) -> None:
-    model, steps = folds.model, folds.model.options(Preprocessing)
-    scenes = Scenes(folds.prepared, steps)
+    model, scenes = folds.model, Scenes(folds.prepared, folds.model.options(Preprocessing))
     plans, swaps, described = list(swap_plans(model)), list[Row](), list[Row]()
     size, (method, map_of) = size_cue(plans, scenes, folds.from_originals), _first_method(folds)
     for done, plan in enumerate(plans):
         means = list(class_means(plan.surveyed, folds.prepared, map_of, model.options(FocusRule)))
         found = find_places(means, plan.surveyed, folds.prepared)
         places = {PLACE if n == 1 else f"{PLACE}-{n}": one for n, one in enumerate(found, start=1)}
-        cues = [Background(scenes), size, *_cues(scenes, places, plan, steps)]
+        cues = [Background(scenes), size, *_cues(scenes, places, plan, model)]
         pairs = plan.pairs.to_dict("records")
         cues = [cue for cue in cues if any(cue.fits(_picture(scenes, pair)) for pair in pairs)]
         about = {
@@ -62,19 +62,27 @@ def measure(folds: AllFolds, folder: Path, show: Callable[[float], None]) -> Non
 
 
 def _cues(
-    scenes: Scenes, places: dict[str, Place], plan: SwapPlan, steps: Preprocessing
+    scenes: Scenes, places: dict[str, Place], plan: SwapPlan, model: StudiedModel
 ) -> Iterator[Cue[Any]]:
     """Leave out what the preprocessing removes. Any trace of that is the anatomy's doing."""
+    steps = model.options(Preprocessing)
     if not (steps.normalize_color or steps.graham):
         yield Color(scenes)
     if not steps.graham:
         yield Lighting(scenes)
     yield from (Texture(scenes), Outline(scenes), Position(scenes))
     patterns = [place.mask for place in places.values() if place.is_fixed]
-    yield Marks(scenes, patterns, plan.images.index.tolist())
+    yield Marks(scenes, patterns, plan.images.index.tolist(), _homes(model))
     for name, place in places.items():
         yield AtPlace(scenes, name, place.mask, is_fixed=place.is_fixed)
     yield Rest(scenes)
+
+
+def _homes(model: StudiedModel) -> set[str]:
+    """Return the disc, the macula or both, if the labels' diseases show nowhere else."""
+    names = [name for name in model.task.outputs if not denies_disease(name)]
+    homes = [one.structures if (one := disease_named(name)) else set() for name in names]
+    return set().union(*homes) & {"disc", "macula"} if all(homes) else set()
 
 
 def _predicting(cues: list[Cue[Any]], plan: SwapPlan, folds: AllFolds) -> Iterator[tuple[str, Row]]:

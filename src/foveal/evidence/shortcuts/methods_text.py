@@ -10,6 +10,7 @@ from foveal.evidence.shortcuts.tables import (
     LEVELS,
     MUCH_SWAY,
     MUCH_SWAY_ON_RETINA,
+    SMALL_OF_GAP,
     SWAP,
 )
 from foveal.evidence.shortcuts.verdict import FIRST_LOOK, TO_STOP
@@ -24,6 +25,7 @@ class MethodsText(Sentences):
     rows: pd.DataFrame
     unit: str
     least, least_of_gap, first_look = LEAST_RELIANCE, LEAST_OF_GAP, FIRST_LOOK
+    small_of_gap = SMALL_OF_GAP
     much, much_on_retina, to_stop = MUCH_SWAY, MUCH_SWAY_ON_RETINA, TO_STOP
 
     @property

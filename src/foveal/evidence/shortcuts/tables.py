@@ -4,7 +4,7 @@ from pydantic import NonNegativeInt
 
 from foveal.edits.swaps.appearance import Color, Lighting, Texture
 from foveal.edits.swaps.framing import Outline, Position, Size
-from foveal.edits.swaps.marks import Marks
+from foveal.edits.swaps.marks import SPOTS, Marks
 from foveal.edits.swaps.regions import Background, Rest
 from foveal.options import Options
 from foveal.store.columns import flag, integer, number, optional, share, text, with_interval
@@ -24,8 +24,8 @@ from foveal.store.tables import Table
 #: A smaller reliance does not matter, and a cue with a smaller AUROC is none.
 LEAST_RELIANCE, LEAST_AUROC = 0.2, 0.65
 #: As shares of the gap between the classes' scores: a smaller reliance does not matter either,
-#: and one under the second is small.
-LEAST_OF_GAP, SMALL_OF_GAP = 0.05, 0.15
+#: one under the second is small, and one above the third is much for a part that may be disease.
+LEAST_OF_GAP, SMALL_OF_GAP, MUCH_OF_GAP = 0.05, 0.15, 0.2
 #: A larger sway is much. A swap on the retina disturbs the disease too, so it is allowed more.
 MUCH_SWAY, MUCH_SWAY_ON_RETINA = 0.2, 0.4
 #: The patients that a class needs, and that all other classes need, for an interval.
@@ -33,6 +33,8 @@ LEAST_ON_A_SIDE = 5
 BACKGROUND, SIZE, MARKS, PLACE, REST = Background.name, Size.name, Marks.name, "place", Rest.name
 COLOR, LIGHTING, TEXTURE = Color.name, Lighting.name, Texture.name
 OUTLINE, POSITION = Outline.name, Position.name
+#: These may hold disease that has no mask.
+VAGUE = REST, SPOTS
 #: The two ways to test a cue.
 SWAP, LEVELS = "swap", "levels"
 

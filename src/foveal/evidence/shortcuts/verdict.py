@@ -12,11 +12,12 @@ from foveal.evidence.shortcuts.tables import (
     LEAST_OF_GAP,
     LEAST_RELIANCE,
     MARKS,
+    MUCH_OF_GAP,
     MUCH_SWAY,
     MUCH_SWAY_ON_RETINA,
-    REST,
     SMALL_OF_GAP,
     SWAP,
+    VAGUE,
 )
 
 #: The verdicts that make a cue a shortcut.
@@ -40,18 +41,21 @@ class Limits:
     is_foreign: bool
     #: It may be disease, so it is at most suspect.
     may_be_disease: bool
+    #: It is a part of the retina and no one thing, so a model needs some of it.
+    is_vague: bool
 
     @classmethod
     def of(cls, row: Mapping[str, Any]) -> "Limits":
         is_pattern = row["fixed"] and not row["structure"]
         is_foreign = bool(is_pattern or row["cue"] in (BACKGROUND, MARKS)) and row["test"] == SWAP
-        may_be_disease = (
-            row["test"] != SWAP or row["cue"] == REST or (row["box"] and not is_pattern)
+        is_vague = row["test"] == SWAP and bool(
+            row["cue"] in VAGUE or (row["box"] and not row["fixed"])
         )
-        least, small = np.fmax(LEAST_RELIANCE, row["gap"] * np.array([LEAST_OF_GAP, SMALL_OF_GAP]))
-        least = small if row["cue"] == REST else least  # it holds the edges of the anatomy
+        may_be_disease = is_vague or row["test"] != SWAP or (row["fixed"] and not is_pattern)
+        shares = np.array([MUCH_OF_GAP if is_vague else LEAST_OF_GAP, SMALL_OF_GAP])
+        least, small = np.fmax(LEAST_RELIANCE, row["gap"] * shares)
         much_sway = MUCH_SWAY if is_foreign else MUCH_SWAY_ON_RETINA
-        return cls(least, small, much_sway, is_foreign, bool(may_be_disease))
+        return cls(least, small, much_sway, is_foreign, bool(may_be_disease), is_vague)
 
 
 def verdict(row: Mapping[str, Any]) -> dict[str, object]:
@@ -59,11 +63,13 @@ def verdict(row: Mapping[str, Any]) -> dict[str, object]:
     limits = Limits.of(row)
     sways = row["sway_low"] > limits.much_sway
     is_calm = not (np.fmax(row["sway"], row["sway_high"]) >= limits.much_sway)
-    if row["predicts_low"] > 0.5 and row["low"] > limits.least:
+    # A large reliance shows that the cue goes with the label, in a way that its AUROC can miss.
+    least = limits.least + (0 if row["predicts_low"] > 0.5 else limits.small)
+    if row["low"] > least:
         found = USED
     elif sways and (limits.is_foreign or row["low"] > 0):
         found = SWAYS
-    elif is_calm and row["predicts_high"] < LEAST_AUROC:
+    elif is_calm and row["predicts_high"] < LEAST_AUROC and not row["low"] > limits.least:
         found = "no-cue"
     elif is_calm and row["low"] > -limits.small and row["high"] < limits.small:
         found = "not-used"

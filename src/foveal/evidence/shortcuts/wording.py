@@ -8,7 +8,6 @@ import pandas as pd
 from foveal.evidence.mask_source import marked
 from foveal.evidence.shortcuts.tables import (
     LEVELS,
-    REST,
     box_in,
 )
 from foveal.evidence.shortcuts.verdict import CONVICTIONS, Limits
@@ -134,14 +133,14 @@ class CueResult(Sentences):
 
     @property
     def may_be_anatomy(self) -> bool:
-        return self.cue == REST or (len(self.box) > 0 and not self.fixed)
+        return self.limits.is_vague
 
     @property
     def is_harmless(self) -> bool:
         """Return whether it is no cue, is anatomy, or clearly changes little when swapped."""
-        if self.cue == REST and not self.is_column:  # it is no one cue, so it only raises doubt
-            return not self.suspect
-        is_cleared = self.verdict in ("no-cue", "not-used") or self.is_small or self.is_anatomy
+        if self.may_be_anatomy:
+            return self.is_anatomy or not self.suspect
+        is_cleared = self.verdict in ("no-cue", "not-used") or self.is_small
         return is_cleared and not self.is_shortcut
 
 
