@@ -55,7 +55,7 @@ def tiny_study(manifest, **changes):
         "device": "cpu",
         "preprocessing": {"size": 32},
         "splits": {"folds": 2},
-        "trust": {"sample": 0},
+        "trust": {"sample": 0, "robustness": 0},
         "anatomy": {"find": False},
         "training": {"epochs": 2, "batch_size": 6, "frozen_share": 0},
         "heatmaps": {"methods": ["grad-cam", "layer-cam"], "controls": ["center", "brightness"]},

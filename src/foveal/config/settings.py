@@ -17,6 +17,7 @@ from foveal.evidence.known_answer.tables import KnownAnswerSettings
 from foveal.evidence.margin.tables import MarginSettings
 from foveal.evidence.performance.settings import AccuracySettings
 from foveal.evidence.probe_sample import ProbeSample
+from foveal.evidence.robustness.tables import RobustnessSettings
 from foveal.evidence.shortcuts.tables import ShortcutSettings
 from foveal.evidence.signs.settings import SignSettings
 from foveal.findings.gate import read_requirements
@@ -31,7 +32,12 @@ from foveal.training.recipe import Recipe
 
 
 class TrustSettings(
-    ProbeSample, CurveSettings, MarginSettings, KnownAnswerSettings, ShortcutSettings
+    ProbeSample,
+    CurveSettings,
+    MarginSettings,
+    KnownAnswerSettings,
+    ShortcutSettings,
+    RobustnessSettings,
 ):
     """The section `[trust]`."""
 

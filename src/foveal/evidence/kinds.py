@@ -17,6 +17,7 @@ from foveal.evidence.occlusion.evidence import Occlusion
 from foveal.evidence.performance.evidence import Performance
 from foveal.evidence.ratings.evidence import Ratings
 from foveal.evidence.remedies.evidence import Remedies
+from foveal.evidence.robustness.evidence import Robustness
 from foveal.evidence.sanity.evidence import Sanity
 from foveal.evidence.shortcuts.evidence import Shortcuts
 from foveal.evidence.signs.evidence import Signs
@@ -27,6 +28,7 @@ KINDS: list[Evidence] = [
     Performance(),
     ByPatient(),
     Subgroups(),
+    Robustness(),
     Margin(),
     KnownAnswer(),
     MaskCheck(),

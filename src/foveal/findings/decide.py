@@ -6,6 +6,7 @@ from foveal.findings.questions.anatomy import WhereItLooks
 from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.questions.clinicians import Clinicians
 from foveal.findings.questions.method import WhichMethod
+from foveal.findings.questions.robustness import HoldsUp
 from foveal.findings.questions.shortcut import Shortcut
 from foveal.findings.questions.signs import RespondsToSigns
 from foveal.report.finding import Finding
@@ -15,6 +16,7 @@ from foveal.store.tables import Table
 
 QUESTIONS: list[type[ModelQuestion]] = [
     Accuracy,
+    HoldsUp,
     WhichMethod,
     WhereItLooks,
     RespondsToSigns,

@@ -42,7 +42,7 @@ class Chapter:
 
 
 CHAPTERS = (
-    Chapter("Is the model accurate?", "Accuracy", ("accuracy",)),
+    Chapter("Is the model accurate?", "Accuracy", ("accuracy", "robustness")),
     Chapter("Which heatmap shows what it uses?", "Which heatmap", ("method",)),
     Chapter(
         "Does it look where a clinician would?", "Where it looks", ("anatomy", "signs", "shortcut")

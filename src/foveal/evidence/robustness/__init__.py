@@ -1,0 +1,1 @@
+"""Does the accuracy hold on slightly worse pictures?"""

@@ -1,0 +1,81 @@
+"""What each change costs, and whether the model holds."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from foveal.evidence.means import MIN_PATIENTS
+from foveal.evidence.performance.by_task import metric_names
+from foveal.evidence.performance.doubt import patients_behind
+from foveal.evidence.performance.paired import key_metrics, paired_metrics
+from foveal.evidence.performance.questions import averaged_questions
+from foveal.evidence.robustness.tables import FRAGILE, HOLDS, UNDETERMINED
+from foveal.stats.significance import ALPHA, holm
+from foveal.tasks import Classes, Task
+from foveal.tasks.labels import ALL_CLASSES
+
+#: A clear fall of over the first is fragile. Falls that are clearly under the second hold.
+LARGE_FALL, TOLERATED_FALL = 0.05, 0.1
+MIN_IN_A_CLASS = 5
+_UNMEASURED = dict.fromkeys(("before", "after", "change", "low", "high", "p"), np.nan)
+
+
+def costs(
+    before: pd.DataFrame, changed: Mapping[str, pd.DataFrame], task: Task, *, draws: int, seed: int
+) -> pd.DataFrame:
+    """Return a row for each edit and metric.
+
+    `before` holds the predictions for the pictures as they are, and `changed` those after each
+    edit, with the same index.
+    """
+    parts = []
+    for edit, after in changed.items():
+        own = before.loc[after.index]
+        known = (own.label != "") & (own.predicted != "")
+        about = {"n": len(own), "n_patients": own.patient.nunique()}
+        about |= {"edit": edit, "flipped": _flipped(own, after, task)}
+        parts.append(_falls(own[known], after[known], task, draws, seed).assign(**about))
+    rows = pd.concat(parts, ignore_index=True)
+    rows["p_holm"] = rows.groupby("metric").p.transform(holm)
+    is_enough = rows.pop("is_enough")
+    falls = is_enough & (rows.change < -LARGE_FALL) & (rows.high < 0) & (rows.p_holm < ALPHA)
+    stays = is_enough & (rows.low > -TOLERATED_FALL)
+    fitting = falls.groupby(rows.edit).transform("any"), stays.groupby(rows.edit).transform("all")
+    return rows.assign(verdict=np.select(fitting, (FRAGILE, HOLDS), UNDETERMINED))
+
+
+def _flipped(before: pd.DataFrame, after: pd.DataFrame, task: Task) -> float:
+    if task.has_probabilities:
+        return float((before.predicted != after.predicted).mean())
+    old, new = before.predicted.to_numpy(float), after.predicted.to_numpy(float)
+    return float(np.mean(abs(new - old) > old.std() / 2))
+
+
+def _falls(
+    before: pd.DataFrame, after: pd.DataFrame, task: Task, draws: int, seed: int
+) -> pd.DataFrame:
+    """Return the change in both metrics, or one row without a metric if the labels give none."""
+    if before.label.nunique() < 2:
+        return pd.DataFrame([{"metric": "", "is_enough": False} | _UNMEASURED])
+    metrics = key_metrics(task)
+    rows = paired_metrics(before, after, task, metrics, draws=draws, seed=seed)
+    counts = patients_behind(task, before, averaged_questions(task, before))
+    behind = dict(zip(metric_names(task), counts, strict=True))
+    # Resampling cannot show a flip that no sampled patient has. So each end also allows for the
+    # share of patients that a sample of this size misses once in twenty times.
+    unseen = 1 - ALPHA ** (1 / np.array([max(_judged(behind, *one), 1) for one in metrics]))
+    margin, change = np.hypot((rows.high - rows.low) / 2, unseen), rows.difference
+    patients = before.groupby("label").patient.nunique()
+    rarest = patients.min() if isinstance(task, Classes) else behind.get((ALL_CLASSES, "auroc"))
+    is_enough = before.patient.nunique() >= MIN_PATIENTS
+    is_enough &= rarest is None or rarest >= MIN_IN_A_CLASS
+    kept = rows[["metric", "before", "after", "p"]]
+    return kept.assign(
+        change=change, low=change - margin, high=change + margin, is_enough=is_enough
+    )
+
+
+def _judged(behind: Mapping[tuple[str, str], int], target: str, metric: str) -> int:
+    """Count the patients behind a metric. One patient of the rarer side moves an AUROC by half."""
+    return behind[target, metric] * (2 if metric == "auroc" else 1)
