@@ -141,8 +141,18 @@ def test_without_labels_only_the_flips_are_counted(tmp_path):
 @pytest.mark.parametrize(
     ("task", "labels", "outputs", "metrics"),
     [
-        (Ordinal(("0", "1", "2")), ("0", "2"), (0.1, 0.9), "kappa_quadratic balanced_accuracy"),
-        (Multilabel(("a", "b")), ("none", "a+b"), (0.1, 0.9), "auroc balanced_accuracy"),
+        (
+            Ordinal(grades=("0", "1", "2")),
+            ("0", "2"),
+            (0.1, 0.9),
+            "kappa_quadratic balanced_accuracy",
+        ),
+        (
+            Multilabel(("a", "b"), findings=("a", "b")),
+            ("none", "a; b"),
+            (0.1, 0.9),
+            "auroc balanced_accuracy",
+        ),
         (Regression(("age",)), ("-1", "1"), (-1.0, 1.0), "correlation mae_gain"),
     ],
 )

@@ -99,6 +99,7 @@ def test_the_page_shows_the_stored_findings_and_decides_none(results, tmp_path):
     stored = pd.read_csv(path)
     assert stored.question.tolist() == [
         "accuracy",
+        "robustness",
         "method",
         "anatomy",
         "signs",

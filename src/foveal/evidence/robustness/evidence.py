@@ -87,7 +87,7 @@ class Robustness(Drawing):
         columns += [counts("Images", edits.n), percents("Answers changed", edits.flipped, digits=0)]
         for metric, own in measured.groupby("metric", sort=False):
             own = own.set_index("edit").reindex(edits.edit)
-            change = decimals("With the change", own.change, own.low, own.high)
+            change = decimals("Changed by", own.change, own.low, own.high)
             columns += under(METRIC_NAMES[metric], decimals("As it is", own.before), change)
         if len(measured):
             columns.append(verdicts("Holds?", edits.verdict, _TONES))

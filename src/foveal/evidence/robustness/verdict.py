@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from foveal.evidence.means import MIN_PATIENTS
+from foveal.evidence.means import MIN_IN_A_CLASS, MIN_PATIENTS
 from foveal.evidence.performance.by_task import metric_names
 from foveal.evidence.performance.doubt import patients_behind
 from foveal.evidence.performance.paired import key_metrics, paired_metrics
@@ -17,7 +17,6 @@ from foveal.tasks.labels import ALL_CLASSES
 
 #: A clear fall of over the first is fragile. Falls that are clearly under the second hold.
 LARGE_FALL, TOLERATED_FALL = 0.05, 0.1
-MIN_IN_A_CLASS = 5
 _UNMEASURED = dict.fromkeys(("before", "after", "change", "low", "high", "p"), np.nan)
 
 
