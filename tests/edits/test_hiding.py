@@ -75,6 +75,14 @@ def test_a_b_scans_retina_is_set_against_its_shape_off_the_tissue():
     assert scores == pytest.approx((200, 200 * retina.mean(), 200), rel=0.1)
 
 
+def test_a_steep_retina_has_a_sham_too():
+    rows, columns = np.mgrid[:64, :64]
+    retina = abs(rows - 32 - abs(columns - 32) + 16) < 12
+    picture = Picture(0, np.dstack([200 * retina] * 3).astype(np.uint8), retina, {"retina": retina})
+    assert not copies_elsewhere(retina, np.ones_like(retina), np.random.default_rng(0))
+    assert len(Hide("retina").shams(picture)) == 1
+
+
 def test_hiding_keeps_its_error_rate_where_a_model_favors_places_and_not_the_structure():
     rng, rejected = np.random.default_rng(0), 0
     for _ in range(50):

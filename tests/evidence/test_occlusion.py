@@ -100,7 +100,7 @@ def test_a_plain_case_ends_after_24_of_the_patients_with_masks(read, verdict):
 
 def test_an_open_case_goes_on_to_further_patients():
     def weakly(pictures):
-        return 0.09 * pictures[:, 6, 6].mean(1) + pictures[:, 19, 19, 0]
+        return 0.075 * pictures[:, 6, 6].mean(1) + pictures[:, 19, 19, 0]
 
     folds = planted("disc", range(100), weakly)
     assert share_of(folds, "disc").n_patients > 24 == share_of(folds, "disc", False).n_patients

@@ -12,6 +12,8 @@ from foveal.stats.arrays import Array
 
 COPIES, _TRIES = 2, 200
 _LEAST_INSIDE, _MOST_OVERLAP = 0.9, 0.2
+#: A shape that fits nowhere whole may be cut down to this share of itself.
+_LEAST_LEFT = 0.6
 #: A structure with over this share of the valid area, like a B-scan's retina, has no room in it.
 _FILLS = 0.45
 #: The blurs that part a picture's fine contrast into bands, in pixels.
@@ -38,7 +40,8 @@ class Hide(Edit):
 
     def shams(self, picture: Picture) -> list[Array]:
         mask, room = self._mask(picture), self._room(picture)
-        copies = copies_elsewhere(mask, room & ~self._disc(picture), picture.random(mask.tobytes()))
+        neutral, rng = room & ~self._disc(picture), picture.random(mask.tobytes())
+        copies = copies_elsewhere(mask, neutral, rng) or _rolled(mask, neutral)
         painted = [_painted_over(picture.pixels, copy) for copy in copies]
         faded = _faded_like(picture.once(self._hidden), painted, room, kept=mask)
         return [_with_color_of(picture.pixels, sham, room) for sham in faded]
@@ -96,6 +99,12 @@ def _bands(pixels: Array, area: Array) -> list[Array]:
         weights = np.maximum(cv2.GaussianBlur(area, (0, 0), sigma), 1e-4)[..., None]
         levels.append(cv2.GaussianBlur(pixels * area[..., None], (0, 0), sigma) / weights)
     return [(finer - coarser) * area[..., None] for finer, coarser in pairwise(levels)]
+
+
+def _rolled(mask: Array, valid: Array) -> list[Array]:
+    """Return a copy of a thick or curved band: half the picture lower, and on from the top."""
+    copy = np.roll(mask, len(mask) // 2, axis=0) & valid & ~mask
+    return [copy] if copy.sum() >= _LEAST_LEFT * mask.sum() else []
 
 
 def copies_elsewhere(mask: Array, valid: Array, rng: np.random.Generator) -> list[Array]:

@@ -8,8 +8,6 @@ from foveal.evidence.design.sentences import data_sentence
 from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.margin.tables import MARGIN
-from foveal.evidence.mask_source import AUTOMATIC, sources
-from foveal.evidence.occlusion.evidence import OCCLUSION
 from foveal.evidence.signs.tables import SIGNS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.checklists import Checklists
@@ -62,10 +60,6 @@ def _inference(study: StoredStudy) -> Iterator[str]:
             "For each model, data set and test, the methods' p-values were corrected over the "
             f"methods (Holm, 1979), and the controls' were not corrected.{once}"
         )
-    if any("structure" in columns and "method" not in columns for columns in corrected):
-        yield "The tests of hidden structures were corrected over the structures (Holm, 1979)."
-        if {AUTOMATIC} < set(sources(study.table(OCCLUSION))):
-            yield "Those with given masks were corrected among themselves."
 
 
 def _views(study: StoredStudy) -> Iterator[View]:
