@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
-from builders import command, for_paper
+from builders import as_mailed, command, for_paper
 from mailed import mailed_files_with
 from PIL import Image
 from simulated_readers import decisions
 
 import foveal
+from foveal.findings.page import report_page
 
 RUN = "run", "manifest.csv", "--preset", "own-maps", "--decisions", "d.csv", "--out", "out"
 
@@ -50,9 +51,9 @@ def test_the_map_gives_the_fourth_answer_and_changed_answers_change_it(frame, tm
     assert stored == pytest.approx(direct)
     page = (tmp_path / "out/report.html").read_text()
     assert "Changes of decision" in BeautifulSoup(page, "html.parser").select_one("#decisions").text
+    assert report_page(as_mailed(tmp_path / "out")) == page
     assert "Obuchowski NA" in for_paper(tmp_path / "out").read_text()
     assert "Synthetic decisions" in for_paper(tmp_path / "out", "tables.tex").read_text()
-    assert command("report", "out") == 0 and (tmp_path / "out/report.html").read_text() == page
 
     frame.query("arm != 'advice'").to_csv("d.csv", index=False)
     assert command(*RUN) == 0

@@ -48,7 +48,10 @@ def study(tmp_path_factory):
         assert not finder.calls
         before = stamps(root / "out")
         settings = tiny_study(
-            manifest, anatomy={"find": True, "join": join}, trust={"sample": 12}, **small
+            manifest,
+            anatomy={"find": True, "join": join},
+            trust={"sample": 12, "known_answer": False},
+            **small,
         )
         kinds = [k for k in KINDS if isinstance(k, Occlusion) or not isinstance(k, RunsModel)]
         with (
