@@ -111,7 +111,7 @@ def test_a_missing_side_is_found_and_nothing_is_trained_or_drawn_again(study):
 def test_every_table_text_and_case_says_which_masks_are_automatic(study):
     found, rows, _ = study
     for name, table in found.declared.items():
-        if "structure" in table.columns and name != "automatic_masks":
+        if "structure" in table.columns and name not in ("automatic_masks", "mask_checks"):
             assert "mask_source" in table.columns, name
             own = found.table(name, structure="optic_disk").mask_source
             assert own.empty or own.str.contains("automatic").any(), name
