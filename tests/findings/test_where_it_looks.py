@@ -1,6 +1,7 @@
 """The answer about anatomy, and the next steps, from planted tables. All numbers are synthetic."""
 
 from copy import deepcopy
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -11,7 +12,9 @@ from foveal.evidence.base import LEFT_OUT
 from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.occlusion.tables import OCCLUSION
 from foveal.evidence.stored import EVALUATIONS
+from foveal.findings.questions.shortcut import Shortcut
 from foveal.findings.ranking import RANKING
+from foveal.report.finding import Rule
 
 NOT_THERE = {"verdict": "no-evidence", "activation_high": 0.05}
 FOLLOWS, STRAYS, UNCONFIRMED = {"unbeaten_controls": ""}, {"outside_share": 0.9}, {"lead": 0}
@@ -77,6 +80,14 @@ def test_untested_maps_that_stray_need_no_masks():
     facts = study(carried=None, one=STRAYS)
     facts.study.frames |= {RANKING: RANKING.empty(), ALIGNMENT: ALIGNMENT.empty()}
     assert answer(facts, "anatomy")["rule"] == "strays"
+
+
+def test_a_straying_map_is_no_evidence_once_every_cue_is_cleared():
+    facts = study(carried=None, one=STRAYS)
+    facts.study.frames[ALIGNMENT] = ALIGNMENT.empty()
+    assert answer(facts, "anatomy")["answer"] == "no"
+    with patch.object(Shortcut, "rule", Rule("none-used", "no")):
+        assert answer(facts, "anatomy")["answer"] == "not-tested"
 
 
 def test_small_shares_that_add_up_are_to_be_joined():

@@ -10,7 +10,9 @@ from foveal.evidence.anatomy.tables import ALIGNMENT
 from foveal.evidence.focus.measure import FOCUS, straying
 from foveal.evidence.wording import control_name
 from foveal.findings.facts import Facts
+from foveal.findings.questions.shortcut import Shortcut
 from foveal.findings.ranking import RANKING, recommended
+from foveal.report.finding import NO
 from foveal.report.sentences import Sentences
 from foveal.report.wording import estimate
 
@@ -78,9 +80,14 @@ class Maps(Sentences):
         rows = self._of_methods(self.facts.table(FOCUS))
         return rows[rows.n_empty <= rows.n / 2]
 
-    @property
+    @cached_property
     def stray(self) -> bool:
-        return len(self.focus) > 0 and bool(straying(self.focus).all())
+        """A healthy eye's map may lie on the black border only because no sign shows there.
+
+        So it is no sign of a shortcut once the swaps have cleared every cue.
+        """
+        lie_outside = len(self.focus) > 0 and straying(self.focus).all()
+        return bool(lie_outside) and Shortcut(self.facts).rule.answer != NO
 
     @property
     def straying(self) -> str:
