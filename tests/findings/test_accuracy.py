@@ -97,6 +97,9 @@ def test_grades_findings_and_numbers_have_their_own_requirements_and_words():
         chances = expit((truth + spread * noise)[:, None] - [0.5, 1.5, 2.5])
         found = accuracy(grades, predicted(grades, truth.astype(str), chances))
         assert found["answer"] == answer and "with grade 2 or worse" in found["headline"]
+    healthy = predicted(grades, truth.astype(str), chances).query("label == '0'")
+    cleared = (healthy.predicted == "0").mean()
+    assert f"It clears {cleared:.0%} of the images" in accuracy(grades, healthy)["headline"]
     findings, has = Multilabel(("a", "b"), findings=("a", "b")), rng.random((120, 2)) < 0.4
     labels = [findings_label(dict(zip("ab", row, strict=True))) for row in has]
     for shift, rule in ((-2, "meets"), (-9, "wrong-threshold")):

@@ -132,7 +132,8 @@ def audit(
         explaining_disk_errors(),
         how_to.advising_in_python(),
     ):
-        extra = _checked(settings or {}) | {"require": read_requirements(require or {})}
+        extra = _checked(settings or {})
+        extra["require"] = read_requirements(require or {})
         if not (listed := one_for_each("images", images)):
             raise FovealError("images is empty. Give paths, PIL images or arrays.")
         own = ModelInMemory(model, device=device, output=output, returns=returns)

@@ -138,8 +138,8 @@ def rule_sentences(study: StoredStudy) -> Iterator[str]:
         wanted.append(f"{Score(one.metric).name}{of} {one.direction} {one.bar:g}")
     yield (
         f"The requirements of accuracy were: {listed(wanted)}. Each was met, or failed, only if "
-        f"its whole 95% interval lay on that side, with at least {MIN_PATIENTS} patients and "
-        f"{MIN_IN_A_CLASS} in each class."
+        f"its whole 95% interval lay on that side, with at least {MIN_PATIENTS} units of inference "
+        f"and {MIN_IN_A_CLASS} in each class."
     )
 
 

@@ -157,6 +157,8 @@ class Scores(Sentences):
         """Return the share of healthy images that it calls so, or else the specificities."""
         if isinstance(self.task, Classes):
             return [one for one in self.each("sensitivity") if one.target not in self.diseases]
+        if not self.found:  # no image has a disease
+            return self.each("specificity")[: 1 if self.task.kind == "ordinal" else None]
         return [own for one in self.found if (own := self.of("specificity", one.target))]
 
     @property

@@ -119,6 +119,6 @@ def _rule(task: Task, how: str) -> str:
     return (
         f"An eye's or a patient's score was the {'largest' if how == 'max' else 'mean'} of its "
         "images' scores for the disease, and its label the worst of theirs. With at least "
-        f"{MIN_PATIENTS} patients, and {MIN_IN_A_CLASS} on each side, the threshold was fitted at "
+        f"{MIN_PATIENTS} of them, and {MIN_IN_A_CLASS} on each side, the threshold was fitted at "
         f"that level (Youden, 1950), for each of {FOLDS} parts of the patients on the other parts."
     )

@@ -131,23 +131,23 @@ class Performance(Evidence):
             yield "The AUPRC was the average precision."
         if "n_patients" in study.table(CLASSIFICATION) and metrics:
             yield (
-                "The metrics' intervals were formed from their bootstrap errors over patients. For "
-                "a bounded metric, each end also allowed for an unseen patient with the worst, or "
-                "the best, result. For a share with one answer a patient, that gives Clopper and "
-                "Pearson's interval."
+                "The metrics' intervals were formed from their bootstrap errors. For a bounded "
+                "metric, each end also allowed for an unseen unit with the worst, or the best, "
+                "result. For a share with one answer a unit, that gives Clopper and Pearson's "
+                "interval."
             )
         if "calibration_slope" in metrics:
             yield (
                 "The calibration slope came from a logistic regression of the labels on the "
                 "log-odds, and the intercept from one with a slope of 1. Both had sandwich errors "
-                "over patients."
+                f"over {Patients(study).units}."
             )
         if "ppv_at_prevalence" in metrics:
             yield "Predictive values at a prevalence came from the sensitivity and specificity."
         if len(study.table(OPERATING_POINTS)):
             yield (
-                f"For the table of thresholds, the patients were divided into {FOLDS} parts, and "
-                "each part was called by a threshold that was fitted on the others."
+                f"For the table of thresholds, the {Patients(study).units} were divided into "
+                f"{FOLDS} parts, and each part was called by a threshold fitted on the others."
             )
         if len(study.table(DELONG)):
             yield (

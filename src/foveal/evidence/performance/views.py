@@ -91,7 +91,7 @@ def thresholds_view(study: StoredStudy, model: str, dataset: str) -> View:
                 for name in SHARES
             ),
         ],
-        remark="With 95% intervals. Each patient was called by a threshold fitted on others.",
+        remark="With 95% intervals. No case was called by a threshold that was fitted on it.",
         folded=True,
     )
 

@@ -89,10 +89,6 @@ class Accuracy(ModelQuestion):
         return Bars("Right answers", rows, are_shares=True, most=1)
 
     @property
-    def is_at_chance(self) -> bool:
-        return self.facts.chance.is_unbeaten
-
-    @property
     def scores(self) -> Scores:
         return self.facts.scores
 

@@ -12,7 +12,6 @@ from foveal.evidence.robustness.tables import FRAGILE, HOLDS, ROBUSTNESS, UNDETE
 from foveal.evidence.robustness.verdict import TOLERATED_FALL
 from foveal.evidence.robustness.wording import ADJECTIVES
 from foveal.evidence.stored import EVALUATIONS
-from foveal.findings.questions.accuracy import Accuracy
 from foveal.findings.questions.base import ModelQuestion
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule
 from foveal.report.wording import decimal, estimate, percent
@@ -55,7 +54,7 @@ class HoldsUp(ModelQuestion):
         return [
             Rule("no-test", NOT_TESTED, lambda: self._rows.empty),
             Rule("no-labels", UNCLEAR, lambda: self._rows.change.isna().all()),
-            Rule("at-chance", NOT_TESTED, lambda: Accuracy(self.facts).is_at_chance),
+            Rule("at-chance", NOT_TESTED, lambda: self.facts.chance.is_unbeaten),
             Rule("fragile", NO, lambda: self.fragile),
             Rule("undetermined", UNCLEAR, lambda: (self._rows.verdict != HOLDS).any()),
             Rule("holds", YES),

@@ -20,7 +20,6 @@ from foveal.evidence.signs.verdict import (
     UNSPECIFIC,
 )
 from foveal.findings.doubted_masks import DoubtedMasks
-from foveal.findings.questions.accuracy import Accuracy
 from foveal.findings.questions.base import ModelQuestion
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule
 from foveal.report.wording import estimate, listed
@@ -38,7 +37,7 @@ class RespondsToSigns(ModelQuestion):
 
     def rules(self) -> list[Rule]:
         return [
-            Rule("at-chance", NOT_TESTED, lambda: Accuracy(self.facts).is_at_chance),
+            Rule("at-chance", NOT_TESTED, lambda: self.facts.chance.is_unbeaten),
             Rule("no-test", NOT_TESTED, lambda: self.rows.empty),
             Rule("none-expected", NOT_TESTED, lambda: self.expected.empty),
             Rule("doubted-masks", UNCLEAR, lambda: self.doubted.structures),
