@@ -63,9 +63,11 @@ def _falls(
     behind = dict(zip(metric_names(task), counts, strict=True))
     # Resampling cannot show a flip that no sampled patient has. So each end also allows for the
     # share of patients that a sample of this size misses once in twenty times.
-    unseen = 1 - ALPHA ** (1 / np.array([max(_judged(behind, *one), 1) for one in metrics]))
-    margin, change = np.hypot((rows.high - rows.low) / 2, unseen), rows.difference
     patients = before.groupby("label").patient.nunique()
+    sides = len(patients) if isinstance(task, Classes) else 2  # an AUROC counts only the rarer one
+    sizes = [behind[one] * (sides if one[1] == "auroc" else 1) for one in metrics]
+    unseen = 1 - ALPHA ** (1 / np.clip(sizes, 1, before.patient.nunique()))
+    margin, change = np.hypot((rows.high - rows.low) / 2, unseen), rows.difference
     rarest = patients.min() if isinstance(task, Classes) else behind.get((ALL_CLASSES, "auroc"))
     is_enough = before.patient.nunique() >= MIN_PATIENTS
     is_enough &= rarest is None or rarest >= MIN_IN_A_CLASS
@@ -73,8 +75,3 @@ def _falls(
     return kept.assign(
         change=change, low=change - margin, high=change + margin, is_enough=is_enough
     )
-
-
-def _judged(behind: Mapping[tuple[str, str], int], target: str, metric: str) -> int:
-    """Count the patients behind a metric. One patient of the rarer side moves an AUROC by half."""
-    return behind[target, metric] * (2 if metric == "auroc" else 1)
