@@ -1,10 +1,10 @@
 """What a kind of evidence is given: a model before any work, and then its results."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,7 @@ from foveal.tasks import Task
 POOLED = "all-internal"
 _ABOUT = ["model", "dataset", "fold", "image", "patient", "label", "predicted"]
 T = TypeVar("T", bound=Options)
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,16 @@ class StudiedModel:
     def options(self, kind: type[T]) -> T:
         """Return the section of the study file that holds these settings."""
         return next(section for section in self.sections if isinstance(section, kind))
+
+    def once(self, find: Callable[["StudiedModel"], Found]) -> Found:
+        """Return what `find` makes of this model, and keep it for the next to ask."""
+        if find not in self._found:
+            self._found[find] = find(self)
+        return cast(Found, self._found[find])
+
+    @cached_property
+    def _found(self) -> dict[object, object]:
+        return {}
 
     @cached_property
     def tested(self) -> pd.DataFrame:

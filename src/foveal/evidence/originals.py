@@ -37,7 +37,10 @@ class Drawn:
     measured: dict[str, dict[str, object]] = field(default_factory=dict)
 
     def file_names(self) -> dict[Version, str]:
-        return {version: f"{self.row}-{place}.webp" for place, version in enumerate(self.shown)}
+        return {
+            version: f"{self.row}-{f'synthetic-{place}' if version.edit else 'real'}.webp"
+            for place, version in enumerate(self.shown)
+        }
 
     def save(self, folder: Path) -> None:
         """Hand it to a worker, which cannot read the original files."""

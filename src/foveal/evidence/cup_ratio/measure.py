@@ -4,11 +4,14 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
+from foveal.evidence.performance.doubt import intervals
 from foveal.evidence.performance.questions import yes_or_no
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
 from foveal.stats.classification import ranking_metrics, ratio, share
 from foveal.tasks import Task
+
+_MEASURES = "correlation", "auroc_ratio", "auroc_model"
 
 
 def height(coverage: Array) -> float:
@@ -61,10 +64,12 @@ def compared(
         return np.mean([of_round(rounds == one, weights) for one in np.unique(rounds)], axis=0).T
 
     found = bootstrap(statistics, rows.patient.to_numpy(str), draws=draws, seed=seed)
-    cells = {}
-    for place, name in enumerate(("correlation", "auroc_ratio", "auroc_model", "difference")):
-        ends = (f"{name}_low", f"{name}_high") if name != "difference" else ("low", "high")
-        cells |= {name: found.value[place], ends[0]: found.low[place], ends[1]: found.high[place]}
+    fewer = min(rows.patient[is_known & side].nunique() for side in (truth, ~truth))
+    counts = np.array([rows.patient.nunique(), fewer, fewer])
+    ends = intervals(["correlation", "auroc", "auroc"], found.value[:3], found.se[:3], counts)
+    cells = {"difference": found.value[3], "low": found.low[3], "high": found.high[3]}
+    for name, value, low, high in zip(_MEASURES, found.value, *ends, strict=False):
+        cells |= {name: value, f"{name}_low": low, f"{name}_high": high}
     return cells
 
 

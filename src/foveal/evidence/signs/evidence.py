@@ -46,10 +46,10 @@ class Signs(Drawing):
     tables, probe_tables = (SIGNS, SIGN_DOSES, SIGN_IMAGES), (SCORED, UNFIT)
 
     def sample(self, model: StudiedModel) -> Array:
-        return np.array(sorted(_signs_by_row(model)), np.int64)
+        return np.array(sorted(model.once(_signs_by_row)), np.int64)
 
     def edits(self, model: StudiedModel, row: int) -> list[Sign]:
-        return _signs_by_row(model)[row]
+        return [DRAWN[name] for name in model.once(_signs_by_row)[row]]
 
     def shown(self, model: StudiedModel) -> list[int]:
         return list(_signs_by_row(model, _SHOWN))
@@ -102,11 +102,11 @@ class Signs(Drawing):
         return methods_sentences(study.table(SIGNS, model=model["name"]), study.words.unit)
 
 
-def _signs_by_row(model: StudiedModel, most: int | None = None) -> dict[int, list[Sign]]:
-    sample, signs = SignSample(model), dict[int, list[Sign]]()
+def _signs_by_row(model: StudiedModel, most: int | None = None) -> dict[int, list[str]]:
+    sample, signs = SignSample(model), dict[int, list[str]]()
     for sign in DRAWN.values():
         for row in sample.rows(sign, most):
-            signs.setdefault(row, []).append(sign)
+            signs.setdefault(row, []).append(sign.name)
     return signs
 
 

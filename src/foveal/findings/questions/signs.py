@@ -1,11 +1,13 @@
 """Does the model respond to the signs of disease? Only the expected signs can say yes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
+from foveal.evidence.cup_ratio.evidence import CUP_RATIO
 from foveal.evidence.mask_check.evidence import MASK_CHECKS
 from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.signs.evidence import Signs
@@ -13,7 +15,6 @@ from foveal.evidence.signs.expected import ASSUMED, NAMED
 from foveal.evidence.signs.shown import answer_name, answer_text, main_rows
 from foveal.evidence.signs.tables import SIGNS
 from foveal.evidence.signs.verdict import (
-    LEAST_EFFECT,
     OPPOSITE,
     RESPONDS,
     UNDETERMINED,
@@ -52,8 +53,12 @@ class RespondsToSigns(ModelQuestion):
         ]
 
     def details(self) -> Iterator[str]:
-        if self.rule.name in ("at-chance", "no-test"):
-            return
+        if self.rule.name not in ("at-chance", "no-test"):
+            yield from self._details_of_signs()
+        if not DoubtedMasks(self.facts, self._masks_of(["cup", "disc"])).structures:
+            yield from map(self._beside_the_ratio, self.facts.table(CUP_RATIO).itertuples())
+
+    def _details_of_signs(self) -> Iterator[str]:
         shown = self.judged if len(self.judged) else main_rows(self.rows)
         for _, row in pd.concat([shown, self.wrong_signs]).iterrows():
             yield f"{self._response(row)} {self._numbers(row)}"
@@ -87,8 +92,11 @@ class RespondsToSigns(ModelQuestion):
     def doubted(self) -> DoubtedMasks:
         """A sign that was drawn by a wrong mask lies in the wrong place."""
         needed = {name for needs in self.expected.structures for name in needs.split(";")}
+        return DoubtedMasks(self.facts, self._masks_of(needed))
+
+    def _masks_of(self, structures: Collection[str]) -> list[str]:
         checked = self.facts.table(MASK_CHECKS).structure
-        return DoubtedMasks(self.facts, [name for name in checked if standard_name(name) in needed])
+        return [name for name in checked if standard_name(name) in structures]
 
     @property
     def lowered(self) -> pd.DataFrame:
@@ -218,7 +226,15 @@ class RespondsToSigns(ModelQuestion):
         count = int(row.n_rising if row.effect > 0 else row.n_falling)
         return self.say("response_to", row=row, count=count, **words)
 
+    def _beside_the_ratio(self, row: Any) -> str:
+        correlation = estimate(row.correlation, row.correlation_low, row.correlation_high)
+        numbers = {
+            "correlation": correlation,
+            "difference": estimate(row.difference, row.low, row.high),
+        }
+        return self.say("cup_ratio", row=row, has_auroc=pd.notna(row.difference), **numbers)
+
     def _numbers(self, row: pd.Series) -> str:
         effect = estimate(row.effect, row.low, row.high)
         lead = estimate(row.lead, row.lead_low, row.lead_high)
-        return self.say("effect_of", row=row, effect=effect, lead=lead, least=LEAST_EFFECT)
+        return self.say("effect_of", row=row, effect=effect, lead=lead)
