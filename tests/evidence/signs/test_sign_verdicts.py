@@ -155,6 +155,9 @@ OWN = {"drusen": {"DRUSEN": (3, 0), "DME": (1, 0)}, "fluid": {"DME": (3, 0)}}
     [
         (GLAUCOMA, {"cup": {"glaucoma": (-1, 0)}}, "no", "opposite", "falls in 30 of 30"),
         (GLAUCOMA, {"cup": {"glaucoma": (1, 1)}}, "no", "unspecific", "100% as large"),
+        (GLAUCOMA, {"cup": {"glaucoma": (0.2, 0.2)}}, "no", "unspecific", "about as much"),
+        (GLAUCOMA, {"cup": {"glaucoma": (-0.2, 0)}}, "no", "no-response", "not at all"),
+        (GLAUCOMA, {"cup": {"glaucoma": (0.2, 0)}}, "unclear", "too-wide", "not clearly"),
         (GLAUCOMA, {"cup": {}, "fluid": {"glaucoma": (1, 0)}}, "no", "no-response", "wrong sign"),
         (GLAUCOMA, {"fluid": {"glaucoma": (1, 0)}}, "not-tested", "none-expected", "knows no"),
         (GRADES, {"exudates": {FIRST: (1, 0)}, "hemorrhages": {}}, "yes", "responds", "diabetic"),

@@ -45,14 +45,17 @@ class Response:
 
     @property
     def patients_needed(self) -> float:
-        """Return the patients that would give a verdict 8 times in 10, or NaN if none would."""
-        if len(self.effects) < MIN_PATIENTS:
-            return max(MIN_PATIENTS, np.nan_to_num(self._size_for_any_verdict()))
-        return self._size_for_any_verdict()
+        """Return the patients that would give a verdict or rule a response out, 8 times in 10.
 
-    def _size_for_any_verdict(self) -> float:
-        sizes = [size_to_show(*margins) for _, margins in self._rules()]
-        return min((size for size in sizes if size > 0), default=np.nan)
+        It is NaN if the effect lies too near a limit for that.
+        """
+        ways = [margins for _, margins in self._rules()]
+        ways += [
+            [LEAST_EFFECT + sham - self.effects] for sham in (0, self.shams[self.closest_sham])
+        ]
+        sizes = [size_to_show(*margins) for margins in ways]
+        unknown = MIN_PATIENTS if len(self.effects) < MIN_PATIENTS else np.nan
+        return min((size for size in sizes if size > 0), default=unknown)
 
     @property
     def _way(self) -> int:

@@ -15,6 +15,7 @@ from foveal.evidence.signs.expected import ASSUMED, NAMED
 from foveal.evidence.signs.shown import answer_name, answer_text, main_rows
 from foveal.evidence.signs.tables import SIGNS
 from foveal.evidence.signs.verdict import (
+    LEAST_EFFECT,
     OPPOSITE,
     RESPONDS,
     UNDETERMINED,
@@ -44,8 +45,8 @@ class RespondsToSigns(ModelQuestion):
             Rule("doubted-masks", UNCLEAR, lambda: self.doubted.structures),
             Rule("not-drawn", NOT_TESTED, lambda: self.judged.empty),
             Rule("opposite", NO, lambda: self.lowered),
-            Rule("wrong-class", NO, lambda: self.failed[self.failed.verdict == RESPONDS]),
-            Rule("unspecific", NO, lambda: self.failed[self.failed.verdict == UNSPECIFIC]),
+            Rule("wrong-class", NO, lambda: self.confused),
+            Rule("unspecific", NO, lambda: self.like_shams),
             Rule("no-response", NO, lambda: self.failed),
             Rule("few-eyes", UNCLEAR, lambda: self.open[self.open.n_patients < MIN_PATIENTS]),
             Rule("too-wide", UNCLEAR, lambda: self.open),
@@ -74,7 +75,10 @@ class RespondsToSigns(ModelQuestion):
         """Return the table, with each row's `passes`, and whether it `is_open`."""
         rows = self.facts.table(SIGNS)
         responds, leads = rows.verdict == RESPONDS, (rows.rival == "") | (rows.lead_low > 0)
-        is_open = (rows.verdict == UNDETERMINED) | (responds & ~leads & (rows.lead_high >= 0))
+        # Whichever verdict more patients would give such a sign, it is not `responds`.
+        is_small = (rows.high < LEAST_EFFECT) | (rows.excess_high < LEAST_EFFECT)
+        is_open = (rows.verdict == UNDETERMINED) & (~is_small | (rows.n_patients < MIN_PATIENTS))
+        is_open |= responds & ~leads & (rows.lead_high >= 0)
         return rows.assign(passes=responds & leads, is_open=is_open)
 
     @cached_property
@@ -112,6 +116,15 @@ class RespondsToSigns(ModelQuestion):
         """Return the signs of the targets for which every sign clearly fails."""
         return self._not_passed[~self._not_passed.target.isin(self.open.target)]
 
+    @property
+    def confused(self) -> pd.DataFrame:
+        return self.failed[self.failed.verdict == RESPONDS]
+
+    @property
+    def like_shams(self) -> pd.DataFrame:
+        rows = self.failed
+        return rows[(rows.verdict == UNSPECIFIC) | (rows.high >= LEAST_EFFECT)]
+
     @cached_property
     def wrong_signs(self) -> pd.DataFrame:
         """Return the signs that raise a disease of which they are no expected sign."""
@@ -130,8 +143,8 @@ class RespondsToSigns(ModelQuestion):
             return rows[is_few if is_few.any() else ~is_few].iloc[0]
         by_rule = {
             "opposite": self.lowered,
-            "wrong-class": self.failed[self.failed.verdict == RESPONDS],
-            "unspecific": self.failed[self.failed.verdict == UNSPECIFIC],
+            "wrong-class": self.confused,
+            "unspecific": self.like_shams,
             "no-response": self.failed,
             "responds": self.judged[self.judged.passes],
         }
@@ -170,8 +183,11 @@ class RespondsToSigns(ModelQuestion):
 
     @property
     def wrongly_raised(self) -> list[str]:
-        signs = self.wrong_signs.groupby("target", sort=False).sign.agg(listed)
-        return [self.say("raises", signs=own, target=target) for target, own in signs.items()]
+        best = self.judged.groupby("target").effect.max()
+        return [
+            self.say("raises", rows=own, target=target, is_less=own.effect.max() < best[target])
+            for target, own in self.wrong_signs.groupby("target", sort=False)
+        ]
 
     @property
     def expectation(self) -> list[str]:
