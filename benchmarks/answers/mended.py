@@ -25,6 +25,7 @@ from .kind import (
     IDLE,
     NEARLY_ALL,
     NO,
+    NOT_TESTED,
     TELLS,
     Kind,
     Thing,
@@ -125,7 +126,7 @@ KINDS = [
     ),
     # Models that are no better than chance
     Kind("idle-mark", CHANCE, ODIR, (Thing(CORNER, IDLE, SEES_WHITE),)),
-    Kind("constant", CHANCE | {"method": NO}, ODIR, (pale_disc(),), model="constant"),
+    Kind("constant", CHANCE | {"method": NOT_TESTED}, ODIR, (pale_disc(),), model="constant"),
     Kind("random", CHANCE, ODIR, (), model="random"),
     Kind("classes-swapped", CHANCE, ODIR, (pale_disc(),), scale=-1),
 ]
