@@ -58,7 +58,7 @@ def test_two_workers_give_the_local_tables_though_one_is_killed(
 ):
     address, workers = cluster
     request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
-    trust = {"sample": 4, "steps": 2, "road": [0.2], "patients": 10, "swaps": 30}
+    trust = {"sample": 4, "steps": 2, "road": [0.2], "patients": 10, "swaps": 30, "robustness": 6}
     manifest = write_dataset(tmp_path / "data", patients=20)
     study = tiny_study(manifest, trust=trust, training={"epochs": 6})
     local, shared = tmp_path / "local", tmp_path / "shared"

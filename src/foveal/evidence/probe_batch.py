@@ -107,8 +107,8 @@ class ProbeBatch(Bench):
 
         for row, image, target in zip(self.rows, self.images, self.targets, strict=True):
             own = {name: masks.coverage[at] for name, at in masks.positions.get(row, {}).items()}
-            lot = {"seed": self.model.seed, "checksum": zlib.crc32(image.cpu().numpy().tobytes())}
-            picture = Picture(row, stored.pictures[row], stored.valid[row], own, None, **lot)
+            lot = self.model.seed, zlib.crc32(image.cpu().numpy().tobytes())
+            picture = Picture(row, stored.pictures[row], stored.valid[row], own, None, *lot)
             yield picture, partial(probability, target)
 
     def image_probe(self, i: int, fill: Fill = "mean") -> "ImageProbe":

@@ -94,8 +94,8 @@ def scan_of(picture: Picture) -> Scan:
         for edge in edges
     )
     part = np.s_[:, columns[0] : columns[-1] + 1]
-    pixels, lines = np.ascontiguousarray(picture.pixels[part]), np.float32([inner, outer])
-    return Scan(int(columns[0]), pixels, picture.valid[part], *lines, thickness)
+    pixels, valid = np.ascontiguousarray(picture.pixels[part]), picture.valid[part]
+    return Scan(int(columns[0]), pixels, valid, inner.astype("f4"), outer.astype("f4"), thickness)
 
 
 def dome(columns: Array, center: float, half_width: float) -> Array:

@@ -100,5 +100,5 @@ def _picture(folds: AllFolds, row: int) -> Picture:
     stored, masks = folds.prepared.stored, folds.prepared.masks
     own = {name: masks.coverage[at] for name, at in masks.positions.get(row, {}).items()}
     pixels = stored.pictures[row]
-    lot = {"seed": folds.model.seed, "checksum": zlib.crc32(pixels.tobytes())}
-    return Picture(row, pixels, stored.valid[row], own, None, **lot)
+    lot = folds.model.seed, zlib.crc32(pixels.tobytes())
+    return Picture(row, pixels, stored.valid[row], own, None, *lot)
