@@ -35,6 +35,7 @@ import foveal
 from foveal.config.study_file import load_study, resolve
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.probe_sample import AcrossFolds, RunsModel
+from foveal.evidence.shortcuts.verdict import CONVICTIONS
 from foveal.models.adapters import as_model
 from foveal.pipeline.run import run_study
 from foveal.progress import Reporter
@@ -67,6 +68,7 @@ def null(runs=400):
         print(
             f"{name}; {patients} patients, {sick:.0%} sick: "
             f"used {rows.verdict.eq('used').mean():.1%}, "
+            f"sways {rows.verdict.eq('sways').mean():.1%}, "
             f"interval holds the truth {((rows.low < truth) & (rows.high > truth)).mean():.1%}",
             flush=True,
         )
@@ -130,7 +132,7 @@ def planted(data, folder, seed):
             f"({r.low:.2f} to {r.high:.2f})"
             for r in found[is_own].itertuples()
         ]
-        others = found.cue[~is_own & (found.verdict == "used")].tolist()
+        others = found.cue[~is_own & found.verdict.isin(CONVICTIONS)].tolist()
         print(f"seed {seed}, {cue}, {way}: {said or 'not found'}. Also used: {others}", flush=True)
 
 

@@ -102,7 +102,9 @@ def test_a_pale_disc_is_no_color(masked):
 
     scenes = Scenes([scene(0, masked=masked), scene(0, pale, masked=masked)])
     moved = (scenes[1].picture[FIELD] - scenes[0].picture[FIELD].astype(float)).mean()
-    assert abs(Color(scenes).of(1) - Color(scenes).of(0)).max() < (1e-9 if masked else moved / 4)
+    assert abs(Color(scenes).of(1).usual - Color(scenes).of(0).usual).max() < (
+        1e-9 if masked else moved / 4
+    )
 
 
 @pytest.mark.parametrize(

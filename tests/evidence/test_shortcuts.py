@@ -174,6 +174,30 @@ def test_a_cue_in_both_classes_is_a_shortcut_if_it_moves_the_score_much(tmp_path
     assert finding(audit).answer == "yes"
 
 
+def test_the_step_that_an_unclear_answer_names_settles_it(tmp_path):
+    settings = {"trust": {"swaps": 8}}
+    found = finding(
+        audited(
+            tmp_path, Reader(), eyes()[0], masks=(masks := {"disc": eyes()[1]}), settings=settings
+        )
+    )
+    assert (found.answer, found.next_step) == ("unclear", "Set `trust.swaps` to 30, and run again.")
+    settings["trust"]["swaps"] = 30
+    assert (
+        finding(audited(tmp_path, Reader(), eyes()[0], masks=masks, settings=settings)).answer
+        == "no"
+    )
+
+
+@pytest.mark.parametrize(
+    ("cue", "weight", "rule"), [("cast", 15, "wrong-masks"), ("corner", 4, "used")]
+)
+def test_no_answer_rests_on_wrong_masks(tmp_path, cue, weight, rule):
+    masks = {"disc": [np.roll(one, -22, axis=1) for one in eyes()[1]]}
+    found = finding(audited(tmp_path, Reader(cue, weight), planted(cue)[0], masks=masks))
+    assert found.rule == rule
+
+
 def test_a_column_is_at_most_suspect(tmp_path):
     images, has = planted("corner", (0.8, 0.2))
     model, columns = Reader("corner", 12), {"site": np.where(has, "north", "south")}
@@ -258,6 +282,7 @@ NONE, CALM, MUCH = (-0.19, 0.19), (0, 0.19), (0.41, 0.6)
         (figures(IDLE, NONE, (0.21, 0.3)), "no-cue"),
         (figures(IDLE, NONE, MUCH), "undetermined"),
         (figures(OPEN, (0.01, 0.1), MUCH), "sways"),
+        (figures(TELLS, (-1, 2), MUCH), "sways"),
         (figures(OPEN, NONE, CALM), "not-used"),
         (figures(TELLS, (0.19, 1), CALM), "undetermined"),
         (figures(UNKNOWN, UNKNOWN, UNKNOWN), "undetermined"),

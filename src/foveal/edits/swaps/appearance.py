@@ -25,12 +25,14 @@ _ROUNDING, _MOST_GAIN = 1 / 12, 20
 class _Colors(NamedTuple):
     #: For each color, the mean of its middle half.
     usual: Array
+    #: The width of the brightness's middle half, as a share of the usual brightness.
+    contrast: float
     #: Along each of the `_AXES`, the most that more than a few pixels reach.
     most: Array
 
 
 class Color(Cue[_Colors]):
-    """The cue is the retina's usual red, green and blue."""
+    """The cue is the retina's usual red, green and blue, and its contrast."""
 
     name = "color"
 
@@ -40,19 +42,25 @@ class Color(Cue[_Colors]):
         along = np.sort(_AXES @ pixels.T)
         quarter = len(pixels) // 4
         usual = along[:3, quarter : len(pixels) - quarter].mean(axis=1)
-        return _Colors(usual, along[:, int(0.99 * len(pixels))])
+        low, high = np.quantile(pixels.sum(axis=1), [0.25, 0.75])
+        return _Colors(
+            usual, (high - low + 3) / (usual.sum() + 3), along[:, int(0.99 * len(pixels))]
+        )
 
     def features(self, row: int) -> Array:
-        return np.rint(self.of(row).usual)
+        return np.rint([*self.of(row).usual, 30 * np.log(self.of(row).contrast)])
 
     def swapped(self, row: int, donor: int) -> Array:
         """Each pixel changes in proportion to its brightness, as with another flash.
 
         None goes beyond the colors of both images, since a model may do anything with a new color.
         """
-        scene, own, (wanted, most) = self.scenes(row), self.of(row).usual, self.of(donor)
+        scene, (own, contrast, _) = self.scenes(row), self.of(row)
+        wanted, its_contrast, most = self.of(donor)
         gain, pixels = np.clip(wanted.sum() / max(own.sum(), 1), 0.5, 2), np.float32(scene.picture)
         matrix = gain * np.eye(3) + np.outer(wanted - gain * own, own) / max(own @ own, 1)
+        steeper = np.clip(its_contrast / contrast, 0.5, 2)
+        matrix = np.column_stack([steeper * matrix, (1 - steeper) * wanted])
         (red, *others), before = cv2.split(cv2.transform(pixels, matrix)), cv2.split(pixels)
         red = np.minimum(red, np.maximum(before[0], most[0]))
         for n in 1, 2:

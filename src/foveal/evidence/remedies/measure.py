@@ -81,11 +81,9 @@ class BeforeAndAfter:
                 changes[1] = changes[0].assign(change=0.0)
             pairs = changes[0].merge(changes[1], on=["row", "same", "other", "side"])
             if len(pairs):
-                before, after = (
-                    swap_interval(pairs[c].to_numpy(), pairs, images)[0]
-                    for c in ("change_x", "change_y")
-                )
-                change = swap_interval((pairs.change_y - pairs.change_x).to_numpy(), pairs, images)
+                interval, each = swap_interval(pairs, images), pairs[["change_x", "change_y"]]
+                before, after = (interval(values)[0] for values in each.to_numpy().T)
+                change = interval((pairs.change_y - pairs.change_x).to_numpy())
                 count = images.group[pairs.row].nunique()
                 cells = _cells(before, after, *change, count)
                 yield {"measure": "reliance", "about": cue.cue} | cells

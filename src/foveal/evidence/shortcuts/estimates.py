@@ -1,5 +1,9 @@
 """The two questions about a cue: does it predict the label, and does the model use it?"""
 
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -13,7 +17,8 @@ from foveal.stats.classification import auroc_within
 from foveal.stats.shared_members import shared_members_interval
 from foveal.stats.significance import ALPHA
 
-_FOLDS, _FEW_FEATURES = 5, 3
+_FOLDS, _FEW_FEATURES = 5, 4
+Interval = Callable[..., tuple[float, float, float]]
 
 
 def testable_classes(images: pd.DataFrame) -> list[str]:
@@ -68,34 +73,34 @@ def _held_out_scores(features: Array, truth: Array, fold: Array) -> Array:
     return scores.round(9)
 
 
-def swap_interval(
-    values: Array, swaps: pd.DataFrame, images: pd.DataFrame
-) -> tuple[float, float, float]:
-    """Return the swaps' mean and its interval, which patients outside the largest class limit."""
-    members = np.column_stack([images.group[swaps[role]] for role in ("row", "same", "other")])
-    patients = pd.Series(members[:, 0]).groupby(swaps.side.to_numpy()).nunique()
-    fewer = int(patients.sum() - patients.max())
+def swap_interval(swaps: pd.DataFrame, images: pd.DataFrame) -> Interval:
+    """Return what gives the mean of a value over these swaps, and its interval.
+
+    The patients outside the largest class limit the degrees of freedom.
+    """
+    rows = swaps[["row", "same", "other"]].to_numpy()
+    members = images.group.to_numpy()[images.index.get_indexer(rows.ravel())].reshape(rows.shape)
+    patients = Counter(side for side, _ in set(zip(swaps.side, members[:, 0], strict=True)))
+    fewer = patients.total() - max(patients.values())
     is_enough = fewer >= LEAST_ON_A_SIDE and len(set(members[:, 0])) >= MIN_PATIENTS
-    return shared_members_interval(values, members, fewer - 1 if is_enough else 0)
+    return partial(shared_members_interval, members=members, df=fewer - 1 if is_enough else 0)
 
 
 def reliance(swaps: pd.DataFrame, images: pd.DataFrame) -> dict[str, float]:
     """Return the reliance and the sway, their intervals and the counts, from one cue's swaps."""
-    differences = (swaps.with_same - swaps.with_other).to_numpy()
-    interval = swap_interval(differences, swaps, images)
-    found = dict(zip(("reliance", "low", "high"), interval, strict=True))
-    both = swaps[["with_same", "with_other"]]
-    shift = both.sub(swaps.own, axis=0).abs().mean(axis=1)
-    each = (both > 0).add_prefix("right_").assign(shift=shift, gap=swaps.gap)
-    by_patient = each.groupby(images.group[swaps.row].to_numpy()).mean()
-    found |= {"n": len(swaps), "n_patients": len(by_patient)} | by_patient.mean().to_dict()
-    return found | _sway(np.abs(differences), swaps, images)
+    own, same, other, gap = swaps[["own", "with_same", "with_other", "gap"]].to_numpy(float).T
+    interval = swap_interval(swaps, images)
+    found = dict(zip(("reliance", "low", "high"), interval(same - other), strict=True))
+    each = {"right_with_same": same > 0, "right_with_other": other > 0, "gap": gap}
+    each["shift"] = (abs(same - own) + abs(other - own)) / 2
+    found |= {name: interval(values, df=0)[0] for name, values in each.items()}
+    found |= {"n": len(swaps), "n_patients": images.group[swaps.row].nunique()}
+    return found | _sway(abs(same - other), abs(gap), interval)
 
 
-def _sway(moved: Array, swaps: pd.DataFrame, images: pd.DataFrame) -> dict[str, float]:
+def _sway(moved: Array, apart: Array, interval: Interval) -> dict[str, float]:
     """Return a ratio of two means, whose interval is that of its linear approximation."""
-    apart = swaps.gap.abs().to_numpy()
-    by_cue, by_image = (swap_interval(values, swaps, images)[0] for values in (moved, apart))
-    sway = by_cue / (by_image := max(by_image, 1e-9))
-    ends = sway + np.array(swap_interval((moved - sway * apart) / by_image, swaps, images)[1:])
+    by_image = max(interval(apart, df=0)[0], 1e-9)
+    sway = interval(moved, df=0)[0] / by_image
+    ends = sway + np.array(interval((moved - sway * apart) / by_image)[1:])
     return {"sway": sway, "sway_low": float(ends.clip(min=0)[0]), "sway_high": float(ends[1])}

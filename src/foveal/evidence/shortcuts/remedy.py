@@ -26,7 +26,7 @@ from foveal.evidence.shortcuts.verdict import CONVICTIONS, Limits
 
 #: A place within this share of an edge is cropped, and one this far outside is background.
 _NEAR_AN_EDGE, _OUTSIDE = 0.15, 0.9
-_ROOM = 0.02
+_ROOM, _FAR_MORE = 0.02, 5
 #: An oval must lie within the fields of this share of the first so many images.
 _MOST_FIELDS, _FIELDS_SEEN = 0.95, 200
 Settings = Iterator[tuple[str, str, Any]]
@@ -45,10 +45,13 @@ def remedies(rows: pd.DataFrame, results: ModelResults, plan: SwapPlan) -> list[
 
 
 def _needs_remedy(row: dict[str, Any]) -> bool:
-    """A cue that no number of patients would clear is best removed too."""
+    """An open cue is best removed too, if settling it would take far more patients."""
     if row["test"] == LEVELS:
         return bool(row["suspect"])
-    is_stuck = row["verdict"] == "undetermined" and np.isnan(row["patients_needed"])
+    is_stuck = (
+        row["verdict"] == "undetermined"
+        and not row["patients_needed"] <= _FAR_MORE * row["n_patients"]
+    )
     is_stuck = is_stuck and np.isfinite(row["low"]) and not Limits.of(row).may_be_disease
     return bool(row["verdict"] in CONVICTIONS or is_stuck)
 

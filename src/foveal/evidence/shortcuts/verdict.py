@@ -61,13 +61,13 @@ class Limits:
 def verdict(row: Mapping[str, Any]) -> dict[str, object]:
     """Apply the first rule that fits. A column has no sway, so none of its rules ask for one."""
     limits = Limits.of(row)
-    sways = row["sway_low"] > limits.much_sway
+    predicts, sways = row["predicts_low"] > 0.5, row["sway_low"] > limits.much_sway
     is_calm = not (np.fmax(row["sway"], row["sway_high"]) >= limits.much_sway)
     # A large reliance shows that the cue goes with the label, in a way that its AUROC can miss.
-    least = limits.least + (0 if row["predicts_low"] > 0.5 else limits.small)
+    least = limits.least + (0 if predicts else limits.small)
     if row["low"] > least:
         found = USED
-    elif sways and (limits.is_foreign or row["low"] > 0):
+    elif sways and (limits.is_foreign or row["low"] > 0 or (predicts and row["reliance"] > 0)):
         found = SWAYS
     elif is_calm and row["predicts_high"] < LEAST_AUROC and not row["low"] > limits.least:
         found = "no-cue"
