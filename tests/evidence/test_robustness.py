@@ -127,7 +127,7 @@ def test_fine_texture_is_lost_in_blur_and_a_large_spot_is_not(read, verdict, tmp
     assert set(rows.verdict[rows.edit == "mirror"]) == {"holds"}
     assert (rows.before == 1).all()
     assert finding.answer == ("no" if verdict == "fragile" else "yes")
-    assert ("slightly out of focus" in finding.headline) == (verdict == "fragile")
+    assert ("slightly blurred" in finding.headline) == (verdict == "fragile")
 
 
 def test_without_labels_only_the_flips_are_counted(tmp_path):

@@ -117,10 +117,7 @@ class Robustness(Drawing):
             for name, dataset in study.tested(ROBUSTNESS)
             if name == model["name"]
         )
-        yield (
-            f"For robustness, {count} original images, sampled evenly over the labels, were "
-            "changed mildly and scored again."
-        )
+        yield f"For robustness, {count} original images were changed mildly and scored again."
         for kind, pictures in (("photograph", "photographs"), ("b-scan", "B-scans")):
             own = [change for change in CHANGES if change.kind == kind]
             if all(change.name in tried for change in own):

@@ -2,7 +2,7 @@
 
 #: Its name in a table, and words that can follow "pictures that are".
 _WORDS = {
-    "blur": ("Out of focus", "slightly out of focus"),
+    "blur": ("Blurred", "slightly blurred"),
     "dark": ("Darker", "darker"),
     "bright": ("Brighter", "brighter"),
     "color": ("Color cast", "tinted blue"),
@@ -13,7 +13,7 @@ _WORDS = {
     "mirror": ("Mirrored", "mirrored"),
     "speckle": ("Speckle", "noisier"),
     "tilt": ("Tilted", "tilted"),
-    "shift": ("Shifted", "shifted up or down"),
+    "shift": ("Shifted", "shifted"),
 }
 TITLES = {edit: title for edit, (title, _) in _WORDS.items()}
 ADJECTIVES = {edit: adjective for edit, (_, adjective) in _WORDS.items()}
