@@ -12,9 +12,7 @@ from foveal.evidence.base import LEFT_OUT
 from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.occlusion.tables import OCCLUSION
 from foveal.evidence.stored import EVALUATIONS
-from foveal.findings.questions.shortcut import Shortcut
 from foveal.findings.ranking import RANKING
-from foveal.report.finding import Rule
 
 NOT_THERE = {"verdict": "no-evidence", "activation_high": 0.05}
 FOLLOWS, STRAYS, UNCONFIRMED = {"unbeaten_controls": ""}, {"outside_share": 0.9}, {"lead": 0}
@@ -65,9 +63,9 @@ def test_a_map_that_is_behind_a_control_is_not_said_to_show_anything():
     assert "one" not in found["sentence"].split() and "proves little" in found["details"]
 
 
-def test_no_share_is_said_to_be_negative():
+def test_hiding_is_not_said_to_remove_a_negative_share():
     found = answer(study(carried=(-0.3, -0.1), one={}), "anatomy")
-    assert found["answer"] == "no" and "carries 0% (95% interval 0 to 0)" in found["certainty"]
+    assert found["answer"] == "no" and "disc removes no more of" in found["certainty"]
 
 
 def test_a_guided_models_maps_give_no_yes():
@@ -86,7 +84,8 @@ def test_a_straying_map_is_no_evidence_once_every_cue_is_cleared():
     facts = study(carried=None, one=STRAYS)
     facts.study.frames[ALIGNMENT] = ALIGNMENT.empty()
     assert answer(facts, "anatomy")["answer"] == "no"
-    with patch.object(Shortcut, "rule", Rule("none-used", "no")):
+    with patch("foveal.findings.looking.maps.Shortcut") as shortcut:
+        shortcut.return_value.rule.answer = "no"
         assert answer(facts, "anatomy")["answer"] == "not-tested"
 
 

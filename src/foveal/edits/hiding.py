@@ -13,7 +13,7 @@ from foveal.stats.arrays import Array
 COPIES, _TRIES = 2, 200
 _LEAST_INSIDE, _MOST_OVERLAP = 0.9, 0.2
 #: A shape that fits nowhere whole may be cut down to this share of itself.
-_LEAST_LEFT = 0.6
+_LEAST_LEFT = 0.5
 #: A structure with over this share of the valid area, like a B-scan's retina, has no room in it.
 _FILLS = 0.45
 #: The blurs that part a picture's fine contrast into bands, in pixels.
@@ -41,7 +41,7 @@ class Hide(Edit):
     def shams(self, picture: Picture) -> list[Array]:
         mask, room = self._mask(picture), self._room(picture)
         neutral, rng = room & ~self._disc(picture), picture.random(mask.tobytes())
-        copies = copies_elsewhere(mask, neutral, rng) or _rolled(mask, neutral)
+        copies = copies_elsewhere(mask, neutral, rng) or _cut_copy(mask, neutral)
         painted = [_painted_over(picture.pixels, copy) for copy in copies]
         faded = _faded_like(picture.once(self._hidden), painted, room, kept=mask)
         return [_with_color_of(picture.pixels, sham, room) for sham in faded]
@@ -59,7 +59,7 @@ class Hide(Edit):
 
     def _room(self, picture: Picture) -> Array:
         valid = picture.valid
-        fills = (self._mask(picture) & valid).sum() >= _FILLS * valid.sum()
+        fills = picture.masks[self.name][valid].sum(dtype=float) >= _FILLS * valid.sum()
         return np.ones_like(valid) if fills else valid
 
 
@@ -101,9 +101,10 @@ def _bands(pixels: Array, area: Array) -> list[Array]:
     return [(finer - coarser) * area[..., None] for finer, coarser in pairwise(levels)]
 
 
-def _rolled(mask: Array, valid: Array) -> list[Array]:
-    """Return a copy of a thick or curved band: half the picture lower, and on from the top."""
-    copy = np.roll(mask, len(mask) // 2, axis=0) & valid & ~mask
+def _cut_copy(mask: Array, valid: Array) -> list[Array]:
+    """Return the largest part of a copy, for vessels or a steep band that fit nowhere whole."""
+    copies = np.roll(mask, len(mask) // 2, axis=0), mask[::-1], mask[:, ::-1]
+    copy = max((one & valid & ~mask for one in copies), key=np.count_nonzero)
     return [copy] if copy.sum() >= _LEAST_LEFT * mask.sum() else []
 
 

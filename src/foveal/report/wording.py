@@ -7,7 +7,7 @@ MISSING = "–"
 
 
 def percent(value: float, digits: int = 1) -> str:
-    return MISSING if math.isnan(value) else f"{100 * value:.{digits}f}%".replace("-", "−")
+    return MISSING if math.isnan(value) else f"{100 * value:z.{digits}f}%".replace("-", "−")
 
 
 def decimal(value: float, digits: int = 3) -> str:

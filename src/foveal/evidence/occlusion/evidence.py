@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 class Occlusion(AcrossFolds):
     name, title, needs = "occlusion", "Hiding structures", (*AcrossFolds.needs, MASKS)
     question, purpose = "anatomy", "Does the answer change when a structure is painted over?"
-    tables, probe_tables, version = (OCCLUSION,), (HIDDEN,), 3
+    tables, probe_tables, version = (OCCLUSION,), (HIDDEN,), 4
     options = MarginSettings, ExpectedAnatomy
 
     def structures(self, model: StudiedModel) -> dict[str, bool]:

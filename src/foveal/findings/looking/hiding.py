@@ -89,7 +89,4 @@ class Hiding(Sentences):
         return list(self.rows.structure[self.rows.verdict == verdict])
 
     def _share(self, row: pd.Series) -> str:
-        """A share under 0 means none, and one over 1 means all."""
-        ends = row[["carried", "carried_low", "carried_high"]].astype(float).clip(0, 1)
-        value, low, high = 100 * ends
-        return self.say("share", row=row, value=value, low=low, high=high)
+        return self.say("share", row=row, is_positive=row.carried >= 0.005)
