@@ -84,7 +84,7 @@ def test_a_straying_map_is_no_evidence_once_every_cue_is_cleared():
     facts = study(carried=None, one=STRAYS)
     facts.study.frames[ALIGNMENT] = ALIGNMENT.empty()
     assert answer(facts, "anatomy")["answer"] == "no"
-    with patch("foveal.findings.looking.maps.Shortcut") as shortcut:
+    with patch("foveal.findings.questions.anatomy.Shortcut") as shortcut:
         shortcut.return_value.rule.answer = "no"
         assert answer(facts, "anatomy")["answer"] == "not-tested"
 

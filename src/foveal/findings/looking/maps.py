@@ -10,9 +10,7 @@ from foveal.evidence.anatomy.tables import ALIGNMENT
 from foveal.evidence.focus.measure import FOCUS, straying
 from foveal.evidence.wording import control_name
 from foveal.findings.facts import Facts
-from foveal.findings.questions.shortcut import Shortcut
 from foveal.findings.ranking import RANKING, recommended
-from foveal.report.finding import NO
 from foveal.report.sentences import Sentences
 from foveal.report.wording import estimate
 
@@ -27,6 +25,8 @@ _ENRICHED = ("follows-anatomy", "location-only")
 class Maps(Sentences):
     facts: Facts
     structures: list[str]
+    #: Whether the swaps have cleared every cue.
+    are_cues_cleared: bool
 
     @cached_property
     def best(self) -> str | None:
@@ -87,7 +87,7 @@ class Maps(Sentences):
         So it is no sign of a shortcut once the swaps have cleared every cue.
         """
         lie_outside = len(self.focus) > 0 and straying(self.focus).all()
-        return bool(lie_outside) and Shortcut(self.facts).rule.answer != NO
+        return bool(lie_outside) and not self.are_cues_cleared
 
     @property
     def straying(self) -> str:

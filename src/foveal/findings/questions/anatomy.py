@@ -17,6 +17,7 @@ from foveal.findings.looking.maps import Maps
 from foveal.findings.more_patients import MorePatients
 from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.questions.method import WhichMethod
+from foveal.findings.questions.shortcut import Shortcut
 from foveal.findings.right_anatomy import RightAnatomy
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule
 from foveal.store.tables import Table
@@ -69,7 +70,7 @@ class WhereItLooks(ModelQuestion):
 
     @cached_property
     def maps(self) -> Maps:
-        return Maps(self.facts, self.structures)
+        return Maps(self.facts, self.structures, Shortcut(self.facts).rule.answer == NO)
 
     @cached_property
     def hiding(self) -> Hiding:
