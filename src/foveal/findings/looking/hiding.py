@@ -66,6 +66,10 @@ class Hiding(Sentences):
         )
 
     @property
+    def has_run(self) -> bool:
+        return bool(self._tried.verdict.notna().any())
+
+    @property
     def why_left_out(self) -> str:
         return self.facts.why_left_out(Occlusion.name)
 
