@@ -180,6 +180,30 @@ def test_a_real_disc_that_is_cut_away_is_declined(photograph):
     assert set(found.masks) == {"macula"}
 
 
+@pytest.mark.parametrize("radius", [0.2, 0.45])
+def test_a_reflex_in_a_crop_without_the_disc_is_not_marked(photograph, radius):
+    picture, center, diameter = photograph
+    toward_macula = np.sign(picture.shape[1] / 2 - center.real)
+    window = Window.square(center + toward_macula * 2.7 * diameter, 3 * diameter)
+    distance = np.hypot(*np.indices((120, 120)) - 60)[..., None] / 40
+    crop = window.cut(picture, (120, 120)) + np.exp(-((distance / radius) ** 4)) * (70, 65, 45)
+    assert find_anatomy(crop.clip(0, 255).astype(np.uint8), ["disc"]).masks == {}
+
+
+@pytest.mark.parametrize("channels", [[0, 1, 2], [1, 1, 1]], ids=["color", "gray"])
+def test_a_negative_is_not_marked(drawn, channels):
+    found = find_anatomy(255 - drawn.image[..., channels])
+    assert (found.kind, found.masks, found.eye) == ("other", {}, None)
+
+
+def test_a_real_disc_behind_a_cataract_is_not_taken_for_a_reflex(photograph):
+    picture, center, diameter = photograph
+    hazy = 0.3 * cv2.GaussianBlur(picture, (0, 0), 0.1 * diameter) + np.array([84, 66, 49])
+    hazy *= picture.max(axis=2, keepdims=True) > 15
+    found, _ = moments(find_anatomy(hazy.astype(np.uint8), ["disc"]).masks["disc"])
+    assert abs(found - center) < 0.2 * diameter
+
+
 def test_a_real_photograph_far_out_of_focus_is_declined(photograph):
     found = find_anatomy(cv2.blur(cv2.blur(photograph[0], (81, 81)), (81, 81)))
     assert found.masks == {}

@@ -15,14 +15,16 @@ from foveal.segmentation.passes import Marked, Overview, Spot
 from foveal.segmentation.views import Window, is_one_field
 from foveal.stats.arrays import Array
 
-VERSION = 3  # Raise it when the weights or the rules change, so that stored masks are made again.
+VERSION = 4  # Raise it when the weights or the rules change, so that stored masks are made again.
 
 SMALLEST_SIDE = 64
 _LEAST_VESSELS = 0.004  # the share of the view in which vessels must show
 _LEAST_CHANCE = 0.5  # that the disc or the fovea is at its likeliest place
 _LEAST_OUTLINE = 0.8  # the Dice that the outliner expects of itself
 _LEAST_TRACING = 0.5
+_BEST_TRACING = 0.8  # Two observers agree no better, so this Dice counts as fully certain.
 _LEAST_SIDE = 0.8  # the chance of the likelier eye
+_LEAST_SIDE_UNAIDED = 0.9  # the same, if neither the disc nor the fovea is made out
 _UNDIVIDED = 0.9  # The disc's likeliest place and "out of view" leave little chance for a second.
 
 B_SCAN = "The picture is a B-scan."
@@ -149,7 +151,9 @@ class Photograph:
             max(seen.disc, seen.fovea, key=lambda s: s.chance),
         )
         found = passes.trace_vessels(tracer, self.picture, seen.field, spot.diameter)
-        return found if found.certainty >= _LEAST_TRACING else TOO_POOR
+        if found.certainty < _LEAST_TRACING:
+            return TOO_POOR
+        return replace(found, certainty=min(found.certainty / _BEST_TRACING, 1))
 
     def _doubt(self, spot: Spot, name: str) -> str | None:
         if self.seen.vessels < _LEAST_VESSELS:
@@ -161,6 +165,7 @@ class Photograph:
     def _eye(self) -> tuple[Eye | None, float]:
         seen, right = self.seen, self.seen.right_eye
         has_landmark = max(seen.disc.chance, seen.fovea.chance) >= _LEAST_CHANCE
-        if (chance := max(right, 1 - right)) < _LEAST_SIDE or not has_landmark:
+        least = _LEAST_SIDE if has_landmark else _LEAST_SIDE_UNAIDED
+        if (chance := max(right, 1 - right)) < least:
             return None, chance
         return "right" if right > 0.5 else "left", chance

@@ -15,6 +15,7 @@ from foveal.stats.arrays import Array
 _MIRRORS = ((), (1,), (0,), (0, 1))
 _TRACED_SIDES = 96, 672  # the least and the most pixels across the field
 _MOST_ZOOM = 2.5  # A small picture shows no more for being made larger.
+_DISC = 0.65  # The cut is over a half, as the hull then adds to the area.
 _VESSEL = 0.4  # The cut is under a half, as a thin vessel only partly covers its pixels.
 
 
@@ -121,7 +122,7 @@ def trace_window(net: UNet, view: Array, mirrors: int) -> Array:
 
 def _convex(window: Window, chances: Array) -> Marked | None:
     """Return the hull of the largest region, as a disc has no dents and no holes."""
-    above = (chances > 0.5).astype(np.uint8)
+    above = (chances > _DISC).astype(np.uint8)
     regions, _ = cv2.findContours(above, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not regions:
         return None

@@ -193,7 +193,10 @@ def _place(scene: Scene, point: complex | None, diameter: float) -> Array:
 
 @dataclass
 class Outlining:
-    """Outline the disc in a window round it, and nothing in a window round a lesion or a reflex."""
+    """Outline the disc in a window round it, and nothing in a window round a lesion.
+
+    Reflexes are left to the finder. From this close, a disc behind a cataract looks like one.
+    """
 
     photographs: Pool
 
@@ -205,16 +208,14 @@ class Outlining:
         example = self.photographs.pick(rng)
         disc, diameter = example.circle
         width = diameter * network.OUTLINER_DIAMETERS * np.exp(rng.normal(-0.06, 0.17))
-        center, elsewhere = disc + jitter(rng, 0.13 * diameter), rng.random() < 0.09
+        center, elsewhere = disc + jitter(rng, 0.13 * diameter), rng.random() < 0.06
         if elsewhere:
             center += (-1 if example.right_eye else 1) * diameter * (2.8 + jitter(rng, 0.5))
         camera = Camera.aimed(rng, center, width, OUTLINER_SIDE, 2 * _turn(rng), 0.06)
         scene, painter = _diseased(rng, example, camera, myopic=0.42, bend=0.025)
         middle = OUTLINER_SIDE * (0.5 + 0.5j)
-        if elsewhere and rng.random() < 0.5:
+        if elsewhere:
             painter.lesion(middle)
-        elif elsewhere:
-            reflex(rng, scene, middle, painter.diameter * rng.uniform(0.3, 0.6))
         if rng.random() < 0.04:
             glare(rng, scene)
         if (kind := rng.random()) < 0.12:  # the disc near the rim of the field

@@ -27,7 +27,7 @@ from foveal.segmentation.train.lessons import Finding, Outlining, Pool, Tracing
 from foveal.segmentation.train.loop import BATCH, Lesson, fit
 from foveal.segmentation.train.synthetic import no_photograph, phantom
 
-STEPS = {"tracer": (4000,), "finder": (1300, 3300, 3600), "outliner": (1200, 1600, 3400)}
+STEPS = {"tracer": (4000,), "finder": (1300, 3300, 3600), "outliner": (1200, 1600, 2800)}
 _RATES = 6e-3, 6e-3, 4e-3  # These, like the steps, are those of each stage.
 _SURE = 0.92  # Under this certainty, many of the first outlines take in atrophy.
 _FINDER_MIX = {
