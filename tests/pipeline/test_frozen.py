@@ -11,6 +11,7 @@ from torch import nn
 
 import foveal
 from foveal.errors import FovealError
+from foveal.findings.facts import Facts
 from foveal.models.adapters import as_model
 from foveal.store.arrays import ArrayFile
 from foveal.tasks import Classes
@@ -79,7 +80,7 @@ def test_another_kind_of_label_keeps_the_features(kind, tmp_path):
         table.assign(**flags).drop(columns="label").to_csv(manifest, index=False)
     results = run(frozen_study(manifest, models=models, task={"kind": kind}), out)
     assert stamps(out)["features/tiny"] == before
-    assert results.table("findings", question="accuracy").answer.item() == "yes"
+    assert not Facts(results.study, "tiny", "data").chance.is_unbeaten
 
 
 def test_a_published_file_in_retfounds_layout_becomes_the_frozen_backbone(tmp_path):
