@@ -16,11 +16,12 @@ from foveal.stats.arrays import Array
 SHARPER, SOFTER = "sharper", "softer"
 COMMON_SHAMS = {
     MEAN_COLOR: MEAN_COLOR_WORDS,
-    SHARPER: "sharpening that adds as much edge",
-    SOFTER: "softening that takes away as much edge",
+    SHARPER: "sharpening that adds at least as much edge",
+    SOFTER: "softening that takes away at least as much edge",
 }
 #: The shams of edges go so much further than the sign, for models that measure edges another way.
-_MARGIN = 1.1
+#: One that counts faint edges gains a third less from sharpening than the sums of slopes say.
+_MARGIN = 1.6
 _TRIAL_STEP = 0.2
 #: Detail is what a blur of this sigma takes away, in pixels.
 _DETAIL = 2

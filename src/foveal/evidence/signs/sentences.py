@@ -27,10 +27,10 @@ def methods_sentences(rows: pd.DataFrame, unit: str) -> Iterator[str]:
         return
     yield (
         f"A sign's effect was the change in each target's score, in {unit}, from the least of the "
-        "sign to the most. Each sign was compared with shams: the same change in mean color, as "
-        "much more or less edge, and its own, such as the same edit in another place or color. "
-        "The model was said to respond if the 95% t intervals of the effect, and "
-        f"of its excess over each sham, lay above {LEAST_EFFECT}."
+        "sign to the most. Each sign was compared with shams: the same change in mean color, at "
+        "least as much more or less edge, and its own, such as the same edit in another place or "
+        "color. The model was said to respond if the 95% t intervals of the effect, and of its "
+        f"excess over each sham, lay above {LEAST_EFFECT}."
     )
     if len(expected := rows[rows.expected != ""].drop_duplicates(["sign", "target"])):
         pairs = expected.groupby("target", sort=False).sign.agg(listed)
