@@ -147,6 +147,7 @@ def test_a_yes_is_in_a_clinicians_words():
 
 
 FIRST = "grade 1 or worse"
+SPOTS = {"exudates": {FIRST: (3, 2)}, "hemorrhages": {FIRST: (3, 4)}}
 OWN = {"drusen": {"DRUSEN": (3, 0), "DME": (1, 0)}, "fluid": {"DME": (3, 0)}}
 
 
@@ -156,11 +157,13 @@ OWN = {"drusen": {"DRUSEN": (3, 0), "DME": (1, 0)}, "fluid": {"DME": (3, 0)}}
         (GLAUCOMA, {"cup": {"glaucoma": (-1, 0)}}, "no", "opposite", "falls in 30 of 30"),
         (GLAUCOMA, {"cup": {"glaucoma": (1, 1)}}, "no", "unspecific", "100% as large"),
         (GLAUCOMA, {"cup": {"glaucoma": (0.2, 0.2)}}, "no", "unspecific", "about as much"),
-        (GLAUCOMA, {"cup": {"glaucoma": (-0.2, 0)}}, "no", "no-response", "not at all"),
+        (GLAUCOMA, {"cup": {"glaucoma": (-0.2, 0)}}, "no", "no-response", "does little"),
         (GLAUCOMA, {"cup": {"glaucoma": (0.2, 0)}}, "unclear", "too-wide", "not clearly"),
         (GLAUCOMA, {"cup": {}, "fluid": {"glaucoma": (1, 0)}}, "no", "no-response", "wrong sign"),
         (GLAUCOMA, {"fluid": {"glaucoma": (1, 0)}}, "not-tested", "none-expected", "knows no"),
         (GRADES, {"exudates": {FIRST: (1, 0)}, "hemorrhages": {}}, "yes", "responds", "diabetic"),
+        (GRADES, SPOTS, "yes", "responds", "any such change: with the sham 'blue'"),
+        (GRADES, SPOTS, "yes", "responds", "to hemorrhages hardly more than to the sham"),
         (SCANS, OWN, "yes", "responds", "also responds to"),
         (SCANS, OWN | {"fluid": {}}, "no", "no-response", "DME hardly changes"),
         (SCANS, OWN | {"fluid": {"DME": (1, 0), "DRUSEN": (2, 0)}}, "no", "wrong-class", "DRUSEN"),

@@ -12,6 +12,7 @@ from headings import unknown_headings
 from playwright.sync_api import expect
 from scipy import stats
 from sklearn.metrics import roc_auc_score
+from snippets import ROOT, snippets
 
 import foveal
 from foveal.edits.signs.registry import SIGNS
@@ -51,7 +52,9 @@ def audit(tmp_path_factory):
             patch.delitem(SIGNS, name)
         patch.setitem(SIGNS, "cup", None)
         patch.setattr("foveal.findings.page.KINDS", kept)
+        patch.setitem(SIGNS, "pale-disc", None)
         foveal.register_sign(LargerCup)
+        exec(snippets(ROOT / "docs/signs.md", "python")[0], {"__name__": __name__})
         found = foveal.audit(
             *(bright_area, images, list(labels)),
             **{"classes": ["normal", "glaucoma"], "size": SIDE, "mean": 0, "std": 1 / 255},
@@ -73,7 +76,8 @@ def test_the_effect_is_the_functions_own_on_the_healthy_eyes(audit):
     labels, cups, _ = audit.planted
     healthy = [cup.astype(np.uint8) for cup, label in zip(cups, labels, strict=True) if not label]
     effects = [(cv2.dilate(cup, None, iterations=2).sum() - cup.sum()) / 40 for cup in healthy]
-    rows = audit.tables["signs"].set_index("target")
+    assert set(audit.tables["signs"].query("sign == 'pale-disc'").verdict) == {"no-response"}
+    rows = audit.tables["signs"].query("sign == 'cup'").set_index("target")
     row, (low, high) = rows.loc["glaucoma"], stats.ttest_1samp(effects, 0).confidence_interval()
     assert (row.effect, row.low, row.high) == pytest.approx((np.mean(effects), low, high), 1e-4)
     assert (row.sham, row.n_patients, row.eyes, row.expected) == (0, 13, "healthy", "recognized")
@@ -112,7 +116,7 @@ def test_the_slider_works_on_a_phone_in_a_report_made_without_the_stages(audit, 
     tiles = page.locator(".strip span").all_inner_texts()
     page.get_by_text("Try the slider").click()
     image = pd.read_csv(root / "gallery/sign_strips.csv", dtype=str).image[0]
-    scored = audit.tables["sign_images"]
+    scored = audit.tables["sign_images"].query("sign == 'cup'")
     scored = scored[(scored.image == image) & (scored.sham == "")]
     assert tiles == [f"{p:.0%}" for p in scored.probability[scored.target == "glaucoma"]]
     bright, count = [], "c => c.getContext('2d').getImageData(0, 250, 640, 140).data.filter("

@@ -22,7 +22,7 @@ function showSignControls(one, state) {
   const said = `${sign.of[0].toUpperCase()}${sign.of.slice(1)}: `;
   slider.ariaValueText = `${what}. ${said}${answer}`;
   byId("sign-answer").replaceChildren(said, make("b", {}, answer), amount ? ` (real picture: ${sign.steps[real][1]})` : " (real picture)");
-  byId("sign-hint").textContent = `To the right, ${sign.change}.`;
+  byId("sign-hint").textContent = `Slide right: ${sign.change}.`;
   return isChosen ? { what, picture } : null;
 }
 

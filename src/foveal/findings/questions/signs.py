@@ -1,5 +1,6 @@
 """Does the model respond to the signs of disease? Only the expected signs can say yes."""
 
+import json
 import math
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -28,8 +29,8 @@ from foveal.report.wording import estimate, listed
 from foveal.segmentation.names import standard_name
 from foveal.tasks import Regression
 
-#: A sham with under this share of the sign's effect changes next to nothing.
-_LITTLE = 0.1
+#: The shares of a sign's effect under which a sham does little, and over which it does most.
+_LITTLE, _MOST = 0.1, 0.5
 
 
 class RespondsToSigns(ModelQuestion):
@@ -123,7 +124,7 @@ class RespondsToSigns(ModelQuestion):
     @property
     def like_shams(self) -> pd.DataFrame:
         rows = self.failed
-        return rows[(rows.verdict == UNSPECIFIC) | (rows.high >= LEAST_EFFECT)]
+        return rows[(rows.verdict == UNSPECIFIC) | ((rows.low > 0) & (rows.high >= LEAST_EFFECT))]
 
     @cached_property
     def wrong_signs(self) -> pd.DataFrame:
@@ -165,7 +166,8 @@ class RespondsToSigns(ModelQuestion):
     def sham(self) -> str:
         row = self.deciding
         share = row.sham / row.effect if row.effect else 0
-        return self.say("of_sham", row=row, share=share, is_little=share < _LITTLE)
+        sizes = {"is_little": share < _LITTLE, "is_most": row.passes and share > _MOST}
+        return self.say("of_sham", row=row, share=share, **sizes)
 
     @property
     def numbers(self) -> str:
@@ -178,8 +180,16 @@ class RespondsToSigns(ModelQuestion):
 
     @property
     def others_ignored(self) -> list[str]:
+        return self._pairs(self._other_failures[self._other_failures.verdict != UNSPECIFIC])
+
+    @property
+    def others_like_shams(self) -> pd.DataFrame:
+        return self._other_failures[self._other_failures.verdict == UNSPECIFIC]
+
+    @property
+    def _other_failures(self) -> pd.DataFrame:
         rows = self.judged[~self.judged.passes & ~self.judged.is_open]
-        return self._pairs(rows.drop(self.deciding.name, errors="ignore"))
+        return rows.drop(self.deciding.name, errors="ignore")
 
     @property
     def wrongly_raised(self) -> list[str]:
@@ -190,9 +200,9 @@ class RespondsToSigns(ModelQuestion):
         ]
 
     @property
-    def expectation(self) -> list[str]:
+    def expectation(self) -> str:
         signs = self.expected.groupby("target", sort=False).sign.agg(listed)
-        return [f"{own} for {target}" for target, own in signs.items()]
+        return "; ".join(f"{own} for {target}" for target, own in signs.items())
 
     @property
     def is_named(self) -> bool:
@@ -205,9 +215,9 @@ class RespondsToSigns(ModelQuestion):
     @property
     def example(self) -> str:
         """Return a line of the study file that names a sign that was drawn, for the disease."""
-        task = self.facts.task
-        target = (task.positive or task.target_names[0]).replace("\\", "\\\\").replace('"', '\\"')
-        return f'signs.expected = {{"{target}" = ["{self.rows.sign.iloc[0]}"]}}'
+        row = self.rows.loc[self.rows.effect.fillna(0).idxmax()]
+        target = json.dumps(self.facts.task.positive or row.target, ensure_ascii=False)
+        return f'signs.expected = {{{target} = ["{row.sign}"]}}'
 
     @property
     def why_untested(self) -> str:
@@ -253,4 +263,9 @@ class RespondsToSigns(ModelQuestion):
     def _numbers(self, row: pd.Series) -> str:
         effect = estimate(row.effect, row.low, row.high)
         lead = estimate(row.lead, row.lead_low, row.lead_high)
-        return self.say("effect_of", row=row, effect=effect, lead=lead)
+        return self.say(
+            "effect_of",
+            row=row,
+            effect=effect,
+            lead=lead if row.rival and row.verdict == RESPONDS else "",
+        )
