@@ -96,6 +96,6 @@ def _changed_square(first: Array, last: Array) -> tuple[int, int, int, int]:
 
 
 def _labeled(tile: Image.Image) -> Image.Image:
-    style = {"font": ImageFont.load_default(26), "stroke_width": 2, "stroke_fill": "black"}
-    ImageDraw.Draw(tile).text((7, _TILE - 5), "synthetic", "white", anchor="ld", **style)
+    pen, font = ImageDraw.Draw(tile), ImageFont.load_default(26)
+    pen.text((7, _TILE - 5), "synthetic", "white", font, "ld", stroke_width=2, stroke_fill="black")
     return tile

@@ -129,11 +129,6 @@ def finding(task, *, n=30, spread=0.1, available=30, named=None, **signs):
     return RespondsToSigns(Facts(study, "m", "d")).finding()
 
 
-@pytest.fixture(autouse=True)
-def better_than_chance(monkeypatch):
-    monkeypatch.setattr("foveal.findings.questions.signs.Accuracy.is_at_chance", False)
-
-
 def test_a_yes_is_in_a_clinicians_words():
     found = finding(GLAUCOMA, cup={"glaucoma": (1, 0)}, exudates={"glaucoma": (2, 0)})
     assert (found.answer, found.headline) == (

@@ -99,11 +99,10 @@ class ExplainedCases:
         worst = rows[rows.mistake].sort_values(["severity", "confidence"], ascending=False)
         rows = pd.concat([worst, rows[~rows.mistake]])
         # Models take turns, so that each keeps its worst cases where room is short.
-        rows["has_signs"] &= ~rows.mistake
-        ranks = ["mistake", "has_signs", "explained"]
+        rows["for_signs"] = rows.has_signs & ~rows.mistake
+        ranks = ["mistake", "for_signs", "explained"]
         rows["turn"] = rows.groupby(["model", *ranks]).cumcount()
-        rows = rows.sort_values([*ranks, "turn"], ascending=[False] * 3 + [True], kind="stable")
-        return rows.drop(columns="has_signs")
+        return rows.sort_values([*ranks, "turn"], ascending=[False] * 3 + [True], kind="stable")
 
     @cached_property
     def drawn_signs(self) -> pd.DataFrame:

@@ -85,7 +85,7 @@ def packed(cases: ExplainedCases, first: Collection[str] = ()) -> Iterator[Packe
         }
         reasons = declined.get((case.dataset, case.image), [])
         blobs = {case.id: _drawing(cases, case, own, shares.get(key, []), reasons)}
-        entry["signs"], pictures = packed_signs(cases, case)
+        entry["signs"], pictures = packed_signs(cases, case) if case.has_signs else ([], {})
         blobs |= pictures
         if case.row not in shown:
             shown.add(case.row)

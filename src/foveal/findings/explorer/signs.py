@@ -13,9 +13,7 @@ def packed_signs(cases: ExplainedCases, case: CaseRow) -> tuple[list[Any], dict[
     """Return what `signs.js` shows of each sign, and the pictures. Amount 0 is the case's own."""
     study, drawn = cases.study, cases.drawn_signs
     own = drawn[(drawn[CASE_KEYS] == [getattr(case, key) for key in CASE_KEYS]).all(axis=1)]
-    if own.empty:
-        return [], {}
-    task, signs, blobs = study.task(case.model), [], {}
+    task, signs, blobs = study.task(case.model), list[Any](), dict[str, bytes]()
     for main in main_rows(study.table(SIGNS, model=case.model, dataset=case.dataset)).itertuples():
         steps: pd.DataFrame = own[(own.sign == main.sign) & (own.target == main.target)]
         names = [f"sign-{step.Index}" if step.amount else "" for step in steps.itertuples()]
