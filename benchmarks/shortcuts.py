@@ -20,10 +20,8 @@ Target: `blank_background` recovers 80% of the AUROC that the mark cost.
 
 import sys
 import tempfile
-from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -34,7 +32,7 @@ from sklearn.metrics import roc_auc_score
 import foveal
 from foveal.config.study_file import load_study, resolve
 from foveal.evidence.kinds import KINDS
-from foveal.evidence.probe_sample import AcrossFolds, RunsModel
+from foveal.evidence.probe_sample import RunsModel
 from foveal.evidence.shortcuts.verdict import CONVICTIONS
 from foveal.models.adapters import as_model
 from foveal.pipeline.run import run_study
@@ -43,11 +41,6 @@ from foveal.progress import Reporter
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from planted_cues import MARKS, carriers, simulated_row, with_cue
 
-FOR_THE_REPORT = (
-    *("run.write_report", "stages.results.ReportStage.write"),
-    "stages.results.ExplainedCases",
-    *("stages.results.save_typical_cases", "stages.results.store_for_report"),
-)
 NAMES = {"corner": "background", "cast": "color", "inside": "place"}
 CONFOUNDED, EQUAL, ABSENT = (0.9, 0.1), (0.5, 0.5), (0, 0)
 
@@ -95,11 +88,8 @@ def tables(folder, rows, images, seed, size, **study):
         "preprocessing": {"size": size},
         "heatmaps": {"methods": ["grad-cam"], "controls": []},
     }
-    with ExitStack() as skipped:
-        for name in FOR_THE_REPORT:
-            skipped.enter_context(patch(f"foveal.pipeline.{name}", return_value=""))
-        skipped.enter_context(patch("foveal.pipeline.stages.images.for_display", return_value=b""))
-        run_study(resolve(study | {"bootstrap_draws": 1000}, folder), folder / "out", Reporter())
+    study |= {"bootstrap_draws": 1000, "report": False}
+    run_study(resolve(study, folder), folder / "out", Reporter())
     return foveal.open_results(folder / "out").tables
 
 
@@ -129,7 +119,7 @@ def planted(data, folder, seed):
             is_own = found.fixed & found.box.map(lambda box: bool(box) and holds_mark(box))
         said = [
             f"{r.cue} {r.verdict}, AUROC {r.predicts_label:.2f}, reliance {r.reliance:.2f} "
-            f"({r.low:.2f} to {r.high:.2f})"
+            f"({r.low:.2f} to {r.high:.2f}), sway {r.sway:.2f}"
             for r in found[is_own].itertuples()
         ]
         others = found.cue[~is_own & found.verdict.isin(CONVICTIONS)].tolist()
@@ -175,7 +165,7 @@ def auroc_on(images, predictions, models):
 
 
 for kind in KINDS:
-    if isinstance(kind, RunsModel) and not isinstance(kind, AcrossFolds):
+    if isinstance(kind, RunsModel) and kind.name != "shortcuts":
         kind.why_left_out = lambda _: "Not in this benchmark."
 match sys.argv[1:]:
     case ["null"]:

@@ -138,3 +138,13 @@ def test_the_offered_oval_gives_all_fields_one_outline():
     whole, narrow = (steps.picture(Image.fromarray(one.picture)) for one in scenes)
     assert np.array_equal(whole, narrow)
     assert whole.any(axis=2).sum() > 0.7 * scenes[1].valid.sum()
+
+
+def test_the_offered_remedy_removes_vignetting():
+    plain, dim = scene(0), scene(0, lambda p: p * (1 - 0.5 * (X * X + Y * Y))[..., None])
+    steps = Preprocessing(size=SIDE, graham=True)
+    before, after = (
+        falloff(prepare(plain.picture)) - falloff(prepare(dim.picture))
+        for prepare in (np.asarray, lambda pixels: steps.picture(Image.fromarray(pixels)))
+    )
+    assert abs(after) < 0.1 * before

@@ -18,7 +18,7 @@ from torch import nn
 import foveal
 from foveal.data.preprocessing import Preprocessing
 from foveal.evidence.kinds import KINDS
-from foveal.evidence.probe_sample import AcrossFolds, RunsModel
+from foveal.evidence.probe_sample import RunsModel
 from foveal.evidence.shortcuts.donors import with_donors
 from foveal.evidence.shortcuts.verdict import is_settled, patients_needed, verdict
 from foveal.stats.shared_members import shared_members_interval
@@ -32,7 +32,7 @@ FIELD = disc(SIDE, 31.5, 31.5, 30)
 @pytest.fixture(autouse=True)
 def only_this_probe(without_figures, monkeypatch):
     for kind in KINDS:
-        if isinstance(kind, RunsModel) and not isinstance(kind, AcrossFolds):
+        if isinstance(kind, RunsModel) and kind.name != "shortcuts":
             monkeypatch.setattr(kind, "why_left_out", lambda _: "Not in this test.")
 
 

@@ -8,6 +8,7 @@ from foveal.evidence.design.sentences import data_sentence
 from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.margin.tables import MARGIN
+from foveal.evidence.shortcuts.tables import SHORTCUTS
 from foveal.evidence.signs.tables import SIGNS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.checklists import Checklists
@@ -40,9 +41,8 @@ def write_for_submission(study: StoredStudy, folder: Path) -> None:
 
 
 def _inference(study: StoredStudy) -> Iterator[str]:
-    from_t = [
-        name for name, table in (("margins", MARGIN), ("signs", SIGNS)) if len(study.table(table))
-    ]
+    tables = {"margins": MARGIN, "signs": SIGNS, "a swap's effects": SHORTCUTS}
+    from_t = [name for name, table in tables.items() if len(study.table(table))]
     yield (
         f"The units of inference were {Patients(study).units}. The 95% intervals"
         f"{f', except those of {listed(from_t)},' if from_t else ''} come from "
