@@ -85,7 +85,8 @@ def test_spots_add_up_off_the_disc_and_within_the_field(name, seed):
     assert picture.pixels[spots].all()
     lesions, blue = (versions[1, sham].astype(int) - picture.pixels for sham in ("", "blue"))
     assert (lesions[..., 1] * (1 if name == "exudates" else -1) >= 0).all()
-    assert (blue[spots][:, 2] > 0).mean() > 0.95
+    assert (blue[spots][:, 2] > 0).mean() > 0.9
+    assert np.linalg.norm(blue) == pytest.approx(np.linalg.norm(lesions), rel=0.05)
     assert not blue[..., 1].any()
 
 

@@ -13,6 +13,8 @@ from foveal.edits.signs.fundus import disc_of, plan_of, window
 from foveal.edits.signs.sign import Sign
 from foveal.stats.arrays import Array
 
+_TOWARD_BLUE = np.array([-0.6, 0, 0.8])
+
 
 class Spot(NamedTuple):
     """A window of the photograph, and the share of each of its pixels that the lesion covers."""
@@ -42,7 +44,7 @@ class Spot(NamedTuple):
 class Spots(Sign):
     """Lesions that lie apart from each other, round the macula and never on the disc."""
 
-    needs, amounts = ("disc",), (0, 1 / 3, 2 / 3, 1)
+    needs, amounts, version = ("disc",), (0, 1 / 3, 2 / 3, 1), 2
     sham_words: ClassVar[Mapping[str, str]] = {"blue": "the same shapes in blue"}
     #: In radii of the disc: half the side of each spot's window, and how far the spots scatter.
     sizes: tuple[float, ...]
@@ -53,7 +55,11 @@ class Spots(Sign):
         """Return a square that is 0 at its edges. `direction` points away from the disc."""
 
     @abstractmethod
-    def colored(self, spot: Spot) -> Patch: ...
+    def color(self, retina: Array) -> Array:
+        """Return the lesion's color on retina of this color."""
+
+    def colored(self, spot: Spot) -> Patch:
+        return spot.plus(self.color(spot.mean_color))
 
     def draw(self, picture: Picture, amount: float) -> list[Patch]:
         return picture.once(self._lesions)[: round(amount * len(self.sizes))]
@@ -61,8 +67,11 @@ class Spots(Sign):
     def draw_shams(self, picture: Picture, amount: float) -> dict[str, list[Patch]]:
         """Green stays as it is, since what is dark or bright in green is a lesion of some kind."""
         spots = picture.once(self._spots)[: round(amount * len(self.sizes))]
-        blues = (spot.mean_color[[0, 1, 0]] * (0.4, 1, 0.9) for spot in spots)
-        return {"blue": list(map(Spot.plus, spots, blues))}
+        return {"blue": [spot.plus(self._blue(spot.mean_color)) for spot in spots]}
+
+    def _blue(self, retina: Array) -> Array:
+        """Return the color that lies as far from the retina's as the lesion's does, toward blue."""
+        return retina + np.linalg.norm(self.color(retina) - retina) * _TOWARD_BLUE
 
     def _lesions(self, picture: Picture) -> list[Patch]:
         return list(map(self.colored, picture.once(self._spots)))
@@ -107,8 +116,11 @@ class Hemorrhages(Spots):
         cover = _ramp(ragged, 0.8, 0.4) * _ramp(radius, 1, 0.8) * depth
         return cover.astype(np.float32)
 
+    def color(self, retina: Array) -> Array:
+        return retina * (0.82, 0.5, 0.55)
+
     def colored(self, spot: Spot) -> Patch:
-        return spot.toward(spot.mean_color * (0.82, 0.5, 0.55))
+        return spot.toward(self.color(spot.mean_color))
 
 
 class Exudates(Spots):
@@ -128,11 +140,11 @@ class Exudates(Spots):
         specks = _ramp(grains + 2.6 * density, 2.45, 3.4) * _ramp(radius, 1, 0.85)
         return cv2.GaussianBlur(specks, (0, 0), 0.8)
 
-    def colored(self, spot: Spot) -> Patch:
-        red, green, blue = spot.mean_color
+    def color(self, retina: Array) -> Array:
+        red, green, blue = retina
         lit_red = min(max(1.3 * red, 1.7 * green) + 15, 255)
         lit_green = min(max(1.45 * green, 0.78 * lit_red), max(0.96 * lit_red, green))
-        return spot.plus(np.array([lit_red, lit_green, blue + 0.2 * (lit_green - green)]))
+        return np.array([lit_red, lit_green, blue + 0.2 * (lit_green - green)])
 
 
 def _pole(picture: Picture) -> Array:
