@@ -147,6 +147,7 @@ def test_one_disc_in_the_middle_of_a_long_picture_is_not_taken_for_two(drawn):
 @pytest.mark.parametrize("name", ["finder", "outliner", "tracer"])
 def test_freezing_a_network_changes_none_of_its_maps(name):
     trained = load_networks(SHIPPED)[name]
+    assert not list(shipped_networks()[name].buffers())  # No normalization is left.
     shape = 2, 64, 64, DESIGNS[name].inputs
     views = np.random.default_rng(0).standard_normal(shape, np.float32)
     assert shipped_networks()[name].maps(views) == pytest.approx(trained.maps(views), abs=1e-3)

@@ -91,8 +91,10 @@ class UNet(nn.Module):
     def freeze(self) -> "UNet":
         """Fold each normalization into its convolution, which is quicker but ends training."""
         for layer in list(self.modules()):
-            if isinstance(layer, nn.Sequential) and isinstance(layer[1], nn.BatchNorm2d):
-                layer[0], layer[1] = fuse_conv_bn_eval(layer[0], layer[1]), nn.Identity()
+            match list(layer.children()):
+                case [nn.Conv2d() as convolution, nn.BatchNorm2d() as norm, _]:
+                    layer.add_module("0", fuse_conv_bn_eval(convolution, norm))
+                    layer.add_module("1", nn.Identity())
         return self
 
 
