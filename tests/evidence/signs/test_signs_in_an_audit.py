@@ -79,7 +79,9 @@ def test_the_effect_is_the_functions_own_on_the_healthy_eyes(audit):
     assert set(audit.tables["signs"].query("sign == 'pale-disc'").verdict) == {"no-response"}
     rows = audit.tables["signs"].query("sign == 'cup'").set_index("target")
     row, (low, high) = rows.loc["glaucoma"], stats.ttest_1samp(effects, 0).confidence_interval()
-    assert (row.effect, row.low, row.high) == pytest.approx((np.mean(effects), low, high), 1e-4)
+    further = stats.skew(effects) * (2 * stats.t.ppf(0.975, 12) ** 2 + 1) * stats.sem(effects)
+    ends = np.add([low, high], np.sort([0, further / (6 * np.sqrt(13))]))
+    assert (row.effect, row.low, row.high) == pytest.approx((np.mean(effects), *ends), 1e-4)
     assert (row.sham, row.n_patients, row.eyes, row.expected) == (0, 13, "healthy", "recognized")
     assert rows.verdict.to_dict() == {"normal": "opposite", "glaucoma": "responds"}
     assert audit.tables["findings"].set_index("question").answer["signs"] == "yes"

@@ -30,7 +30,8 @@ def methods_sentences(rows: pd.DataFrame, unit: str) -> Iterator[str]:
         "sign to the most. Each sign was compared with shams: the same change in mean color, at "
         "least as much more or less edge, and its own, such as the same edit in another place or "
         "color. The model was said to respond if the 95% t intervals of the effect, and of its "
-        f"excess over each sham, lay above {LEAST_EFFECT}."
+        f"excess over each sham, lay above {LEAST_EFFECT}. These intervals were widened on the "
+        "side of a long tail, by the Cornish-Fisher term for skewness."
     )
     if len(expected := rows[rows.expected != ""].drop_duplicates(["sign", "target"])):
         pairs = expected.groupby("target", sort=False).sign.agg(listed)

@@ -79,8 +79,19 @@ def size_to_show(*margins: Array) -> float:
 
 
 def interval(values: Array) -> tuple[float, float, float]:
-    """Return the mean of the values that are there, and the ends of its 95% t interval."""
-    return t_interval(values[~np.isnan(values)])
+    """Return the mean of the values that are there, and the ends of its 95% t interval.
+
+    On the side of a long tail the t interval is too short, so that end moves out by the term for
+    skewness of the Cornish-Fisher expansion.
+    """
+    mean, low, high = t_interval(values := values[~np.isnan(values)])
+    if not high > low:
+        return mean, low, high
+    count, spread = len(values), values.std(ddof=1)
+    t = (high - mean) * np.sqrt(count) / spread
+    skewness = np.mean(((values - mean) / values.std()) ** 3)
+    further = skewness * (2 * t**2 + 1) * spread / (6 * count)
+    return mean, low + min(further, 0), high + max(further, 0)
 
 
 def _are_clearly_positive(margins: list[Array]) -> bool:
