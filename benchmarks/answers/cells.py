@@ -87,6 +87,7 @@ def answers(
             masks=_masks(cell, cases),
             columns=columns or None,
             size=SIZE,
+            channels="rgb",
             mean=0,
             std=1,
             settings=merged(_SETTINGS, settings),
