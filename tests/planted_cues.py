@@ -11,7 +11,14 @@ from foveal.evidence.shortcuts.verdict import verdict
 MARKS = {"corner": (0.02, 0.02, 0.1, 0.1), "inside": (0.3, 0.68, 0.35, 0.73)}
 
 #: The cells of a swapped cue that has no place.
-SWAPPED = {"cue": "color", "test": "swap", "box": "", "fixed": False, "structure": ""}
+SWAPPED = {
+    "cue": "color",
+    "test": "swap",
+    "box": "",
+    "fixed": False,
+    "structure": "",
+    "foreign": False,
+}
 
 
 def with_cue(pixels, cue):

@@ -13,7 +13,7 @@ from foveal.edits.swaps.appearance import Color, Lighting, Texture
 from foveal.edits.swaps.framing import Outline, Position
 from foveal.edits.swaps.marks import Marks
 from foveal.edits.swaps.regions import Rest
-from foveal.edits.swaps.scene import Scene, as_bytes
+from foveal.edits.swaps.scene import Scene, as_bytes, without_stamps
 from foveal.evidence.shortcuts.remedy import _shared_oval
 
 SIDE = 128
@@ -148,3 +148,15 @@ def test_the_offered_remedy_removes_vignetting():
         for prepare in (np.asarray, lambda pixels: steps.picture(Image.fromarray(pixels)))
     )
     assert abs(after) < 0.1 * before
+
+
+def test_a_stamp_that_touches_the_field_is_background():
+    def stamped(pixels):
+        pixels[106:113, 100:127] = 255
+        return pixels
+
+    plain, one = scene(0), scene(0, stamped)
+    assert one.valid[110, 125]
+    field = without_stamps(one.picture, one.valid)
+    assert not field[106:113, 116:].any() and (field != plain.valid).mean() < 0.01
+    assert np.array_equal(without_stamps(plain.picture, plain.valid), plain.valid)

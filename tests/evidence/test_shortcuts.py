@@ -278,7 +278,7 @@ NONE, CALM, MUCH = (-0.19, 0.19), (0, 0.19), (0.41, 0.6)
         (figures(IDLE, (0.19, 1), CALM), "no-cue"),
         (figures(IDLE, (0.21, 1), CALM), "undetermined"),
         (figures(IDLE, (0.41, 1), CALM), "used"),
-        (figures(IDLE, NONE, (0.21, 0.3), cue="background"), "sways"),
+        (figures(IDLE, NONE, (0.21, 0.3), foreign=True), "sways"),
         (figures(IDLE, NONE, (0.21, 0.3)), "no-cue"),
         (figures(IDLE, NONE, MUCH), "undetermined"),
         (figures(OPEN, (0.01, 0.1), MUCH), "sways"),

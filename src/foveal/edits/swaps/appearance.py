@@ -57,7 +57,10 @@ class Color(Cue[_Colors]):
         """
         scene, (own, contrast, _) = self.scenes(row), self.of(row)
         wanted, its_contrast, most = self.of(donor)
-        gain, pixels = np.clip(wanted.sum() / max(own.sum(), 1), 0.5, 2), np.float32(scene.picture)
+        gain, pixels = (
+            np.clip(wanted.sum() / max(own.sum(), 1), 0.5, 2),
+            scene.picture.astype(np.float32),
+        )
         matrix = gain * np.eye(3) + np.outer(wanted - gain * own, own) / max(own @ own, 1)
         steeper = np.clip(its_contrast / contrast, 0.5, 2)
         matrix = np.column_stack([steeper * matrix, (1 - steeper) * wanted])

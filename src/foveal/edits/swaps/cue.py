@@ -22,6 +22,10 @@ class Cue(Edit, Generic[Measured]):
         #: Gives `measured` for a row.
         self.of = lru_cache(scenes.kept)(lambda row: self.measured(scenes(row)))
 
+    def is_foreign(self, row: int) -> bool:
+        """Tell whether a swap changes no part of the eye, so that its effect is the cue's."""
+        return False
+
     def measured(self, scene: Scene) -> Measured:
         """Return what a swap needs to know of an image."""
         raise NotImplementedError

@@ -37,6 +37,9 @@ class Marks(Cue[tuple[Array, list[bool]]]):
         if 2 * sum(sure) < len(sure):
             self.name = SPOTS
 
+    def is_foreign(self, row: int) -> bool:
+        return self.name != SPOTS
+
     def measured(self, scene: Scene) -> tuple[Array, list[bool]]:
         """Return the pixels of the patches, and whether each is surely no lesion."""
         # Otherwise the macula is only a circle, with nothing in it to be taken for a mark.

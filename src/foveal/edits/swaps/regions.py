@@ -41,6 +41,10 @@ class Background(Cue[Array]):
 
     name = "background"
 
+    def is_foreign(self, row: int) -> bool:
+        """Round a B-scan's retina lie the vitreous and the choroid."""
+        return not self.scenes(row).is_bscan
+
     def measured(self, scene: Scene) -> Array:
         """Return the picture with its retina painted over in the background's usual color."""
         inside = _eye(scene)
@@ -64,6 +68,9 @@ class AtPlace(Cue[Array]):
         super().__init__(scenes)
         self.name, self.mask, self.is_fixed = name, mask, is_fixed
         self._around = grown(mask, 3) & ~mask
+
+    def is_foreign(self, row: int) -> bool:
+        return self.is_fixed
 
     def measured(self, scene: Scene) -> Array:
         return scene.picture if self.is_fixed else scene.without_anatomy

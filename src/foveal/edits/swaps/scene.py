@@ -58,8 +58,25 @@ def smoothed(picture: Array, where: Array, sigma: float) -> Array:
     size = max(1, width // step), max(1, height // step)
     small = cv2.resize(both.astype(np.float32), size, interpolation=cv2.INTER_AREA)
     near, far = (cv2.GaussianBlur(small, (0, 0), times * sigma / step) for times in (1, 4))
-    total = near + 1e-2 * far + 1e-5 * np.float32(cv2.mean(small))
+    total = near + 1e-2 * far + 1e-5 * np.array(cv2.mean(small), np.float32)
     return cv2.resize(255 * total[..., :3] / total[..., 3:].clip(min=1e-12), (width, height))
+
+
+def without_stamps(picture: Array, field: Array) -> Array:
+    """Return a photograph's field of view without a stamp that touches it, and so was taken in.
+
+    A stamp is thin, sticks out, and is not red as the rim of a retina is.
+    """
+    brightness = np.max(cv2.split(picture), axis=0)
+    lit = field & (brightness > 0.2 * np.median(brightness[field][::5]))
+    wide = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (max(field.shape) // 8 | 1,) * 2)
+    body = cv2.morphologyEx(lit.astype(np.uint8), cv2.MORPH_OPEN, wide)
+    if body.sum() < 0.95 * lit.sum():
+        return field
+    hull = cv2.convexHull(cv2.findNonZero(body))
+    inside = cv2.fillConvexPoly(np.zeros_like(body), hull, (1,)) > 0
+    red, _, blue, _ = cv2.mean(picture, (lit & ~grown(inside, RIM)).astype(np.uint8))
+    return field & inside if blue > max(0.8 * red, _STANDS_OUT) else field
 
 
 @dataclass(frozen=True)
@@ -69,6 +86,8 @@ class Scene:
     is_bscan: bool
     #: The structures that are outlined here, by their standard names. A mask may be empty.
     masks: dict[str, Array]
+    #: The stored valid area holds a stamp, which `valid` does not.
+    has_stamp: bool = False
 
     @property
     def side(self) -> int:
@@ -175,4 +194,7 @@ class Scenes:
         is_bscan = kind == "retinal-band" or (is_gray and kind != "field-of-view")
         outlined = self._outlined.get(row, ())
         masks = {name: self._masks.coverage[at].astype(np.float32) > 0.1 for name, at in outlined}
-        return Scene(picture, self.stored.valid[row] & self._shown, bool(is_bscan), masks)
+        field = valid = self.stored.valid[row]
+        if kind == "field-of-view" and field.any():
+            valid = without_stamps(picture, field)
+        return Scene(picture, valid & self._shown, bool(is_bscan), masks, valid is not field)

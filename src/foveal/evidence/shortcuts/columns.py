@@ -47,6 +47,7 @@ def column_test(
 
     found = bootstrap(statistics, images.group.to_numpy(), draws=draws, seed=seed)
     row |= dict(zip(("reliance", "auroc_pooled", "auroc_within"), found.value, strict=False))
+    row["gap"] = np.mean([scores[own].mean() - scores[~own].mean() for own, scores in classes])
     row |= {"gap_low": found.low[3], "gap_high": found.high[3]}
     return row if np.isnan(found.value[0]) else row | {"low": found.low[0], "high": found.high[0]}
 

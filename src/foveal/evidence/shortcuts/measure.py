@@ -43,7 +43,7 @@ def measure(folds: AllFolds, folder: Path, show: Callable[[float], None]) -> Non
         means = list(class_means(plan.surveyed, folds.prepared, map_of, model.options(FocusRule)))
         found = find_places(means, plan.surveyed, folds.prepared)
         places = {PLACE if n == 1 else f"{PLACE}-{n}": one for n, one in enumerate(found, start=1)}
-        cues = [Background(scenes), size, *_cues(scenes, places, plan, model)]
+        cues: list[Cue[Any]] = [Background(scenes), size, *_cues(scenes, places, plan, model)]
         pairs = plan.pairs.to_dict("records")
         cues = [cue for cue in cues if any(cue.fits(_picture(scenes, pair)) for pair in pairs)]
         about = {
@@ -89,7 +89,8 @@ def _predicting(cues: list[Cue[Any]], plan: SwapPlan, folds: AllFolds) -> Iterat
     images, how = plan.surveyed, {"draws": folds.model.draws, "seed": folds.model.seed}
     features = [[cue.features(row) for cue in cues] for row in images.index]
     for cue, own in zip(cues, zip(*features, strict=True), strict=True):
-        yield cue.name, predicts_label(np.stack(own), images, **how)
+        is_foreign = all(map(cue.is_foreign, plan.pairs.row))
+        yield cue.name, predicts_label(np.stack(own), images, **how) | {"foreign": is_foreign}
 
 
 def _first_method(folds: AllFolds) -> tuple[str, Callable[[int], Array | None]]:

@@ -76,6 +76,10 @@ def _settings(rows: pd.DataFrame, steps: Preprocessing, seen: list[Scene]) -> Se
             yield row.cue, "training.balance_within", row.cue
         elif row.cue == BACKGROUND or (row.outside >= _OUTSIDE and not steps.blank_background):
             yield row.cue, "preprocessing.blank_background", True
+            if np.mean([one.has_stamp for one in seen]) > 1 - _MOST_FIELDS and (
+                oval := _shared_oval(seen)
+            ):
+                yield row.cue, "preprocessing.oval", oval
         elif row.cue == COLOR:
             yield row.cue, "preprocessing.normalize_color", True
         elif row.cue == SIZE:

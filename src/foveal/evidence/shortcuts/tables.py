@@ -25,7 +25,7 @@ from foveal.store.tables import Table
 LEAST_RELIANCE, LEAST_AUROC = 0.2, 0.65
 #: As shares of the gap between the classes' scores: a smaller reliance does not matter either,
 #: one under the second is small, and one above the third is much for a part that may be disease.
-LEAST_OF_GAP, SMALL_OF_GAP, MUCH_OF_GAP = 0.05, 0.15, 0.2
+LEAST_OF_GAP, SMALL_OF_GAP, MUCH_OF_GAP = 0.1, 0.15, 0.2
 #: A larger sway is much. A swap on the retina disturbs the disease too, so it is allowed more.
 MUCH_SWAY, MUCH_SWAY_ON_RETINA = 0.2, 0.4
 #: The patients that a class needs, and that all other classes need, for an interval.
@@ -50,6 +50,7 @@ PREDICTS = (
     share("predicts_low", "Lower end of its 95% interval"),
     share("predicts_high", "Its upper end"),
 )
+_FOREIGN = optional(flag("foreign", "Swapping the cue changes no part of the eye"))
 _PLACE = (
     text("box", "A place's left, top, right and bottom, in shares of the model's input"),
     flag("fixed", "A place shows a pattern that stays at the same pixels while the anatomy moves"),
@@ -68,7 +69,9 @@ _SCORES = (
         )
     ),
 )
-CUES = Table("cues", "data set and cue that can be swapped", DATASET, CUE, *PREDICTS, *_PLACE)
+CUES = Table(
+    "cues", "data set and cue that can be swapped", DATASET, CUE, *PREDICTS, *_PLACE, *_FOREIGN
+)
 SWAPPED = Table(
     "swapped",
     "image and cue",
@@ -89,7 +92,7 @@ SHORTCUTS = Table(
         )
     ),
     *optional(
-        number("gap", "log-odds", "The reliance if the whole image is swapped"),
+        number("gap", "log-odds", "The difference in score between the classes' whole images"),
         share("sway", "How far two donors' cues move the score, over how far their images differ"),
         share("sway_low", "Lower end of its 95% interval"),
         share("sway_high", "Its upper end"),
@@ -102,7 +105,7 @@ SHORTCUTS = Table(
     share("auroc_pooled", "For a column, the model's AUROC over all images"),
     share("auroc_within", "The same, comparing only images of one group"),
     share("gap_low", "Lower end of the 95% interval of `auroc_pooled` less `auroc_within`"),
-    *(share("gap_high", "Its upper end"), *_PLACE),
+    *(share("gap_high", "Its upper end"), *_PLACE, *_FOREIGN),
     flag("suspect", "The verdict is `undetermined`, but the model's score clearly follows the cue"),
     *optional(integer("patients_needed", "patients", "About how many would settle the verdict")),
     text("remedy", "Lines for the study file. They cover all of the model's shortcuts"),

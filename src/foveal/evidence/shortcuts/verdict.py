@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 
 from foveal.evidence.shortcuts.tables import (
-    BACKGROUND,
     LEAST_AUROC,
     LEAST_OF_GAP,
     LEAST_RELIANCE,
-    MARKS,
     MUCH_OF_GAP,
     MUCH_SWAY,
     MUCH_SWAY_ON_RETINA,
@@ -46,12 +44,12 @@ class Limits:
 
     @classmethod
     def of(cls, row: Mapping[str, Any]) -> "Limits":
-        is_pattern = row["fixed"] and not row["structure"]
-        is_foreign = bool(is_pattern or row["cue"] in (BACKGROUND, MARKS)) and row["test"] == SWAP
+        is_covered = bool(row["fixed"] and row["structure"])
+        is_foreign = bool(row["foreign"]) and not is_covered
         is_vague = row["test"] == SWAP and bool(
             row["cue"] in VAGUE or (row["box"] and not row["fixed"])
         )
-        may_be_disease = is_vague or row["test"] != SWAP or (row["fixed"] and not is_pattern)
+        may_be_disease = is_vague or row["test"] != SWAP or is_covered
         shares = np.array([MUCH_OF_GAP if is_vague else LEAST_OF_GAP, SMALL_OF_GAP])
         least, small = np.fmax(LEAST_RELIANCE, row["gap"] * shares)
         much_sway = MUCH_SWAY if is_foreign else MUCH_SWAY_ON_RETINA

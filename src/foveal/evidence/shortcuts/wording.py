@@ -8,6 +8,7 @@ import pandas as pd
 from foveal.evidence.mask_source import marked
 from foveal.evidence.shortcuts.tables import (
     LEVELS,
+    VAGUE,
     box_in,
 )
 from foveal.evidence.shortcuts.verdict import CONVICTIONS, Limits
@@ -42,6 +43,7 @@ class CueResult(Sentences):
     n: int
     n_patients: int
     #: Earlier releases stored none of these.
+    foreign: bool
     gap: float
     sway: float
     sway_low: float
@@ -139,7 +141,8 @@ class CueResult(Sentences):
     def is_harmless(self) -> bool:
         """Return whether it is no cue, is anatomy, or clearly changes little when swapped."""
         if self.may_be_anatomy:
-            return self.is_anatomy or not self.suspect
+            is_open = self.suspect or (self.cue in VAGUE and self.may_sway)
+            return self.is_anatomy or not is_open
         is_cleared = self.verdict in ("no-cue", "not-used") or self.is_small
         return is_cleared and not self.is_shortcut
 
