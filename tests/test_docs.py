@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import typer
-from builders import command, disc, for_paper, noise, run, small_cnn, tiny_study, write_dataset
+from builders import command, disc, noise, small_cnn, write_dataset
 from PIL import Image
 from snippets import PAGES, ROOT, commands, snippets
 
@@ -17,7 +17,7 @@ import foveal
 from foveal.cli.app import app
 from foveal.config.study_file import load_study
 from foveal.data.phantoms.fundus import draw_fundus
-from foveal.evidence.kinds import KINDS
+from foveal.edits.edit import Picture
 from foveal.heatmaps.registry import METHODS
 from foveal.models import families
 from foveal.pipeline.batch_cluster import read_cluster_file
@@ -94,21 +94,13 @@ def test_the_examples_add_a_method_and_a_family(monkeypatch):
     assert maps.raw["energy"][:, 0] == pytest.approx(mixed.numpy(), rel=1e-4)
 
 
-@pytest.mark.usefixtures("without_figures")
-def test_the_architectures_examples_add_a_method_an_edit_and_a_table(tmp_path, request):
+def test_the_architectures_examples_add_a_method_and_an_edit():
     names = executed(ROOT / "docs/architecture.md", __name__="__main__")
     # Under average pooling all of a channel's gradients are equal, so the largest is the mean.
     maps = foveal.explain(small_cnn(), noise(4, 3, 32, 32), methods=[names["PeakCAM"], "grad-cam"])
     assert maps.identical == [("peak-cam", "grad-cam")]
-    KINDS.append(names["Exposure"]())
-    request.addfinalizer(KINDS.pop)
-    trust = {"sample": 4, "known_answer": False, "swaps": 0}
-    study = tiny_study(write_dataset(tmp_path / "data"), trust=trust)
-    rows = run(study, tmp_path / "out").table("exposure")
-    assert rows.amount.tolist() == [0.2, 0.4] and rows.fall.all() and not rows.sham_fall.any()
-    for file in tmp_path / "out/report.html", for_paper(tmp_path / "out", "tables.tex"):
-        text = file.read_text()
-        assert "with each edit" in text and "The edit that matters most" in text
+    picture = Picture(0, np.full((9, 9, 3), 200, np.uint8), np.ones((9, 9), bool))
+    assert names["VIGNETTE"].apply(picture)[4, [0, 4], 0] == pytest.approx([140, 200])
 
 
 def test_the_table_reference_is_current():

@@ -109,9 +109,9 @@ def _speckled(picture: Picture, amount: float) -> Array:
     """Add the noise of a scan with fewer averaged frames. Its grain is a 60th of the retina."""
     shape, grain = picture.valid.shape, picture.once(_size) / 60
     cells = np.ceil(np.divide(shape, grain)).astype(int)
-    noise = picture.random(b"speckle").standard_normal(cells, np.float32)
+    grains = picture.random(b"speckle").standard_normal(cells, np.float32)
     noise = cv2.resize(
-        noise, shape[::-1], None, 0, 0, cv2.INTER_CUBIC if grain > 1 else cv2.INTER_AREA
+        grains, shape[::-1], None, 0, 0, cv2.INTER_CUBIC if grain > 1 else cv2.INTER_AREA
     )
     noisy = picture.pixels * (1 + amount * noise).clip(min=0)[..., None]
     return _inside(picture, cv2.convertScaleAbs(noisy))

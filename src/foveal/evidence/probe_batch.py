@@ -1,16 +1,14 @@
 """What a probe is given: a network, a few images, and their maps."""
 
-import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from foveal.edits.edit import Picture
 from foveal.errors import FovealError, raise_all, suggest
 from foveal.evidence.inputs import MapSet, StudiedModel
 from foveal.evidence.removal import Fill, PixelOrder, filling
@@ -97,19 +95,6 @@ class ProbeBatch(Bench):
     def outputs(self, images: Tensor) -> Tensor:
         """Return the network's logits for these normalized images."""
         return self.network.quick_logits(images, fine=True)
-
-    def pictures_to_edit(self) -> Iterator[tuple[Picture, Callable[[Array], Array]]]:
-        """Yield each picture, and what gives its target's probability for edited versions."""
-        stored, masks = self.prepared.stored, self.prepared.masks
-
-        def probability(target: int, pictures: Array) -> Array:
-            return self.network.probabilities(pictures)[:, target]
-
-        for row, image, target in zip(self.rows, self.images, self.targets, strict=True):
-            own = {name: masks.coverage[at] for name, at in masks.positions.get(row, {}).items()}
-            lot = self.model.seed, zlib.crc32(image.cpu().numpy().tobytes())
-            picture = Picture(row, stored.pictures[row], stored.valid[row], own, None, *lot)
-            yield picture, partial(probability, target)
 
     def image_probe(self, i: int, fill: Fill = "mean") -> "ImageProbe":
         target = int(self.targets[i])

@@ -60,7 +60,7 @@ class ModelCard(Sentences):
     def _answers(self) -> Iterator[tuple[str, str]]:
         """Give accuracy in full on each data set, and a later set's other answers in a word."""
         for title, rows in self._findings.groupby("title", sort=False):
-            said = []
+            said: list[str] = []
             for row in rows[rows.answer != NOT_TESTED].itertuples():
                 is_brief = bool(said) and row.question != "accuracy"
                 said.append(self.say("brief_answer" if is_brief else "answer", row=row))
