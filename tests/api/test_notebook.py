@@ -16,4 +16,5 @@ def test_the_example_notebook_runs_and_shows_progress_findings_and_maps(tmp_path
     assert "<progress" in pages and "Does it look where a clinician would?" in pages
     assert sum("image/png" in data for data in shown) == 1
     findings = foveal.open_results(tmp_path / "audit-results").tables["findings"]
-    assert list(findings.answer[:3:2]) == ["yes", "yes"]  # the cup decides the label
+    answers = findings.set_index("question").answer
+    assert answers["accuracy"] == answers["anatomy"] == "yes"  # the cup decides the label
