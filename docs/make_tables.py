@@ -7,9 +7,9 @@ from foveal.evidence.anatomy.tables import ALIGNMENT
 from foveal.evidence.design.tables import PREDICTIONS
 from foveal.evidence.performance.metrics import CLASSIFICATION
 from foveal.evidence.shortcuts.tables import SHORTCUTS
+from foveal.evidence.subgroups.evidence import SUBGROUPS
 from foveal.findings.decide import FINDINGS
 from foveal.findings.ranking import RANKING
-from foveal.rating.analysis.differences import PAIRWISE
 from foveal.rating.decisions.formats import IMRMC_KEY, MRMCAOV
 from foveal.rating.decisions.tables import COMPARISONS
 from foveal.rating.export import AUDIT, PROGRESS
@@ -20,8 +20,8 @@ from foveal.rating.surveys.imported import IMPORTED_RATINGS
 
 #: The exports have no folder, so this page must list them all.
 CHAPTERS = {
-    "Results": [FINDINGS, RANKING, CLASSIFICATION, PREDICTIONS, ALIGNMENT, SHORTCUTS],
-    "Analyses of reader studies": [PAIRWISE, COMPARISONS],
+    "Results": [FINDINGS, RANKING, CLASSIFICATION, PREDICTIONS, SUBGROUPS, ALIGNMENT, SHORTCUTS],
+    "Analyses of reader studies": [COMPARISONS],
     "Exports of reader studies": [
         *(RATINGS, DECISIONS, PROGRESS, AUDIT),
         *(LINKS, IMPORTED_RATINGS, MRMCAOV, IMRMC_KEY),
