@@ -30,7 +30,7 @@ LabelColumn = Annotated[
 Plugins = Annotated[
     list[Path] | None,
     typer.Option(
-        help="A Python file that registers your own methods or families. May be repeated."
+        help="A Python file that registers your own methods, families or signs. May be repeated."
     ),
 ]
 ShowNames = Annotated[
