@@ -39,6 +39,24 @@ def test_a_hidden_disc_keeps_none_of_its_brightness():
     assert hidden == pytest.approx(1 - mask.mean(), abs=1e-4) and abs(elsewhere) < 0.03
 
 
+@pytest.mark.parametrize(("right", "radius"), [(3, 10), (0, 8)])
+def test_a_mask_that_is_a_little_off_still_hides_the_whole_disc(right, radius):
+    plane = 50 + 200 * disc(128, 40, 48, 10)
+    hidden, _ = falls(plane, disc(128, 40 + right, 48, radius), brightest)
+    assert hidden == pytest.approx(200 / 255, abs=0.02)
+
+
+def test_the_margin_leaves_out_the_rim_round_a_cup_and_the_retina_along_a_fine_vessel():
+    rng, whole = np.random.default_rng(0), np.ones((128, 128), bool)
+    vessel = np.zeros_like(whole)
+    vessel[90:92] = True
+    masks = {"disc": disc(128, 40, 48, 16), "cup": disc(128, 40, 48, 9), "vessels": vessel}
+    picture = Picture(0, rng.integers(50, 200, (128, 128, 3), np.uint8), whole, masks)
+    for name in ("cup", "vessels"):
+        changed = abs(Hide(name).apply(picture) - picture.pixels).max(axis=2) > 1
+        assert changed[masks[name]].mean() > 0.99 and not changed[~masks[name]].any()
+
+
 def textured_eye():
     rng, mask, valid = np.random.default_rng(0), disc(64, 20, 24, 7), disc(64, 32, 32, 30)
     plane = (90 + rng.normal(0, 6, (64, 64)) + mask * rng.normal(100, 20, (64, 64))) * valid
@@ -72,7 +90,7 @@ def test_a_b_scans_retina_is_set_against_its_shape_off_the_tissue():
     retina, band = (rows >= 24) & (rows < 36), (rows >= 23) & (rows < 44)
     picture = Picture(0, np.dstack([200 * retina] * 3).astype(np.uint8), band, {"retina": retina})
     ((_, scores),) = score_edits(picture, [Hide("retina")], lambda x: x[:, 30].mean((1, 2)))
-    assert scores == pytest.approx((200, 200 * retina.mean(), 200), rel=0.1)
+    assert scores == pytest.approx((200, 200 * retina.mean(), 200), rel=0.15)
 
 
 def test_a_steep_retina_has_a_sham_too():

@@ -19,7 +19,10 @@ _FILLS = 0.45
 #: The blurs that part a picture's fine contrast into bands, in pixels.
 _SIGMAS = 1, 3
 #: The valid area's own edge is no contrast of the retina.
-_MARGIN = np.ones((5, 5), np.uint8)
+_EDGE = np.ones((5, 5), np.uint8)
+#: The margin round a mask, as a share of its radius, and at most of the picture's longer side. A
+#: mask that is off by less passes the check of the masks.
+MARGIN, MOST_MARGIN = 0.4, 0.03
 
 
 class Hide(Edit):
@@ -39,7 +42,7 @@ class Hide(Edit):
         return _with_color_of(picture.pixels, picture.once(self._hidden), self._room(picture))
 
     def shams(self, picture: Picture) -> list[Array]:
-        mask, room = self._mask(picture), self._room(picture)
+        mask, room = picture.once(self._mask), self._room(picture)
         neutral, rng = room & ~self._disc(picture), picture.random(mask.tobytes())
         copies = copies_elsewhere(mask, neutral, rng) or _cut_copy(mask, neutral)
         painted = [_painted_over(picture.pixels, copy) for copy in copies]
@@ -47,20 +50,33 @@ class Hide(Edit):
         return [_with_color_of(picture.pixels, sham, room) for sham in faded]
 
     def _mask(self, picture: Picture) -> Array:
-        return picture.masks[self.name] > 0
+        """Add a margin, or the fill would spread what a mask misses over the whole hole."""
+        own = picture.masks[self.name] > 0
+        return own | _with_margin(own) & picture.valid & ~self._disc(picture)
 
     def _disc(self, picture: Picture) -> Array:
-        """Return what the shams of other structures must spare, since it is no neutral place."""
+        """Return what other structures' margins and shams spare, since it is no neutral place."""
         discs = [mask > 0 for name, mask in picture.masks.items() if standard_name(name) == "disc"]
-        return np.any([np.zeros_like(picture.valid), *discs], axis=0) & ~self._mask(picture)
+        others = picture.masks[self.name] == 0
+        return np.any([np.zeros_like(picture.valid), *discs], axis=0) & others
 
     def _hidden(self, picture: Picture) -> Array:
-        return _painted_over(picture.pixels, self._mask(picture))
+        return _painted_over(picture.pixels, picture.once(self._mask))
 
     def _room(self, picture: Picture) -> Array:
         valid = picture.valid
         fills = picture.masks[self.name][valid].sum(dtype=float) >= _FILLS * valid.sum()
         return np.ones_like(valid) if fills else valid
+
+
+def _with_margin(mask: Array) -> Array:
+    """Grow each part in proportion to its thickness, so that fine vessels and dots stay fine."""
+    inside = mask.astype(np.uint8)
+    away, part = cv2.distanceTransformWithLabels(1 - inside, cv2.DIST_L2, 5)
+    depth = cv2.distanceTransform(inside, cv2.DIST_L2, 5)[mask].clip(max=len(mask)) - 0.5
+    # A circle's pixels lie a third of its radius from its edge, on average.
+    radius = 3 * np.bincount(part[mask], depth) / np.bincount(part[mask]).clip(min=1)
+    return away <= np.minimum(MARGIN * radius, MOST_MARGIN * max(mask.shape))[part]
 
 
 def _painted_over(pixels: Array, mask: Array) -> Array:
@@ -81,7 +97,7 @@ def _with_color_of(own: Array, changed: Array, room: Array) -> Array:
 
 def _faded_like(hidden: Array, shams: list[Array], room: Array, kept: Array) -> list[Array]:
     """Fade each sham around the `kept` structure, until it has no more contrast than `hidden`."""
-    inner = cv2.erode(room.astype(np.uint8), _MARGIN).astype(np.float32)
+    inner = cv2.erode(room.astype(np.uint8), _EDGE).astype(np.float32)
     wanted, faded = [np.abs(band).sum() for band in _bands(hidden, inner)], []
     for sham in shams:
         for band, most in zip(_bands(sham, inner), wanted, strict=True):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from foveal.edits.hiding import COPIES
+from foveal.edits.hiding import COPIES, MARGIN, MOST_MARGIN
 from foveal.evidence.anatomy.settings import ExpectedAnatomy
 from foveal.evidence.base import MASKS
 from foveal.evidence.inputs import ModelResults, StudiedModel
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 class Occlusion(AcrossFolds):
     name, title, needs = "occlusion", "Hiding structures", (*AcrossFolds.needs, MASKS)
     question, purpose = "anatomy", "Does the answer change when a structure is painted over?"
-    tables, probe_tables, version = (OCCLUSION,), (HIDDEN,), 4
+    tables, probe_tables, version = (OCCLUSION,), (HIDDEN,), 5
     options = MarginSettings, ExpectedAnatomy
 
     def structures(self, model: StudiedModel) -> dict[str, bool]:
@@ -93,6 +93,8 @@ class Occlusion(AcrossFolds):
         )
         if "verdict" in study.table(OCCLUSION):
             yield (
+                f"The shape had a margin of {MARGIN:.0%} of its radius, and at most "
+                f"{MOST_MARGIN:.0%} of the picture's side. "
                 "Both kept the picture's mean color, and lost as much fine contrast. The share of "
                 "the answer that a structure carried was the slope of the difference between the "
                 f"two on the unchanged score, in {study.words.unit}, within each fold, with a "
