@@ -87,13 +87,14 @@ def test_too_few_names_the_candidate_and_what_was_left_out():
     ],
 )
 def test_a_model_at_chance_gets_no_other_finding(auroc, accuracy, anatomy):
-    found = pd.DataFrame(findings(study(auroc=auroc, one={})))
+    found = pd.DataFrame(findings(study(auroc=auroc, one={}))).set_index("question")
     method = "one" if anatomy == "yes" else "not-tested"
-    assert found.answer.tolist() == [accuracy, method, anatomy, *["not-tested"] * 3]
+    tested = {"accuracy": accuracy, "method": method, "anatomy": anatomy}
+    assert found.answer.tolist() == [tested.get(name, "not-tested") for name in found.index]
     if accuracy == "not-tested":
-        assert "accuracy was not measured" in found.details[2]
+        assert "accuracy was not measured" in found.details["anatomy"]
     else:
-        assert "always answering 'sick' would give 69%" in found.details[0]
+        assert "always answering 'sick' would give 69%" in found.details["accuracy"]
 
 
 def test_a_lead_is_clear_only_if_its_interval_excludes_zero():
@@ -104,3 +105,16 @@ def test_a_lead_is_clear_only_if_its_interval_excludes_zero():
 def test_copies_of_a_skipped_method_stay_one_candidate():
     rows = study(a={"same_as": "skipped"}, b={"same_as": "skipped"}).table(RANKING, kind="method")
     assert rows.set_index("method").same_as.to_dict() == {"a": "", "b": "a"}
+
+
+@pytest.mark.parametrize(
+    ("tried", "step"),
+    [
+        (["grad-cam"], "try `mask-search` or `occlusion`."),
+        (["occlusion"], "try `mask-search`."),
+        (["occlusion", "mask-search"], "try a larger `budget` for `mask-search`."),
+    ],
+)
+def test_a_method_that_has_failed_is_not_suggested(tried, step):
+    facts = study(**{name: {"lead": -1} for name in tried})
+    assert answer(facts, "method")["next_step"].endswith(step)

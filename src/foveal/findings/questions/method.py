@@ -98,8 +98,10 @@ class WhichMethod(ModelQuestion):
         return pd.isna(self.best.sanity)
 
     @property
-    def has_searched(self) -> bool:
-        return "mask-search" in set(self._candidates.method)
+    def untried(self) -> list[str]:
+        """Name the methods that suit any model, and that this study lacks."""
+        tried = set(self.facts.table(FOCUS).method)
+        return [f"`{name}`" for name in ("mask-search", "occlusion") if name not in tried]
 
     @property
     def has_known_answer(self) -> bool:
