@@ -111,7 +111,7 @@ def test_a_hand_written_model_gets_a_report_resumes_and_comes_back_unchanged(dat
     assert command(*create, "--raters", tmp_path / "raters.csv", "--out", tmp_path / "rating") == 0
     script = (
         "import sys, foveal; found = foveal.open_results(sys.argv[1]); found.maps(); "
-        "assert len(found.tables['findings']) == 7 and 'Is the model' in found._repr_html_(); "
+        "assert len(found.tables['findings']) == 7 and 'Is it accurate' in found._repr_html_(); "
         "assert found.recommended is None and 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, audit.folder], check=True)

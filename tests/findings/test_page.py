@@ -90,13 +90,47 @@ def go(page, query):
     page.goto(f"{page.url.partition('#')[0]}#cases?{query}")
 
 
-def test_the_first_screen_holds_four_answers_each_with_a_picture_and_a_next_step(results, page):
-    findings = results.table("findings").query("question not in ('shortcut', 'signs')")
-    for card, row in zip(page.locator(".card").all(), findings.itertuples(), strict=True):
-        assert row.headline in card.inner_text() and row.certainty in card.inner_text()
-        assert row.next_step.replace("`", "") in card.locator(".next").inner_text()
-        assert card.locator("svg, img").count() == 1
-        assert (box := card.bounding_box())["y"] + box["height"] < 720
+def test_the_first_screen_holds_every_answer_and_the_untested_in_one_line(results, page):
+    findings = results.table("findings").set_index("question")
+    is_tested = findings.answer != "not-tested"
+    assert page.locator(".line").count() == is_tested.sum()
+    assert page.locator(".untested a").count() == (~is_tested).sum() > 1
+    assert page.locator(".untested").bounding_box()["height"] < 25
+    said = page.locator(".line[data-question=accuracy]").inner_text()
+    assert findings.headline["accuracy"] in said and findings.certainty["accuracy"] in said
+    assert page.locator("main > section[id^=question-]").count() == 6
+
+
+def test_links_and_keys_keep_the_focus_the_list_and_the_history(page):
+    for _ in range(2):
+        page.get_by_text("Open the mistakes").click()
+        expect(page.locator("#case-count")).to_be_focused()
+        expect(page.locator("#case-count")).to_be_in_viewport()
+        page.evaluate("scrollTo(0, 0)")
+    go(page, "map=layer-cam&strays=0.01&beside=trast-layered")
+    page.locator("#case-list a").first.click()
+    shown(page)
+    facts = page.locator("#case-facts").inner_text()
+    assert "vit" in facts and "Focus of trast-layered" in facts and "Focus of layer-cam" in facts
+    steps, count = page.evaluate("history.length"), page.locator("#case-list a").count()
+    for key in "m", "ArrowRight", "m":
+        page.keyboard.press(key)
+        name = shown(page)
+    assert page.locator("#case-place").inner_text().startswith("2 of ") and count > 1
+    assert page.evaluate("history.length") == steps
+    page.keyboard.press("Escape")
+    expect(page.locator("#case-list a:focus")).to_contain_text(name)
+
+
+def test_a_copied_table_has_its_caption_units_and_definitions(page):
+    page.evaluate("() => { navigator.clipboard.writeText = async (text) => (self.copy = text) }")
+    page.locator("#margin summary").first.click()
+    page.locator("#margin .copy").first.click()
+    caption, *rest = page.evaluate("self.copy").splitlines()
+    assert caption == page.locator("#margin .caption").first.inner_text().strip()
+    hints = page.locator("#margin table").first.locator("thead small").all_inner_texts()
+    assert all(f" ({hint})" in "".join(rest) for hint in hints) and "log-odds" in caption
+    assert rest[-1].startswith("p, all four: The largest p-value")
 
 
 def test_every_mistake_opens_large_by_key_and_names_stay_text(results, page, tmp_path):
@@ -125,7 +159,7 @@ def test_filters_follow_the_tables_and_the_address_holds_them(results, page):
     rows = rows.merge(results.table("focus_images", method="trast-layered"))
     choices = {"map": "trast-layered", "group": MARKUP, "by-sex": "f", "strays": "0.01"}
     counts = [30, 14, (own := rows[(rows.label == MARKUP) & (rows.group == "f")]).shape[0]]
-    counts.append((own.outside_share >= 0.0095).sum())
+    counts.append((own.outside_share >= 0.01).sum())
     for (key, value), count in zip(choices.items(), counts, strict=True):
         page.locator(f".filters [data-key={key}]").select_option(value)
         expect(page.locator("#case-count")).to_contain_text(f"{count} of 30")
@@ -227,8 +261,9 @@ def test_every_heading_is_defined_and_every_link_leads_somewhere(results):
     assert "Area under the ROC curve" in page.select_one("#classification .terms").get_text()
     links = [link["href"] for link in page.select("a[href]")]
     assert "foveal report" in page.select_one("#submission").get_text()
+    assert "The units of inference" in page.select_one("#methods-text").get_text()
     for file, _, place in (link.partition("#") for link in links):
-        assert (results.root / file).exists() if file else page.find(id=place.partition("?")[0])
+        assert not file and page.find(id=place.partition("?")[0])  # so it works when mailed
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs poppler-utils")
@@ -239,7 +274,14 @@ def test_the_summary_prints_on_one_page_and_folded_tables_print_open(page):
         return [re.sub(r"\s+", " ", one) for one in text.stdout.decode().split("\f")[:-1]]
 
     first, *rest = printed()
-    assert first.count("Next:") == 4 and "RESULTS stands for" in first
+    assert "Is it accurate?" in first and "95% intervals" in first
     assert "Over center" in " ".join(rest) and "Every setting" not in " ".join(rest)
     page.evaluate("document.body.classList.add('summary-only')")
     assert len(printed()) == 1
+    page.evaluate("""() => {
+        const body = document.querySelector("#margin tbody");
+        for (let i = 0; i < 80; i++) body.append(body.rows[0].cloneNode(true));
+        document.querySelector("main").replaceChildren(body.parentElement);
+        document.body.className = "";
+    }""")
+    assert len(pages := printed()) > 1 and all("Over center" in one for one in pages[:2])

@@ -89,7 +89,10 @@ def test_views_without_rows_or_only_for_the_page_stay_out_of_the_paper(tmp_path)
 
 def test_the_page_defines_terms_once_but_never_only_inside_a_fold():
     page = drawn(replace(VIEW, folded=True), VIEW, VIEW)
-    assert [one.parent.name for one in page.select(".terms")] == ["details", "[document]"]
+    assert [one.parent.name for one in page.select(".terms:not([hidden])")] == [
+        "details",
+        "[document]",
+    ]
 
 
 def test_the_page_says_how_many_rows_it_leaves_out():

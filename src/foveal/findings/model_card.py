@@ -17,7 +17,7 @@ from foveal.evidence.design.tables import NOTES
 from foveal.evidence.stored import EVALUATIONS, StoredStudy, is_trained_elsewhere
 from foveal.evidence.subgroups.evidence import SUBGROUP_TESTS
 from foveal.findings.decide import FINDINGS
-from foveal.findings.summary import worded
+from foveal.findings.first_screen import worded
 from foveal.report.finding import NOT_TESTED
 from foveal.report.handout import Page
 from foveal.report.sentences import Sentences

@@ -1,6 +1,7 @@
 """The report: one HTML file that joins the findings, the evidence and the case explorer."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,20 +19,22 @@ from foveal.findings import summary
 from foveal.findings.decide import FINDINGS
 from foveal.findings.explorer import write as explorer
 from foveal.findings.facts import Facts
+from foveal.findings.first_screen import Answers
 from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.ranking import RANKING
 from foveal.findings.ranking_views import ranking_views
-from foveal.findings.submission import write_for_submission
+from foveal.findings.submission import methods_text, write_for_submission
 from foveal.findings.summary import CHAPTERS, MOST_SHOWN
 from foveal.findings.tabulate import complete_older_folder
 from foveal.report.figures import PageFigures, save_figures
 from foveal.report.html import package_text, render
 from foveal.report.key import KEY
+from foveal.report.references import cited_in, reference
 from foveal.store.folder import STAMP, ResultsFolder, claim, read_run
 from foveal.store.migrate import outdated_warning
 from foveal.store.tables import Table
 
-Writer = Callable[[StoredStudy, Path], None]
+Writer = Callable[[MailedStudy, Path], None]
 _TABLES = ASSUMPTIONS, DATASETS, LEFT_OUT, NOTES
 #: Stands for the explorer until it is known how much room the rest leaves.
 _CASES = Markup("<!-- cases -->")
@@ -57,11 +60,20 @@ def write_figures(study: StoredStudy, folder: Path, *, for_print: bool = False) 
     save_figures(figures, folder, synthetic=study.settings["synthetic"], for_print=for_print)
 
 
+def _write_figures_for_print(study: MailedStudy, folder: Path) -> None:
+    """Write the captions too. A page without room for figures names each file with its caption."""
+    write_figures(study, folder, for_print=True)
+    page = _without_cases(study, PageFigures(folder, room=0))
+    found = dict(re.findall(r'"figure-file">figures/(.+?)</code>: <span>(.*?)</span>', page))
+    captions = (Markup(f"{file}\n{text}\n").unescape() for file, text in found.items())
+    (folder / "captions.txt").write_text("\n".join(captions), "utf-8")
+
+
 #: The folders that follow from the tables alone, each with what writes it. A run writes only what
 #: the page shows, until `foveal report` has asked for all that a paper needs.
 FOR_PAGE: dict[str, Writer] = {"figures": write_figures}
 FOR_PAPER: dict[str, Writer] = {
-    "figures": partial(write_figures, for_print=True),
+    "figures": _write_figures_for_print,
     "submission": write_for_submission,
 }
 
@@ -104,7 +116,13 @@ def discard_report(folder: ResultsFolder) -> None:
 
 
 def report_page(study: MailedStudy) -> str:
-    figure, answers = PageFigures(study.root / "figures"), summary.all_answers(study)
+    page = _without_cases(study, PageFigures(study.root / "figures"))
+    cases = explorer.explorer_section(study, explorer.REPORT_BYTES - len(page.encode()))
+    return str(page).replace(_CASES, cases or _NO_CASES, 1)
+
+
+def _without_cases(study: MailedStudy, figure: PageFigures) -> Markup:
+    answers, methods = summary.all_answers(study), methods_text(study)
     guessing = study.table(FINDINGS, question="anatomy", rule="at-chance")
     usual = {"results": study, "table": study.table, "settings": study.settings, "figure": figure}
     usual |= {"most": MOST_SHOWN, "outdated": outdated_warning(study.root)}
@@ -115,7 +133,7 @@ def report_page(study: MailedStudy) -> str:
         for question in own.rows
     }
     styles = Markup(package_text("foveal.findings", "report.css")), summary.STYLE, explorer.STYLE
-    page = _own(
+    return _own(
         "report.html",
         usual,
         summary=summary.summary_html(study, answers, with_links=True),
@@ -130,9 +148,9 @@ def report_page(study: MailedStudy) -> str:
         settings_text=json.dumps(study.settings, indent=2, ensure_ascii=False),
         style=Markup().join(styles),
         script=explorer.SCRIPT,
+        methods=methods,
+        references=list(map(reference, cited_in(" ".join(methods)))),
     )
-    cases = explorer.explorer_section(study, explorer.REPORT_BYTES - len(page.encode()))
-    return str(page).replace(_CASES, cases or _NO_CASES, 1)
 
 
 def _own(name: str, usual: dict[str, Any], **values: object) -> Markup:
@@ -140,7 +158,7 @@ def _own(name: str, usual: dict[str, Any], **values: object) -> Markup:
 
 
 def _main_figure(
-    study: StoredStudy, question: str, own: summary.Answers, figure: PageFigures
+    study: StoredStudy, question: str, own: Answers, figure: PageFigures
 ) -> tuple[str, str]:
     """Return its source and its caption, from the first kind of evidence that has one."""
     for kind in (kind for kind in KINDS if kind.question == question):

@@ -26,6 +26,14 @@ from foveal.store.migrate import outdated_warning
 
 
 def write_for_submission(study: StoredStudy, folder: Path) -> None:
+    synthetic = study.settings["synthetic"]
+    write_submission(folder, methods_text(study), _views(study), synthetic=synthetic)
+    write_handout(folder / "model-card", model_cards(study))
+    write_handout(folder / "checklists", Checklists(study).pages())
+
+
+def methods_text(study: StoredStudy) -> list[str]:
+    """Return its paragraphs: the data, each model, and the statistics."""
     paragraphs = [data_sentence(study)]
     for model in study.settings["models"]:
         kinds = (k for k in KINDS if k.ran_for(study, model["name"]))
@@ -34,10 +42,7 @@ def write_for_submission(study: StoredStudy, folder: Path) -> None:
         sentences += left_out_sentences(study, model["name"])
         paragraphs.append(" ".join(sentences))
     last = [sentence for kind in KINDS for sentence in kind.study_sentences(study)]
-    paragraphs.append(" ".join([*last, *rule_sentences(study), *_inference(study)]))
-    write_submission(folder, paragraphs, _views(study), synthetic=study.settings["synthetic"])
-    write_handout(folder / "model-card", model_cards(study))
-    write_handout(folder / "checklists", Checklists(study).pages())
+    return [*paragraphs, " ".join([*last, *rule_sentences(study), *_inference(study)])]
 
 
 def _inference(study: StoredStudy) -> Iterator[str]:

@@ -68,5 +68,7 @@ def _picture(cases: ExplainedCases, case: CaseRow, method: str, colormap: str) -
     layers = cases.maps(case)[method].layers(seen.shape[:2])
     colored = overlay(seen, layers, colormap)
     tiles = [np.asarray(outlined(one, masks, _TILE)) for one in (seen, colored)]
-    is_wide = seen.shape[1] >= 2 * seen.shape[0]
-    return Image.fromarray(np.vstack(tiles) if is_wide else np.hstack(tiles))
+    both, lies = Image.fromarray(np.hstack(tiles)), cases.geometry(case)
+    # The model's input may be squeezed, but a clinician knows the eye in its own shape.
+    stretch = (lies.original_width / lies.original_height) / (lies.width / lies.height)
+    return both.resize((round(both.width * stretch), both.height), Image.Resampling.LANCZOS)

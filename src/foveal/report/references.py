@@ -17,7 +17,9 @@ def cited_in(text: str) -> list[str]:
 
 def reference(name: str) -> str:
     work = WORKS[name]
-    authors = ", ".join(map(_with_initials, work.get("author", []))) or name[0].upper() + name[1:]
+    authors = ", ".join(
+        "et al" if one == "others" else _with_initials(one) for one in work["author"]
+    )
     place = work.get("volume", "") + (f"({work['number']})" if "number" in work else "")
     venue = next((work[key] for key in _VENUES if key in work), "")
     parts = [

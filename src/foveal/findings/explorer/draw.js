@@ -29,14 +29,14 @@ async function unpack(one) {
   ]);
   let at = bytes.indexOf(10) + 1;
   const header = JSON.parse(new TextDecoder().decode(bytes.subarray(0, at)));
-  const grids = { map: new Map(), mask: new Map() };
+  const grids = { map: new Map(), mask: new Map(), hidden: new Map() };
   for (const [kind, name, count, height, width] of header.grids) {
     const all = bytes.subarray(at, (at += count * height * width));
     for (let i = 1; i < all.length; i++) all[i] += all[i - 1];
     const layer = (_, i) => ({ width, height, values: all.subarray(i * width * height, (i + 1) * width * height) });
     grids[kind].set(name, Array.from({ length: count }, layer));
   }
-  return { ...header, geometry: geometryOf(header.geometry), picture, maps: grids.map, masks: grids.mask };
+  return { ...header, geometry: geometryOf(header.geometry), picture, maps: grids.map, masks: grids.mask, hidden: grids.hidden.get("")?.[0] };
 }
 
 function drawingOf(one) {
@@ -83,9 +83,10 @@ function fit(canvas, picture, side) {
   return canvas.getContext("2d", { willReadFrequently: true });
 }
 
-function paint(canvas, drawing, layers, opacity, side) {
+function paint(canvas, drawing, layers, opacity, side, isOriginal = false) {
   const pen = fit(canvas, drawing.picture, side), { look } = DATA;
   pen.drawImage(drawing.picture, 0, 0, canvas.width, canvas.height);
+  if (!isOriginal) blacken(canvas, drawing);
   if (!layers || !opacity) return;
   const image = pen.getImageData(0, 0, canvas.width, canvas.height), pixels = image.data;
   const maps = layers.map((grid) => restored(grid, drawing.geometry, canvas));
@@ -101,6 +102,14 @@ function paint(canvas, drawing, layers, opacity, side) {
       pixels[at + color] = level;
     }
   }
+  pen.putImageData(image, 0, 0);
+}
+
+// What a remedy or a setting hid from the model is black, as the model saw it.
+function blacken(canvas, drawing) {
+  if (!drawing.hidden) return;
+  const pen = canvas.getContext("2d"), image = pen.getImageData(0, 0, canvas.width, canvas.height);
+  restored(drawing.hidden, drawing.geometry, canvas).forEach((share, i) => share > 0.5 && image.data.fill(0, 4 * i, 4 * i + 3));
   pen.putImageData(image, 0, 0);
 }
 

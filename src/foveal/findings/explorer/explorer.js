@@ -2,7 +2,7 @@
 const PER_PAGE = 24, THUMBNAIL = 220, ORIGINAL = ":original", MOST_CHOICES = 30;
 const ADVICE = { use: "recommended", "as-good": "as good as the best", avoid: "avoid" };
 const byId = (id) => document.getElementById(id);
-const percent = (share) => `${Math.round(100 * share)}%`;
+const percent = (share) => (share >= 0.995 && share < 1 ? ">99%" : `${Math.round(100 * share)}%`);
 const titleOf = (one, file) => `Case ${one.number}${file && `: ${file}`}${DATA.synthetic ? " (synthetic)" : ""}`;
 const maskName = (drawing, name) => (drawing.automatic?.includes(name) ? `${name} (automatic)` : name);
 let listed = [], listedFor = null;
@@ -73,7 +73,7 @@ function outcomeOf(one) {
 function showList(state, total) {
   const pages = Math.max(1, Math.ceil(listed.length / PER_PAGE)), page = Math.min(pages, Math.max(1, Math.floor(state.page) || 1));
   const filtered = [...FILTERS, ...DATA.columns.map(columnKey)].some((key) => state[key]), mistakes = listed.filter((one) => one.mistake).length;
-  byId("case-count").textContent = `${listed.length} of ${total} cases${mistakes ? `, with ${mistakes} mistake${mistakes > 1 ? "s" : ""}` : ""}.`;
+  byId("case-count").textContent = `${listed.length} of ${total} cases${mistakes ? `, with ${mistakes} mistake${mistakes > 1 ? "s" : ""}` : ""}. Model: ${modelOf(state).name}. Heatmap: ${methodOf(state).method}.`;
   Object.assign(byId("case-reset"), { hidden: !filtered, href: addressOf({ model: state.model, map: state.map }) });
   byId("page-place").textContent = `Page ${page} of ${pages}`;
   byId("page-place").parentElement.hidden = pages < 2;
@@ -101,14 +101,20 @@ function showError(error) {
 }
 
 function factsOf(one, state, drawing) {
-  const { method } = methodOf(state), stray = strayOf(state)(one);
+  const shown = [...new Set([methodOf(state), modelOf(state).methods.find(({ method }) => method === state.beside)])].filter(Boolean);
+  const focus = shown.flatMap(({ method }) => {
+    const stray = strayOf({ ...state, map: method })(one), of = shown.length > 1 ? `Focus of ${method}` : "Focus";
+    return [
+      ...drawing.shares.filter(([key]) => key === method).map(([, structure, share]) => [`${of} on the ${maskName(drawing, structure)}`, share !== null && percent(share)]),
+      [`${of} outside ${new Map(DATA.areas).get(one.dataset)}`, stray !== null && percent(stray)],
+    ];
+  });
   return [
-    ["Label", one.label], ["Prediction", one.predicted && outcomeOf(one)], ["Confidence", one.confidence !== null && percent(one.confidence)],
+    ["Model", one.model], ["Heatmap", shown.map(({ method }) => method).join(", ")], ["Label", one.label], ["Prediction", one.predicted && outcomeOf(one)], ["Confidence", one.confidence !== null && percent(one.confidence)],
     ["The maps explain", one.target !== one.predicted && one.target], ["Data set", DATA.areas.length > 1 && one.dataset], ["Fold", one.fold],
     ...DATA.columns.map((name, i) => [name, one.columns[i]]),
-    ...drawing.shares.filter(([key]) => key === method).map(([, structure, share]) => [`Focus on the ${maskName(drawing, structure)}`, share !== null && percent(share)]),
+    ...focus,
     ...(drawing.declined ?? []).map(([structure, reason]) => [`No ${structure} marked`, reason]),
-    [`Focus outside ${new Map(DATA.areas).get(one.dataset)}`, stray !== null && percent(stray)],
   ].filter(([, value]) => value);
 }
 
@@ -129,6 +135,7 @@ function showLegend(drawing, shownLayers) {
   const ramp = DATA.look.ramp.filter((_, i) => i % 15 === 0).map((color) => `rgb(${color})`);
   const lines = [["low ", make("i", { className: "ramp", style: `background: linear-gradient(to right, ${ramp})` }), " high"]];
   if (shownLayers.some((layers) => layers?.length > 1)) lines.push(...DATA.look.layers.map(([color, meaning]) => [make("i", { style: `background: rgb(${color})` }), ` ${meaning}`]));
+  if (drawing.hidden) lines.push(["The black areas were hidden from this model. The original shows them."]);
   if (drawing.geometry.isCropped) lines.push(["The model saw only what is inside the dashed box."]);
   byId("case-legend").replaceChildren(...lines.map((parts) => make("div", { className: "note" }, ...parts)));
 }
@@ -137,14 +144,18 @@ async function showCase(state) {
   const dialog = byId("case"), one = DATA.cases.find((other) => other.id === state.case && other.model === modelOf(state).name);
   if (!one) {
     if (state.case) byId("case-count").append(" The linked case is not on this page.");
-    return dialog.open && dialog.close();
+    if (!dialog.open) return;
+    dialog.close();
+    const last = [...byId("case-list").querySelectorAll("a")].find((link) => link.hash.includes(`case=${dialog.dataset.case}`));
+    return (last ?? byId("case-count")).focus();
   }
+  dialog.dataset.case = one.id;
   if (!dialog.open) dialog.showModal(), dialog.focus();
   const place = listed.indexOf(one), address = location.hash;
   byId("case-place").textContent = place < 0 ? "" : `${place + 1} of ${listed.length}`;
   for (const [id, to] of [["case-back", place - 1], ["case-on", place + 1]]) {
     byId(id).setAttribute("aria-disabled", !listed[to]);
-    byId(id).onclick = () => listed[to] && change({ case: listed[to].id, page: to < PER_PAGE ? "" : Math.floor(to / PER_PAGE) + 1 });
+    byId(id).onclick = () => listed[to] && change({ case: listed[to].id, page: to < PER_PAGE ? "" : Math.floor(to / PER_PAGE) + 1 }, { replace: true });
   }
   const step = showSignControls(one, state), drawing = await drawingOf(one), { picture } = drawing;
   const edited = step?.picture ? await signPicture(step.picture) : picture;
@@ -160,12 +171,12 @@ async function showCase(state) {
     const layers = layersOf(drawing, methods[i]), [canvas, lines] = figure.querySelectorAll("canvas");
     if (step && i === 0) {
       canvas.ariaLabel = figure.firstElementChild.textContent = step.what;
-      paintSign(canvas, edited, Boolean(step.picture));
+      paintSign(canvas, drawing, edited, Boolean(step.picture));
       return outline(lines, drawing, []);
     }
     const lacking = !layers ? ": not drawn for this image" : layers.every(({ values }) => values.every((value) => !value)) ? ": the map is empty" : "";
     canvas.ariaLabel = figure.firstElementChild.textContent = methods[i] ? methodTitle(methods[i]) + lacking : "Original";
-    paint(canvas, drawing, layers, opacity, Math.max(picture.width, picture.height));
+    paint(canvas, drawing, layers, opacity, Math.max(picture.width, picture.height), !methods[i]);
     outline(lines, drawing, outlined);
   });
   showLegend(drawing, methods.map((method) => layersOf(drawing, method)));
@@ -175,7 +186,8 @@ async function showCase(state) {
 
 function showCases() {
   const state = readState(), total = showControls(state);
-  listed = casesOf(state);
+  // While a case is open its list stays, so that another heatmap cannot take away its neighbors.
+  if (!byId("case").open || !listed.some((one) => one.id === state.case)) listed = casesOf(state);
   showList(state, total);
   showCase(state).catch(showError);
 }
@@ -184,9 +196,10 @@ function onInput({ target: input }) {
   const { key } = input.dataset, inCase = input.closest("dialog");
   if (!key) return;
   const value = input.type === "checkbox" ? (input.checked ? "1" : "") : input.value;
-  if (key === "model") history.pushState(null, "", addressOf({ model: value }));
+  const { dataset } = readState();
+  if (key === "model" && !DATA.cases.some((one) => one.model === value && one.dataset === dataset)) return change({ model: value, dataset: "", page: "" });
   const typedOn = input.type === "range" || (key === "name" && readState().name);
-  change({ [key]: value, ...(inCase ? {} : { page: "" }), ...(key === "map" ? { original: "" } : {}), step: "" }, { replace: key === "model" || typedOn });
+  change({ [key]: value, ...(inCase ? {} : { page: "" }), ...(key === "map" ? { original: "" } : {}), step: "" }, { replace: typedOn });
 }
 
 function onKey(event) {
@@ -215,8 +228,12 @@ if (DATA?.cases.length) {
   const arrive = () => {
     const outOfSight = byId("cases").getBoundingClientRect().top > innerHeight / 2 || byId("cases").getBoundingClientRect().bottom < 0;
     showCases();
-    if (location.hash.startsWith("#cases?") && outOfSight) byId("cases").scrollIntoView();
+    if (!location.hash.startsWith("#cases?") || !outOfSight) return;
+    byId("cases").scrollIntoView();
+    if (!byId("case").open) byId("case-count").focus({ preventScroll: true });
   };
+  // A link to the address that the page already has changes nothing by itself.
+  addEventListener("click", (event) => event.target.closest("a")?.hash === location.hash && arrive());
   addEventListener("hashchange", arrive);
   addEventListener("pageshow", showCases);
   arrive();

@@ -104,6 +104,10 @@ def _drawing(
     copies = methods.same_as[methods.same_as != ""]
     grids = [("map", key, _as_bytes(one.raw)) for key, one in maps.items() if key not in copies]
     grids += [("mask", name, _outlinable(mask)[None]) for name, mask in masks.items()]
+    steps = cases.study.model(case.model)["preprocessing"]
+    if any(steps.get(name) for name in ("blank_background", "blank_boxes", "oval")):
+        is_black = cases.seen(case).max(axis=2) == 0
+        grids.append(("hidden", "", 255 * is_black.astype(np.uint8)[None]))
     lies = cases.geometry(case)
     header = {
         "geometry": (size_of(lies.shape), lies.left, lies.top, lies.width, lies.height),
@@ -113,8 +117,8 @@ def _drawing(
         "declined": declined,
         "shares": [(method, structure, _rounded(share)) for method, structure, share in shares],
     }
-    steps = (np.diff(grid.ravel(), prepend=np.uint8(0)).tobytes() for _, _, grid in grids)
-    return zlib.compress(b"".join([json.dumps(header).encode(), b"\n", *steps]))
+    parts = (np.diff(grid.ravel(), prepend=np.uint8(0)).tobytes() for _, _, grid in grids)
+    return zlib.compress(b"".join([json.dumps(header).encode(), b"\n", *parts]))
 
 
 def _as_bytes(raw: Array) -> Array:
@@ -142,4 +146,4 @@ def _by_case(
 
 
 def _rounded(value: float | None) -> float | None:
-    return None if pd.isna(value) else round(float(value), 3)  # type: ignore[arg-type]
+    return None if pd.isna(value) else round(float(value), 6)  # type: ignore[arg-type]

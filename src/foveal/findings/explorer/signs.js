@@ -27,9 +27,10 @@ function showSignControls(one, state) {
 }
 
 // The word is part of the picture, so that it stays there in a screenshot or a saved copy.
-function paintSign(canvas, picture, isSynthetic) {
+function paintSign(canvas, drawing, picture, isSynthetic) {
   const side = Math.max(picture.width, picture.height, 640), pen = fit(canvas, picture, side), size = side / 30;
   pen.drawImage(picture, 0, 0, canvas.width, canvas.height);
+  blacken(canvas, drawing);
   if (!isSynthetic) return;
   Object.assign(pen, { font: `600 ${size}px system-ui, sans-serif`, fillStyle: "#fff", strokeStyle: "#000", lineWidth: size / 5, lineJoin: "round" });
   for (const write of [pen.strokeText, pen.fillText]) write.call(pen, "synthetic", size / 2, canvas.height - size / 2);

@@ -47,7 +47,7 @@ class Cost:
 
 
 class HoldsUp(ModelQuestion):
-    name, title = "robustness", "Does that hold on worse pictures?"
+    name, title = "robustness", "Does it hold on worse pictures?"
     tolerated_fall = TOLERATED_FALL
 
     def rules(self) -> list[Rule]:

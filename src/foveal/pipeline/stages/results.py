@@ -66,7 +66,7 @@ class FoldStages:
 class TablesStage(Stage):
     """Writes every kind of evidence's tables, the findings, and the pictures of cases."""
 
-    version = 6
+    version = 7
 
     def __init__(
         self,
@@ -174,7 +174,7 @@ class TablesStage(Stage):
 class ReportStage(Stage):
     """Writes the figures from the stored tables, and renews any files for submission."""
 
-    version = 2
+    version = 3
 
     def __init__(self, tables: TablesStage, *, show_names: bool) -> None:
         super().__init__(tables.folder, "report", tables)

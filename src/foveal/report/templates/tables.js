@@ -12,9 +12,15 @@ function sortTable(table, heading, column) {
 
 // As tab-separated text. An apostrophe keeps a spreadsheet from running a cell as a formula.
 function copyTable(table, button) {
-  const text = (cell) => [...cell.childNodes].map((part) => (part.nodeName === "SMALL" ? ` (${part.textContent})` : part.textContent || " ")).join("")
-    .replace(/\s+/g, " ").trim().replace(/^[=+@"-]/, "'$&").replaceAll("−", "-") + "\t".repeat(cell.colSpan - 1);
+  const words = (node) => (node.nodeName === "SMALL" ? ` (${node.textContent})` : node.hasChildNodes() ? [...node.childNodes].map(words).join("") : node.textContent || " ");
+  const text = (cell) => words(cell).replace(/\s+/g, " ").trim().replace(/^[=+@"-]/, "'$&").replaceAll("−", "-") + "\t".repeat((cell.colSpan ?? 1) - 1);
   const rows = [...table.rows].map((row) => [...row.cells].map(text).join("\t"));
+  const caption = button.previousElementSibling, title = table.closest("details")?.querySelector(":scope > summary + .caption") === caption && caption.previousElementSibling;
+  if (caption?.matches(".caption")) rows.unshift(...[title, caption].filter(Boolean).map(text).filter(Boolean));
+  // The notes and the definitions under a table have its units.
+  for (let note = table.parentElement.nextElementSibling; note?.matches(".of-table"); note = note.nextElementSibling) {
+    rows.push(...(note.matches("dl") ? [...note.children].map((term) => [...term.children].map(text).join(": ")) : [text(note)]));
+  }
   navigator.clipboard.writeText(rows.join("\n")).then(() => (button.textContent = "Copied"), () => (button.textContent = "The browser refused"));
 }
 

@@ -1,0 +1,129 @@
+"""The first screen of two models on two data sets, and of one with every answer."""
+
+import re
+import shutil
+
+import pandas as pd
+import pytest
+from builders import TINY_MODEL, as_mailed, run, tiny_study, write_dataset
+from playwright.sync_api import expect
+
+from foveal.evidence.performance.delong import DELONG
+from foveal.findings.first_screen import leads
+from foveal.findings.page import FOR_PAPER, report_page
+from foveal.findings.summary import findings_text, summary_for_notebook
+from foveal.report.references import bibtex, reference
+
+TECHNICAL = re.compile(r"log-odds|@|foveal [a-z]|`|--")
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("screen")
+    home, away = (write_dataset(folder / name, per_patient=1) for name in ("home", "away"))
+    write_dataset(away.parent, per_patient=1, seed=1)
+    datasets = [{"name": "ours", "source": str(home)}]
+    datasets.append({"name": "theirs", "source": str(away), "role": "external"})
+    blanked = {"name": "blanked", "preprocessing": {"blank_boxes": [[0, 0, 0.5, 0.5]]}}
+    changes = {
+        "datasets": datasets,
+        "models": [TINY_MODEL | {"name": "plain"}, TINY_MODEL | blanked],
+    }
+    changes["heatmaps"] = {"methods": ["grad-cam", {"name": "grad-cam", "key": "cam@layer3"}]}
+    return run(tiny_study(home, require={"sensitivity": 0.9}, **changes), folder / "out")
+
+
+@pytest.fixture
+def page(browser):
+    page = browser.new_page(viewport={"width": 1280, "height": 800})
+    yield page
+    page.close()
+
+
+def assert_fits(page):
+    box = page.locator("#findings").bounding_box()
+    assert box["y"] + box["height"] <= 800
+    assert not TECHNICAL.search(page.locator("#findings").text_content())
+    page.set_viewport_size({"width": 390, "height": 844})
+    boxes = [one.bounding_box() for one in page.locator("#findings .verdict:visible").all()]
+    assert len(boxes) > 6 and all(0 <= box["x"] <= 390 - box["width"] for box in boxes)
+    page.evaluate("document.body.classList.add('summary-only')")
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) == 1
+
+
+def test_several_models_make_a_table_of_their_numbers(results, page):
+    page.goto((results.root / "report.html").as_uri())
+    aurocs = results.table("classification", metric="auroc", **{"class": "all"})
+    for row in aurocs.itertuples():
+        own = page.locator(".models tr", has_text=f"{row.model} on {row.dataset}")
+        expect(own.locator("[data-title=AUROC] b")).to_have_text(f"{row.value:.2f}")
+        expect(own.locator("[data-title='Your requirements']")).to_have_text(
+            re.compile("Failed|Unclear")
+        )
+    assert len(aurocs) == 4
+    assert_fits(page)
+
+
+def test_the_worst_answer_comes_first_everywhere_and_in_plain_words(results, page, tmp_path):
+    root = shutil.copytree(results.root, tmp_path / "out")
+    rows = pd.read_csv(file := root / "tables/findings.csv", keep_default_na=False)
+    rows = rows.query("model == 'plain' and dataset == 'ours'").set_index("question")
+    rows["answer"], rows["rule"] = "unclear", "planted"
+    rows["headline"] = "A synthetic headline that is as long as a long one. " * 2
+    rows["certainty"] = "It is 0.3 log-odds. A synthetic sentence on cam@layer3 that stays."
+    rows["next_step"] = "Run `foveal rate create RESULTS --phase decide`."
+    rows.loc["shortcut", "answer"] = "yes"
+    rows.loc["method", ["answer", "rule"]] = "cam@layer3", "recommended"
+    rows.reset_index().to_csv(file, index=False)
+    study = as_mailed(root)
+    page.set_content(report_page(study))
+    order = page.locator(".line").evaluate_all("all => all.map(one => one.dataset.question)")
+    assert order.index("shortcut") < order.index("accuracy") and order[-1] == "method"
+    assert len(order) == 8 and page.locator("#findings").inner_text().count("that stays") == 7
+    assert "cam@layer3" in page.locator("#question-method").inner_text()
+    assert_fits(page)
+    for text in findings_text(study), summary_for_notebook(study):
+        assert text.index("take a shortcut?") < text.index("Is it accurate?")
+
+
+@pytest.mark.parametrize(
+    ("p", "said"), [(0.01, "blanked does: its AUROC is 0.20 (95% interval 0.05"), (0.06, "none is")]
+)
+def test_a_model_is_ahead_only_by_the_corrected_test_over_patients(results, p, said):
+    study = as_mailed(results.root)
+    planted = {"model_a": "plain", "model_b": "blanked", "auroc_a": 0.6, "auroc_b": 0.8}
+    planted |= {"difference": -0.2, "low": -0.35, "high": -0.05, "p_patients_holm": p}
+    study.frames[DELONG] = study.table(DELONG).assign(**planted)
+    assert said in next(leads(study, ["ours"]))
+
+
+def test_another_model_keeps_the_filters_and_shows_only_what_it_saw(results, page):
+    page.goto(f"{(results.root / 'report.html').as_uri()}#cases?group=sick&dataset=theirs")
+    page.locator(".filters [data-key=model]").select_option("blanked")
+    expect(page.locator("#case-count")).to_contain_text(re.compile("^12 of 36.*Model: blanked"))
+    page.locator("#case-list a").first.click()
+    corner = "c => c.getContext('2d').getImageData(2, 2, 1, 1).data[0]"
+    page.locator("#case [data-key=opacity]").fill("0")
+    for is_original in False, True:
+        page.locator("#case [data-key=original]").set_checked(is_original)
+        expect(page.locator("#case")).to_have_attribute(
+            "data-shown", page.evaluate("location.hash")
+        )
+        assert (page.locator("#case canvas.picture").first.evaluate(corner) > 0) == is_original
+
+
+def test_a_figure_for_a_paper_has_its_caption_beside_it(results, tmp_path, monkeypatch):
+    monkeypatch.setattr("foveal.findings.page.write_figures", lambda *_, **__: None)
+    folder = shutil.copytree(results.root / "figures", tmp_path / "figures")
+    FOR_PAPER["figures"](as_mailed(results.root), folder)
+    captions = (folder / "captions.txt").read_text()
+    assert {line for line in captions.splitlines() if line.endswith(".png")} == {
+        file.name for file in folder.glob("*.png")
+    }
+    assert "curves_plain_ours.png\nROC and precision curves" in captions
+
+
+def test_the_two_papers_are_cited_with_the_authors_that_are_known():
+    assert reference("Yuan et al., 2025").startswith("Yuan H, Kang L, Li Y (2025). Opening")
+    assert reference("Maliagkani et al.").startswith("Maliagkani, et al. Clinician")
+    assert "{Maliagkani and others}" in bibtex("Maliagkani et al.")
