@@ -12,7 +12,7 @@ from foveal.data.valid_area import field_of_view
 from foveal.edits.swaps.appearance import Color, Lighting, Texture
 from foveal.edits.swaps.framing import Outline, Position
 from foveal.edits.swaps.marks import Marks
-from foveal.edits.swaps.regions import Rest
+from foveal.edits.swaps.regions import AtPlace, Rest
 from foveal.edits.swaps.scene import Scene, as_bytes, without_stamps
 from foveal.evidence.shortcuts.remedy import _shared_oval
 
@@ -79,6 +79,11 @@ def falloff(pixels):
             lambda scenes: Marks(scenes, [], [0, 1, 2], set()),
             marked,
             lambda p: (p[..., 2] > 250).sum(),
+        ),
+        (
+            lambda scenes: AtPlace(scenes, "place", disc(SIDE, 63.5, 63.5, 45), is_fixed=True),
+            lambda pixels: marked(pixels, 200),
+            lambda p: p[80:91, 70:81, 2].mean(),
         ),
         (Rest, noisy, detail),
     ],

@@ -177,7 +177,8 @@ def test_a_stop_loses_no_image_and_a_stray_kind_of_picture_is_declined(tmp_path)
     [
         ("vitreous", np.nan, True, True),
         ("vitreous", 0.9, False, False),
-        ("optic_disc", 0.9, True, False),
+        ("macula", 0.9, True, False),
+        ("optic_disc", 0.9, True, True),
         ("optic_disc", 0.9, False, True),
     ],
 )

@@ -1,5 +1,6 @@
 """Cues that are swapped by taking the donor's pixels: the background, a place, or all the rest."""
 
+from dataclasses import replace
 from math import ceil
 
 import cv2
@@ -58,36 +59,43 @@ class Background(Cue[Array]):
         return pasted(scene.picture, _eye(scene), self.of(donor))
 
 
-class AtPlace(Cue[Array]):
+class AtPlace(Cue[Scene]):
     """The cue is what an image shows at one place. A fixed pattern stays at the same pixels.
 
-    It is no anatomy, whatever mask lies over it. Any other place is swapped without the anatomy.
+    The anatomy is left out, since a disc can lie at nearly one place too. A fixed pattern is
+    still swapped within the macula, and under all masks if it `is_covered` by them.
     """
 
-    def __init__(self, scenes: Scenes, name: str, mask: Array, *, is_fixed: bool) -> None:
+    def __init__(
+        self, scenes: Scenes, name: str, mask: Array, *, is_fixed: bool, is_covered: bool = False
+    ) -> None:
         super().__init__(scenes)
-        self.name, self.mask, self.is_fixed = name, mask, is_fixed
+        self.name, self.mask, self.is_fixed, self.is_covered = name, mask, is_fixed, is_covered
         self._around = grown(mask, 3) & ~mask
 
     def is_foreign(self, row: int) -> bool:
         return self.is_fixed
 
-    def measured(self, scene: Scene) -> Array:
-        return scene.picture if self.is_fixed else scene.without_anatomy
+    def measured(self, scene: Scene) -> Scene:
+        """Return the scene with only those masks that are left out."""
+        if not self.is_fixed:
+            return scene
+        masks = {name: mask for name, mask in scene.masks.items() if name != "macula"}
+        return replace(scene, masks={} if self.is_covered else masks)
 
     def features(self, row: int) -> Array:
         """A fixed pattern gives only its detail, so that the color under it says nothing."""
-        picture = self.of(row)
+        picture = self.of(row).without_anatomy
         shown = detail(picture) if self.is_fixed else cv2.GaussianBlur(picture, (0, 0), 2)
         pixels = shown[self.mask]
         return np.rint(pixels[:: ceil(pixels.size / _MOST_FEATURES)]).ravel()
 
     def swapped(self, row: int, donor: int) -> Array:
         """The donor's pixels are shifted to the color that lies round the place in this image."""
-        scene, given = self.scenes(row), self.of(donor)
-        shift = np.median(self.of(row)[self._around] - given[self._around].astype(float), axis=0)
-        weight = self.mask if self.is_fixed else self.mask * scene.free
-        return blended(as_bytes(given + shift.astype(np.float32)), weight, scene.picture)
+        scene, given = self.of(row), self.of(donor).without_anatomy
+        own = scene.without_anatomy[self._around]
+        shift = np.median(own - given[self._around].astype(np.float32), axis=0)
+        return blended(as_bytes(given + shift), self.mask * scene.free, scene.picture)
 
 
 class Rest(Cue[Array]):

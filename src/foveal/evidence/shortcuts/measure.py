@@ -74,7 +74,9 @@ def _cues(
     patterns = [place.mask for place in places.values() if place.is_fixed]
     yield Marks(scenes, patterns, plan.images.index.tolist(), _homes(model))
     for name, place in places.items():
-        yield AtPlace(scenes, name, place.mask, is_fixed=place.is_fixed)
+        yield AtPlace(
+            scenes, name, place.mask, is_fixed=place.is_fixed, is_covered=bool(place.structure)
+        )
     yield Rest(scenes)
 
 

@@ -183,12 +183,12 @@ def _with_anatomy(place: Place, images: pd.DataFrame, prepared: PreparedImages) 
 def _excusing(place: Place, masks: StoredMasks, row: int) -> list[str]:
     """Return the image's structures that can excuse a place as anatomy.
 
-    Found masks lie all over the eye, and nobody has said that the disease shows there. So they
-    excuse no fixed pattern, and of other places only one on the disc or the macula.
+    Found masks lie all over the eye, and nobody has said that the disease shows there. So only
+    the disc counts, and for a place without a fixed pattern the macula.
     """
     return [
         name
         for name in masks.positions.get(row, {})
         if masks.source(row, name) == GIVEN
-        or (not place.is_fixed and standard_name(name) in ("disc", "macula"))
+        or standard_name(name) in (("disc",) if place.is_fixed else ("disc", "macula"))
     ]

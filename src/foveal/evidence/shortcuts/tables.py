@@ -25,7 +25,7 @@ from foveal.store.tables import Table
 LEAST_RELIANCE, LEAST_AUROC = 0.2, 0.65
 #: As shares of the gap between the classes' scores: a smaller reliance does not matter either,
 #: one under the second is small, and one above the third is much for a part that may be disease.
-LEAST_OF_GAP, SMALL_OF_GAP, MUCH_OF_GAP = 0.1, 0.15, 0.2
+LEAST_OF_GAP, SMALL_OF_GAP, MUCH_OF_GAP = 0.05, 0.15, 0.2
 #: A larger sway is much. A swap on the retina disturbs the disease too, so it is allowed more.
 MUCH_SWAY, MUCH_SWAY_ON_RETINA = 0.2, 0.4
 #: The patients that a class needs, and that all other classes need, for an interval.

@@ -76,8 +76,8 @@ class Shortcut(ModelQuestion):
 
     @property
     def _rests_on_wrong_masks(self) -> bool:
-        """No mask can make a shortcut of the background, the size or a fixed pattern."""
-        is_sure = any(cue.fixed or cue.cue in (BACKGROUND, SIZE) for cue in self.used)
+        """No mask can make a shortcut of the background or the size."""
+        is_sure = any(cue.cue in (BACKGROUND, SIZE) for cue in self.used)
         return bool(self.doubted.structures) and not is_sure
 
     @property
