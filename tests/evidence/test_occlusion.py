@@ -54,6 +54,13 @@ def test_a_model_that_any_hiding_upsets_is_not_cleared():
     assert Share.of(rows.assign(sham=rows.hidden)).verdict() == "unspecific"
 
 
+def test_shams_that_land_on_a_second_cue_do_not_clear_a_structure():
+    rows = scores(np.random.default_rng(0), 0.25, count=400, noise=0)
+    hits_the_rest = rows.index % 2 == 0
+    found = Share.of(rows.assign(sham=rows.own - rows.hidden * hits_the_rest))
+    assert found.value < 0 and found.verdict() == "unspecific"
+
+
 def test_a_constant_model_and_few_patients_give_no_share():
     rows = scores(np.random.default_rng(0), 1)
     assert np.isnan(Share.of(rows.assign(own=1.0)).value) and np.isnan(Share.of(rows[:9]).value)

@@ -68,6 +68,16 @@ def test_hiding_is_not_said_to_remove_a_negative_share():
     assert found["answer"] == "no" and "disc removes no more of" in found["certainty"]
 
 
+def test_a_loss_that_the_shams_match_is_no_no():
+    facts = study(carried=(-0.3, -0.1, 0.25), one=NOT_THERE)
+    found = answer(facts, "anatomy")
+    assert found["answer"] == "unclear" and "but so does hiding other areas" in found["headline"]
+    assert "Outline the signs of disease there" in found["next_step"]
+    with patch("foveal.findings.questions.anatomy.Shortcut") as shortcut:
+        shortcut.return_value.rule.answer = "yes"
+        assert answer(facts, "anatomy")["next_step"].startswith("Remove its shortcut first")
+
+
 def test_a_guided_models_maps_give_no_yes():
     for carried, expected in ((None, "unclear"), (NEEDED, "yes"), (NOT_NEEDED, "no")):
         facts = with_settings(study(carried=carried, one=FOLLOWS), guided=["disc"])

@@ -14,8 +14,6 @@ UNSPECIFIC, UNDETERMINED = "unspecific", "undetermined"
 #: A structure is needed from this share on. Its interval may reach past it by the leeway, so that
 #: enough patients settle any share.
 LEAST_SHARE, LEEWAY = 0.1, 0.05
-#: A structure whose hiding takes away this much is never called needless, whatever the shams do.
-_MOST_LOST = 0.5
 #: Scores that vary by less are all the same.
 _NOISE = 1e-5
 
@@ -60,7 +58,8 @@ class Share:
         if self.value >= LEAST_SHARE and low > LEAST_SHARE - LEEWAY:
             return NEEDED
         if self.value < LEAST_SHARE and high < LEAST_SHARE + LEEWAY:
-            return UNSPECIFIC if self.lost >= _MOST_LOST else NOT_NEEDED
+            # A sham can land on something else that the model reads, and so cancel a real loss.
+            return NOT_NEEDED if self.lost < LEAST_SHARE + LEEWAY else UNSPECIFIC
         return UNDETERMINED
 
     @property

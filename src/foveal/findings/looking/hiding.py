@@ -38,6 +38,10 @@ class Hiding(Sentences):
         return self._with_verdict(NOT_NEEDED)
 
     @property
+    def unspecific(self) -> list[str]:
+        return self._with_verdict(UNSPECIFIC)
+
+    @property
     def likely(self) -> list[str]:
         """Return the structures that may well be needed, so that no map can rule them out."""
         rows = self.rows
@@ -58,12 +62,10 @@ class Hiding(Sentences):
 
     @property
     def without_room(self) -> list[str]:
-        """Return the structures that have no fair sham: no room for one, or it upsets as much."""
+        """Return the structures whose shape has no room for a sham."""
         rows = self._tried
         cramped = rows.carried.isna() & (rows.n + rows.n_without_room >= MIN_PATIENTS)
-        return list(
-            rows.structure[cramped & (rows.n_without_room > 0) | (rows.verdict == UNSPECIFIC)]
-        )
+        return list(rows.structure[cramped & (rows.n_without_room > 0)])
 
     @property
     def has_run(self) -> bool:

@@ -70,7 +70,11 @@ class WhereItLooks(ModelQuestion):
 
     @cached_property
     def maps(self) -> Maps:
-        return Maps(self.facts, self.structures, Shortcut(self.facts).rule.answer == NO)
+        return Maps(self.facts, self.structures, self.shortcut.rule.answer == NO)
+
+    @cached_property
+    def shortcut(self) -> Shortcut:
+        return Shortcut(self.facts)
 
     @cached_property
     def hiding(self) -> Hiding:
