@@ -18,6 +18,7 @@ SWAPPED = {
     "fixed": False,
     "structure": "",
     "foreign": False,
+    "sign": False,
 }
 
 

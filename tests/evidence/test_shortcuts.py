@@ -198,6 +198,14 @@ def test_no_answer_rests_on_wrong_masks(tmp_path, cue, weight, rule):
     assert found.rule == rule
 
 
+def test_a_mask_of_the_whole_field_hides_no_cue_and_a_cataracts_color_is_no_shortcut(tmp_path):
+    options = {"masks": {"fov": [FIELD] * COUNT}, "classes": ["normal", "cataract"]}
+    audit = audited(tmp_path, Reader("cast", 15), planted("cast")[0], **options)
+    row = audit.tables["shortcuts"].set_index("cue").loc["color"]
+    assert row.low > 0.5 and row.suspect and finding(audit).answer == "unclear"
+    assert "cataract" in finding(audit).next_step
+
+
 def test_a_column_is_at_most_suspect(tmp_path):
     images, has = planted("corner", (0.8, 0.2))
     model, columns = Reader("corner", 12), {"site": np.where(has, "north", "south")}
@@ -255,7 +263,7 @@ def test_the_interval_holds_the_true_reliance_although_donors_are_shared():
 
 
 def figures(predicts, reliance, sway, **more):
-    row = SWAPPED | {"gap": 1.0, "n_patients": 30}
+    row = SWAPPED | {"gap": 1.0, "n_patients": 30, "n_large": 0}
     for name, prefix, (low, high) in (
         ("predicts_label", "predicts_", predicts),
         ("reliance", "", reliance),
@@ -283,6 +291,9 @@ NONE, CALM, MUCH = (-0.19, 0.19), (0, 0.19), (0.41, 0.6)
         (figures(IDLE, NONE, MUCH), "undetermined"),
         (figures(OPEN, (0.01, 0.1), MUCH), "sways"),
         (figures(TELLS, (-1, 2), MUCH), "sways"),
+        (figures(IDLE, NONE, CALM, foreign=True, n_large=3), "sways"),
+        (figures(IDLE, NONE, CALM, foreign=True, n_large=1), "undetermined"),
+        (figures(TELLS, (1, 2), MUCH, sign=True), "undetermined"),
         (figures(OPEN, NONE, CALM), "not-used"),
         (figures(TELLS, (0.19, 1), CALM), "undetermined"),
         (figures(UNKNOWN, UNKNOWN, UNKNOWN), "undetermined"),
@@ -294,6 +305,7 @@ def test_the_first_rule_that_fits_gives_the_verdict(row, expected):
 
 def test_swaps_stop_only_on_a_wide_margin_and_an_open_verdict_counts_its_patients():
     assert is_settled(clear := figures(OPEN, (-0.1, 0.1), CALM))
+    assert not is_settled(figures(OPEN, (0, 0), (0, 0), foreign=True))  # a mark may be rare
     assert not is_settled(clear | {"n_patients": 23})
     assert not is_settled(figures(OPEN, NONE, CALM))
     # Half of the interval must shrink from 0.4 to 0.2 / 1.43, which takes 245 patients.

@@ -197,4 +197,6 @@ class Scenes:
         field = valid = self.stored.valid[row]
         if kind == "field-of-view" and field.any():
             valid = without_stamps(picture, field)
+        # A larger mask outlines a region, such as the field of view, and would leave no retina.
+        masks = {name: mask for name, mask in masks.items() if 2 * mask[valid].sum() <= valid.sum()}
         return Scene(picture, valid & self._shown, bool(is_bscan), masks, valid is not field)

@@ -103,4 +103,5 @@ def _sway(moved: Array, apart: Array, interval: Interval) -> dict[str, float]:
     by_image = max(interval(apart, df=0)[0], 1e-9)
     sway = interval(moved, df=0)[0] / by_image
     ends = sway + np.array(interval((moved - sway * apart) / by_image)[1:])
-    return {"sway": sway, "sway_low": float(ends.clip(min=0)[0]), "sway_high": float(ends[1])}
+    found = {"sway": sway, "n_large": int((moved > by_image).sum())}
+    return found | {"sway_low": float(ends.clip(min=0)[0]), "sway_high": float(ends[1])}

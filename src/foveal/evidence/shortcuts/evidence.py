@@ -66,7 +66,7 @@ _BLANK = {
 
 
 class Shortcuts(AcrossFolds):
-    name, title, version = "shortcuts", "Shortcuts", 5
+    name, title, version = "shortcuts", "Shortcuts", 6
     question, purpose = "shortcut", "Does the answer follow the camera, the framing or a mark?"
     needs, options = (*AcrossFolds.needs, _WANTED, LABELS, _DONORS), (ShortcutSettings, FocusRule)
     tables, probe_tables = (SHORTCUTS, SHORTCUT_SWAPS), (CUES, SWAPPED)
@@ -90,7 +90,7 @@ class Shortcuts(AcrossFolds):
     def passes(self, model: StudiedModel, methods: Sequence[int]) -> float:
         """Most cues are settled in the first round, and a few take all."""
         rounds = (list(map(len, plan.rounds())) for plan in swap_plans(model))
-        return sum(18 * first + 8 * sum(later) for first, *later in rounds)
+        return sum(18 * first + 10 * sum(later) for first, *later in rounds)
 
     def tabulate(self, results: ModelResults, tables: Tables) -> None:
         model, images = results.model, results.model.images

@@ -89,10 +89,13 @@ def _homes(model: StudiedModel) -> set[str]:
 
 def _predicting(cues: list[Cue[Any]], plan: SwapPlan, folds: AllFolds) -> Iterator[tuple[str, Row]]:
     images, how = plan.surveyed, {"draws": folds.model.draws, "seed": folds.model.seed}
+    diseases = filter(None, map(disease_named, folds.model.task.outputs))
+    is_hazy = any(disease.name == "cataract" for disease in diseases)
     features = [[cue.features(row) for cue in cues] for row in images.index]
     for cue, own in zip(cues, zip(*features, strict=True), strict=True):
-        is_foreign = all(map(cue.is_foreign, plan.pairs.row))
-        yield cue.name, predicts_label(np.stack(own), images, **how) | {"foreign": is_foreign}
+        flags = {"foreign": all(map(cue.is_foreign, plan.pairs.row))}
+        flags["sign"] = is_hazy and isinstance(cue, Color | Lighting | Texture)
+        yield cue.name, predicts_label(np.stack(own), images, **how) | flags
 
 
 def _first_method(folds: AllFolds) -> tuple[str, Callable[[int], Array | None]]:

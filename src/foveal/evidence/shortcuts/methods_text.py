@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from foveal.evidence.shortcuts.tables import (
+    LARGE_MOVES,
     LEAST_OF_GAP,
     LEAST_RELIANCE,
     LEVELS,
@@ -25,7 +26,7 @@ class MethodsText(Sentences):
     rows: pd.DataFrame
     unit: str
     least, least_of_gap, first_look = LEAST_RELIANCE, LEAST_OF_GAP, FIRST_LOOK
-    small_of_gap = SMALL_OF_GAP
+    small_of_gap, large_moves = SMALL_OF_GAP, LARGE_MOVES
     much, much_on_retina, to_stop = MUCH_SWAY, MUCH_SWAY_ON_RETINA, TO_STOP
 
     @property
@@ -36,6 +37,10 @@ class MethodsText(Sentences):
     @property
     def has_sway(self) -> bool:
         return "sway" in self.rows
+
+    @property
+    def has_signs(self) -> bool:
+        return any(cue.sign for cue in cue_results(self.rows))
 
     @property
     def has_columns(self) -> bool:

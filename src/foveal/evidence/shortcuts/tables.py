@@ -28,6 +28,8 @@ LEAST_RELIANCE, LEAST_AUROC = 0.2, 0.65
 LEAST_OF_GAP, SMALL_OF_GAP, MUCH_OF_GAP = 0.05, 0.15, 0.2
 #: A larger sway is much. A swap on the retina disturbs the disease too, so it is allowed more.
 MUCH_SWAY, MUCH_SWAY_ON_RETINA = 0.2, 0.4
+#: So many large moves convict a foreign cue, however rare it is.
+LARGE_MOVES = 3
 #: The patients that a class needs, and that all other classes need, for an interval.
 LEAST_ON_A_SIDE = 5
 BACKGROUND, SIZE, MARKS, PLACE, REST = Background.name, Size.name, Marks.name, "place", Rest.name
@@ -50,7 +52,10 @@ PREDICTS = (
     share("predicts_low", "Lower end of its 95% interval"),
     share("predicts_high", "Its upper end"),
 )
-_FOREIGN = optional(flag("foreign", "Swapping the cue changes no part of the eye"))
+_FOREIGN = optional(
+    flag("foreign", "Swapping the cue changes no part of the eye"),
+    flag("sign", "The cue is also a sign of a class's disease, as haze is of a cataract"),
+)
 _PLACE = (
     text("box", "A place's left, top, right and bottom, in shares of the model's input"),
     flag("fixed", "A place shows a pattern that stays at the same pixels while the anatomy moves"),
@@ -96,6 +101,7 @@ SHORTCUTS = Table(
         share("sway", "How far two donors' cues move the score, over how far their images differ"),
         share("sway_low", "Lower end of its 95% interval"),
         share("sway_high", "Its upper end"),
+        integer("n_large", "images", "Whose two swaps differ more than two donors do on average"),
     ),
     text("verdict", "`used`, `sways`, `not-used`, `no-cue` or `undetermined`"),
     *(text("test", "`swap`, or `levels` for a column"), N_IMAGES, N_PATIENTS),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from foveal.evidence.shortcuts.tables import (
+    LARGE_MOVES,
     LEAST_AUROC,
     LEAST_OF_GAP,
     LEAST_RELIANCE,
@@ -49,7 +50,7 @@ class Limits:
         is_vague = row["test"] == SWAP and bool(
             row["cue"] in VAGUE or (row["box"] and not row["fixed"])
         )
-        may_be_disease = is_vague or row["test"] != SWAP or is_covered
+        may_be_disease = is_vague or row["test"] != SWAP or is_covered or row["sign"]
         shares = np.array([MUCH_OF_GAP if is_vague else LEAST_OF_GAP, SMALL_OF_GAP])
         least, small = np.fmax(LEAST_RELIANCE, row["gap"] * shares)
         much_sway = MUCH_SWAY if is_foreign else MUCH_SWAY_ON_RETINA
@@ -61,6 +62,8 @@ def verdict(row: Mapping[str, Any]) -> dict[str, object]:
     limits = Limits.of(row)
     predicts, sways = row["predicts_low"] > 0.5, row["sway_low"] > limits.much_sway
     is_calm = not (np.fmax(row["sway"], row["sway_high"]) >= limits.much_sway)
+    if limits.is_foreign:  # a rare mark has little sway, and yet decides wherever it is
+        sways, is_calm = sways or row["n_large"] >= LARGE_MOVES, is_calm and not row["n_large"]
     # A large reliance shows that the cue goes with the label, in a way that its AUROC can miss.
     least = limits.least + (0 if predicts else limits.small)
     if row["low"] > least:
@@ -93,6 +96,8 @@ def is_settled(row: Mapping[str, Any]) -> bool:
     """Tell whether the swaps can stop: far wider intervals would give the same clear verdict."""
     if row["n_patients"] < FIRST_LOOK:
         return False
+    if row["foreign"] and not row["box"] and verdict(row)["verdict"] not in CONVICTIONS:
+        return False  # a rare mark may be yet to come
     wider = verdict(_with_intervals_times(TO_STOP, row, "reliance", "sway"))
     is_clear = wider["verdict"] != "undetermined" or (
         wider["suspect"] and Limits.of(row).may_be_disease

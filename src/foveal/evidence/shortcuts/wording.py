@@ -44,6 +44,8 @@ class CueResult(Sentences):
     n_patients: int
     #: Earlier releases stored none of these.
     foreign: bool
+    sign: bool
+    n_large: int
     gap: float
     sway: float
     sway_low: float
@@ -89,7 +91,8 @@ class CueResult(Sentences):
 
     @property
     def may_sway(self) -> bool:
-        return self.sway_high >= self.limits.much_sway
+        is_rare_mark = self.limits.is_foreign and self.n_large > 0
+        return is_rare_mark or self.sway_high >= self.limits.much_sway
 
     @property
     def is_column(self) -> bool:
@@ -148,5 +151,8 @@ class CueResult(Sentences):
 
 
 def cue_results(rows: pd.DataFrame) -> list[CueResult]:
-    rows = rows.assign(structure=marked(rows)).reindex(columns=[f.name for f in fields(CueResult)])
+    lacking = {flag: False for flag in ("foreign", "sign") if flag not in rows}
+    rows = rows.assign(structure=marked(rows), **lacking).reindex(
+        columns=[f.name for f in fields(CueResult)]
+    )
     return [CueResult(**row | {"box": box_in(row["box"])}) for row in rows.to_dict("records")]

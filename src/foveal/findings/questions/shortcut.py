@@ -15,7 +15,7 @@ from foveal.evidence.remedies.evidence import FALL_IS_EXPECTED, REMEDIES
 from foveal.evidence.shortcuts.evidence import Shortcuts
 from foveal.evidence.shortcuts.tables import BACKGROUND, REST, SHORTCUTS, SIZE
 from foveal.evidence.shortcuts.wording import CueResult, cue_results
-from foveal.evidence.stored import EVALUATIONS
+from foveal.evidence.stored import EVALUATIONS, is_trained_elsewhere
 from foveal.findings.doubted_masks import DoubtedMasks
 from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.right_anatomy import RightAnatomy
@@ -101,6 +101,10 @@ class Shortcut(ModelQuestion):
     @property
     def without_remedy(self) -> list[CueResult]:
         return [cue for cue in self.used if not cue.remedy]
+
+    @property
+    def is_users_own(self) -> bool:
+        return is_trained_elsewhere(self.facts.settings)
 
     @property
     def has_remedy(self) -> bool:
