@@ -147,7 +147,8 @@ class Answers:
 
     @property
     def bars(self) -> Bars | None:
-        return Accuracy(self._facts).bars()
+        bars = Accuracy(self._facts).bars()
+        return bars if bars and bars.rows else None
 
     @property
     def has_mistakes(self) -> bool:

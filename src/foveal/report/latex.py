@@ -89,7 +89,7 @@ def floats(caption: str, rows: list[list[str]], notes: list[str]) -> Iterator[st
 
     The first row is the header. Each float spans both columns, and shrinks if it is too wide.
     """
-    widths = [width * _LETTER / 0.17 for width in column_widths(rows, _WIDTH * 0.17 / _LETTER)]
+    widths = column_widths(rows, _WIDTH, _LETTER)
     columns = "".join(rf">{{\raggedright\arraybackslash}}p{{{width:.2f}cm}}" for width in widths)
     parts, room = [list[list[str]]()], _LINES - len(" ".join(notes)) // _NOTE_LINE
     lines = 0

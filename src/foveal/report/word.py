@@ -13,7 +13,8 @@ from docx.shared import Cm, Pt, RGBColor
 from docx.table import Table, _Row
 
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f]")  # Word refuses these
-_LETTER = 0.17
+#: In centimeters. It leaves room for the wider font that stands in where Times is missing.
+_LETTER = 0.2
 
 
 class WordFile:
@@ -72,14 +73,14 @@ class WordFile:
         self._document.save(str(path))
 
 
-def column_widths(rows: list[list[str]], most: float) -> list[float]:
+def column_widths(rows: list[list[str]], most: float, letter: float = _LETTER) -> list[float]:
     """Return centimeters, by each column's longest cell. Where room is short, words stay whole."""
     columns = list(zip(*rows, strict=True))
     cells = np.array([_room([*heading.split(), *body]) for heading, *body in columns])
     words = np.array([_room(" ".join(column).split()) for column in columns])
-    spare = (most / _LETTER - words.sum()) / max(1, (cells - words).sum())
+    spare = (most / letter - words.sum()) / max(1, (cells - words).sum())
     lengths = words + np.clip(spare, 0, 1) * (cells - words)
-    return list(lengths * min(_LETTER, most / lengths.sum()))
+    return list(lengths * min(letter, most / lengths.sum()))
 
 
 def _room(texts: Iterable[str]) -> int:
