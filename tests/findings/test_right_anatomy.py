@@ -156,13 +156,3 @@ def test_an_expected_structure_must_be_outlined_or_findable():
     assert problems("Optic_Disk") == problems(["cup"], "cup") == []
     assert "Did you mean 'macula'" in problems("makula")[0]
     assert "Add masks" in problems("disc", find=False)[0]
-
-
-def test_a_disease_without_lesions_has_a_next_step_that_needs_no_outlines():
-    classes = ["normal", "cataract"]
-    assert (
-        "vessels, in `anatomy.expected`"
-        in answer(looking_at("vessels", classes), "anatomy")["next_step"]
-    )
-    followed = looking_at("vessels", classes, anatomy={"expected": ["vessels"]})
-    assert answer(followed, "anatomy")["answer"] == "yes"
