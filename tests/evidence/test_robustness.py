@@ -10,7 +10,7 @@ import foveal
 from foveal.edits.original import original_picture
 from foveal.edits.quality import CHANGES
 from foveal.evidence.robustness.evidence import predictions_of
-from foveal.evidence.robustness.verdict import costs
+from foveal.evidence.robustness.verdict import costs, patients_to_settle
 from foveal.tasks import Classes, Multilabel, Ordinal, Regression
 
 TASK, SIDE = Classes(("normal", "sick"), "sick"), 160
@@ -50,6 +50,14 @@ def test_a_few_unchanged_answers_prove_nothing(count, verdict):
     rows, *_ = judged(count, nothing=lambda scores: scores)
     assert set(rows.verdict) == {verdict}
     assert rows.low.to_numpy() == pytest.approx(0.05 ** (1 / count) - 1)
+
+
+@pytest.mark.parametrize(("change", "needed"), [(0, 200), (-0.1, 339)])
+def test_the_patients_that_would_settle_it(change, needed):
+    # An interval of 0.1 each way from 100 patients, at 80% power: (2.8 / 1.96)^2 = 2.04.
+    # A fall must also pass Holm's correction: (3.61 / 1.96)^2 = 3.39.
+    rows = pd.DataFrame({"change": [change], "low": [change - 0.1], "n_patients": [100]})
+    assert patients_to_settle(rows) == pytest.approx(needed, rel=0.03)
 
 
 def test_under_ten_patients_nothing_is_fragile():

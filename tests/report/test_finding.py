@@ -6,11 +6,14 @@ import re
 import tomllib
 from pathlib import Path
 from string import Formatter
+from unittest.mock import MagicMock
 
 import pytest
 
 import foveal.findings.decide
+import foveal.findings.page
 import foveal.rating.report.conclusions
+from foveal.findings.questions.base import ModelQuestion
 from foveal.report.finding import NO, UNCLEAR, YES, Question, Rule
 from foveal.report.sentences import Sentences, texts_of
 
@@ -27,11 +30,15 @@ PARTS = "headline", "certainty", "sentence", "next_step"
 
 def rules_of(kind):
     """A rule's condition is not evaluated here, so the question needs no facts."""
-    return object.__new__(kind).rules()
+    return (
+        kind.rules(MagicMock()) if issubclass(kind, ModelQuestion) else object.__new__(kind).rules()
+    )
 
 
 def names_in(text):
     """The first name in each slot and condition of a sentence."""
+    if isinstance(text, list):  # entries that name their sentences
+        return set(re.findall(r"'(\w+)'", str(text)))
     if isinstance(text, dict):
         conditions = {re.split("[. ]", when)[0] for when in text} - {"otherwise"}
         return conditions.union(*map(names_in, text.values()))
@@ -43,12 +50,17 @@ def code_of(kind):
     return [node for base in bases for node in ast.walk(ast.parse(inspect.getsource(base)))]
 
 
+def keys_of(node):
+    return [node.slice] if isinstance(node, ast.Subscript) else getattr(node, "keys", [])
+
+
 def known_to(kind):
     """Its attributes, and the numbers that its code names."""
     code = code_of(kind)
     known = {*dir(kind), *getattr(kind, "__dataclass_fields__", ())}
     known |= {node.arg for node in code if isinstance(node, ast.keyword)}
     known |= {node.attr for node in code if isinstance(node, ast.Attribute)}
+    known |= {key.value for node in code for key in keys_of(node) if isinstance(key, ast.Constant)}
     return known | {"row", "title", "value_a", "value_b", "change"}  # of `Comparison.in_words`
 
 
@@ -78,7 +90,7 @@ def test_every_sentence_that_the_code_says_is_there(kind):
         name: text for part in (*shared["rules"].values(), shared) for name, text in part.items()
     }
     calls = (node for node in code_of(kind) if isinstance(node, ast.Call))
-    said = [call.args[0] for call in calls if getattr(call.func, "attr", "") == "say"]
+    said = [call.args[0] for call in calls if ast.unparse(call.func) == "self.say"]
     names = {node.value for node in said if isinstance(node, ast.Constant)}
     if hasattr(kind, "caveats"):
         names |= {rule.name for rule in object.__new__(kind).caveats()}

@@ -90,8 +90,9 @@ class Thresholds(Sentences):
 
     @property
     def faults(self) -> list[str]:
-        names = "too_sure", "too_timid", "too_high", "too_low"
-        return [self.say(f"is_{name}") for name in names if getattr(self, name)]
+        faults = {"is_too_sure": self.too_sure, "is_too_timid": self.too_timid}
+        faults |= {"is_too_high": self.too_high, "is_too_low": self.too_low}
+        return [self.say(name) for name, targets in faults.items() if targets]
 
     def _of(self, metric: str) -> list[Score]:
         return [self.scores.of(metric, name) for name in self.scores.diseases]

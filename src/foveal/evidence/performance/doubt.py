@@ -26,7 +26,7 @@ _ERRORS = "mae", "mae_guessing", "rmse"
 #: With fewer patients without the disease, even no false alarm leaves 95% specificity in doubt.
 FEWEST_FOR_95 = 59
 #: How much farther from a requirement than its interval reaches a value must lie, for 80% power.
-_FOR_POWER = (1.96 + 0.84) / 1.96
+FOR_POWER = (1.96 + 0.84) / 1.96
 #: An estimate of more patients than so many times the tested ones would mean nothing.
 _MOST_GROWTH = 100
 
@@ -108,7 +108,7 @@ def growth_to_settle(metric: str, value: float, se: float, n: float, bar: float)
     factors = np.geomspace(1, _MOST_GROWTH, 200)
 
     def clears(factor: float) -> bool:
-        numbers = value, _FOR_POWER * se / np.sqrt(factor), n * factor / _FOR_POWER**2
+        numbers = value, FOR_POWER * se / np.sqrt(factor), n * factor / FOR_POWER**2
         low, high = intervals([metric], *np.array(numbers)[:, None])
         return bool(low[0] > bar or high[0] < bar)
 

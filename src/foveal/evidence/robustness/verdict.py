@@ -7,7 +7,7 @@ import pandas as pd
 
 from foveal.evidence.means import MIN_IN_A_CLASS, MIN_PATIENTS
 from foveal.evidence.performance.by_task import metric_names
-from foveal.evidence.performance.doubt import patients_behind
+from foveal.evidence.performance.doubt import FOR_POWER, patients_behind
 from foveal.evidence.performance.paired import key_metrics, paired_metrics
 from foveal.evidence.performance.questions import averaged_questions
 from foveal.evidence.robustness.tables import FRAGILE, HOLDS, UNDETERMINED
@@ -17,6 +17,9 @@ from foveal.tasks.labels import ALL_CLASSES
 
 #: A clear fall of over the first is fragile. Falls that are clearly under the second hold.
 LARGE_FALL, TOLERATED_FALL = 0.05, 0.1
+#: With Holm's correction over nine changes, a fall must be this much clearer.
+_FOR_HOLM = (2.77 + 0.84) / (1.96 + 0.84)
+_LEAST_GROWTH = 1.5
 _UNMEASURED = dict.fromkeys(("before", "after", "change", "low", "high", "p"), np.nan)
 
 
@@ -42,6 +45,19 @@ def costs(
     stays = is_enough & (rows.low > -TOLERATED_FALL)
     fitting = falls.groupby(rows.edit).transform("any"), stays.groupby(rows.edit).transform("all")
     return rows.assign(verdict=np.select(fitting, (FRAGILE, HOLDS), UNDETERMINED))
+
+
+def patients_to_settle(rows: pd.DataFrame) -> int:
+    """Return about how many patients would show that all changes hold, or that one is fragile.
+
+    It takes the measured changes of these `costs` for the true ones, and aims at 80% power.
+    """
+    rows = rows.dropna(subset="change")
+    reach = FOR_POWER * (rows.change - rows.low)
+    to_hold = (reach / (rows.change + TOLERATED_FALL).clip(lower=1e-9)).max()
+    to_fail = (reach / -rows.change)[rows.change < -LARGE_FALL]
+    growth = np.nanmin([to_hold, *(_FOR_HOLM * to_fail)]) ** 2
+    return round(max(growth, _LEAST_GROWTH) * rows.n_patients.max())
 
 
 def _flipped(before: pd.DataFrame, after: pd.DataFrame, task: Task) -> float:

@@ -136,7 +136,7 @@ class Shortcuts(AcrossFolds):
 
     def study_sentences(self, study: StoredStudy) -> Iterator[str]:
         if len(rows := study.table(SHORTCUTS)):
-            yield MethodsText(rows, study.words.unit).say("methods")
+            yield MethodsText(rows, study.words.unit).text
 
 
 def _swapped_rows(

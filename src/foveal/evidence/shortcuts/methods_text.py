@@ -30,6 +30,10 @@ class MethodsText(Sentences):
     much, much_on_retina, to_stop = MUCH_SWAY, MUCH_SWAY_ON_RETINA, TO_STOP
 
     @property
+    def text(self) -> str:
+        return self.say("methods")
+
+    @property
     def swapped(self) -> list[str]:
         cues = cue_results(self.rows[self.rows.test == SWAP])
         return ["fixed places" if cue.box else str(cue) for cue in cues]

@@ -9,7 +9,7 @@ import pandas as pd
 from foveal.evidence.performance.metrics import METRIC_NAMES
 from foveal.evidence.robustness.evidence import Robustness
 from foveal.evidence.robustness.tables import FRAGILE, HOLDS, ROBUSTNESS, UNDETERMINED
-from foveal.evidence.robustness.verdict import TOLERATED_FALL
+from foveal.evidence.robustness.verdict import TOLERATED_FALL, patients_to_settle
 from foveal.evidence.robustness.wording import ADJECTIVES
 from foveal.evidence.stored import EVALUATIONS
 from foveal.findings.questions.base import ModelQuestion
@@ -101,9 +101,13 @@ class HoldsUp(ModelQuestion):
     def n_patients(self) -> int:
         return int(self._rows.n_patients.max())
 
+    @cached_property
+    def needed(self) -> int:
+        return patients_to_settle(self._rows)
+
     @property
-    def has_untried_images(self) -> bool:
-        return bool(self._rows.n.max() < self.facts.table(EVALUATIONS).n.max())
+    def has_enough_patients(self) -> bool:
+        return bool(self.needed <= self.facts.table(EVALUATIONS).n_patients.max())
 
     @property
     def why_untested(self) -> str:
