@@ -9,6 +9,8 @@ from foveal.edits.edit import Unfit, Version
 from foveal.edits.original import original_picture
 from foveal.edits.signs.built_in import BUILT_IN
 from foveal.edits.signs.common_shams import CommonShams
+from foveal.edits.signs.sign import Sign
+from foveal.errors import FovealError
 
 SIGNS = {sign.name: sign for sign in BUILT_IN}
 ORANGE = np.array([190, 95, 35])
@@ -151,6 +153,21 @@ def test_an_eye_without_a_place_for_the_sign_is_left_out():
             drawn(name, unfit)
 
 
+@pytest.mark.parametrize(
+    ("draw", "said"),
+    [
+        (lambda pixels: None, "a NoneType"),
+        (lambda pixels: pixels[:100, :100], r"shape \(100, 100, 3\)"),
+        (lambda pixels: pixels * np.nan, "not finite"),
+        (lambda pixels: pixels / 255, "from 0 to 1"),
+    ],
+)
+def test_a_users_drawing_that_is_no_picture_is_refused(draw, said):
+    own = type("Own", (Sign,), {"name": "own", "draw": lambda _, one, amount: draw(one.pixels)})
+    with pytest.raises(FovealError, match=f"'own'.*{said}"):
+        dict(own().versions(photograph()[0]))
+
+
 def slopes(pixels):
     return np.hypot(*np.gradient(pixels.astype(float) @ (0.299, 0.587, 0.114))).sum()
 
@@ -175,3 +192,15 @@ def test_a_reader_of_mean_color_or_of_edges_moves_as_far_with_a_sham(name):
     assert effect(slopes) != 0
     distinct = {pixels.astype(np.float32).tobytes() for pixels in versions.values()}
     assert len(distinct - {picture.pixels.astype(np.float32).tobytes()}) <= 12
+
+
+@pytest.mark.parametrize("name", ["hemorrhages", "exudates"])
+def test_a_reader_of_coarse_edges_moves_as_far_with_a_sham(name):
+    sign, (picture, _) = SIGNS[name], photograph()
+    versions = {Version(name, *key): pixels for key, pixels in drawn(name, picture).items()}
+    versions |= dict(CommonShams(picture.pixels, picture.valid).of(sign, versions))
+    untouched, lesions, sham = (
+        slopes(cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 6))
+        for pixels in (picture.pixels, *(versions[name, 1, sham] for sham in ("", "sharper")))
+    )
+    assert sham - untouched > 0.75 * (lesions - untouched) > 0

@@ -4,11 +4,12 @@ They are made from the model's own picture. There they match the sign exactly, w
 preprocessing does, and can be smaller than one gray level, which an original cannot hold.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import cv2
 import numpy as np
 
+from foveal.data.geometry import scaled_to
 from foveal.edits.edit import MEAN_COLOR, MEAN_COLOR_WORDS, Version
 from foveal.edits.signs.sign import Sign
 from foveal.stats.arrays import Array
@@ -25,6 +26,10 @@ _MARGIN = 1.6
 _TRIAL_STEP = 0.2
 #: Detail is what a blur of this sigma takes away, in pixels.
 _DETAIL = 2
+#: Coarse edges are those of a copy with this side, and its detail has the second sigma.
+_SMALL, _COARSE_DETAIL = 56, 3
+#: A sign lies where it changes that copy by more than this share of its largest change.
+_PART_OF_SIGN = 0.05
 
 
 class CommonShams:
@@ -33,13 +38,11 @@ class CommonShams:
     def __init__(self, own: Array, valid: Array) -> None:
         self._own = own.astype(np.float32)
         self._valid = (valid if valid.any() else ~valid).astype(np.float32)
-        # The rim of the field would take up all the change, and a model may well ignore it.
-        inner = cv2.erode(self._valid, np.ones((7, 7)))
-        inner = inner if inner.any() else self._valid
-        lit = self._valid[..., None]
-        total, weight = (cv2.GaussianBlur(x, (0, 0), _DETAIL) for x in (self._own * lit, lit))
-        self._detail = (self._own - total / weight.clip(min=1e-6)[..., None]) * inner[..., None]
-        self._edges_per_step = (_edges(self._sharpened(_TRIAL_STEP)) - _edges(own)) / _TRIAL_STEP
+        self._detail = _detail(self._own, self._valid, _DETAIL, rim=3)
+        self._edges_per_step = _per_step(_edges, self._own, self._detail)
+        self._small = _small(self._own)
+        lit = (_small(self._valid) > 0.99).astype(np.float32)
+        self._coarse_detail = _detail(self._small, lit, _COARSE_DETAIL, rim=1)
 
     def of(self, sign: Sign, drawn: Mapping[Version, Array]) -> Iterator[tuple[Version, Array]]:
         """Yield the shams of a sign, given its own versions as the model sees them.
@@ -48,28 +51,63 @@ class CommonShams:
         """
         ends = sign.amounts[0], sign.amounts[-1]
         least, most = (drawn.get(Version(sign.name, amount), self._own) for amount in ends)
-        steps = self._steps_between(least, most)
+        changes = self._edge_changes(least, most)
         for amount in sign.sham_amounts:
             colored = self._with_mean_of(drawn[Version(sign.name, amount)])
             yield Version(sign.name, amount, MEAN_COLOR), colored
             share = 1 if amount == ends[1] else 0 if ends[1] else -1
-            for sham, step in steps.items():
-                yield Version(sign.name, amount, sham), self._sharpened(share * step)
+            for sham, change in changes.items():
+                yield Version(sign.name, amount, sham), (self._own + share * change).clip(0, 255)
 
     def _with_mean_of(self, edited: Array) -> Array:
         """Spread the edit's change in each color evenly over the valid area."""
         change = np.subtract(cv2.sumElems(edited), cv2.sumElems(self._own))[:3] / self._valid.sum()
         return (self._own + self._valid[..., None] * change.astype(np.float32)).clip(0, 255)
 
-    def _steps_between(self, least: Array, most: Array) -> dict[str, float]:
-        """Return the sharpenings that bracket a sign's change in edges, by every measure."""
-        works = self._edges_per_step > 0
-        steps = _MARGIN * (_edges(most) - _edges(least))[works] / self._edges_per_step[works]
-        return {SHARPER: float(steps.max(initial=0)), SOFTER: float(steps.min(initial=0))}
+    def _edge_changes(self, least: Array, most: Array) -> dict[str, Array]:
+        """Return the changes that bracket a sign's change in edges, by every measure.
 
-    def _sharpened(self, step: float) -> Array:
-        """Return the picture with this share more of its fine detail, or less if it is negative."""
-        return (self._own + np.float32(np.clip(step, -1, 1)) * self._detail).clip(0, 255)
+        Coarse edges change only away from the sign, since more contrast there, as of a paler cup,
+        would be some of the sign itself.
+        """
+        fine_steps = _steps(_MARGIN * (_edges(most) - _edges(least)), self._edges_per_step)
+        least, most = _small(least), _small(most)
+        moved = abs(most - least).max(axis=2)
+        near = cv2.dilate((moved > _PART_OF_SIGN * moved.max()).view(np.uint8), np.ones((5, 5)))
+        coarse = self._coarse_detail * cv2.blur(np.float32(1) - near, (3, 3))[..., None]
+        wanted = _MARGIN * (_slopes(most) - _slopes(least))
+        per_step, changes = _per_step(_slopes, self._small, coarse), {}
+        for sham, fine_step in fine_steps.items():
+            fine = fine_step * self._detail
+            lacking = wanted - (_slopes(self._small + _small(fine)) - _slopes(self._small))
+            rest = _steps(lacking, per_step)[sham] * coarse
+            changes[sham] = fine + cv2.resize(
+                rest, fine.shape[1::-1], interpolation=cv2.INTER_CUBIC
+            )
+        return changes
+
+
+def _small(picture: Array) -> Array:
+    shape = scaled_to(picture.shape, min(_SMALL, max(picture.shape[:2])))
+    return cv2.resize(picture.astype(np.float32), shape[::-1], interpolation=cv2.INTER_AREA)
+
+
+def _detail(picture: Array, valid: Array, sigma: float, rim: int) -> Array:
+    """Leave out the field's rim. It would take up all the change, and a model may ignore it."""
+    inner = cv2.erode(valid, np.ones((2 * rim + 1,) * 2))
+    inner, lit = inner if inner.any() else valid, valid[..., None]
+    total, weight = (cv2.GaussianBlur(x, (0, 0), sigma) for x in (picture * lit, lit))
+    return (picture - total / weight.clip(min=1e-6)[..., None]) * inner[..., None]
+
+
+def _per_step(measure: Callable[[Array], Array], picture: Array, detail: Array) -> Array:
+    return (measure((picture + _TRIAL_STEP * detail).clip(0, 255)) - measure(picture)) / _TRIAL_STEP
+
+
+def _steps(wanted: Array, per_step: Array) -> dict[str, float]:
+    """Return the shares of the detail to add and to take away, to bracket each wanted change."""
+    steps = (wanted[per_step > 0] / per_step[per_step > 0]).clip(-1, 1)
+    return {SHARPER: float(steps.max(initial=0)), SOFTER: float(steps.min(initial=0))}
 
 
 def _edges(picture: Array) -> Array:
@@ -80,3 +118,8 @@ def _edges(picture: Array) -> Array:
     sums = [abs(one).sum(dtype=float) for one in slopes]
     squares = [np.square(one).sum(dtype=float) for one in slopes]
     return np.array([*sums, *np.add(squares[::2], squares[1::2])])
+
+
+def _slopes(picture: Array) -> Array:
+    """Return the sums of the slopes alone. Coarse squares measure little but the disc's pallor."""
+    return _edges(picture)[:4].reshape(2, 2).sum(axis=1)

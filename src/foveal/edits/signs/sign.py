@@ -4,8 +4,11 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
+import numpy as np
+
 from foveal.data.patches import Changed, whole
 from foveal.edits.edit import Edit, Picture, Unfit, Version
+from foveal.errors import FovealError
 from foveal.stats.arrays import Array
 
 
@@ -58,12 +61,31 @@ class Sign(Edit):
         if lacking := [name for name in self.needs if name not in picture.masks]:
             raise Unfit(f"It has no mask of the {lacking[0]}.")
         for amount in filter(None, self.amounts):
-            yield Version(self.name, amount), self.draw(picture, amount)
+            yield Version(self.name, amount), self._checked(self.draw(picture, amount), picture)
             if amount in self.sham_amounts:
                 for sham, changed in self.draw_shams(picture, amount).items():
-                    yield Version(self.name, amount, sham), changed
+                    yield Version(self.name, amount, sham), self._checked(changed, picture)
 
     @property
     def sham_amounts(self) -> tuple[float, ...]:
         """Return the least and the most amount, unless it is 0."""
         return tuple(filter(None, (self.amounts[0], self.amounts[-1])))
+
+    def _checked(self, changed: Changed, picture: Picture) -> Changed:
+        """Refuse what is no changed picture. Most of it would be scored without complaint."""
+        if isinstance(changed, list):
+            return changed
+        if not isinstance(changed, np.ndarray):
+            fault = f"a {type(changed).__name__}"
+        elif changed.shape != picture.pixels.shape:
+            fault = f"the shape {changed.shape} for a picture of {picture.pixels.shape}"
+        elif not np.isfinite(changed).all():
+            fault = "values that are not finite"
+        elif changed.max() < 2 < picture.pixels.max():
+            fault = "values from 0 to 1"
+        else:
+            return changed
+        raise FovealError(
+            f"The sign '{self.name}' or its sham returned {fault}. Return an array like "
+            "picture.pixels, with values from 0 to 255."
+        )

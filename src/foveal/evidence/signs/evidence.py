@@ -43,7 +43,7 @@ _ANATOMY = Need(
 class Signs(Drawing):
     name, title, needs = "signs", "Drawn signs of disease", (*Drawing.needs, _WANTED, _ANATOMY)
     question, purpose = "signs", "Does the answer rise when a sign is drawn into the eye?"
-    tables, probe_tables, version = (SIGNS, SIGN_DOSES, SIGN_IMAGES), (SCORED, UNFIT), 2
+    tables, probe_tables, version = (SIGNS, SIGN_DOSES, SIGN_IMAGES), (SCORED, UNFIT), 3
 
     def sample(self, model: StudiedModel) -> Array:
         return np.array(sorted(model.once(_signs_by_row)), np.int64)
