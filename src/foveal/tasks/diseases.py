@@ -7,8 +7,11 @@ from foveal.tasks.classes import is_healthy
 
 NERVE_HEAD = frozenset({"disc", "cup", "rim"})
 CENTER = frozenset({"macula", "fovea"})
-#: As in "No_DR" or "non-referable glaucoma". "Non-proliferative DR" is still the disease.
-_DENIED = r"^(no|non|not|without)\b(?! (prolif|neovasc|exudat|cent|clinically))|^(nrg|nodr|none)$"
+#: As in "No_DR", "Glaucoma_Negative" or "normal fundus". "Non-proliferative DR" is the disease.
+_DENIED = (
+    r"^(no|non|not|without)\b(?! (prolif|neovasc|exudat|cent|clinically))|^(nrg|nodr|none)$"
+    r"|\b(neg|negative|absent|free)$|^(normal|healthy) (eye|fundus|retina|control)s?$"
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ DISEASES = (
         signs=("drusen",),
         other_forms=r"\b(cnv|[nw] ?ar?md|wet)\b|(?<!non )\b(neovasc|exudat)|geographic atroph",
     ),
-    Disease("macular edema", r"\b(o?edema|dme|csme)\b", CENTER, signs=("fluid",)),
+    Disease("macular edema", r"\b(o?edema|dme|csme)\b", CENTER, signs=("fluid", "exudates")),
     Disease("macular disease", r"macul|\b(csr|cscr?|erm)\b|serous", CENTER),
     Disease(
         "retinopathy",

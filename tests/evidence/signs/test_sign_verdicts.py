@@ -23,7 +23,7 @@ from foveal.tasks import Classes, Multilabel, Ordinal, Regression
 GLAUCOMA = Classes(("glaucoma", "normal"), "glaucoma")
 SCANS = Classes(("DME", "DRUSEN", "NORMAL"))
 GRADES = Ordinal(tuple("012"), grades=tuple("012"))
-BOTH = ("hemorrhages", "exudates")
+BOTH, EDEMA = ("hemorrhages", "exudates"), ("fluid", "exudates")
 
 
 def values(mean, spread=0.1, n=30, seed=0):
@@ -69,19 +69,24 @@ def test_the_patients_asked_for_settle_it_most_times():
         (GLAUCOMA, "", {"glaucoma": ("cup",)}, "normal"),
         (Classes(("NRG", "RG")), "", {"RG": ("cup",)}, "NRG"),
         (Classes(("0", "1")), "glaucoma", {"1": ("cup",)}, "0"),
+        (Classes(("0", "1")), "no_glaucoma", {}, "0"),
+        (Classes(("GON_Negative", "GON_Positive")), "", {"GON_Positive": ("cup",)}, "GON_Negative"),
+        (Classes(("absent", "present")), "glaucoma", {"present": ("cup",)}, "absent"),
+        (Classes(("DR", "Normal Fundus")), "", {"DR": BOTH}, "Normal Fundus"),
+        (Multilabel(("No DR", "DR")), "", {"DR": BOTH}, "none"),
         (Classes(("DR", "No_DR")), "", {"DR": BOTH}, "No_DR"),
         (Classes(("No_DR", "Mild", "Proliferate_DR")), "", {"not No_DR": BOTH}, "No_DR"),
         (Classes(("non-proliferative DR", "PDR")), "", {}, ""),
         (
             Classes(("CNV", *SCANS.outputs)),
             "",
-            {"DME": ("fluid",), "DRUSEN": ("drusen",)},
+            {"DME": EDEMA, "DRUSEN": ("drusen",)},
             "NORMAL",
         ),
         (Classes(("normal", "sick")), "", {}, "normal"),
         (Classes(("ROP", "normal")), "", {}, "normal"),
         (GRADES, "", {"grade 1 or worse": BOTH}, "0"),
-        (GRADES, "edema", {"grade 1 or worse": ("fluid",)}, "0"),
+        (GRADES, "edema", {"grade 1 or worse": EDEMA}, "0"),
         (GRADES, "quality", {}, "0"),
         (Multilabel(("amd", "myopia")), "", {"amd": ("drusen",)}, "none"),
         (Regression(("vCDR",)), "vCDR", {"higher vCDR": ("cup",)}, ""),
@@ -139,6 +144,19 @@ def test_a_yes_is_in_a_clinicians_words():
     assert "wrong sign too: glaucoma rises with exudates." in found.certainty
     assert "1.00 (95% interval 0.96 to 1.04)" in found.details  # 1 ± 2.045 * 0.1 / sqrt(30)
     assert "Foveal expects cup for glaucoma" in found.details
+
+
+def test_a_sign_is_not_called_wrong_if_the_user_drew_it_or_left_it_off_a_list():
+    raised = {"glaucoma": (1, 0)}
+    own = finding(GLAUCOMA, cup=raised, pallor=raised)
+    assert "Beyond the expected signs, glaucoma rises with pallor." in own.certainty
+    listed = finding(GLAUCOMA, named={"glaucoma": ["pallor"]}, cup=raised, pallor=raised)
+    assert "Beyond the expected signs, glaucoma rises with cup." in listed.certainty
+
+
+def test_in_a_photograph_exudates_are_a_sign_of_edema_too():
+    found = finding(Multilabel(("DR", "DME")), exudates={"DR": (2, 0), "DME": (3, 0)})
+    assert found.answer == "yes"
 
 
 FIRST = "grade 1 or worse"

@@ -73,7 +73,8 @@ class Expectation:
             names = [n for n in task.outputs if re.search(_RISES_WITH_DISEASE, n.lower())]
             return {(sign, first): RECOGNIZED for name in names for sign in signs_of(name)}
         if isinstance(task, Multilabel):
-            return {(sign, name): RECOGNIZED for name in task.outputs for sign in signs_of(name)}
+            names = [name for name in task.outputs if not denies_disease(name)]
+            return {(sign, name): RECOGNIZED for name in names for sign in signs_of(name)}
         return dict.fromkeys(self._of_classes(), RECOGNIZED)
 
     def check(self, signs: Collection[str]) -> None:
@@ -98,7 +99,9 @@ class Expectation:
         if len(diseased) == len(outputs) == 2 and not any(map(disease_named, outputs)):
             diseased = [name for name in outputs if name == self.task.positive]
         # A class such as "1" or "mild" is of the disease that the other names speak of.
-        others = [self.column, self.healthy, *(outputs if order_of(outputs) else ())]
+        # In a column such as "no_glaucoma", though, the class "1" is not.
+        column = "" if denies_disease(self.column) else self.column
+        others = [column, self.healthy, *(outputs if order_of(outputs) else ())]
         shared = next(filter(disease_named, others), "")
         classes: dict[str, list[str]] = {}
         for name in diseased:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from foveal.edits.signs.built_in import BUILT_IN
 from foveal.evidence.cup_ratio.evidence import CUP_RATIO
 from foveal.evidence.mask_check.evidence import MASK_CHECKS
 from foveal.evidence.means import MIN_PATIENTS
@@ -198,6 +199,12 @@ class RespondsToSigns(ModelQuestion):
             self.say("raises", rows=own, target=target, is_less=own.effect.max() < best[target])
             for target, own in self.wrong_signs.groupby("target", sort=False)
         ]
+
+    @property
+    def may_be_rightly_raised(self) -> bool:
+        """Foveal cannot call a sign wrong if the user drew it, or chose which signs to expect."""
+        is_known = self.wrong_signs.sign.isin([sign.name for sign in BUILT_IN])
+        return len(is_known) > 0 and (self.is_named or not is_known.all())
 
     @property
     def expectation(self) -> str:
