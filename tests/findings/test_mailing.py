@@ -114,7 +114,7 @@ def test_a_case_is_found_by_its_number_and_the_typical_case_opens(results, visit
     page = visit((results / "report.html").as_uri())
     page.get_by_label("Case number", exact=True).fill("case 1, 4")
     expect(page.locator("#case-list li")).to_have_count(2)
-    page.locator(".small-picture a").click()
+    page.get_by_text("Open a typical case").click()
     expect(page.locator("#case-name")).to_contain_text("Case ")
 
 

@@ -129,7 +129,7 @@ def test_the_files_for_submission_hold_the_stored_numbers(results):
     gain = results.table("faithfulness_controls", method="trast", control="center")
     assert decimal(gain[gain.measure == "road"].low.item()) in " ".join(cells)
     assert "The class plays no part in eigen-cam and trast" in latex
-    assert 'href="submission/tables.docx"' in (results.root / "report.html").read_text()
+    assert "<code>tables.docx</code>" in (results.root / "report.html").read_text()
     for figure in (results.root / "figures").glob("*.png"):
         assert Image.open(figure).info["dpi"] == pytest.approx((300, 300), abs=0.1)
         assert figure.with_suffix(".pdf").read_bytes().startswith(b"%PDF")

@@ -63,7 +63,7 @@ def write_figures(study: StoredStudy, folder: Path, *, for_print: bool = False) 
 def _write_figures_for_print(study: MailedStudy, folder: Path) -> None:
     """Write the captions too. A page without room for figures names each file with its caption."""
     write_figures(study, folder, for_print=True)
-    page = _without_cases(study, PageFigures(folder, room=0))
+    page = _without_cases(study, PageFigures(folder, only_named=True))
     found = dict(re.findall(r'"figure-file">figures/(.+?)</code>: <span>(.*?)</span>', page))
     captions = (Markup(f"{file}\n{text}\n").unescape() for file, text in found.items())
     (folder / "captions.txt").write_text("\n".join(captions), "utf-8")

@@ -82,8 +82,8 @@ def _give_fonts(figure: Figure) -> bool:
 class PageFigures:
     """Gives a figure as a data address while the page has room, and after that its path."""
 
-    def __init__(self, folder: Path, room: int = _PAGE_BYTES) -> None:
-        self.folder, self.room = folder, room
+    def __init__(self, folder: Path, *, only_named: bool = False) -> None:
+        self.folder, self.room = folder, 0 if only_named else _PAGE_BYTES
 
     def __call__(self, *parts: str) -> str:
         if not (path := self.folder / figure_name(*parts)).exists():
