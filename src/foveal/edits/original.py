@@ -58,6 +58,6 @@ def _scanned(pixels: Array) -> Array:
     scanned, inside = np.zeros(gray.shape, bool), inside_padding(gray)
     scanned[inside] = ~unscanned(gray[inside])
     # That leaves the steps of a slanted wedge, which a warp would smear across the scan.
-    white: Array = (gray >= _WHITE).view(np.uint8)
+    white = gray >= _WHITE
     wedges = np.minimum.accumulate(white) | np.minimum.accumulate(white[::-1])[::-1]
-    return scanned & (cv2.dilate(wedges, np.ones((7, 7), np.uint8)) == 0)
+    return scanned & (cv2.dilate(wedges.astype(np.uint8), np.ones((7, 7), np.uint8)) == 0)
