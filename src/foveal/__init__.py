@@ -10,6 +10,7 @@ __version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from foveal.api.audit import audit as audit
+    from foveal.api.compare import compare as compare
     from foveal.api.explain import explain as explain
     from foveal.api.results import open_results as open_results
     from foveal.api.segment import segment as segment
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _PUBLIC = {
     "api.audit": ["audit"],
+    "api.compare": ["compare"],
     "api.explain": ["explain"],
     "api.results": ["open_results"],
     "api.segment": ["segment"],

@@ -8,8 +8,8 @@ import pytest
 from builders import TINY_MODEL, as_mailed, run, tiny_study, write_dataset
 from playwright.sync_api import expect
 
-from foveal.evidence.performance.delong import DELONG
-from foveal.findings.first_screen import leads
+import foveal
+from foveal.findings.comparison.leader import leads
 from foveal.findings.page import FOR_PAPER, report_page
 from foveal.findings.summary import findings_text, summary_for_notebook
 from foveal.report.references import bibtex, reference
@@ -86,15 +86,11 @@ def test_the_worst_answer_comes_first_everywhere_and_in_plain_words(results, pag
         assert text.index("take a shortcut?") < text.index("Is it accurate?")
 
 
-@pytest.mark.parametrize(
-    ("p", "said"), [(0.01, "blanked does: its AUROC is 0.20 (95% interval 0.05"), (0.06, "none is")]
-)
-def test_a_model_is_ahead_only_by_the_corrected_test_over_patients(results, p, said):
-    study = as_mailed(results.root)
-    planted = {"model_a": "plain", "model_b": "blanked", "auroc_a": 0.6, "auroc_b": 0.8}
-    planted |= {"difference": -0.2, "low": -0.35, "high": -0.05, "p_patients_holm": p}
-    study.frames[DELONG] = study.table(DELONG).assign(**planted)
-    assert said in next(leads(study, ["ours"]))
+def test_the_first_screen_and_the_comparison_give_one_verdict(results):
+    verdict = " ".join(repr(foveal.compare(results.root)).split())
+    said = leads(as_mailed(results.root))[0]
+    assert said.startswith("On ours, ") and said in verdict
+    assert said in (results.root / "report.html").read_text(encoding="utf-8")
 
 
 def test_another_model_keeps_the_filters_and_shows_only_what_it_saw(results, page):

@@ -10,6 +10,7 @@ import typer
 
 from foveal import __version__
 from foveal.cli.analyze import analyze, import_survey, power
+from foveal.cli.compare import compare
 from foveal.cli.console import (
     External,
     LabelColumn,
@@ -250,6 +251,7 @@ def explore(
     typer.echo(f"{count:,} cases: {out / 'index.html'}\n{advice}")
 
 
+app.command()(compare)
 app.command()(explain)
 app.command()(analyze)
 rate.command("import")(import_survey)

@@ -1,7 +1,7 @@
 """What the report's first screen says: the worst answers first, in words for a clinician."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from urllib.parse import urlencode
@@ -11,7 +11,6 @@ import pandas as pd
 from foveal.digests import fingerprint
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.focus.measure import FOCUS
-from foveal.evidence.performance.delong import DELONG
 from foveal.evidence.shortcuts.tables import SHORTCUTS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.decide import FINDINGS, QUESTIONS
@@ -19,15 +18,13 @@ from foveal.findings.facts import Facts
 from foveal.findings.gate import REQUIREMENTS
 from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.questions.accuracy import Accuracy
-from foveal.findings.scores import Score, Scores
+from foveal.findings.scores import Score
 from foveal.findings.sign_strips import stored_strip
 from foveal.findings.typical import TYPICAL
 from foveal.report.bars import Bars
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, tone_of, word_for
 from foveal.report.html import embedded
-from foveal.report.wording import estimate, listed
-from foveal.stats.significance import ALPHA
-from foveal.tasks.labels import ALL_CLASSES
+from foveal.report.wording import listed
 
 _KINDS = {question.name: question for question in QUESTIONS}
 _TONES = "bad", "mixed", "good", "neutral"
@@ -208,30 +205,6 @@ def reasons(answers: Sequence[Answers]) -> list[tuple[Answers, Line]]:
         if line.tone in ("bad", "mixed") or (own.is_external and line is own.lines["accuracy"])
     ]
     return sorted(pairs, key=lambda pair: place(*pair))[:_MOST_REASONS]
-
-
-def leads(study: StoredStudy, datasets: Iterable[str]) -> Iterator[str]:
-    """Say, for each data set, how far the highest AUROC lies above the next on the same eyes."""
-    for dataset in dict.fromkeys(datasets):
-        rows = study.table(DELONG, dataset=dataset)
-        if (rows := rows[rows["class"] == ALL_CLASSES]).empty:
-            continue
-        areas = {r.model_a: r.auroc_a for r in rows.itertuples()}
-        areas |= {r.model_b: r.auroc_b for r in rows.itertuples()}
-        pair = sorted(areas, key=areas.__getitem__, reverse=True)[:2]
-        rows = rows[rows.model_a.isin(pair) & rows.model_b.isin(pair)]
-        if rows.empty or any(Scores(study, model, dataset).are_too_few for model in pair):
-            continue
-        row = rows.iloc[0]
-        sign = 1 if row.difference >= 0 else -1
-        first, second = (row.model_a, row.model_b)[::sign]
-        gap = estimate(abs(row.difference), *sorted([sign * row.low, sign * row.high]))
-        if row.p_patients_holm < ALPHA:
-            yield f"On {dataset}, {first} does: its AUROC is {gap} above that of {second}."
-        elif row.low == row.high:
-            yield f"On {dataset}, {first} and {second} rank the eyes alike."
-        else:
-            yield f"On {dataset}, none is clearly ahead: the top two AUROCs differ by {gap}."
 
 
 def _is_technical(text: str) -> bool:

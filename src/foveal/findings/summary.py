@@ -7,11 +7,11 @@ from markupsafe import Markup
 
 from foveal.evidence.design.tables import NOTES
 from foveal.evidence.stored import StoredStudy
+from foveal.findings.comparison.leader import leads
 from foveal.findings.decide import FINDINGS
 from foveal.findings.first_screen import (
     SHORT_TITLES,
     Answers,
-    leads,
     reasons,
     remedy_of,
     urgency,
@@ -58,7 +58,7 @@ def all_answers(study: MailedStudy) -> list[Answers]:
     return [Answers(study, *pair) for pair in pairs.itertuples(index=False)]
 
 
-def summary_html(study: StoredStudy, answers: list[Answers], *, with_links: bool) -> Markup:
+def summary_html(study: MailedStudy, answers: list[Answers], *, with_links: bool) -> Markup:
     datasets = list(dict.fromkeys(own.dataset for own in answers))
     lines = [line for own in answers for line in own.lines.values()]
     tested = {line.question for line in lines if line.tone != "neutral"}
@@ -68,7 +68,7 @@ def summary_html(study: StoredStudy, answers: list[Answers], *, with_links: bool
         "columns": {name: title for name, title in SHORT_TITLES.items() if name in tested},
         "untested": {line.question: line for line in lines if line.question not in tested}.values(),
         "reasons": reasons(answers),
-        "leads": list(leads(study, datasets)),
+        "leads": leads(study),
         "settings": study.settings,
     }
     template = package_text("foveal.findings", "summary.html")

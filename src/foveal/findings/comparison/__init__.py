@@ -1,0 +1,1 @@
+"""Which of two models is better, on the patients that both were tested on?"""

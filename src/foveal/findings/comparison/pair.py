@@ -1,0 +1,177 @@
+"""The one judge of which model is better, for `foveal compare` and for the first screen."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from foveal.evidence.means import MIN_IN_A_CLASS, MIN_PATIENTS
+from foveal.evidence.performance.paired import key_metrics, paired_metrics
+from foveal.evidence.performance.questions import smaller_side
+from foveal.evidence.robustness.tables import FRAGILE, ROBUSTNESS
+from foveal.evidence.robustness.wording import ADJECTIVES
+from foveal.findings.comparison.entrant import Entrant
+from foveal.findings.comparison.matching import matched
+from foveal.findings.scores import Score
+from foveal.report.finding import YES
+from foveal.report.sentences import Sentences
+from foveal.report.wording import digits_for, estimate
+from foveal.stats.intervals import Interval, difference
+from foveal.stats.significance import ALPHA
+from foveal.tasks import Classes, Multilabel, Ordinal, Regression, Task
+from foveal.tasks.labels import ALL_CLASSES
+
+#: These are fixed, so that a verdict depends neither on a study's settings nor on which is first.
+_DRAWS, _SEED = 1000, 0
+
+
+@dataclass(frozen=True)
+class SharedSet:
+    """Two models' predictions for the same images of one data set."""
+
+    a: pd.DataFrame
+    b: pd.DataFrame
+    task: Task
+    #: How many pairs of models the verdict allows for, by Bonferroni's rule.
+    pairs: int = 1
+    #: Its name in the tables and in sentences.
+    dataset: str = ""
+    name: str = ""
+    #: For how many of the two models it is an external set.
+    external: int = 0
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """Return the metrics, with `a` less `b`. The two `key_metrics` come first."""
+        metrics = key_metrics(self.task)
+        if isinstance(self.task, Ordinal | Regression):
+            metrics.append((ALL_CLASSES, "mae"))
+        elif disease := ALL_CLASSES if isinstance(self.task, Multilabel) else self.task.positive:
+            metrics += [(disease, "sensitivity"), (disease, "specificity")]
+        rows = paired_metrics(self.b, self.a, self.task, metrics, draws=_DRAWS, seed=_SEED)
+        if self.are_too_few:
+            rows[["low", "high", "p"]] = np.nan
+        return rows.rename(columns={"after": "a", "before": "b"})
+
+    @property
+    def main(self) -> pd.Series:
+        return self.differences.iloc[0]
+
+    @property
+    def better(self) -> str | None:
+        return self.ahead_in(self.main)
+
+    def ahead_in(self, metric: pd.Series) -> str | None:
+        """Return "a" or "b", if its value of this metric is clearly the higher one."""
+        if not metric.p * self.pairs < ALPHA:
+            return None
+        return "a" if metric.difference > 0 else "b"
+
+    @property
+    def n_patients(self) -> int:
+        return int(self.a.patient.nunique())
+
+    @cached_property
+    def are_too_few(self) -> bool:
+        """Say whether it lacks 10 patients, 5 in each class, or a question with 5 on each side."""
+        if isinstance(self.task, Classes):
+            sizes = self.a.groupby("label").patient.nunique()
+            fewest = sizes.min() if len(sizes) > 1 else 0
+        else:
+            sides = (smaller_side(self.task, self.a, name) for name in self.task.questions)
+            fewest = max(sides, default=MIN_IN_A_CLASS)
+        return bool(self.n_patients < MIN_PATIENTS or fewest < MIN_IN_A_CLASS)
+
+    @property
+    def metric(self) -> str:
+        name = Score(self.main.metric).name
+        return f"mean {name}" if isinstance(self.task, Multilabel) else name
+
+    @property
+    def gap(self) -> str:
+        """Word the size of the main difference. It has a third decimal if an end is near zero."""
+        sign = -1 if self.main.difference < 0 else 1
+        low, high = sorted([sign * self.main.low, sign * self.main.high])
+        digits = min(3, digits_for(low if low > 0 else high))
+        return estimate(abs(self.main.difference), low, high, digits)
+
+
+class Pair(Sentences):
+    """Two models on every data set that they share. The first of the `sets` decides."""
+
+    min_patients, min_in_a_class = MIN_PATIENTS, MIN_IN_A_CLASS
+
+    def __init__(self, a: Entrant, b: Entrant) -> None:
+        self.a, self.b, self.matched = a, b, matched(a, b)
+        models = len(a.study.settings["models"]) if a.study is b.study else 2
+        self.pairs = models * (models - 1) // 2
+        groups = self.matched.images.groupby(["tested_on_a", "tested_on_b"])
+        #: Internal sets come first, and larger ones. No prediction has a say in this order.
+        self.sets = sorted(
+            (self._shared_set(images) for _, images in groups),
+            key=lambda one: (one.are_too_few, one.external, -one.n_patients, one.a.shared.min()),
+        )
+        self.deciding = self.sets[0]
+
+    @property
+    def better(self) -> str | None:
+        return self.deciding.better
+
+    def verdict(self, on: SharedSet) -> str:
+        winner, loser = self.ranked(on)
+        if on.are_too_few:
+            name = "too_few"
+        elif np.isnan(on.main.p):
+            name = "unmeasured"
+        elif on.main.p < ALPHA:
+            name = "better" if on.better else "by_chance"
+        else:
+            name = "alike" if on.main.high - on.main.low < 1e-9 else "unclear"
+        return self.say(name, on=on, winner=winner, loser=loser)
+
+    def ranked(self, on: SharedSet) -> tuple[Entrant, Entrant]:
+        """Return the model with the higher main metric, and then the other."""
+        return (self.b, self.a) if on.main.difference < 0 else (self.a, self.b)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """Return what speaks against the winner. Without one, there is nothing."""
+        if not self.better:
+            return []
+        winner, loser = self.ranked(self.deciding)
+        names, said = {"winner": winner, "loser": loser}, []
+        for other in self.sets[1:]:
+            if other.better not in (None, self.better):
+                said.append(self.say("loses", on=other, **names))
+        if YES in winner.answers("shortcut"):
+            said.append(self.say("shortcut", **names))
+        if edits := _more_fragile(winner, loser):
+            said.append(self.say("fragile", edits=edits, **names))
+        if self.deciding.ahead_in(self.deciding.differences.iloc[1]) not in (None, self.better):
+            said.append(self.say("wrong_more_often", **names))
+        return said
+
+    def _shared_set(self, images: pd.DataFrame) -> SharedSet:
+        first, everything = images.iloc[0], self.matched.images
+        a, b = (rows[rows.shared.isin(images.index)] for rows in (self.matched.a, self.matched.b))
+        dataset, name = first.tested_on_a, self.a.study.shown_dataset(first.tested_on_a)
+        if (everything.tested_on_a == dataset).sum() > len(images):  # `b` has it as several sets
+            dataset += f" / {first.tested_on_b}"
+            name += f" / {self.b.study.shown_dataset(first.tested_on_b)}"
+        external = int(first.external_a) + int(first.external_b)
+        return SharedSet(a, b, self.a.task, self.pairs, dataset, name, external)
+
+
+def _more_fragile(winner: Entrant, loser: Entrant) -> list[str]:
+    """Name the edits that the winner is fragile under, unless they cost the loser as much."""
+    own, others = (one.table(ROBUSTNESS, verdict=FRAGILE) for one in (winner, loser))
+    edits = []
+    for row in own.itertuples():
+        alike = others[(others.edit == row.edit) & (others.metric == row.metric)]
+        if row.dataset in set(alike.dataset):
+            alike = alike[alike.dataset == row.dataset]
+        changes = (Interval(*one) for one in alike[["change", "low", "high"]].to_numpy())
+        if all(difference(Interval(row.change, row.low, row.high), c).high < 0 for c in changes):
+            edits.append(ADJECTIVES.get(row.edit, row.edit))
+    return edits
