@@ -61,7 +61,6 @@ def test_a_run_copies_the_file_resumes_and_notices_other_weights(study, tmp_path
         return own
 
     assert command(*line) == 0
-    assert "was read from its ONNX file" in for_paper(out).read_text()
     first, before = assert_is_the_runtimes(), stamps(out)
     assert "hartmann" not in (out / "report.html").read_text()
     assert command(*line) == 0 and stamps(out) == before

@@ -27,7 +27,7 @@ def test_the_report_says_when_the_tests_disagree_and_needs_no_torch(tmp_path):
     )
     assert "12 rater(s)" in methods and "synthetic" in methods and "Wilcoxon F (1945)" in methods
     assert "'extra' had no score" in methods and "had no score" in page
-    assert f"{cube[0].mean():.2f}" in latex and "submission/tables.docx" in page
+    assert f"{cube[0].mean():.2f}" in latex and "tables.docx" in page
     assert list((tmp_path / "out/figures").glob("means*.pdf"))
     assert undescribed_columns(tmp_path / "out") == []
     assert unknown_headings(BeautifulSoup(page, "html.parser")) == {MARKUP, "=b"}

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import torch
@@ -25,6 +26,8 @@ from foveal.segmentation.names import Spellings, lacking
 from foveal.stats.arrays import Array
 from foveal.store.folder import UNFINISHED, ResultsFolder
 
+#: NumPy parses each header with `ast`, which in Python 3.11 can fail on several threads at once.
+_ONE_READER = Lock()
 _OF_KIND = {"photograph": PHOTOGRAPH_STRUCTURES, "b-scan": BSCAN_STRUCTURES}
 _OTHER_KIND = {
     "photograph": "The picture is a photograph among B-scans.",
@@ -121,7 +124,7 @@ class FoundStage(Stage):
     def masks(self, row: int) -> dict[str, Array]:
         """Return the masks of an image's outcome. They cover the whole file, before any crop."""
         search, masks = self.searches[row], {}
-        with np.load(self.path / search.file) as stored:
+        with _ONE_READER, np.load(self.path / search.file) as stored:
             for structure in json.loads(stored["about"].item())["masks"]:
                 name = self._spellings.of(structure, search.record.dataset)
                 if name in self.outcomes[row].certainty:
@@ -189,6 +192,6 @@ def _save(anatomy: Anatomy, path: Path) -> None:
 
 def _load(path: Path) -> Anatomy:
     """Read all but the masks' pixels."""
-    with np.load(path) as stored:
+    with _ONE_READER, np.load(path) as stored:
         about = json.loads(stored["about"].item())
     return Anatomy(**about | {"masks": dict.fromkeys(about["masks"], np.empty(0))})
