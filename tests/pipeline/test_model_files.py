@@ -64,6 +64,7 @@ def test_a_run_copies_the_file_resumes_and_notices_other_weights(study, tmp_path
     first, before = assert_is_the_runtimes(), stamps(out)
     assert "hartmann" not in (out / "report.html").read_text()
     assert command(*line) == 0 and stamps(out) == before
+    assert "was read from its ONNX file" in for_paper(out).read_text()
 
     def as_on_a_cluster(graph, reporter, *_):
         """Workers get the stages as a copy, and see nothing but the results folder."""

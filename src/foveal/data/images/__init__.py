@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from threading import Lock
 from typing import Annotated
 from zipfile import is_zipfile
 
@@ -22,6 +23,9 @@ _MOST_CODES = 20
 _ROUNDING = 8  # gray levels, by which smoothing changes a color that is partly transparent
 _PHOTOGRAPH = 64  # it has more colors than this
 Code = int | Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]
+#: Hold it to read one. NumPy parses their headers with `ast`, which in Python 3.11 can fail on
+#: several threads at once.
+NUMPY_FILES = Lock()
 
 
 def read_image(
@@ -167,7 +171,8 @@ def _array(path: Path) -> Array:
     """Map the array without reading it, so that one past the limit is refused quickly."""
     with reading(path, "an array of numbers"):
         try:
-            values = np.lib.format.open_memmap(path, mode="r")
+            with NUMPY_FILES:
+                values = np.lib.format.open_memmap(path, mode="r")
         except ValueError:
             if not is_zipfile(path):
                 raise

@@ -8,13 +8,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from threading import Lock
 
 import numpy as np
 import torch
 
 from foveal.data.decoded import Decoded
-from foveal.data.images import read_image
+from foveal.data.images import NUMPY_FILES, read_image
 from foveal.data.reading import read_all
 from foveal.data.records import Record
 from foveal.digests import fingerprint
@@ -26,8 +25,6 @@ from foveal.segmentation.names import Spellings, lacking
 from foveal.stats.arrays import Array
 from foveal.store.folder import UNFINISHED, ResultsFolder
 
-#: NumPy parses each header with `ast`, which in Python 3.11 can fail on several threads at once.
-_ONE_READER = Lock()
 _OF_KIND = {"photograph": PHOTOGRAPH_STRUCTURES, "b-scan": BSCAN_STRUCTURES}
 _OTHER_KIND = {
     "photograph": "The picture is a photograph among B-scans.",
@@ -123,11 +120,11 @@ class FoundStage(Stage):
 
     def masks(self, row: int) -> dict[str, Array]:
         """Return the masks of an image's outcome. They cover the whole file, before any crop."""
-        search, masks = self.searches[row], {}
-        with _ONE_READER, np.load(self.path / search.file) as stored:
+        search, marked, masks = self.searches[row], self.outcomes[row].certainty, {}
+        with NUMPY_FILES, np.load(self.path / search.file) as stored:
             for structure in json.loads(stored["about"].item())["masks"]:
                 name = self._spellings.of(structure, search.record.dataset)
-                if name in self.outcomes[row].certainty:
+                if name in marked:
                     bits = np.unpackbits(stored[structure], axis=1, count=stored["width"].item())
                     masks[name] = bits.astype(bool)
         return masks
@@ -192,6 +189,6 @@ def _save(anatomy: Anatomy, path: Path) -> None:
 
 def _load(path: Path) -> Anatomy:
     """Read all but the masks' pixels."""
-    with _ONE_READER, np.load(path) as stored:
+    with NUMPY_FILES, np.load(path) as stored:
         about = json.loads(stored["about"].item())
     return Anatomy(**about | {"masks": dict.fromkeys(about["masks"], np.empty(0))})
