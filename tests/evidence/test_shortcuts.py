@@ -292,6 +292,10 @@ NONE, CALM, MUCH = (-0.19, 0.19), (0, 0.19), (0.41, 0.6)
         (figures(OPEN, (0.01, 0.1), MUCH), "sways"),
         (figures(TELLS, (-1, 2), MUCH), "sways"),
         (figures(IDLE, NONE, CALM, foreign=True, n_large=3), "sways"),
+        (
+            figures(IDLE, NONE, CALM, foreign=True, n_large=3, box="0 0 1 1", fixed=True),
+            "undetermined",
+        ),
         (figures(IDLE, NONE, CALM, foreign=True, n_large=1), "undetermined"),
         (figures(TELLS, (1, 2), MUCH, sign=True), "undetermined"),
         (figures(OPEN, NONE, CALM), "not-used"),

@@ -86,6 +86,13 @@ def test_a_dim_hazy_or_tinted_scan_keeps_its_retina(gain, lift):
     assert dice(found.masks["retina"], drawn.masks["retina"] > 127) > 0.95
 
 
+def test_a_white_stamp_under_the_retina_is_not_followed():
+    drawn = phantom()
+    scan = drawn.image // 2
+    scan[174:186, 8:44] = 255
+    assert dice(mark(scan).masks["retina"], drawn.masks["retina"] > 127) > 0.95
+
+
 def test_a_bright_bar_is_no_retina():
     bar = np.random.default_rng(0).normal(30, 6, (200, 260, 1)).repeat(3, axis=2)
     bar[80:120] += 150

@@ -15,7 +15,7 @@ from foveal.segmentation.passes import Marked, Overview, Spot
 from foveal.segmentation.views import Window, is_one_field
 from foveal.stats.arrays import Array
 
-VERSION = 4  # Raise it when the weights or the rules change, so that stored masks are made again.
+VERSION = 5  # Raise it when the weights or the rules change, so that stored masks are made again.
 
 SMALLEST_SIDE = 64
 _LEAST_VESSELS = 0.004  # the share of the view in which vessels must show

@@ -90,8 +90,10 @@ def trace_layers(image: Image.Image) -> RetinalLayers | None:
     if scanned.mean() < 0.1:
         return None
     small = _shrunk(gray)
-    small = np.where(scanned, small, np.percentile(small[scanned], 25)).astype(np.float32)
-    spine = _best_path(_blurred(small, 2, 6) / max(small.max(), 1), 0.03)
+    ground = np.percentile(small[scanned], 25)
+    small = np.where(scanned, small, ground).astype(np.float32)
+    small[_stamps(small)] = ground
+    spine = _spine(small)
     if (tissue := _as_tissue(small, scanned, spine)) is None:
         return None
     inner = _inner_surface(tissue, spine)
@@ -119,6 +121,18 @@ def trace_layers(image: Image.Image) -> RetinalLayers | None:
         layering=float(np.median(_deepest_dip(smooth * inside)[has_tissue])),
         box=box,
     )
+
+
+def _spine(small: Array) -> Array:
+    """Return the path along the brightest band."""
+    return _best_path(_blurred(small, 2, 6) / max(small.max(), 1), 0.03)
+
+
+def _stamps(small: Array) -> Array:
+    """Return what is brighter than the retina and lies far under it, such as a scale bar."""
+    peak = float(np.median(small.max(axis=0)))
+    is_stamp = (small > 1.3 * peak) & (_spine(small.clip(max=0.7 * peak)) + _HEIGHT / 5 < _ROWS)
+    return cv2.dilate(is_stamp.astype(np.uint8), np.ones((13, 7), np.uint8)) > 0
 
 
 def _deepest_dip(values: Array) -> Array:

@@ -63,7 +63,9 @@ def verdict(row: Mapping[str, Any]) -> dict[str, object]:
     predicts, sways = row["predicts_low"] > 0.5, row["sway_low"] > limits.much_sway
     is_calm = not (np.fmax(row["sway"], row["sway_high"]) >= limits.much_sway)
     if limits.is_foreign:  # a rare mark has little sway, and yet decides wherever it is
-        sways, is_calm = sways or row["n_large"] >= LARGE_MOVES, is_calm and not row["n_large"]
+        is_calm = is_calm and not row["n_large"]
+        # A fixed pattern is not rare, so a few large moves there may come from the swap's seam.
+        sways = sways or (row["n_large"] >= LARGE_MOVES and not row["box"])
     # A large reliance shows that the cue goes with the label, in a way that its AUROC can miss.
     least = limits.least + (0 if predicts else limits.small)
     if row["low"] > least:
