@@ -40,7 +40,7 @@ def null(trials=1000):
     rng, rows = np.random.default_rng(0), []
     for (shape, noise), patients, sham in product(SHAPES.items(), (10, 30, 100), (0, 2)):
         effects = sham + LEAST_EFFECT + noise(rng, (trials, patients))
-        shams = sham + 0.3 * bool(sham) * rng.normal(size=effects.shape)
+        shams = sham + (0.3 if sham else 0) * rng.normal(size=effects.shape)
         verdicts = [Response(a, {"sham": b}).verdict for a, b in zip(effects, shams, strict=True)]
         rows.append((shape, sham, patients, verdicts.count(RESPONDS) / trials))
     rows = pd.DataFrame(rows, columns=["shape", "sham", "patients", "responds"])

@@ -120,7 +120,9 @@ def _with_fluid(picture: Picture, scan: Scan, swelling: Array, amount: float) ->
     for place, wide, high in ((0, 0.078, 0.86), (-0.142, 0.052, 0.66), (0.137, 0.047, 0.6)):
         half_width, half_height = np.array([wide * span, high]) * grown * rng.uniform(0.85, 1.05, 2)
         x, y = (scan.columns - center - place * span) / half_width, down / half_height
-        near, drop, lean = abs(x) < 1.6, rng.uniform(0, 0.25) * bool(place), rng.normal(0, 0.08)
+        near, drop, lean = abs(x) < 1.6, rng.uniform(0, 0.25), rng.normal(0, 0.08)
+        if place == 0:  # the central cyst stays at its depth
+            drop = 0
         x, y = x[near], y[:, near] - drop
         x = (x + lean * y) * (1 + rng.uniform(-0.15, 0.15) * y.clip(-1, 1))
         radius = (abs(x) ** 2.3 + abs(y) ** 2.3) ** (1 / 2.3)
