@@ -1,0 +1,43 @@
+"""Test patients in rounds, so that a question gets no more passes once its answer is certain.
+
+The rounds depend on the number of patients alone, and so not on timing, resuming or the cluster.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from foveal.evidence.probe_sample import part_of
+from foveal.stats.arrays import Array
+
+if TYPE_CHECKING:
+    from foveal.evidence.probe_batch import AllFolds
+    from foveal.models.model import Model
+
+#: No test stops before so many patients.
+FIRST_ROUND = 24
+#: An early round settles a question only if an interval of this level does. Each such look adds at
+#: most 0.1 points to the 2.5% with which the last round's 95% interval misses on one side.
+EARLY = 0.998
+
+
+def rounds(count: int) -> list[slice]:
+    """Cut `count` patients into rounds, each of which doubles the number tested.
+
+    The last takes the rest, since a look shortly before the end would save little.
+    """
+    ends = [FIRST_ROUND]
+    while 1.25 * ends[-1] <= count:
+        ends.append(2 * ends[-1])
+    ends[-1] = count
+    return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def by_fold(folds: "AllFolds", rows: Array) -> Iterator[tuple[str, "Model", Array]]:
+    """Yield each fold that tests some of the rows: its name, its running network and those rows."""
+    for fold in folds.model.folds:
+        if len(own := part_of(fold, np.asarray(rows), folds.model)):
+            network = folds.networks[fold.name]()
+            with network.running():
+                yield fold.name, network, own
