@@ -1,16 +1,16 @@
 """Time rivals in turns, so that a change in the machine's load falls on all alike."""
 
 import ctypes
+import os
 import platform
 import re
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import torch
-
-from foveal.models.hardware import has_bfloat16
+from typing import NamedTuple
 
 
 def race(rivals: dict[str, Callable[[], object]], rounds: int = 3) -> dict[str, float]:
@@ -24,7 +24,34 @@ def race(rivals: dict[str, Callable[[], object]], rounds: int = 3) -> dict[str, 
     return best
 
 
+class Timed(NamedTuple):
+    seconds: float
+    #: Each printed line, after the second at which it came.
+    lines: list[tuple[float, str]]
+
+
+def timed_process(arguments: Iterable[object], source: Path | None = None) -> Timed:
+    """Run Python with these arguments, and with Foveal from the folder `source`, if given."""
+    command = [sys.executable, "-u", *map(str, arguments)]
+    environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
+    started, lines = time.perf_counter(), []
+    with subprocess.Popen(
+        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
+        for line in process.stdout:
+            lines.append((time.perf_counter() - started, line))
+            print(f"{lines[-1][0]:6.1f} {line}", end="", file=sys.stderr)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return Timed(time.perf_counter() - started, lines)
+
+
 def describe_machine() -> None:
+    # Imported here, so that a peer's process does not pay for Foveal.
+    import torch
+
+    from foveal.models.hardware import has_bfloat16
+
     bfloat16 = "with" if has_bfloat16(torch.device("cpu")) else "without"
     threads = torch.get_num_threads()
     print(
