@@ -12,6 +12,7 @@ import pytest
 
 import foveal.findings.decide
 import foveal.findings.page
+import foveal.rating.decisions.analyze
 import foveal.rating.report.conclusions
 from foveal.findings.questions.base import ModelQuestion
 from foveal.report.finding import NO, UNCLEAR, YES, Question, Rule

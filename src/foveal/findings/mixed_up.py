@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from foveal.findings.scores import Scores
 from foveal.stats.intervals import share_interval
@@ -20,7 +20,10 @@ def likely_order(confusion: pd.DataFrame, scores: Scores) -> list[str]:
     counts = confusion.pivot(index="label", columns="predicted", values="n")
     counts = counts.reindex(index=outputs, columns=outputs, fill_value=0)
     shares = counts.div(counts.sum(axis=1), axis=0).fillna(0).to_numpy()
-    answers, labels = linear_sum_assignment(shares.T + 1e-9 * np.eye(len(outputs)), maximize=True)
+    if not (shares - np.diag(shares.diagonal()) > 0.5).any():
+        return []
+    gains = shares.T + 1e-9 * np.eye(len(outputs))
+    answers, labels = scipy.optimize.linear_sum_assignment(gains, maximize=True)
     moved = [(x, y) for x, y in zip(labels, answers, strict=True) if x != y]
     share = np.array([shares[pair] for pair in moved])
     n = np.array([scores.of("sensitivity", outputs[label]).n_patients for label, _ in moved])

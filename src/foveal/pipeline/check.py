@@ -26,7 +26,6 @@ from foveal.pipeline.plan import gather_and_plan
 from foveal.private import with_names
 from foveal.progress import Reporter
 from foveal.render.overlay import outline_color, outlined
-from foveal.render.sheet import TILE, contact_sheet
 from foveal.segmentation.mask_files import mark_of
 from foveal.store.columns import integer, number, text
 from foveal.store.common_columns import DATASET, LABEL
@@ -134,6 +133,8 @@ def write_check(checked: DataCheck, out: Path, reporter: Reporter) -> None:
 
 def _sheet(checked: DataCheck) -> Image.Image:
     """Draw a few patients of each class, as cropped, with their masks."""
+    from foveal.render.sheet import contact_sheet
+
     cohort, rows, shown = checked.cohort, {}, list[Record]()
     for (dataset, label), images in checked.survey.images.groupby(["dataset", "label_group"]):
         chosen = spread_order(images, ["label_group"], checked.seed).head(_PER_CLASS)
@@ -156,6 +157,8 @@ def _marked(structure: str, records: list[Record]) -> str:
 
 
 def _tile(cohort: Cohort, row: int) -> Image.Image:
+    from foveal.render.sheet import TILE
+
     files, masks = Decoded(cohort.records[row], cohort.sources[row].mask_codes), {}
     if cohort.sources[row].withholds(files.file):
         return Image.new("RGB", (TILE, TILE))

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from matplotlib import colormaps
 from PIL import Image
 
 from foveal.data.geometry import Geometry, scaled_to
@@ -50,6 +49,8 @@ def transparent(layers: Array) -> Array:
 
 def _coats(layers: Array, colormap: str) -> list[tuple[Array, Array]]:
     """Return how much of which color each layer puts on."""
+    from matplotlib import colormaps
+
     if len(layers) == 1:
         return [(np.sqrt(layers[0]), colormaps[colormap](layers[0])[..., :3] * 255)]
     return [(layer, np.array(color)) for layer, color in zip(layers, LAYER_COLORS, strict=True)]

@@ -5,21 +5,19 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from matplotlib import font_manager, rc_context
-from matplotlib.axis import Axis
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from matplotlib.text import Text
 from PIL import Image
 
 from foveal.digests import fingerprint
-from foveal.render.fonts import drawable, other_fonts
 from foveal.report.html import data_address
 from foveal.report.style import house_style
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 #: Figures, each with the words that make up its file's name.
-Figures = Iterator[tuple[tuple[str, ...], Figure]]
+Figures = Iterator[tuple[tuple[str, ...], "Figure"]]
 _PAGE_BYTES = 3_000_000
 _PAGE_WIDTH = 1600
 _PRINT_DPI = 300
@@ -35,7 +33,7 @@ def figure_name(*parts: str) -> str:
 
 
 def save_figures(
-    figures: Iterable[tuple[tuple[str, ...], Figure]],
+    figures: Iterable[tuple[tuple[str, ...], "Figure"]],
     folder: Path,
     *,
     synthetic: bool,
@@ -45,6 +43,9 @@ def save_figures(
 
     For print, each is a PNG of 300 dpi and a PDF. Otherwise it is a PNG of the page's width.
     """
+    from matplotlib import rc_context
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
     with house_style():
         for parts, figure in figures:
             if synthetic:
@@ -62,8 +63,14 @@ def save_figures(
                     figure.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
 
 
-def _give_fonts(figure: Figure) -> bool:
+def _give_fonts(figure: "Figure") -> bool:
     """Let every letter be drawn. Returns whether all fonts are TrueType."""
+    from matplotlib import font_manager
+    from matplotlib.axis import Axis
+    from matplotlib.text import Text
+
+    from foveal.render.fonts import drawable, other_fonts
+
     texts = [text for text in figure.findobj(Text) if not text.get_text().isascii()]
     files = other_fonts("".join(text.get_text() for text in texts))
     for file in set(files) - {entry.fname for entry in font_manager.fontManager.ttflist}:

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from foveal.report.word import WordFile
-
 _MARKUP = re.compile(r"[\\`*_<>\[\]|&#~$!]")
 
 
@@ -23,6 +21,8 @@ class Page:
 
 def write_handout(path: Path, pages: Sequence[Page]) -> None:
     """Write `path` with the suffixes .docx and .md."""
+    from foveal.report.word import WordFile
+
     word = WordFile(is_upright=True)
     for number, page in enumerate(pages):
         word.section(page.title, [page.introduction], on_new_page=number > 0)

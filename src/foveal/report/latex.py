@@ -5,8 +5,6 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from foveal.report.word import column_widths
-
 PREAMBLE = r"""% Needs \usepackage{array,booktabs,graphicx}. Then write \input{tables}.
 % A letter that the font lacks is printed as its code, such as [U+9752]. To print Chinese or other
 % scripts, use XeLaTeX or LuaLaTeX and name a font as \fovealfont, as document.tex does.
@@ -89,6 +87,8 @@ def floats(caption: str, rows: list[list[str]], notes: list[str]) -> Iterator[st
 
     The first row is the header. Each float spans both columns, and shrinks if it is too wide.
     """
+    from foveal.report.word import column_widths
+
     widths = column_widths(rows, _WIDTH, _LETTER)
     columns = "".join(rf">{{\raggedright\arraybackslash}}p{{{width:.2f}cm}}" for width in widths)
     parts, room = [list[list[str]]()], _LINES - len(" ".join(notes)) // _NOTE_LINE

@@ -2,14 +2,14 @@
 
 from contextlib import AbstractContextManager
 
-from matplotlib import rc_context
-
 INK, BLUE, GRAY, ORANGE, GREEN = "#1f2933", "#0b6cb0", "#7b8794", "#c95d00", "#00805e"
 #: Okabe and Ito's colors, which color-blind readers can tell apart.
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 
 
 def house_style() -> AbstractContextManager[None]:
+    from matplotlib import rc_context
+
     return rc_context(
         {
             "font.size": 9,

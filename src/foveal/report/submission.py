@@ -6,7 +6,6 @@ from pathlib import Path
 from foveal.report import latex
 from foveal.report.references import bibtex, cited_in, reference
 from foveal.report.view import Cell, View
-from foveal.report.word import WordFile
 
 
 def write_submission(
@@ -16,6 +15,8 @@ def write_submission(
     *,
     synthetic: bool,
 ) -> None:
+    from foveal.report.word import WordFile
+
     worded = [_on_paper(view, synthetic=synthetic) for view in views if view.in_paper and view.rows]
     cited = cited_in(" ".join([*paragraphs, *(note for *_, notes in worded for note in notes)]))
     references, word = [reference(name) for name in cited], WordFile()

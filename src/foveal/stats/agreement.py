@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from foveal.stats.arrays import Array
 from foveal.stats.reader_case import mean_squares
@@ -39,7 +39,7 @@ def ordinal_alpha(table: Array, points: int) -> Agreement:
 
     totals, paired = counts.sum(axis=0, keepdims=True), pairs.sum(axis=0, keepdims=True)
     value, others = alpha(totals, paired)[0], len(counts) - 1
-    margin = stats.t.ppf(0.975, others) * np.sqrt(
+    margin = scipy.stats.t.ppf(0.975, others) * np.sqrt(
         others * alpha(totals - counts, paired - pairs).var()
     )
     return Agreement(value, np.maximum(-1, value - margin), np.minimum(1, value + margin))
@@ -59,7 +59,7 @@ def gwet_ac2(table: Array, points: int) -> Agreement:
     if cases < 2:
         return Agreement(value, np.nan, np.nan)
     linear = each - 2 * (1 - value) * (chance_each - chance) / (1 - chance)
-    margin = stats.t.ppf(0.975, cases - 1) * stats.sem(linear)
+    margin = scipy.stats.t.ppf(0.975, cases - 1) * scipy.stats.sem(linear)
     return Agreement(value, value - margin, min(1, value + margin))
 
 
@@ -75,7 +75,7 @@ def icc(table: Array) -> Agreement:
     if a**2 + b**2 < 1e-20 or abs(a + b) < 1e-10:
         return Agreement(value, np.nan, np.nan)
     df = (a + b) ** 2 / (a**2 / (k - 1) + b**2 / squares.residual_df)
-    upper, lower = stats.f.ppf(0.975, n - 1, df), stats.f.ppf(0.975, df, n - 1)
+    upper, lower = scipy.stats.f.ppf(0.975, n - 1, df), scipy.stats.f.ppf(0.975, df, n - 1)
     rest = k * rater + (k * n - k - n) * error
     with np.errstate(all="ignore"):
         low = n * (case - upper * error) / (upper * rest + n * case)

@@ -1,17 +1,17 @@
 """DeLong's comparison of areas under ROC curves (DeLong et al., 1988; Obuchowski, 1997)."""
 
 import numpy as np
-from scipy.stats import rankdata
 
 from foveal.stats.arrays import Array
+from foveal.stats.distributions import mid_ranks
 
 
 def auc_influence(truth: Array, score: Array) -> tuple[float, Array]:
     """Return the area, and each observation's part in its error. Both classes must be present."""
-    ranks, placements = rankdata(score), np.empty(len(score))
+    ranks, placements = mid_ranks(score), np.empty(len(score))
     positives, negatives = truth.sum(), (~truth).sum()
-    placements[truth] = (ranks[truth] - rankdata(score[truth])) / negatives
-    placements[~truth] = 1 - (ranks[~truth] - rankdata(score[~truth])) / positives
+    placements[truth] = (ranks[truth] - mid_ranks(score[truth])) / negatives
+    placements[~truth] = 1 - (ranks[~truth] - mid_ranks(score[~truth])) / positives
     auc = float(placements[truth].mean())
     return auc, (placements - auc) / np.where(truth, positives, negatives)
 

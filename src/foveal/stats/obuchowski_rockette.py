@@ -14,7 +14,7 @@ Where cases share a patient, the jackknife leaves out one patient at a time.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from foveal.stats.arrays import Array
 from foveal.stats.readings import Readings
@@ -35,7 +35,7 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        half = stats.t.isf(0.025, self.df) * np.sqrt(self.variance)
+        half = scipy.stats.t.isf(0.025, self.df) * np.sqrt(self.variance)
         return self.value - half, self.value + half
 
     @property
@@ -130,7 +130,9 @@ def power(parts: Variances, true: float, readers: int, cases: int, level: float)
     variance = by_reader + parts.case / cases
     df = (readers - 1) * (variance / by_reader) ** 2
     shift = min(true**2 / variance, 1e4)  # SciPy fails far beyond certainty
-    return float(stats.ncf.sf(stats.f.isf(level, 1, df), 1, df, shift)) if shift else level
+    return (
+        float(scipy.stats.ncf.sf(scipy.stats.f.isf(level, 1, df), 1, df, shift)) if shift else level
+    )
 
 
 def _testable(readings: Readings) -> Readings:
@@ -171,4 +173,6 @@ def _df(variance: float, reader_terms: Array, dfs: Array) -> float:
 
 
 def _p_of_f(f: float, df: int, df_error: float) -> float:
-    return float(stats.chi2.sf(f * df, df) if np.isinf(df_error) else stats.f.sf(f, df, df_error))
+    return float(
+        scipy.stats.chi2.sf(f * df, df) if np.isinf(df_error) else scipy.stats.f.sf(f, df, df_error)
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from foveal.stats.arrays import Array
 from foveal.stats.undefined import Undefined
@@ -123,14 +123,14 @@ def testable(table: Array) -> MeanSquares:
 def mean_test(squares: MeanSquares) -> MeanTest:
     """Return the mean's 95% interval, and a two-sided test against zero."""
     variance, df = _checked(*variance_and_df(squares.terms, squares.dfs))
-    margin, mean = stats.t.ppf(0.975, df) * np.sqrt(variance), squares.mean
+    margin, mean = scipy.stats.t.ppf(0.975, df) * np.sqrt(variance), squares.mean
     return MeanTest(mean, mean - margin, mean + margin, df, p_of_mean(squares))
 
 
 def p_of_mean(squares: MeanSquares) -> Any:
     """Return the two-sided p-value against zero, of one table or of many simulated ones."""
     variance, df = variance_and_df(squares.terms, squares.dfs)
-    return 2 * stats.t.sf(np.abs(squares.mean) / np.sqrt(variance), df)
+    return 2 * scipy.stats.t.sf(np.abs(squares.mean) / np.sqrt(variance), df)
 
 
 def quasi_f(pairs: Sequence[MeanSquares], methods: int) -> tuple[float, float, float]:
@@ -143,7 +143,7 @@ def quasi_f(pairs: Sequence[MeanSquares], methods: int) -> tuple[float, float, f
     terms, dfs = (np.mean([getattr(s, part) for s in pairs], axis=0) for part in ("terms", "dfs"))
     variance, df = _checked(*variance_and_df(terms, dfs * (methods - 1)))
     statistic = np.mean([squares.mean**2 for squares in pairs]) / variance
-    return statistic, df, stats.f.sf(statistic, methods - 1, df)
+    return statistic, df, scipy.stats.f.sf(statistic, methods - 1, df)
 
 
 def _checked(variance: float, df: float) -> tuple[float, float]:

@@ -1,9 +1,10 @@
 """The interval of a mean whose observations share patients, as recipients or as donors."""
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse
 
 from foveal.stats.arrays import Array
+from foveal.stats.distributions import t_quantile
 
 
 def shared_members_interval(values: Array, members: Array, df: int) -> tuple[float, float, float]:
@@ -23,5 +24,5 @@ def shared_members_interval(values: Array, members: Array, df: int) -> tuple[flo
     has = sparse.csr_array((np.ones(ids.size), (rows.ravel(), ids.ravel())))
     shared = errors @ ((has @ has.T > 0) @ errors)
     variance = max(shared, np.square(np.bincount(ids[:, 0], errors)).sum()) * (df + 1) / df
-    half = stats.t.ppf(0.975, df) * np.sqrt(variance)
+    half = t_quantile(0.975, df) * np.sqrt(variance)
     return mean, mean - half, mean + half

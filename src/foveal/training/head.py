@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
-from sklearn.model_selection import GroupKFold
 from torch import Tensor, nn
 
 from foveal.errors import FovealError
@@ -62,6 +61,8 @@ def fit_head(
     weights: Array | None = None,
 ) -> float:
     """Set the head's weights. Returns the penalty that did best on held-out `groups`."""
+    from sklearn.model_selection import GroupKFold
+
     spread = values.std(axis=0, dtype=float)
     center, scale = values.mean(axis=0, dtype=float), np.where(spread > 1e-6, spread, np.inf)
     weights = np.ones(len(truth)) if weights is None else weights

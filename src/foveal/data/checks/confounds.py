@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import pandas as pd
-from scipy.stats import mannwhitneyu
 
 from foveal.data.cohort import Note
 from foveal.private import private
+from foveal.stats.ranks import rank_sum
 
 _TELLING, _ALPHA = 0.75, 0.01
 _COMMON_SIZES = 10
@@ -46,14 +46,13 @@ def _told(label: str, own: pd.Series, name: str, values: pd.Series) -> tuple[flo
     """Return how well the trait tells the class from the others, as an AUROC, if that is well."""
     if values.nunique() < 2:
         return None
-    test = mannwhitneyu(values[own].astype(float), values[~own].astype(float))
-    auroc = test.statistic / own.sum() / (~own).sum()
+    auroc, p = rank_sum(values.to_numpy(float), own.to_numpy())
     if values.dtype != bool:
         auroc = max(auroc, 1 - auroc)
         text = f"{name} alone tells '{label}' from the others with an AUROC of {auroc:.2f}"
         # Just below a named size of the same strength, which says more.
-        return (auroc - 1e-9, text) if auroc >= _TELLING and test.pvalue < _ALPHA else None
+        return (auroc - 1e-9, text) if auroc >= _TELLING and p < _ALPHA else None
     shares = values[own].mean(), values[~own].mean()
     text = f"{shares[0]:.0%} of the '{label}' images {name}, and {shares[1]:.0%} of the others"
     telling = auroc >= _TELLING or shares[0] == 1
-    return (auroc, text) if telling and test.pvalue < _ALPHA else None
+    return (auroc, text) if telling and p < _ALPHA else None

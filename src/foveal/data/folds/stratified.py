@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold
 
 from foveal.errors import raise_all
 from foveal.stats.arrays import Array
@@ -24,6 +23,8 @@ class Population:
 
     def divide(self, rows: Array, parts: int, seed: int) -> list[Array]:
         """Return parts of about equal size and mix of strata, with every class in each."""
+        from sklearn.model_selection import StratifiedGroupKFold
+
         self._require_patients(rows, parts)
         splitter = StratifiedGroupKFold(parts, shuffle=True, random_state=seed)
         for strata in (self.strata, self.labels):

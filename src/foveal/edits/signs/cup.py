@@ -5,7 +5,6 @@ from typing import ClassVar
 
 import cv2
 import numpy as np
-from scipy.interpolate import CubicHermiteSpline
 
 from foveal.data.patches import Patch
 from foveal.edits.edit import Picture, Unfit
@@ -64,7 +63,7 @@ def _warped(picture: Picture, disc: Disc, amount: float, *, twist: bool = False)
     y, x = np.indices(pixels.shape[:2], np.float32) - center[::-1, None, None].astype(np.float32)
     u, v = _mapped(np.linalg.inv(disc.axes), x, y)
     radii = np.linspace(1e-3, 1, 1024)
-    ratios = (_source_radius(amount)(radii) / radii).astype(np.float32)
+    ratios = (_source_radii(radii, amount) / radii).astype(np.float32)
     ratio = ratios[np.rint(np.sqrt(u * u + v * v).clip(max=1) * (len(radii) - 1)).astype(int)]
     if twist:
         cos, sin = np.cos(ratio - 1), np.sin(ratio - 1)
@@ -76,12 +75,19 @@ def _warped(picture: Picture, disc: Disc, amount: float, *, twist: bool = False)
     return Patch(rows.start, columns.start, moved)
 
 
-def _source_radius(amount: float) -> CubicHermiteSpline:
+def _source_radii(radii: Array, amount: float) -> Array:
     """Return where each radius gets its pixels. Its slope of 1 at the edge kinks no vessel."""
     moved = CUP_RADIUS + amount
     within, without = CUP_RADIUS / moved, (1 - CUP_RADIUS) / (1 - moved)
-    slopes = within, np.sqrt(within * without), 1
-    return CubicHermiteSpline([0, moved, 1], [0, CUP_RADIUS, 1], slopes)
+    middle = np.sqrt(within * without)
+    inner = CUP_RADIUS * _cubic(radii / moved, 1, middle / within)
+    outer = _cubic((radii - moved) / (1 - moved), middle / without, 1 / without)
+    return np.where(radii < moved, inner, CUP_RADIUS + (1 - CUP_RADIUS) * outer)
+
+
+def _cubic(x: Array, first: float, last: float) -> Array:
+    """Return the cubic from (0, 0) to (1, 1) that has these slopes at its ends."""
+    return x * (x * (3 - 2 * x) + (1 - x) * (first * (1 - x) - last * x))
 
 
 def _mapped(matrix: Array, x: Array, y: Array) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from foveal.evidence.mask_source import overall, sources
 from foveal.stats.ranks import spearman
@@ -52,6 +52,9 @@ def _correlations(x: pd.Series, y: pd.Series) -> dict[str, object]:
     if min(np.ptp(x), np.ptp(y)) < 1e-9:
         row["note"] = "The AUROC or the ratio is the same for all models."
     else:
-        values = [*stats.pearsonr(x, y), *spearman(x.round(12).to_numpy(), y.round(12).to_numpy())]
+        values = [
+            *scipy.stats.pearsonr(x, y),
+            *spearman(x.round(12).to_numpy(), y.round(12).to_numpy()),
+        ]
     names = "pearson_r", "p_pearson", "spearman_rho", "p_spearman"
     return row | dict(zip(names, values, strict=True))

@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from foveal.evidence.anatomy.correlation import ALIGNMENT_FOLDS, CORRELATION, correlation_table
-from foveal.evidence.anatomy.figures import anatomy_figure, correlation_figure
 from foveal.evidence.anatomy.measure import measure_anatomy
 from foveal.evidence.anatomy.sentences import verdict_sentences
 from foveal.evidence.anatomy.tables import (
@@ -75,6 +74,8 @@ class Anatomy(Evidence):
         return worded | {"patients": Patients(study)}
 
     def figures(self, study: StoredStudy) -> Figures:
+        from foveal.evidence.anatomy.figures import anatomy_figure, correlation_figure
+
         for model, dataset in (tested := study.tested(ALIGNMENT)):
             rows = study.table(ALIGNMENT, model=model, dataset=dataset)
             yield ("anatomy", model, dataset), anatomy_figure(rows.assign(structure=marked(rows)))

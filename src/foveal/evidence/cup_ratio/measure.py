@@ -2,13 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from foveal.evidence.performance.doubt import intervals
 from foveal.evidence.performance.questions import yes_or_no
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
 from foveal.stats.classification import ranking_metrics, ratio, share
+from foveal.stats.distributions import mid_ranks
 from foveal.tasks import Task
 
 _MEASURES = "correlation", "auroc_ratio", "auroc_model"
@@ -57,7 +57,7 @@ def compared(
             ranking_metrics(truth[own], values[own], (weights * is_known)[:, own])["auroc"]
             for values in (scores, ratios)
         )
-        ranks = rankdata(scores[own]), rankdata(ratios[own])
+        ranks = mid_ranks(scores[own]), mid_ranks(ratios[own])
         return [_correlation(*ranks, weights[:, own]), measured, model, model - measured]
 
     def statistics(weights: Array) -> Array:

@@ -11,7 +11,6 @@ from foveal.evidence.decisions.attached import OTHER_MODEL, mismatches, with_kno
 from foveal.evidence.inputs import ModelResults
 from foveal.evidence.stored import StoredStudy
 from foveal.rating.decisions import tables as analysis
-from foveal.rating.decisions.analyze import analyze
 from foveal.rating.decisions.measures import RIGHT_ADVICE, WRONG_ADVICE
 from foveal.rating.decisions.report import methods, page
 from foveal.rating.decisions.report.figures import READERS_CAPTION, readers_figure
@@ -89,6 +88,8 @@ class Decisions(Evidence):
     tables = tuple(_HOLDS)
 
     def tabulate(self, results: ModelResults, tables: Tables) -> None:
+        from foveal.rating.decisions.analyze import analyze
+
         model = results.model
         assert model.decisions is not None
         found = analyze(with_known_patients(model.decisions, model.images))

@@ -9,7 +9,6 @@ import numpy as np
 from foveal.evidence.base import Need
 from foveal.evidence.cost import costs
 from foveal.evidence.design.patients import Patients
-from foveal.evidence.faithfulness.figures import faithfulness_figure
 from foveal.evidence.faithfulness.settings import CurveSettings, Removal
 from foveal.evidence.faithfulness.tables import (
     AREAS,
@@ -89,6 +88,8 @@ class Faithfulness(Probing):
             add(FAITHFULNESS_CURVES, mean_curves(evaluation.of(points)))
 
     def figures(self, study: StoredStudy) -> Figures:
+        from foveal.evidence.faithfulness.figures import faithfulness_figure
+
         for model, dataset in study.tested(FAITHFULNESS_CURVES):
             points = study.table(FAITHFULNESS_CURVES, model=model, dataset=dataset)
             yield ("faithfulness", model, dataset), faithfulness_figure(points, study.task(model))

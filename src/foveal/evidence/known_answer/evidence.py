@@ -9,7 +9,6 @@ from foveal.evidence.design.patients import Patients
 from foveal.evidence.focus.measure import FOCUS, copies_among
 from foveal.evidence.focus.rule import FocusRule
 from foveal.evidence.inputs import ModelResults, StudiedModel
-from foveal.evidence.known_answer.figures import example_figure
 from foveal.evidence.known_answer.tables import (
     EXAMPLE,
     FOUND,
@@ -82,6 +81,8 @@ class KnownAnswer(Experiment):
         tables.add(TWINS, trained, model=results.model.name)
 
     def figures(self, study: StoredStudy) -> Figures:
+        from foveal.evidence.known_answer.figures import example_figure
+
         for model in study.table(TWINS).model.unique():
             stored_model, _ = study.stored_names(model)
             if (path := study.root / "gallery" / f"{stored_model}-{EXAMPLE}").exists():

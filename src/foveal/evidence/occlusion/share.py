@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from foveal.evidence.means import MIN_PATIENTS
 from foveal.stats.arrays import Array
+from foveal.stats.distributions import normal_quantile, t_quantile
 
 NEEDED, NOT_NEEDED = "needed", "not-needed"
 UNSPECIFIC, UNDETERMINED = "unspecific", "undetermined"
@@ -50,7 +50,7 @@ class Share:
         return cls(value, lost, _jackknife(excess, spread, df), df, count)
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
-        half = stats.t.ppf((1 + level) / 2, self.df) * self.error
+        half = t_quantile((1 + level) / 2, self.df) * self.error
         return self.value - half, self.value + half
 
     def verdict(self, level: float = 0.95) -> str:
@@ -68,7 +68,7 @@ class Share:
         if self.verdict() != UNDETERMINED:
             return np.nan
         distance = abs(self.value - LEAST_SHARE) + LEEWAY
-        errors = stats.norm.ppf(0.975) + stats.norm.ppf(0.8)
+        errors = normal_quantile(0.975) + normal_quantile(0.8)
         return np.ceil(self.n_patients * (errors * self.error / distance) ** 2)
 
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import precision_recall_curve, roc_curve
 
 from foveal.evidence.design.tables import ROUND
 from foveal.evidence.performance.metrics import CLASS
 from foveal.evidence.performance.questions import probability, yes_or_no
+from foveal.stats.arrays import Array
 from foveal.store.columns import integer, number, share, text
 from foveal.store.common_columns import DATASET, LABEL, MODEL, PREDICTED
 from foveal.store.tables import Table
@@ -41,13 +41,23 @@ def curve_table(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
             truth, _, score = yes_or_no(task, everyone[task.is_known(everyone.label, label)], label)
             if len(set(truth)) < 2:
                 continue
-            precision, recall, _ = precision_recall_curve(truth, score)
-            curves = {"roc": roc_curve(truth, score)[:2], "pr": (recall[::-1], precision[::-1])}
-            for curve, (x, y) in curves.items():
+            for curve, (x, y) in _curves(np.asarray(truth, bool), np.asarray(score)).items():
                 kept = np.linspace(0, len(x) - 1, min(len(x), _MOST_POINTS)).round().astype(int)
                 names = {"round": name, "class": label, "curve": curve}
                 parts.append(pd.DataFrame(names | {"x": x[kept], "y": y[kept]}))
     return pd.concat(parts or [pd.DataFrame()])
+
+
+def _curves(truth: Array, score: Array) -> dict[str, tuple[Array, Array]]:
+    """Return the points of both curves, from the highest threshold down."""
+    level = np.unique(-score, return_inverse=True)[1]
+    hits, alarms = (np.bincount(level, side).cumsum() for side in (truth, ~truth))
+    bends = np.ones(len(hits), bool)
+    bends[1:-1] = np.diff([hits, alarms], 2).any(axis=0)
+    return {
+        "roc": (np.r_[0, alarms[bends] / alarms[-1]], np.r_[0, hits[bends] / hits[-1]]),
+        "pr": (np.r_[0, hits / hits[-1]], np.r_[1, hits / (hits + alarms)]),
+    }
 
 
 def calibration_table(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:

@@ -5,12 +5,12 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from foveal.evidence.performance.metrics import CLASS
 from foveal.evidence.performance.questions import yes_or_no
 from foveal.stats.arrays import Array
 from foveal.stats.delong import auc_influence, auc_variance
+from foveal.stats.distributions import normal_quantile, normal_tail
 from foveal.stats.significance import holm
 from foveal.store.columns import number, p_values, share, text, with_interval
 from foveal.store.common_columns import DATASET, N_IMAGES
@@ -60,7 +60,7 @@ def _compared(one: Tested, other: Tested) -> Iterator[dict[str, object]]:
             np.sqrt(max(auc_variance(a - b, truth, units), 0))
             for units in (np.arange(len(images)), images.patient.to_numpy(str))
         )
-        margin = stats.norm.ppf(0.975) * clustered
+        margin = normal_quantile(0.975) * clustered
         yield {
             "class": name,
             "n": len(images),
@@ -102,4 +102,4 @@ def _influence(
 def _p(difference: float, error: float) -> float:
     if error < 1e-12:  # both rank the images alike, or the test has nothing to go by
         return 1.0 if abs(difference) < 1e-12 else np.nan
-    return float(2 * stats.norm.sf(abs(difference) / error))
+    return float(2 * normal_tail(abs(difference) / error))

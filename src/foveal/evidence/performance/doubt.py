@@ -2,10 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable
+from statistics import harmonic_mean
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hmean
 
 from foveal.evidence.performance.by_task import metric_names
 from foveal.evidence.performance.questions import yes_or_no
@@ -68,7 +68,7 @@ def patients_behind(task: Task, predictions: pd.DataFrame, averaged: Collection[
         counts |= {(name, metric): n for metric, n in own.items()}
     for metric in {metric for _, metric in counts}:
         each = [n for name in averaged if (n := counts[name, metric])]
-        counts[ALL_CLASSES, metric] = hmean(each) if each else 0
+        counts[ALL_CLASSES, metric] = harmonic_mean(map(float, each)) if each else 0
     sides = [(counts[q, "auroc"], counts[q, "specificity"]) for q in averaged]
     sides.sort(key=lambda pair: (pair[0], -pair[1]))
     if (sides := [pair for pair in sides if pair[0]]) and not isinstance(task, Ordinal):

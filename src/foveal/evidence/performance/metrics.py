@@ -5,7 +5,6 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from foveal.evidence.performance.by_task import PER_QUESTION, Measure, measure_of, metric_names
 from foveal.evidence.performance.doubt import patients_behind, with_intervals
@@ -14,6 +13,7 @@ from foveal.evidence.performance.questions import averaged_questions, rare_quest
 from foveal.evidence.performance.settings import AccuracySettings
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
+from foveal.stats.distributions import t_quantile
 from foveal.store.columns import integer, number, optional, share, text, with_interval
 from foveal.store.common_columns import DATASET, FOLD, MODEL
 from foveal.store.tables import Table
@@ -129,7 +129,7 @@ def across_folds(by_fold: pd.DataFrame) -> pd.DataFrame:
     """
     folds = by_fold.groupby(["class", "metric"], sort=False)
     mean, count = folds.value.mean(), folds.value.count()
-    margin = stats.t.ppf(0.975, count - 1) * folds.value.sem()
+    margin = t_quantile(0.975, count - 1) * folds.value.sem()
     is_share = mean.index.get_level_values("metric").isin(_SHARES)
     ends = {"fold_low": mean - margin, "fold_high": mean + margin}
     ends = {name: end.mask(is_share, end.clip(0, 1)) for name, end in ends.items()}

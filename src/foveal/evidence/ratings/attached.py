@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 
 from foveal.errors import FovealError, raise_all, suggest
-from foveal.rating.analysis.long_table import read_ratings
 from foveal.rating.database import Database
 from foveal.spelling import spelled_like
 
@@ -17,6 +16,8 @@ def attached_ratings(
 
     `known` names the model's maps.
     """
+    from foveal.rating.analysis.long_table import read_ratings
+
     if source.is_dir():
         with Database(source) as database:
             if database.design.model not in ("", model):

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from foveal.evidence.anatomy.tables import ALIGNMENT_IMAGES
 from foveal.evidence.base import Evidence, Need
@@ -26,6 +25,9 @@ from foveal.stats.reader_case import LEAST
 from foveal.store.columns import integer, number, optional, text, with_interval
 from foveal.store.common_columns import DATASET, METHOD, MODEL, PATIENT
 from foveal.store.tables import Table, Tables
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 RATED = Need(
     lambda model: not model.ratings.empty,
@@ -160,7 +162,9 @@ def _correlation(x: Array, y: Array, weights: Array) -> Array:
         return (weights @ (x * y) / np.sqrt((weights @ x**2) * (weights @ y**2)))[:, None]
 
 
-def _figure(cases: pd.DataFrame, scale: list[int]) -> Figure:
+def _figure(cases: pd.DataFrame, scale: list[int]) -> "Figure":
+    from matplotlib.figure import Figure
+
     kinds = cases.groupby("evidence", sort=False)
     figure = Figure(figsize=(9.5, 2.8))
     for axes, (evidence, rows) in zip(

@@ -13,7 +13,6 @@ from foveal.evidence.editing import Drawing
 from foveal.evidence.inputs import ModelResults, StudiedModel
 from foveal.evidence.performance.metrics import METRIC_NAMES
 from foveal.evidence.probe_sample import ProbeSample
-from foveal.evidence.robustness.figure import robustness_figure
 from foveal.evidence.robustness.tables import (
     FRAGILE,
     HOLDS,
@@ -96,6 +95,8 @@ class Robustness(Drawing):
         )
 
     def figures(self, study: StoredStudy) -> Figures:
+        from foveal.evidence.robustness.figure import robustness_figure
+
         for model, dataset in study.tested(ROBUSTNESS):
             rows = study.table(ROBUSTNESS, model=model, dataset=dataset)
             yield (self.name, model, dataset), robustness_figure(rows, study.root)

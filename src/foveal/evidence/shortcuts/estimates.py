@@ -6,14 +6,13 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from sklearn.metrics.pairwise import euclidean_distances
 
 from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.shortcuts.tables import LEAST_ON_A_SIDE, PREDICTS
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
 from foveal.stats.classification import auroc_within
+from foveal.stats.distributions import normal_quantile
 from foveal.stats.shared_members import shared_members_interval
 from foveal.stats.significance import ALPHA
 
@@ -49,7 +48,7 @@ def predicts_label(
         return np.column_stack([auroc_within(*own, fold, weights) for own in each])
 
     found = bootstrap(aurocs, images.group.to_numpy(), draws=draws, seed=seed)
-    wider = stats.norm.isf(ALPHA / 2 / len(classes)) / stats.norm.isf(ALPHA / 2)
+    wider = normal_quantile(ALPHA / 2 / len(classes)) / normal_quantile(ALPHA / 2)
     ends = (found.value + wider * (end - found.value) for end in (found.low, found.high))
     return {n: float(v.max().clip(0, 1)) for n, v in zip(names, (found.value, *ends), strict=True)}
 
@@ -63,7 +62,9 @@ def _held_out_scores(features: Array, truth: Array, fold: Array) -> Array:
     if features.shape[1] <= _FEW_FEATURES:  # whitened, or brightness would drown a change of hue
         variances, axes = np.linalg.eigh(features.T @ features / len(features))
         features = features @ axes / np.sqrt(variances.clip(min=1))
-    distances = euclidean_distances(features, squared=True).round(6)
+    squares = np.square(features).sum(axis=1)
+    distances = (squares[:, None] + squares - 2 * features @ features.T).clip(min=0).round(6)
+    np.fill_diagonal(distances, 0)
     if not distances.any():
         return scores
     kernel = np.exp(-distances / np.median(distances[distances > 0]))

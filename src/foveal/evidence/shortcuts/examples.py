@@ -2,13 +2,11 @@
 
 import textwrap
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
 from scipy.special import expit
 
 from foveal.data.geometry import scaled_to
@@ -20,6 +18,9 @@ from foveal.evidence.shortcuts.places import ClassMeans
 from foveal.render.overlay import overlay
 from foveal.report.wording import decimal, percent
 from foveal.stats.arrays import Array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _SIDE, _MOST_CLASSES, _OUTLINE = 256, 8, "#3dff8b"
 _MOST_CUES, _ORDER = 5, {"used": 0, "sways": 0, "undetermined": 1}
@@ -78,8 +79,10 @@ def _wrapped(text: str) -> str:
     return textwrap.fill(text, 26, max_lines=2, placeholder="…")
 
 
-def pairs_figure(path: Path, verdicts: dict[str, str], *, are_probabilities: bool) -> Figure:
+def pairs_figure(path: Path, verdicts: dict[str, str], *, are_probabilities: bool) -> "Figure":
     """Draw one image for each cue: with the cue of its own class, and with that of another."""
+    from matplotlib.figure import Figure
+
     with np.load(path) as file:
         cues, pairs, scores, donors = (file[key] for key in ("cues", "pairs", "scores", "donors"))
         masks = dict(zip(file["places"], file["masks"], strict=True))
@@ -102,8 +105,11 @@ def pairs_figure(path: Path, verdicts: dict[str, str], *, are_probabilities: boo
     return figure
 
 
-def means_figure(path: Path, colormap: str) -> Figure | None:
+def means_figure(path: Path, colormap: str) -> "Figure | None":
     """Draw a column for each class: its mean picture, and its mean map with the places."""
+    from matplotlib.figure import Figure
+    from matplotlib.patheffects import withStroke
+
     with np.load(path) as file:
         stored = dict(file)
     if not (count := len(stored["classes"])):

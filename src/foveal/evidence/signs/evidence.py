@@ -13,7 +13,6 @@ from foveal.evidence.editing import Drawing
 from foveal.evidence.inputs import Evaluation, ModelResults, StudiedModel
 from foveal.evidence.mask_source import overall
 from foveal.evidence.signs.effects import SignEffects, by_sign
-from foveal.evidence.signs.figures import dose_figure
 from foveal.evidence.signs.sample import SignSample, expectation_of
 from foveal.evidence.signs.sentences import methods_sentences
 from foveal.evidence.signs.settings import SignSettings
@@ -85,6 +84,8 @@ class Signs(Drawing):
         return {"least_effect": LEAST_EFFECT}
 
     def figures(self, study: StoredStudy) -> Figures:
+        from foveal.evidence.signs.figures import dose_figure
+
         for model, dataset in study.tested(SIGN_DOSES):
             signs, doses = (study.table(t, model=model, dataset=dataset) for t in self.tables[:2])
             yield ("signs", model, dataset), dose_figure(signs, doses, study.words.unit)

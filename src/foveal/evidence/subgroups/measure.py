@@ -5,7 +5,6 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from foveal.data.cohort.subgroups import UNKNOWN
 from foveal.evidence.performance.by_task import MAIN_METRICS, metric_names
@@ -14,6 +13,7 @@ from foveal.evidence.performance.metrics import over_rounds
 from foveal.evidence.performance.questions import averaged_questions, smaller_side
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
+from foveal.stats.distributions import t_quantile, t_tail
 from foveal.tasks import Task
 from foveal.tasks.labels import ALL_CLASSES
 
@@ -112,11 +112,11 @@ def _differences(tests: list[_Test], found: pd.DataFrame) -> pd.DataFrame:
         )
         # Two groups without a mistake have no spread, but one more patient might bring one.
         error = max(gap.se, 1e-9 if metric == "mae" else 1 / (df + 2) / len(questions))
-        half = stats.t.ppf(0.975, df) * error
+        half = t_quantile(0.975, df) * error
         rows.append(
             {"group_a": a.name, "group_b": b.name, "metric": metric, "over": ";".join(questions)}
             | {"value_a": of_a.value, "value_b": of_b.value, "difference": gap.value}
             | {"low": gap.value - half, "high": gap.value + half}
-            | {"p": 2 * stats.t.sf(abs(gap.value) / error, df)}
+            | {"p": 2 * t_tail(abs(gap.value) / error, df)}
         )
     return pd.DataFrame(rows)

@@ -14,7 +14,6 @@ from typing import Any
 import cv2
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 
 from foveal.data.geometry import size_of
 from foveal.evidence.anatomy.tables import ALIGNMENT_IMAGES
@@ -32,6 +31,8 @@ Packed = tuple[dict[str, Any], dict[str, str]]
 
 def described(cases: ExplainedCases) -> dict[str, Any]:
     """Describe what holds for all cases."""
+    from matplotlib import colormaps
+
     study, table = cases.study, cases.table
     ramp = colormaps[study.settings["colormap"]](np.arange(256))[:, :3] * 255
     groups = study.table(IMAGE_GROUPS)

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from foveal.rating.analysis.form import Form, attempt
 from foveal.rating.analysis.settings import Settings
@@ -177,4 +177,4 @@ def _kruskal(samples: list[Array]) -> tuple[float, ...]:
         raise Undefined("It needs two groups of at least two raters.")
     if not np.ptp(np.concatenate(samples)):
         raise Undefined("All raters have the same mean.")
-    return tuple(stats.kruskal(*samples))
+    return tuple(scipy.stats.kruskal(*samples))

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from foveal.rating.analysis.form import Form, attempt
 from foveal.rating.analysis.settings import Settings
@@ -110,7 +110,7 @@ def _correlations(first: Array, second: Array) -> tuple[float, ...]:
         raise Undefined("A correlation needs three methods.")
     if not (np.ptp(first) and np.ptp(second)):
         raise Undefined("A rater gave all methods the same mean.")
-    return *stats.kendalltau(first, second), *spearman(first, second)
+    return *scipy.stats.kendalltau(first, second), *spearman(first, second)
 
 
 def repeats(first: pd.DataFrame, again: pd.DataFrame, settings: Settings) -> Iterator[Cells]:

@@ -1,11 +1,9 @@
 """The figures of a decision study."""
 
 import textwrap
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from foveal.rating.decisions import tables, wording
 from foveal.rating.decisions.measures import RIGHT_ADVICE, WRONG_ADVICE
@@ -13,6 +11,10 @@ from foveal.rating.decisions.report.views import main_measure
 from foveal.report.figures import Figures
 from foveal.report.style import BLUE, GRAY, SERIES
 from foveal.store.tables import Tables
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 READERS_CAPTION = (
     "Each gray line is one reader. Blue is the mean of those compared, with its 95% interval."
@@ -29,8 +31,10 @@ def decision_figures(found: Tables) -> Figures:
         yield ("confidence",), _confidence(found)
 
 
-def readers_figure(found: Tables, measures: list[str]) -> Figure:
+def readers_figure(found: Tables, measures: list[str]) -> "Figure":
     """Draw a panel for each measure."""
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(3 + 2.5 * len(measures), 2.9))
     panels = figure.subplots(1, len(measures), sharey=True, squeeze=False)[0]
     for axes, measure in zip(panels, measures, strict=True):
@@ -38,7 +42,7 @@ def readers_figure(found: Tables, measures: list[str]) -> Figure:
     return figure
 
 
-def _readers(axes: Axes, found: Tables, measure: str) -> None:
+def _readers(axes: "Axes", found: Tables, measure: str) -> None:
     means = found.table(tables.PERFORMANCE, measure=measure)
     own = found.table(tables.RATER_PERFORMANCE, measure=measure)
     places = np.arange(len(means))
@@ -53,7 +57,10 @@ def _readers(axes: Axes, found: Tables, measure: str) -> None:
     axes.grid(axis="y")
 
 
-def _confidence(found: Tables) -> Figure:
+def _confidence(found: Tables) -> "Figure":
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import PercentFormatter
+
     figure = Figure(figsize=(6, 3.1))
     axes, rows, keys = figure.subplots(), found.table(tables.CONFIDENCE), {}
     for number, (arm, own) in enumerate(rows.groupby("arm", sort=False)):
