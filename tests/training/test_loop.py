@@ -64,8 +64,10 @@ def test_it_learns(job, precision):
         {"schedule": "plateau", "plateau_patience": 1, "monitor": "accuracy", "unfreeze_every": 1},
     ],
 )
-def test_a_resumed_run_equals_an_unbroken_one(job, settings):
-    job, whole, resumed, steps = changed(job, **settings), small_cnn(2), small_cnn(2), []
+@pytest.mark.parametrize(("save_every", "epochs_left"), [(0, 3), (1000, 5)])
+def test_a_resumed_run_equals_an_unbroken_one(job, settings, save_every, epochs_left):
+    job = replace(changed(job, **settings), save_every=save_every)
+    whole, resumed, steps = small_cnn(2), small_cnn(2), []
     history = fit(as_model(whole), job)
     job.checkpoint.unlink()
 
@@ -76,7 +78,7 @@ def test_a_resumed_run_equals_an_unbroken_one(job, settings):
     with pytest.raises(RuntimeError):
         fit(as_model(small_cnn(2)), replace(job, on_step=crash))
     assert fit(as_model(resumed), replace(job, on_step=steps.append)).equals(history)
-    assert len(steps) == 3 * 3
+    assert len(steps) == epochs_left * 3
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
 
 
@@ -110,6 +112,13 @@ def test_a_resumed_run_never_runs_pickled_code(job, capsys):
     with pytest.raises(FovealError, match="Delete it"):
         fit(as_model(small_cnn(2)), job)
     assert "ran" not in capsys.readouterr().out
+
+
+def test_a_checkpoint_that_was_cut_short_names_the_remedy(job):
+    fit(as_model(small_cnn(2)), changed(job, epochs=2))
+    job.checkpoint.write_bytes(job.checkpoint.read_bytes()[:1000])
+    with pytest.raises(FovealError, match="Delete it"):
+        fit(as_model(small_cnn(2)), job)
 
 
 def test_running_out_of_memory_names_the_batch_size(job):

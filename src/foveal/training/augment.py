@@ -41,5 +41,14 @@ def _warped(pictures: Tensor, how: Augmentation) -> Tensor:
     inverse = torch.stack([cos, -sin / ratio, sin * ratio, cos], dim=1).view(-1, 2, 2)
     shift = torch.cat([2 * _uniform(pictures, -how.shift, how.shift)[:, 0] for _ in "xy"], dim=1)
     matrix = torch.cat([inverse, inverse @ shift], dim=2)
-    grid = functional.affine_grid(matrix, list(pictures.shape), align_corners=False)
+    grid = _grid(matrix, *pictures.shape[2:])
     return functional.grid_sample(pictures, grid, align_corners=False).clamp_(0, 1)
+
+
+def _grid(matrix: Tensor, height: int, width: int) -> Tensor:
+    """Return what `affine_grid` does, without its slow product for each pixel."""
+    y, x = (torch.linspace(-1, 1, n, device=matrix.device) * (n - 1) / n for n in (height, width))
+    of_x, of_y, offset = matrix[:, None].unbind(dim=3)
+    along, down = of_x * x[:, None] + offset, of_y * y[:, None]
+    rows = down.repeat(1, 1, width).add_(along.flatten(1)[:, None])
+    return rows.view(-1, height, width, 2)

@@ -142,7 +142,7 @@ class TrainedModel(ModelStage):
         return read_assumptions(self.path / MODEL_FILE) or migrate.UNRECORDED_TRAINING
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
-        from foveal.training.loop import Job, fit  # Lightning takes seconds to import
+        from foveal.training.loop import Job, fit
 
         plan, fold, task = self.plan, self.fold, self.plan.task
         recipe, seed = plan.settings.training, training_seed(plan.seed, fold.name)

@@ -37,7 +37,7 @@ from foveal.pipeline.stages.probes import EvidenceStage
 from foveal.progress import Reporter
 
 _LIBRARIES = (
-    *("torch", "torchvision", "timm", "transformers", "lightning", "numpy", "scipy", "pandas"),
+    *("torch", "torchvision", "timm", "transformers", "numpy", "scipy", "pandas"),
     *("scikit-learn", "pillow", "opencv-python-headless", "matplotlib"),
 )
 
