@@ -20,7 +20,7 @@ from foveal.evidence.design.tables import PREDICTIONS, SPLITS
 from foveal.evidence.performance.metrics import CLASSIFICATION
 from foveal.evidence.robustness.tables import ROBUSTNESS
 from foveal.evidence.stored import DATASETS, EVALUATIONS, StoredStudy
-from foveal.findings.comparison.leader import leads
+from foveal.findings.comparison.leader import Standings
 from foveal.findings.decide import FINDINGS
 from foveal.findings.mailing.study import MailedStudy
 from foveal.store.pictures import PICTURE_INDEX
@@ -94,6 +94,10 @@ def main(comparison):
 
 def words(comparison):
     return " ".join(repr(comparison).split())
+
+
+def standings(root):
+    return Standings(MailedStudy(StoredStudy.open(root)))
 
 
 def auroc(rows):
@@ -171,7 +175,10 @@ def test_the_internal_set_decides_and_all_that_speaks_against_the_winner_is_said
     assert (found.better, found.dataset) == ("a", "home")
     outside, shortcut, fragile = found.warnings
     assert "loses on external data: on away" in outside and "shortcut" in shortcut
-    assert "blurred" in fragile and "The data set home decides" in words(found)
+    assert "more fragile than B (net) on pictures that are slightly blurred" in fragile
+    alone = compared(GOOD, POOR, of_a={"fragile": [-0.1]}).warnings
+    assert alone == ["A (net) is fragile on pictures that are slightly blurred."]
+    assert "The data set home decides" in words(found)
     assert not compared(GOOD, POOR, of_a={"fragile": [-0.1]}, fragile=[-0.1]).warnings
     assert not compared(GOOD, POOR, shortcut="yes", fragile=[-0.1]).warnings
     shifted = compared(GOOD.assign(predicted="normal"), two_classes(60, 1.2, each=2, seed=1))
@@ -227,8 +234,14 @@ def test_within_a_study_the_number_of_pairs_counts(tmp_path):
     assert 0.05 / 15 < main(found).p < 0.05 and found.better == "a"
     assert foveal.compare(two, model_b="one").better == "b"
     assert foveal.compare(many, model_a="one", model_b="two").better is None
-    assert "one is better" in leads(MailedStudy(StoredStudy.open(two)))[0]
-    assert "chance among 15 pairs" in leads(MailedStudy(StoredStudy.open(many)))[0]
+    assert "one is better" in standings(two).leads[0]
+    assert "neither one nor two" in standings(many).leads[0]
+    among_many = main(foveal.compare(many, model_a="one", model_b="two"))
+    assert among_many.p == pytest.approx(15 * main(found).p) and among_many.low < 0
+    for root, winner in (two, "one"), (many, "neither"):
+        (*_, gap, p, better), *_ = next(standings(root).views()).rows
+        assert better.text == winner
+        assert (float(p.text) > 0.05) == gap.small.startswith("−") == (winner == "neither")
     with pytest.raises(FovealError, match="Name one or two with --model-b"):
         foveal.compare(folder(tmp_path / "alone", GOOD), two)
     with pytest.raises(FovealError, match="only one model"):
@@ -238,15 +251,25 @@ def test_within_a_study_the_number_of_pairs_counts(tmp_path):
 def test_the_first_screen_names_the_best_of_three_with_its_warnings(tmp_path):
     models = {"one": {"home": POOR, "away": GOOD}, "two": {"home": GOOD, "away": POOR}}
     models["three"] = {"home": POOR, "away": POOR}
-    first, warning = leads(MailedStudy(StoredStudy.open(folder(tmp_path, models))))
+    first, warning = standings(folder(tmp_path, models)).leads
     assert first.startswith("On home, two is better") and first.endswith("also beats three.")
     assert warning.startswith("Warning: two loses on external data")
+
+
+def test_the_first_screen_names_the_models_that_it_cannot_compare(tmp_path):
+    models = {"one": {"home": GOOD}, "two": {"home": POOR}}
+    models |= {"far": {"away": POOR}, "off": {"away": GOOD}}
+    home, away, apart = standings(folder(tmp_path, models)).leads
+    assert home.startswith("On home, one is better") and away.startswith("On away, off is better")
+    assert apart == (
+        "one was not compared with off or far, because they were tested on different images."
+    )
 
 
 def test_two_equal_models_seldom_get_a_winner():
     benchmark, rng = runpy.run_path(ROOT / "benchmarks/compare.py"), np.random.default_rng(0)
     runs = (benchmark["two_classes"](rng, 20, 10, 1.0) for _ in range(100))
-    assert sum(map(benchmark["has_winner"], runs)) <= 6
+    assert sum(benchmark["has_winner"](run)[0] for run in runs) <= 6
 
 
 def test_the_command_reads_earlier_releases_without_torch(tmp_path):

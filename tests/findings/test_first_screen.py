@@ -9,7 +9,7 @@ from builders import TINY_MODEL, as_mailed, run, tiny_study, write_dataset
 from playwright.sync_api import expect
 
 import foveal
-from foveal.findings.comparison.leader import leads
+from foveal.findings.comparison.leader import Standings
 from foveal.findings.page import FOR_PAPER, report_page
 from foveal.findings.summary import findings_text, summary_for_notebook
 from foveal.report.references import bibtex, reference
@@ -88,7 +88,7 @@ def test_the_worst_answer_comes_first_everywhere_and_in_plain_words(results, pag
 
 def test_the_first_screen_and_the_comparison_give_one_verdict(results):
     verdict = " ".join(repr(foveal.compare(results.root)).split())
-    said = leads(as_mailed(results.root))[0]
+    said = Standings(as_mailed(results.root)).leads[0]
     assert said.startswith("On ours, ") and said in verdict
     assert said in (results.root / "report.html").read_text(encoding="utf-8")
 

@@ -162,9 +162,9 @@ def test_the_report_has_the_glaucoma_papers_tables(paper):
     assert set(paper.table("alignment_groups").group) >= {"normal", "sick", "correct"}
     assert set(pd.read_csv(paper.root / "maps/tiny/fold-123/grad-cam/index.csv").target) == {"sick"}
     page = (paper.root / "report.html").read_text()
-    for text in ("The splits of tiny", "As the papers report it", "refitted", "Spearman", "DeLong"):
+    for text in ("The splits of tiny", "As the papers report it", "refitted", "Spearman"):
         assert text in page
-    assert ">nan" not in page
+    assert ">nan" not in page and "The models compared" in page and "DeLong" not in page
 
 
 def test_the_same_seed_gives_the_same_tables(data, tmp_path):

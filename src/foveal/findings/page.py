@@ -16,6 +16,7 @@ from foveal.evidence.design.tables import ASSUMPTIONS, NOTES
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.stored import DATASETS, StoredStudy
 from foveal.findings import summary
+from foveal.findings.comparison.leader import Standings
 from foveal.findings.decide import FINDINGS
 from foveal.findings.explorer import write as explorer
 from foveal.findings.facts import Facts
@@ -27,7 +28,7 @@ from foveal.findings.submission import methods_text, write_for_submission
 from foveal.findings.summary import CHAPTERS, MOST_SHOWN
 from foveal.findings.tabulate import complete_older_folder
 from foveal.report.figures import PageFigures, save_figures
-from foveal.report.html import package_text, render
+from foveal.report.html import PageTables, package_text, render
 from foveal.report.key import KEY
 from foveal.report.references import cited_in, reference
 from foveal.store.folder import STAMP, ResultsFolder, claim, read_run
@@ -122,7 +123,8 @@ def report_page(study: MailedStudy) -> str:
 
 
 def _without_cases(study: MailedStudy, figure: PageFigures) -> Markup:
-    answers, methods = summary.all_answers(study), methods_text(study)
+    answers, standings = summary.all_answers(study), Standings(study)
+    methods = methods_text(study, standings)
     guessing = study.table(FINDINGS, question="anatomy", rule="at-chance")
     usual = {"results": study, "table": study.table, "settings": study.settings, "figure": figure}
     usual |= {"most": MOST_SHOWN, "outdated": outdated_warning(study.root)}
@@ -136,13 +138,13 @@ def _without_cases(study: MailedStudy, figure: PageFigures) -> Markup:
     return _own(
         "report.html",
         usual,
-        summary=summary.summary_html(study, answers, with_links=True),
+        summary=summary.summary_html(study, answers, standings, with_links=True),
         answers=answers,
         tested=len(study.table(FINDINGS, question="accuracy")),
         warnings=len(study.table(NOTES)) + bool(usual["outdated"]),
         chapters=CHAPTERS,
         main_figures=main_figures,
-        sections=list(_sections(study, usual)),
+        sections=list(_sections(study, standings, usual)),
         cases=_CASES,
         has_files_for_paper=has_files_for_paper(study.root),
         settings_text=json.dumps(study.settings, indent=2, ensure_ascii=False),
@@ -167,12 +169,15 @@ def _main_figure(
     return "", ""
 
 
-def _sections(study: StoredStudy, usual: dict[str, Any]) -> Iterator[Section]:
+def _sections(study: StoredStudy, standings: Standings, usual: dict[str, Any]) -> Iterator[Section]:
     def files(*tables: Table) -> list[str]:
         return [str(table) for table in tables if (study.root / "tables" / str(table)).exists()]
 
     about = "assumptions", "Assumptions", "What Foveal guessed or chose.", ""
     yield Section(*about, _own("assumptions.html", usual), files(ASSUMPTIONS))
+    if compared := PageTables()(standings.views(), synthetic=study.settings["synthetic"]):
+        about = "comparison", "Which is better?", "The test behind the summary.", "accuracy"
+        yield Section(*about, compared, [])
     if shown := study.tested(RANKING)[:MOST_SHOWN]:
         about = "ranking", "Advice on each method", "Which to use or avoid, and why.", "method"
         rankings = {pair: ranking_views(Facts(study, *pair)) for pair in shown}

@@ -119,9 +119,7 @@ class Scores(Sentences):
         if self.task.positive:
             return [self.task.positive]
         is_class = isinstance(self.task, Classes)
-        # The first release stored its classes only in the tables.
-        names = self.task.questions or [score.target for score in self.each("sensitivity")]
-        return [name for name in names if not (is_class and is_healthy(name))]
+        return [name for name in self.task.questions if not (is_class and is_healthy(name))]
 
     # Too few patients
 

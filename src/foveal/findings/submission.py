@@ -12,8 +12,10 @@ from foveal.evidence.shortcuts.tables import SHORTCUTS
 from foveal.evidence.signs.tables import SIGNS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.checklists import Checklists
+from foveal.findings.comparison.leader import Standings
 from foveal.findings.facts import Facts
 from foveal.findings.left_out import left_out_sentences
+from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.model_card import model_cards
 from foveal.findings.ranking import RANKING
 from foveal.findings.ranking_views import advice_sentences, ranking_views
@@ -25,14 +27,15 @@ from foveal.report.wording import listed
 from foveal.store.migrate import outdated_warning
 
 
-def write_for_submission(study: StoredStudy, folder: Path) -> None:
-    synthetic = study.settings["synthetic"]
-    write_submission(folder, methods_text(study), _views(study), synthetic=synthetic)
+def write_for_submission(study: MailedStudy, folder: Path) -> None:
+    synthetic, standings = study.settings["synthetic"], Standings(study)
+    views = _views(study, standings)
+    write_submission(folder, methods_text(study, standings), views, synthetic=synthetic)
     write_handout(folder / "model-card", model_cards(study))
     write_handout(folder / "checklists", Checklists(study).pages())
 
 
-def methods_text(study: StoredStudy) -> list[str]:
+def methods_text(study: StoredStudy, standings: Standings) -> list[str]:
     """Return its paragraphs: the data, each model, and the statistics."""
     paragraphs = [data_sentence(study)]
     for model in study.settings["models"]:
@@ -42,6 +45,7 @@ def methods_text(study: StoredStudy) -> list[str]:
         sentences += left_out_sentences(study, model["name"])
         paragraphs.append(" ".join(sentences))
     last = [sentence for kind in KINDS for sentence in kind.study_sentences(study)]
+    last += standings.methods_sentences()
     return [*paragraphs, " ".join([*last, *rule_sentences(study), *_inference(study)])]
 
 
@@ -67,12 +71,13 @@ def _inference(study: StoredStudy) -> Iterator[str]:
         )
 
 
-def _views(study: StoredStudy) -> Iterator[View]:
-    """Yield the tables of each kind of evidence, and then the ranking, which rests on them."""
+def _views(study: StoredStudy, standings: Standings) -> Iterator[View]:
+    """Yield the tables of each kind of evidence, and then the verdicts that rest on them."""
     for kind in KINDS:
         yield from kind.study_views(study)
         for model, dataset in kind.subjects(study):
             yield from (view.about(model, dataset) for view in kind.views(study, model, dataset))
+    yield from standings.views()
     for model, dataset in study.tested(FOCUS):
         for view in ranking_views(Facts(study, model, dataset)):
             yield view.about(model, dataset)

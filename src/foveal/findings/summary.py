@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from foveal.evidence.design.tables import NOTES
 from foveal.evidence.stored import StoredStudy
-from foveal.findings.comparison.leader import leads
+from foveal.findings.comparison.leader import Standings
 from foveal.findings.decide import FINDINGS
 from foveal.findings.first_screen import (
     SHORT_TITLES,
@@ -58,7 +58,9 @@ def all_answers(study: MailedStudy) -> list[Answers]:
     return [Answers(study, *pair) for pair in pairs.itertuples(index=False)]
 
 
-def summary_html(study: MailedStudy, answers: list[Answers], *, with_links: bool) -> Markup:
+def summary_html(
+    study: MailedStudy, answers: list[Answers], standings: Standings, *, with_links: bool
+) -> Markup:
     datasets = list(dict.fromkeys(own.dataset for own in answers))
     lines = [line for own in answers for line in own.lines.values()]
     tested = {line.question for line in lines if line.tone != "neutral"}
@@ -68,7 +70,8 @@ def summary_html(study: MailedStudy, answers: list[Answers], *, with_links: bool
         "columns": {name: title for name, title in SHORT_TITLES.items() if name in tested},
         "untested": {line.question: line for line in lines if line.question not in tested}.values(),
         "reasons": reasons(answers),
-        "leads": leads(study),
+        "leads": standings.leads,
+        "is_compared": bool(standings.pairs),
         "settings": study.settings,
     }
     template = package_text("foveal.findings", "summary.html")
@@ -76,7 +79,7 @@ def summary_html(study: MailedStudy, answers: list[Answers], *, with_links: bool
 
 
 def summary_for_notebook(study: MailedStudy) -> str:
-    summary = summary_html(study, all_answers(study), with_links=False)
+    summary = summary_html(study, all_answers(study), Standings(study), with_links=False)
     values = {"style": STYLE, "summary": summary, "notes": study.table(NOTES)}
     values |= {"results": study, "outdated": outdated_warning(study.root)}
     return render(package_text("foveal.findings", "notebook.html"), (), **values)

@@ -48,10 +48,23 @@ _SAFE_START = re.compile(
 _NAMED_READERS = r"(Left out, for (?:giving|lack of) [^:]*|cases that reader answered)[:.] .*"
 
 
-def settings(stored: dict[str, Any]) -> dict[str, Any]:
-    """Return the settings of a `run.json`, with the keys that came later."""
+def settings(stored: dict[str, Any], root: Path) -> dict[str, Any]:
+    """Return the settings of this folder's `run.json`, with the keys that came later."""
     models = [m | {"ratings_scale": m.get("ratings_scale", [0, 4])} for m in stored["models"]]
+    models = [m if "task" in m else m | {"task": _classes(m["name"], root)} for m in models]
     return stored | {"models": models}
+
+
+def _classes(model: str, root: Path) -> dict[str, Any]:
+    """Return a model's task. The first release had only classes, and kept them in the tables."""
+    paths = [root / "tables" / f"{name}.csv" for name in ("predictions", "evaluations")]
+    if not all(path.exists() for path in paths):
+        return {}
+    tables = (pd.read_csv(path, dtype=str, keep_default_na=False) for path in paths)
+    predictions, tested = (rows[rows.model == model] for rows in tables)
+    scores = predictions.filter(regex="^p_")
+    classes = [name.removeprefix("p_") for name in scores if scores[name].ne("").any()]
+    return {"outputs": classes, "positive": max(tested.positive, default="")}
 
 
 def sources(run: Mapping[str, Any], root: Path) -> list[str]:

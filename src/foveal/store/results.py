@@ -34,7 +34,7 @@ class Results(Tables):
         if not run.get("complete"):
             state = "is unfinished. Run its command again" if run else "is not a results folder"
             raise FovealError(f"{root} {state}.")
-        return cls(root, migrate.settings(run["settings"]), run["versions"], run)
+        return cls(root, migrate.settings(run["settings"], root), run["versions"], run)
 
     def _whole(self, table: Table) -> pd.DataFrame:
         if table not in self.frames and (self.root / "tables" / str(table)).exists():

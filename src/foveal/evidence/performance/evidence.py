@@ -45,7 +45,7 @@ from foveal.store.tables import Tables, with_key_columns
 
 
 class Performance(Evidence):
-    name, title, needs, version = "classification", "Metrics", (NETWORK, LABELS), 4
+    name, title, needs, version = "classification", "Metrics", (NETWORK, LABELS), 5
     question, purpose = "accuracy", "Every metric, with its interval."
     tables = (
         *(CLASSIFICATION, CLASSIFICATION_FOLDS, CLASSIFICATION_REFIT),
@@ -148,12 +148,6 @@ class Performance(Evidence):
             yield (
                 f"For the table of thresholds, the {Patients(study).units} were divided into "
                 f"{FOLDS} parts, and each part was called by a threshold fitted on the others."
-            )
-        if len(study.table(DELONG)):
-            yield (
-                "The models' AUROCs were compared with DeLong's test (DeLong et al., 1988), also "
-                "allowing for several images of one patient (Obuchowski, 1997), and corrected "
-                "over the comparisons on each data set (Holm, 1979)."
             )
 
 

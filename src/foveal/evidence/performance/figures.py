@@ -15,8 +15,8 @@ def classification_figure(
     curves: pd.DataFrame, calibration: pd.DataFrame, confusion: pd.DataFrame
 ) -> Figure:
     colors = dict(zip(calibration["class"].unique(), cycle(SERIES)))
-    figure = Figure(figsize=(11 if len(confusion) else 8.6, 3.3))
-    roc, pr, reliability, *matrix = figure.subplots(1, 4 if len(confusion) else 3)
+    figure = Figure(figsize=(5.8, 5.8))  # two by two stays legible on a phone
+    roc, pr, reliability, matrix = figure.subplots(2, 2).flat
     faint = 1 if curves["round"].nunique() < 2 else 0.55
     for (_, label, curve), rows in curves.groupby(["round", "class", "curve"]):
         axes, style = (roc, "default") if curve == "roc" else (pr, "steps-pre")
@@ -31,10 +31,12 @@ def classification_figure(
     reliability.set(title="Calibration", xlabel="Predicted probability", ylabel="Observed share")
     for axes in (roc, pr, reliability):
         axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), aspect="equal")
-    for axes in matrix:
-        _confusion(axes, confusion)
+    if len(confusion):
+        _confusion(matrix, confusion)
+    else:
+        matrix.remove()
     keys = [Line2D([], [], color=color) for color in colors.values()]
-    figure.legend(keys, list(colors), loc="outside lower center", ncols=min(8, len(keys)))
+    figure.legend(keys, list(colors), loc="outside lower center", ncols=min(4, len(keys)))
     return figure
 
 

@@ -6,21 +6,52 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from foveal.evidence.means import MIN_IN_A_CLASS, MIN_PATIENTS
 from foveal.evidence.performance.by_task import MAIN_METRICS, metric_names
 from foveal.evidence.performance.doubt import patients_behind
 from foveal.evidence.performance.metrics import over_rounds
-from foveal.evidence.performance.questions import averaged_questions
+from foveal.evidence.performance.questions import averaged_questions, smaller_side
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
 from foveal.stats.intervals import margin_of
-from foveal.tasks import Task
+from foveal.stats.significance import ALPHA
+from foveal.tasks import Classes, Task
 from foveal.tasks.labels import ALL_CLASSES
+
+#: These are fixed, so that a verdict on two models does not depend on a study's settings.
+DRAWS, _SEED = 1000, 0
 
 
 def key_metrics(task: Task) -> list[tuple[str, str]]:
     """Return the main metric, and the one that also shows a shifted threshold or scale."""
     second = "balanced_accuracy" if task.has_probabilities else "mae_gain"
     return [(ALL_CLASSES, MAIN_METRICS[task.kind][0]), (ALL_CLASSES, second)]
+
+
+def between_models(
+    before: pd.DataFrame,
+    after: pd.DataFrame,
+    task: Task,
+    metrics: Sequence[tuple[str, str]],
+    *,
+    pairs: int,
+) -> pd.DataFrame:
+    """Return the `paired_metrics` of two models. Every comparison of models takes its test here."""
+    rows = paired_metrics(before, after, task, metrics, draws=DRAWS, seed=_SEED, pairs=pairs)
+    if too_few_to_compare(before, task):
+        rows[["low", "high", "p"]] = np.nan
+    return rows
+
+
+def too_few_to_compare(rows: pd.DataFrame, task: Task) -> bool:
+    """Say whether they lack 10 patients, 5 in each class, or a question with 5 on each side."""
+    if isinstance(task, Classes):
+        sizes = rows.groupby("label").patient.nunique()
+        fewest = sizes.min() if len(sizes) > 1 else 0
+    else:
+        sides = (smaller_side(task, rows, name) for name in task.questions)
+        fewest = max(sides, default=MIN_IN_A_CLASS)
+    return bool(rows.patient.nunique() < MIN_PATIENTS or fewest < MIN_IN_A_CLASS)
 
 
 def paired_metrics(
@@ -31,11 +62,13 @@ def paired_metrics(
     *,
     draws: int,
     seed: int,
+    pairs: int = 1,
 ) -> pd.DataFrame:
     """Return each of these `metric_names` before and after, and `after` less `before`.
 
     Both frames hold labeled predictions of the same images, in any order. The difference has a t
-    interval and a two-sided p, from its error when both see the same resampled patients.
+    interval and a two-sided p, from its error when both see the same resampled patients. Both
+    allow for so many `pairs` of models, by Bonferroni's rule, so the two always agree.
     """
     before, after = (rows.assign(round=rows.get("round", "")) for rows in (before, after))
     places = [metric_names(task).index(name) for name in metrics]
@@ -51,13 +84,13 @@ def paired_metrics(
     found = bootstrap(statistic, patients, draws=draws, seed=seed)
     (first, second, gap), se = found.value.reshape(3, -1), found.se.reshape(3, -1)[2]
     n = patients_behind(task, before, averaged)[places].astype(float)
-    margin = margin_of(se, n)
-    t = stats.t.ppf(0.975, n - 1) * abs(gap) / np.maximum(margin, 1e-9)
+    error = margin_of(se, n) / stats.t.ppf(0.975, n - 1)
+    margin, t = error * stats.t.isf(ALPHA / 2 / pairs, n - 1), abs(gap) / np.maximum(error, 1e-9)
     return pd.DataFrame(list(metrics), columns=["class", "metric"]).assign(
         before=first,
         after=second,
         difference=gap,
         low=gap - margin,
         high=gap + margin,
-        p=2 * stats.t.sf(t, n - 1),
+        p=np.minimum(1, 2 * pairs * stats.t.sf(t, n - 1)),
     )

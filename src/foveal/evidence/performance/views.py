@@ -6,7 +6,6 @@ import pandas as pd
 
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.performance.by_task import MAIN_METRICS
-from foveal.evidence.performance.delong import DELONG
 from foveal.evidence.performance.metrics import CLASSIFICATION, CLASSIFICATION_REFIT, METRIC_NAMES
 from foveal.evidence.performance.operating_points import OPERATING_POINTS, SHARES
 from foveal.evidence.performance.settings import AccuracySettings
@@ -15,7 +14,6 @@ from foveal.report.view import (
     Cell,
     Column,
     View,
-    corrected_p,
     decimals,
     estimates,
     formatted,
@@ -115,22 +113,6 @@ def comparison_views(study: StoredStudy, dataset: str) -> Iterator[View]:
         folded = not study.settings["preset"].endswith("paper")
         title = "As the papers report it"
         yield View(title, columns, remark=_OVER_FOLDS, folded=folded, in_paper=False)
-    rows = study.table(DELONG, dataset=dataset)
-    yield View(
-        f"Differences between the AUROCs on {dataset}",
-        [
-            words("Model A", rows.model_a),
-            words("Model B", rows.model_b),
-            words("Class", rows["class"]),
-            decimals("A", rows.auroc_a),
-            decimals("B", rows.auroc_b),
-            decimals("Difference", rows.difference, rows.low, rows.high),
-            corrected_p("p, DeLong", rows, "p_delong"),
-            corrected_p("p, by patient", rows, "p_patients"),
-        ],
-        remark="p with Holm's correction. The tests compare these trained models, and leave out "
-        "the luck of training.",
-    )
 
 
 def _main_metrics(study: StoredStudy, tested: pd.DataFrame) -> Iterator[pd.DataFrame]:

@@ -1,5 +1,6 @@
 """Did the remedy work? The plain model and the remedied one, on the same patients."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -50,11 +51,13 @@ class Remedies(Evidence):
 
     def tabulate_study(self, study: StudyResults, tables: Tables) -> None:
         tested = {results.model.name: results for results in study.models if results.folds}
+        pairs = math.comb(len(study.models), 2)
         for remedied in tested.values():
             if not (remedy := remedied.model.remedy) or remedy.plain not in tested:
                 continue
             for evaluation in (one for one in remedied.model.evaluations if one.role != "part"):
-                rows = BeforeAndAfter(tested[remedy.plain], remedied, evaluation, tables).rows()
+                both = tested[remedy.plain], remedied
+                rows = BeforeAndAfter(*both, evaluation, tables, pairs).rows()
                 about = {"plain": remedy.plain, "remedy": ", ".join(remedy.settings)}
                 ordered = pd.DataFrame(rows, columns=list(REMEDIES.columns)[4:])
                 tables.add(REMEDIES, ordered, **evaluation.keys, **about)

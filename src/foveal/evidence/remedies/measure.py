@@ -14,12 +14,11 @@ from foveal.evidence.inputs import Evaluation, ModelResults
 from foveal.evidence.mask_source import overall
 from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.occlusion.tables import falls
-from foveal.evidence.performance.by_task import MAIN_METRICS, metric_names
-from foveal.evidence.performance.metrics import over_rounds
+from foveal.evidence.performance.by_task import MAIN_METRICS
+from foveal.evidence.performance.paired import between_models
 from foveal.evidence.shortcuts.estimates import swap_interval
 from foveal.evidence.shortcuts.tables import CUES, LEVELS, SHORTCUTS, SWAPPED, box_in, is_place
-from foveal.stats.arrays import Array
-from foveal.stats.bootstrap import bootstrap, bootstrap_means
+from foveal.stats.bootstrap import bootstrap_means
 from foveal.store.tables import Tables
 from foveal.tasks.labels import ALL_CLASSES
 
@@ -34,6 +33,8 @@ class BeforeAndAfter:
     remedied: ModelResults
     evaluation: Evaluation
     tables: Tables
+    #: How many pairs of models the study has.
+    pairs: int = 1
 
     @property
     def _both(self) -> tuple[ModelResults, ModelResults]:
@@ -50,23 +51,11 @@ class BeforeAndAfter:
         second = second[second.index.isin(first.index)]
         if first.empty:
             return
-        model, task = self.remedied.model, self.remedied.model.task
-        names = [name for name in MAIN_METRICS[task.kind] if name in _COMPARED]
-        places = [metric_names(task).index((ALL_CLASSES, name)) for name in names]
-        of_first = over_rounds(first, self.plain.model.task)
-        of_second = over_rounds(second, task)
-
-        def statistic(weights: Array) -> Array:
-            before = of_first(weights[:, : len(first)])[:, places]
-            after = of_second(weights[:, len(first) :])[:, places]
-            return np.column_stack([before, after, after - before])
-
-        patients = pd.concat([first.patient, second.patient]).to_numpy(str)
-        found = bootstrap(statistic, patients, draws=model.draws, seed=model.seed)
-        value, low, high = (x.reshape(3, -1) for x in (found.value, found.low, found.high))
-        for place, name in enumerate(names):
-            ends = low[2, place], high[2, place]
-            yield {"measure": name} | _cells(*value[:, place], *ends, len(set(patients)))
+        task = self.remedied.model.task
+        metrics = [(ALL_CLASSES, name) for name in MAIN_METRICS[task.kind] if name in _COMPARED]
+        for row in between_models(first, second, task, metrics, pairs=self.pairs).itertuples():
+            numbers = row.before, row.after, row.difference, row.low, row.high
+            yield {"measure": row.metric} | _cells(*numbers, first.patient.nunique())
 
     def _reliance(self) -> Iterator[Row]:
         """Only swaps with the same donors are paired. A place is the same, or is gone."""

@@ -23,7 +23,7 @@ DIFFERENCES = Table(
     *(_DATASET, text("metric", "Such as `auroc`"), text("class", "The disease, or `all`")),
     *(number(side, "the metric's", "That model's metric on the shared images") for side in "ab"),
     *with_ends(number("difference", "the metric's", "`a` less `b`")),
-    p_value("p", "A paired test over patients, uncorrected"),
+    p_value("p", "A paired test over patients. Like the interval, it allows for a study's pairs"),
     *(N_IMAGES, N_PATIENTS, flag("decides", "This row gives the verdict")),
 )
 DISAGREEMENTS = Table(

@@ -1,6 +1,6 @@
 """One of the two models of a comparison, with its stored predictions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
@@ -33,12 +33,7 @@ class Entrant:
 
     @cached_property
     def task(self) -> Task:
-        if (task := self.study.stored.task(self.model)).outputs:
-            return task
-        # The first release stored its classes only in the tables.
-        filled = self.table(PREDICTIONS).dropna(axis=1, how="all")
-        classes = tuple(name[2:] for name in filled if name.startswith("p_"))
-        return replace(task, outputs=classes, positive=self.table(EVALUATIONS).positive.iloc[0])
+        return self.study.stored.task(self.model)
 
     @cached_property
     def rows(self) -> pd.DataFrame:

@@ -13,6 +13,14 @@ from foveal.spelling import spelled_like
 from foveal.tasks import Multilabel, Ordinal, Regression
 
 
+class OtherImagesError(FovealError):
+    """The two models share no labeled test image."""
+
+
+class OtherClassesError(FovealError):
+    """The two models answer different questions."""
+
+
 @dataclass(frozen=True)
 class Matched:
     #: One row for each shared image. Columns that differ between the two end in `_a` and `_b`.
@@ -40,7 +48,7 @@ def matched(a: Entrant, b: Entrant) -> Matched:
     images = _keyed(of_a, keys).merge(_keyed(of_b, keys), on="key", suffixes=("_a", "_b"))
     if images.empty:
         how = ", by their names" if by_name else "" if is_one_study else ", by the files' content"
-        raise FovealError(
+        raise OtherImagesError(
             f"{a.name} and {b.name} were tested on no labeled image in common{how}. "
             "Test both on the same files, for example by giving both the same external set."
         )
@@ -48,6 +56,8 @@ def matched(a: Entrant, b: Entrant) -> Matched:
     _check_labels(images, a, b)
     links = [images[name] for name in ("patient_a", "patient_b", "file_sha256_a") if name in images]
     images["patient"] = linked_groups(*(link.to_numpy(str) for link in links)).astype(str)
+    if is_one_study:  # its own ids give the same resamples as in the table of a remedy
+        images["patient"] = images.groupby("patient").patient_a.transform("min")
     rows_b = _predictions(b, images, "b", spelled_b)
     if a.task.has_probabilities:
         own = b.task.columns
@@ -76,7 +86,7 @@ def _predictions(
 def _spelling(a: Entrant, b: Entrant) -> Callable[[str], str]:
     """Return a function that writes a label of `b` as `a` would. Their tasks must agree."""
     if a.task.kind != b.task.kind:
-        raise FovealError(
+        raise OtherClassesError(
             f"The labels are of different kinds: '{a.task.kind}' for {a.name}, and "
             f"'{b.task.kind}' for {b.name}. Run both with the same --task."
         )
@@ -85,7 +95,7 @@ def _spelling(a: Entrant, b: Entrant) -> Callable[[str], str]:
     known, own = (t.grades if isinstance(t, Ordinal) else t.outputs for t in (a.task, b.task))
     alike = spelled_like(own, known)
     if alike != list(known) if isinstance(a.task, Ordinal) else sorted(alike) != sorted(known):
-        raise FovealError(
+        raise OtherClassesError(
             f"The models tell different labels apart: {', '.join(known)} for {a.name}, and "
             f"{', '.join(own)} for {b.name}. If these mean the same, name them alike in the "
             "labels and in --classes, and run again."

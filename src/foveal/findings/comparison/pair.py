@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from foveal.evidence.means import MIN_IN_A_CLASS, MIN_PATIENTS
-from foveal.evidence.performance.paired import key_metrics, paired_metrics
-from foveal.evidence.performance.questions import smaller_side
+from foveal.evidence.performance.paired import between_models, key_metrics, too_few_to_compare
 from foveal.evidence.robustness.tables import FRAGILE, ROBUSTNESS
 from foveal.evidence.robustness.wording import ADJECTIVES
 from foveal.findings.comparison.entrant import Entrant
@@ -19,11 +18,8 @@ from foveal.report.sentences import Sentences
 from foveal.report.wording import digits_for, estimate
 from foveal.stats.intervals import Interval, difference
 from foveal.stats.significance import ALPHA
-from foveal.tasks import Classes, Multilabel, Ordinal, Regression, Task
+from foveal.tasks import Multilabel, Ordinal, Regression, Task
 from foveal.tasks.labels import ALL_CLASSES
-
-#: These are fixed, so that a verdict depends neither on a study's settings nor on which is first.
-_DRAWS, _SEED = 1000, 0
 
 
 @dataclass(frozen=True)
@@ -49,9 +45,7 @@ class SharedSet:
             metrics.append((ALL_CLASSES, "mae"))
         elif disease := ALL_CLASSES if isinstance(self.task, Multilabel) else self.task.positive:
             metrics += [(disease, "sensitivity"), (disease, "specificity")]
-        rows = paired_metrics(self.b, self.a, self.task, metrics, draws=_DRAWS, seed=_SEED)
-        if self.are_too_few:
-            rows[["low", "high", "p"]] = np.nan
+        rows = between_models(self.b, self.a, self.task, metrics, pairs=self.pairs)
         return rows.rename(columns={"after": "a", "before": "b"})
 
     @property
@@ -64,7 +58,7 @@ class SharedSet:
 
     def ahead_in(self, metric: pd.Series) -> str | None:
         """Return "a" or "b", if its value of this metric is clearly the higher one."""
-        if not metric.p * self.pairs < ALPHA:
+        if not metric.p < ALPHA:
             return None
         return "a" if metric.difference > 0 else "b"
 
@@ -74,14 +68,7 @@ class SharedSet:
 
     @cached_property
     def are_too_few(self) -> bool:
-        """Say whether it lacks 10 patients, 5 in each class, or a question with 5 on each side."""
-        if isinstance(self.task, Classes):
-            sizes = self.a.groupby("label").patient.nunique()
-            fewest = sizes.min() if len(sizes) > 1 else 0
-        else:
-            sides = (smaller_side(self.task, self.a, name) for name in self.task.questions)
-            fewest = max(sides, default=MIN_IN_A_CLASS)
-        return bool(self.n_patients < MIN_PATIENTS or fewest < MIN_IN_A_CLASS)
+        return too_few_to_compare(self.a, self.task)
 
     @property
     def metric(self) -> str:
@@ -93,7 +80,7 @@ class SharedSet:
         """Word the size of the main difference. It has a third decimal if an end is near zero."""
         sign = -1 if self.main.difference < 0 else 1
         low, high = sorted([sign * self.main.low, sign * self.main.high])
-        digits = min(3, digits_for(low if low > 0 else high))
+        digits = min(3, digits_for(low))
         return estimate(abs(self.main.difference), low, high, digits)
 
 
@@ -124,8 +111,8 @@ class Pair(Sentences):
             name = "too_few"
         elif np.isnan(on.main.p):
             name = "unmeasured"
-        elif on.main.p < ALPHA:
-            name = "better" if on.better else "by_chance"
+        elif on.better:
+            name = "better"
         else:
             name = "alike" if on.main.high - on.main.low < 1e-9 else "unclear"
         return self.say(name, on=on, winner=winner, loser=loser)
@@ -146,8 +133,9 @@ class Pair(Sentences):
                 said.append(self.say("loses", on=other, **names))
         if YES in winner.answers("shortcut"):
             said.append(self.say("shortcut", **names))
-        if edits := _more_fragile(winner, loser):
-            said.append(self.say("fragile", edits=edits, **names))
+        more, alone = _fragile_under(winner, loser)
+        if more or alone:
+            said.append(self.say("fragile", more=more, alone=alone, **names))
         if self.deciding.ahead_in(self.deciding.differences.iloc[1]) not in (None, self.better):
             said.append(self.say("wrong_more_often", **names))
         return said
@@ -163,15 +151,20 @@ class Pair(Sentences):
         return SharedSet(a, b, self.a.task, self.pairs, dataset, name, external)
 
 
-def _more_fragile(winner: Entrant, loser: Entrant) -> list[str]:
-    """Name the edits that the winner is fragile under, unless they cost the loser as much."""
-    own, others = (one.table(ROBUSTNESS, verdict=FRAGILE) for one in (winner, loser))
-    edits = []
-    for row in own.itertuples():
-        alike = others[(others.edit == row.edit) & (others.metric == row.metric)]
+def _fragile_under(winner: Entrant, loser: Entrant) -> tuple[list[str], list[str]]:
+    """Name the edits that cost the winner clearly more, and others that only it is fragile under.
+
+    The two tests are taken as independent. Where they share patients, that errs toward silence.
+    """
+    more, alone = [], []
+    for row in winner.table(ROBUSTNESS, verdict=FRAGILE).itertuples():
+        alike = loser.table(ROBUSTNESS, edit=row.edit, metric=row.metric)
         if row.dataset in set(alike.dataset):
             alike = alike[alike.dataset == row.dataset]
-        changes = (Interval(*one) for one in alike[["change", "low", "high"]].to_numpy())
-        if all(difference(Interval(row.change, row.low, row.high), c).high < 0 for c in changes):
-            edits.append(ADJECTIVES.get(row.edit, row.edit))
-    return edits
+        own = Interval(row.change, row.low, row.high)
+        changes = [Interval(*one) for one in alike[["change", "low", "high"]].to_numpy()]
+        if changes and all(difference(own, other).high < 0 for other in changes):
+            more.append(ADJECTIVES.get(row.edit, row.edit))
+        elif FRAGILE not in set(alike.verdict):
+            alone.append(ADJECTIVES.get(row.edit, row.edit))
+    return more, [edit for edit in alone if edit not in more]
