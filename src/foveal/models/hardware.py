@@ -61,8 +61,11 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def has_onednn(device: torch.device) -> bool:
+    onednn: Any = torch.backends.mkldnn
+    return bool(device.type == "cpu" and onednn.is_available() and onednn.enabled)
+
+
 def is_quicker_with_onednn(device: torch.device) -> bool:
     """Recognize AMD's processors since Zen 4: they have bfloat16, but not Intel's AMX."""
-    onednn: Any = torch.backends.mkldnn
-    has_library = device.type == "cpu" and onednn.is_available() and onednn.enabled
-    return has_library and has_bfloat16(device) and not torch.cpu._is_amx_tile_supported()
+    return has_onednn(device) and has_bfloat16(device) and not torch.cpu._is_amx_tile_supported()

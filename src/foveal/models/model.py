@@ -1,5 +1,6 @@
 """`Model`: all that the rest of Foveal knows of a model, whichever runtime it is from."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -8,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -157,6 +159,19 @@ class Model(ABC):
         `fine` logits will be subtracted from each other, so "auto" keeps them in float32.
         """
         return torch.cat(self._batch.run(lambda part: self.logits(images[part]), len(images)))
+
+    def probe_logits(self, images: Tensor) -> Tensor:
+        """Return the logits that evidence compares: in float32, unless this is a `rounding`."""
+        with self.running():
+            parts = self.chunks(len(images), images.shape[2:])
+            return torch.cat([self._probed(images[part]) for part in parts])
+
+    def rounding(self, image: Tensor) -> Self | None:
+        """Return this model with its `probe_logits` in bfloat16, if it runs sooner so.
+
+        `rounding_of` tells whether it may take this one's place.
+        """
+        return None
 
     def score(self, images: Tensor, targets: Tensor, *, fine: bool = False) -> Tensor:
         """Return the quick logit of each image's target. One target may stand for all."""
@@ -321,11 +336,20 @@ class Model(ABC):
         return [], []
 
     def _of_pictures(self, pictures: Array) -> Tensor:
-        images = self.images(pictures)
-        with self.running():
-            parts = self.chunks(len(images), images.shape[2:])
-            logits = torch.cat([self.quick_logits(images[part], fine=True) for part in parts])
-        return finite(logits).cpu().double()
+        """Return the logits. A picture that this model has scored before takes no pass."""
+        pictures = np.ascontiguousarray(pictures, np.float32)
+        keys = [(one.shape, hashlib.sha256(one.data).digest()) for one in pictures]
+        if new := {key: place for place, key in enumerate(keys) if key not in self._scored}:
+            logits = finite(self.probe_logits(self.images(pictures[list(new.values())])))
+            self._scored.update(zip(new, logits.tolist(), strict=True))
+        return torch.tensor([self._scored[key] for key in keys], dtype=torch.float64)
+
+    def _probed(self, images: Tensor) -> Tensor:
+        return self.quick_logits(images, fine=True)
+
+    @cached_property
+    def _scored(self) -> dict[object, list[float]]:
+        return {}
 
     @cached_property
     def _meaning(self) -> Meaning:

@@ -1,7 +1,7 @@
 """The adapter for PyTorch. It leaves the module as it found it after every pass."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -26,10 +26,15 @@ from foveal.models.failures import ModelFailure
 from foveal.models.families import adapt
 from foveal.models.families.base import Family
 from foveal.models.gray import first_convolution
-from foveal.models.hardware import has_bfloat16, takes_channels_last
+from foveal.models.hardware import (
+    has_bfloat16,
+    has_onednn,
+    is_quicker_with_onednn,
+    takes_channels_last,
+)
 from foveal.models.initialize import cascade, reinitialized
 from foveal.models.inputs import InputSpec
-from foveal.models.linear_layers import quick_linear_layers
+from foveal.models.kernels import Kernels, RoundingKernels
 from foveal.models.meaning import Meaning
 from foveal.models.memory import ShrinkingBatch, pixels_at_once
 from foveal.models.model import PerColor, Trainable
@@ -42,6 +47,8 @@ from foveal.tasks import Classes
 
 #: Swin's first stage has large tensors. Above 32 MB, each gets fresh memory, which is slow.
 _SWIN_SHARE = 0.4
+#: With fewer multiplications for an image, bfloat16 saves less than its conversions cost.
+_WORTH_ROUNDING = 5e8
 
 
 @dataclass
@@ -54,6 +61,11 @@ class _Passes:
     attention_is_checked: bool = False
     #: Whether a layer had to be laid on the image, since the module moves or repeats that.
     moves_pixels: bool = False
+    kernels: Kernels = field(default_factory=Kernels)
+    #: Only a `rounding` model has these.
+    rounding_kernels: RoundingKernels | None = None
+    #: Its `rounding` model, or None, for each shape of image that was tried.
+    rounding: dict[torch.Size, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -131,9 +143,23 @@ class TorchModel(Trainable):
         with self.running():
             fast, short = self._copies.quick(images, bfloat16=self.uses_bfloat16(fine=fine))
             rounding = torch.autocast(images.device.type, torch.bfloat16, short)
-            with rounding, nullcontext() if short else quick_linear_layers(images.device):
-                parts = self._batch.run(lambda s: fast.logits(images[s]), len(images))
-                return torch.cat(parts)
+            packs = is_quicker_with_onednn(images.device) and not short
+            with rounding, self._passes.kernels if packs else nullcontext():
+                return self._in_parts(fast, images)
+
+    def rounding(self, image: Tensor) -> Self | None:
+        can = has_bfloat16(self.device) and has_onednn(self.device)
+        if not can or self.precision != "auto":
+            return None
+        if image.shape not in self._passes.rounding:
+            self.quick_logits(image, fine=True)  # the first pass tells what the outputs are
+            short, kernels = replace(self), RoundingKernels()
+            vars(short).update(family=self.family, _copies=self._copies)
+            short._passes.rounding_kernels = kernels
+            with suppress(ModelFailure):  # its own code may need float32
+                if short._probed(image).isfinite().all() and kernels.products >= _WORTH_ROUNDING:
+                    self._passes.rounding[image.shape] = short
+        return self._passes.rounding.setdefault(image.shape, None)
 
     def cost_and_finer_layer(self, shape: tuple[int, int]) -> tuple[float, str | None]:
         """Count a multiply-add as two operations."""
@@ -286,6 +312,17 @@ class TorchModel(Trainable):
         if self.has_windows and self.device.type == "cpu":
             return int(_SWIN_SHARE * pixels)
         return pixels
+
+    def _probed(self, images: Tensor) -> Tensor:
+        if not (kernels := self._passes.rounding_kernels):
+            return self.quick_logits(images, fine=True)
+        with self.running():
+            fast, _ = self._copies.quick(images, bfloat16=False)
+            with kernels:
+                return self._in_parts(fast, images)
+
+    def _in_parts(self, family: Family, images: Tensor) -> Tensor:
+        return torch.cat(self._batch.run(lambda s: family.logits(images[s]), len(images)))
 
     def _with_weights_of(self, module: nn.Module) -> Self:
         """Return a copy of the module as a model whose output is read as this one's is."""

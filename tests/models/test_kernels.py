@@ -2,32 +2,33 @@ import architectures
 import pytest
 import torch
 from builders import noise
-from torch.nn.functional import linear
+from torch.nn.functional import conv2d, linear
 
 from foveal.models.borrow import borrowed
 from foveal.models.families import adapt
-from foveal.models.hardware import is_quicker_with_onednn
-from foveal.models.linear_layers import quick_linear_layers
+from foveal.models.hardware import has_bfloat16, is_quicker_with_onednn
+from foveal.models.kernels import Kernels, RoundingKernels
 
 CPU = torch.device("cpu")
 pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def converted(monkeypatch):
-    """The results that came back from oneDNN, which is switched on for any processor."""
-    seen, convert = [], torch.Tensor.to_dense
-    monkeypatch.setattr("foveal.models.linear_layers.is_quicker_with_onednn", lambda _: True)
-    monkeypatch.setattr(torch.Tensor, "to_dense", lambda one: seen.append(one) or convert(one))
+    """The calls of oneDNN's linear layer."""
+    seen, layer = [], torch.ops.mkldnn._linear_pointwise
+    monkeypatch.setattr(
+        torch.ops.mkldnn, "_linear_pointwise", lambda *a: seen.append(a) or layer(*a)
+    )
     return seen
 
 
-@pytest.mark.parametrize("name", architectures.TRANSFORMERS)
+@pytest.mark.parametrize("name", [*architectures.TRANSFORMERS, *architectures.CONVOLUTIONAL])
 def test_no_logit_changes(name):
     model, images = architectures.fresh(name), noise(2, 3, 64, 64)
     with borrowed(model):
         expected = adapt(model).logits(images)
-        with quick_linear_layers(CPU):
+        with Kernels():
             assert adapt(model).logits(images) == pytest.approx(expected, rel=1e-4, abs=1e-5)
 
 
@@ -35,7 +36,7 @@ def test_no_logit_changes(name):
 @torch.no_grad()
 def test_tensors_with_gaps_and_turned_axes_give_the_plain_product(converted, shape):
     tokens, weight, bias = noise(*shape).movedim(1, -1), noise(8, 6).T, noise(12)[::2]
-    with quick_linear_layers(CPU):
+    with Kernels():
         found = linear(tokens, weight, bias)
     assert len(converted) == 1
     assert found == pytest.approx(tokens @ weight.T + bias, abs=1e-5)
@@ -45,7 +46,7 @@ def test_tensors_with_gaps_and_turned_axes_give_the_plain_product(converted, sha
 @torch.no_grad()
 def test_what_onednn_refuses_is_left_to_torch():
     tokens, weight = noise(2, 3, 4, 8), noise(6, 8)
-    with quick_linear_layers(CPU):
+    with Kernels():
         found = torch.vmap(lambda one: linear(one, weight))(tokens)
         with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
             linear(tokens, weight.T)
@@ -62,7 +63,7 @@ def test_torchs_own_switch_turns_it_off(monkeypatch):
 
 def test_gradients_and_other_precisions_are_left_alone(converted):
     tokens, weight = noise(2, 3, 4), noise(5, 4).requires_grad_()
-    with quick_linear_layers(CPU):
+    with Kernels():
         assert linear(tokens, weight).requires_grad
         with torch.no_grad():
             assert linear(tokens.double(), weight.double()).dtype == torch.float64
@@ -70,3 +71,26 @@ def test_gradients_and_other_precisions_are_left_alone(converted):
             with torch.autocast("cpu", torch.bfloat16):
                 assert linear(tokens, weight).dtype == torch.bfloat16
     assert not converted
+
+
+@torch.no_grad()
+def test_packed_weights_follow_a_change_and_the_layout_stays():
+    layer, images, kernels = torch.nn.Conv2d(4, 6, 3, 2, 1, groups=2), noise(2, 4, 9, 9), Kernels()
+    for _ in range(2):
+        with kernels:
+            found = layer(images)
+        assert found.is_contiguous() and found == pytest.approx(layer(images), abs=1e-5)
+        layer.weight *= 2
+
+
+@pytest.mark.skipif(not has_bfloat16(CPU), reason="needs bfloat16")
+@torch.no_grad()
+def test_rounding_keeps_the_first_layer_the_head_and_the_sum_over_a_kernel():
+    first, inner, head = torch.nn.Conv2d(3, 16, 3), torch.nn.Conv2d(16, 64, 3), noise(16, 16)
+    inner.bias, flat = None, torch.ones(1, 16, 4, 4)
+    inner.weight -= inner.weight.mean(dim=(2, 3), keepdim=True)  # it gives 0 on a flat image
+    with RoundingKernels():
+        assert first(flat[:, :3]).dtype == linear(head.bfloat16(), head).dtype == torch.float32
+        found = inner(flat)
+    plainly = conv2d(flat, inner.weight.bfloat16().float())
+    assert found.dtype == torch.bfloat16 and found.float().norm() < plainly.norm() / 2
