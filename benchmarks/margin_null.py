@@ -18,8 +18,8 @@ from torch import nn
 
 import foveal
 from foveal.data.phantoms.fundus import draw_fundus
+from foveal.evidence.margin.leads import MarginTest
 from foveal.evidence.margin.measure import margins
-from foveal.evidence.margin.tables import MarginTest
 from foveal.evidence.means import ComparedMethods
 from foveal.evidence.probe_batch import ImageProbe
 from foveal.evidence.probe_sample import IMAGE_CONTROLS

@@ -11,7 +11,8 @@ from foveal.evidence.anatomy.tables import ALIGNMENT
 from foveal.evidence.base import LEFT_OUT
 from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.known_answer.tables import KNOWN_ANSWER
-from foveal.evidence.margin.tables import MARGIN, MARGIN_CONTROLS, MARGIN_PAIRS, MarginTest
+from foveal.evidence.margin.leads import MarginTest
+from foveal.evidence.margin.tables import MARGIN, MARGIN_CONTROLS, MARGIN_PAIRS
 from foveal.evidence.means import ComparedMethods
 from foveal.evidence.occlusion.share import Share
 from foveal.evidence.occlusion.tables import OCCLUSION

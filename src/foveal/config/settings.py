@@ -18,6 +18,8 @@ from foveal.evidence.margin.tables import MarginSettings
 from foveal.evidence.performance.settings import AccuracySettings
 from foveal.evidence.probe_sample import ProbeSample
 from foveal.evidence.robustness.tables import RobustnessSettings
+from foveal.evidence.rounds import RoundSettings
+from foveal.evidence.sanity.tables import SanitySettings
 from foveal.evidence.shortcuts.tables import ShortcutSettings
 from foveal.evidence.signs.settings import SignSettings
 from foveal.findings.gate import read_requirements
@@ -35,6 +37,8 @@ class TrustSettings(
     ProbeSample,
     CurveSettings,
     MarginSettings,
+    RoundSettings,
+    SanitySettings,
     KnownAnswerSettings,
     ShortcutSettings,
     RobustnessSettings,

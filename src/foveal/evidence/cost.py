@@ -16,5 +16,7 @@ PASSES = integer("passes", "passes", "What one map costs, in forward passes. For
 
 def costs(batch: "ProbeBatch", maps: "Heatmaps") -> dict[str, Array]:
     """Return, for each method and image, the forward passes that its map takes."""
-    usual = batch.explainer.passes(batch.images[:1])
+    usual = dict.fromkeys(maps, 0)
+    if any(method.has_own_passes for method in batch.methods):
+        usual = batch.explainer.passes(batch.images[:1])
     return {key: 1 + maps.passes.get(key, np.full(len(batch.rows), usual[key])) for key in maps}

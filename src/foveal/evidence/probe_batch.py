@@ -10,16 +10,17 @@ import torch
 from torch import Tensor
 
 from foveal.errors import FovealError, raise_all, suggest
-from foveal.evidence.inputs import MapSet, StudiedModel
+from foveal.evidence.inputs import MapSet, ModelResults, StudiedModel
 from foveal.evidence.removal import Fill, PixelOrder, filling
-from foveal.heatmaps.controls import Brightness, Center, Edges, Random
-from foveal.heatmaps.engine import Explainer
+from foveal.heatmaps.controls import Brightness, Center, Control, Edges, Random
+from foveal.heatmaps.engine import Explainer, drawn_alone
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.result import Heatmaps
 from foveal.heatmaps.selection import ChosenMethod
 from foveal.models.model import Model, finite
 from foveal.stats.arrays import Array
 from foveal.store.pictures import PreparedImages
+from foveal.store.tables import Tables
 
 
 def probed_methods(
@@ -59,6 +60,11 @@ class AllFolds:
     maps: Sequence[MapSet]
     #: The folder that `read_originals` wrote.
     from_originals: Path
+    methods: list[Method]
+    #: The predictions and the maps, fold by fold.
+    results: ModelResults
+    #: The tables of the kinds of evidence that this one comes `after`.
+    earlier: Tables
 
 
 @dataclass(frozen=True)
@@ -79,18 +85,19 @@ class ProbeBatch(Bench):
 
     @cached_property
     def maps(self) -> Heatmaps:
-        """Stored maps are not drawn again, if that takes more than the shared pass."""
-        return self.maps_reusing([method for method in self.methods if method.has_own_passes])
-
-    def maps_reusing(self, methods: Sequence[Method]) -> Heatmaps:
-        """Return every method's maps. Those of `methods` are read, if the fold has them all."""
-        keys, wanted = [str(m.key) for m in self.methods], {method.key for method in methods}
-        stored = [m for m in self.stored if m.key in wanted and np.isin(self.rows, m.rows).all()]
+        """Return every method's maps. The model runs only for those that are not stored."""
+        keys = [str(method.key) for method in self.methods]
+        own = {method.key for method in self.methods if not isinstance(method, Control)}
+        stored = [m for m in self.stored if m.key in own and np.isin(self.rows, m.rows).all()]
         rest = [m for m in self.methods if m.key not in {one.key for one in stored}]
-        if not stored or not rest:
-            return self.explainer.explain(self.images, self.targets)
-        drawn = replace(self, methods=rest).explainer.explain(self.images, self.targets)
-        return drawn.with_maps({one.key: one.parts(self.rows) for one in stored}, order=keys)
+        parts = {one.key: one.parts(self.rows) for one in stored}
+        if any(method.needs or not isinstance(method, Control) for method in rest):
+            drawn = Explainer(self.network, rest).explain(self.images, self.targets)
+            return drawn.with_maps(parts, order=keys)
+        parts |= {str(one.key): drawn_alone(one, self.network, self.images) for one in rest}
+        unknown = np.full((len(self.rows), 0), np.nan)
+        pictures = self.prepared.stored.pictures[self.rows]
+        return Heatmaps({}, {}, {}, {}, {}, self.targets, unknown, pictures).with_maps(parts, keys)
 
     def outputs(self, images: Tensor) -> Tensor:
         """Return the network's logits for these normalized images."""

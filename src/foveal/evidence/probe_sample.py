@@ -59,6 +59,13 @@ class RunsModel(Evidence):
     #: The controls that it draws beside the methods, whatever the study lists.
     controls: ClassVar[tuple[str, ...]] = BASELINES
 
+    def settled(self, model: StudiedModel) -> list[object]:
+        """Return the settings on which its stage depends, as they apply to this model.
+
+        A section can join several groups of settings, and only this kind's count.
+        """
+        return [model.options(o).model_dump(include=set(o.model_fields)) for o in self.options]
+
     def passes(self, model: StudiedModel, methods: Sequence[int]) -> float:
         """Estimate an image's forward passes, given each method's extra ones."""
         return 1
@@ -92,6 +99,9 @@ class Experiment(RunsModel):
 
 class AcrossFolds(RunsModel):
     """It has one stage for a model, which sees every fold's network and maps."""
+
+    #: The kinds whose tables it reads. Their stages are made first.
+    after: ClassVar[tuple[type[RunsModel], ...]] = ()
 
     def read_originals(
         self,

@@ -3,13 +3,15 @@
 The rounds depend on the number of patients alone, and so not on timing, resuming or the cluster.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from foveal.evidence.probe_sample import part_of
+from foveal.options import Options
 from foveal.stats.arrays import Array
+from foveal.stats.significance import ALPHA
 
 if TYPE_CHECKING:
     from foveal.evidence.probe_batch import AllFolds
@@ -22,6 +24,11 @@ FIRST_ROUND = 24
 EARLY = 0.998
 
 
+class RoundSettings(Options):
+    #: False tests every map on every patient.
+    stop_early: bool = True
+
+
 def rounds(count: int) -> list[slice]:
     """Cut `count` patients into rounds, each of which doubles the number tested.
 
@@ -32,6 +39,16 @@ def rounds(count: int) -> list[slice]:
         ends.append(2 * ends[-1])
     ends[-1] = count
     return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def error_share(count: int, looks: Sequence[int]) -> float:
+    """Return the share of a test's error that it may spend at this one of its planned `looks`.
+
+    The shares add up to one. So p-values divided by them, and intervals that miss that much less
+    often, hold whichever rule ends the test.
+    """
+    early = (1 - EARLY) / ALPHA
+    return early if count < looks[-1] else 1 - early * (len(looks) - 1)
 
 
 def by_fold(folds: "AllFolds", rows: Array) -> Iterator[tuple[str, "Model", Array]]:

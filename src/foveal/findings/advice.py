@@ -5,15 +5,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from foveal.evidence.known_answer.tables import LEAST_RIGHT
-from foveal.evidence.margin.tables import MARGIN_CONTROLS, MARGIN_PAIRS
+from foveal.evidence.margin.tables import MARGIN_CONTROLS, MARGIN_PAIRS, SMALL_LEAD
 from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.sanity.tables import ALIKE
 from foveal.evidence.wording import control_name
 from foveal.findings.facts import Facts
 from foveal.report.finding import Question, Rule
 
-#: A lead in log-odds that is too small to matter.
-SMALL_LEAD = 0.1
 PASSED, FAILED, UNSETTLED = "passed", "failed", "unsettled"
 
 
@@ -39,6 +37,7 @@ class Advice(Question):
             Rule("faithful", "as-good", lambda: self._is_faithful and self._ties_with_best),
             Rule("faithful", "behind", lambda: self._is_faithful),
             Rule("small-lead", "no-gain", lambda: self.margin_test == FAILED),
+            Rule("outrun", "behind", lambda: self._was_outrun),
             Rule("lead-in-sight", "too-few", lambda: pd.notna(self.row.patients_needed)),
             Rule("no-lead-in-sight", "too-few"),
         ]
@@ -57,7 +56,7 @@ class Advice(Question):
     def known_answer_test(self) -> str:
         if pd.isna(self.row.right):
             return ""
-        if self.row.right_high < LEAST_RIGHT:
+        if self.row.has_wrong_mark:
             return FAILED
         return UNSETTLED if self.row.right < LEAST_RIGHT else PASSED
 
@@ -67,7 +66,7 @@ class Advice(Question):
             return ""
         if not self._is_alike:
             return PASSED
-        return FAILED if self.row.sanity_patients >= MIN_PATIENTS else UNSETTLED
+        return FAILED if self.row.is_not_sane else UNSETTLED
 
     @property
     def better_controls(self) -> list[str]:
@@ -93,6 +92,11 @@ class Advice(Question):
     def _ties_with_best(self) -> bool:
         pair = self.facts.table(MARGIN_PAIRS, method=self.best or "", other=self.row.method)
         return any(pair.low <= 0)
+
+    @property
+    def _was_outrun(self) -> bool:
+        """Return whether its test ended early, with the method clearly behind the best."""
+        return bool(self.best and self.row.stopped) and not self._ties_with_best
 
     def _leads_by_under(self, lead: float) -> bool:
         """Return whether its lead over some control is clearly under this."""

@@ -7,6 +7,7 @@ import pandas as pd
 
 from foveal.evidence.focus.measure import FOCUS, OUTSIDE, SAME_AS, copies_among
 from foveal.evidence.known_answer.tables import KNOWN_ANSWER
+from foveal.evidence.margin.ruled_out import not_sane, wrong_mark
 from foveal.evidence.margin.tables import (
     MARGIN,
     MARGIN_COLUMNS,
@@ -55,7 +56,7 @@ def ranking(facts: Facts) -> pd.DataFrame:
     fit = {key: one.row.margin for key, one in advice.items() if one.rule.answer == "behind"}
     if fit:
         best = max(fit, key=fit.__getitem__)
-        advice |= {key: replace(advice[key], best=best) for key in fit}
+        advice = {key: replace(one, best=best) for key, one in advice.items()}
     judged = [_judged(advice[row.same_as or row.method], row.method) for row in rows.itertuples()]
     rows = rows.drop(columns="patients_needed").join(pd.DataFrame(judged))
     rows["order"] = rows.advice.map(ADVICE.index)
@@ -99,9 +100,10 @@ def _measured(facts: Facts) -> pd.DataFrame:
         same_as=[copies.get(method, "") for method in rows.index],
         weakest_lead=facts.table(MARGIN_CONTROLS).groupby("method").high.min(),
         sanity=randomized.value,
-        sanity_patients=randomized.n_patients,
+        is_not_sane=rows.index.isin(not_sane(facts.table(SANITY))),
         right=known.value,
-        right_high=known.high,
+        has_wrong_mark=rows.index.isin(wrong_mark(facts.table(KNOWN_ANSWER))),
+        stopped=rows.get("stopped", False),
         class_similarity=changed.value[changed.measure == "other_class"],
         stability=disturbed.value.groupby("method").min(),
         outside_share=focus.set_index("method").outside_share,

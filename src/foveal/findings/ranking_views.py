@@ -6,6 +6,7 @@ import pandas as pd
 
 from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.known_answer.tables import LEAST_RIGHT
+from foveal.evidence.margin.evidence import tested_on
 from foveal.evidence.sanity.tables import ALIKE, RANDOM_NETWORKS
 from foveal.findings.advice import FAILED, PASSED
 from foveal.findings.facts import Facts
@@ -36,7 +37,9 @@ def _advice(rows: pd.DataFrame, facts: Facts) -> View:
     if rows.right.notna().any():
         right = (f"{percent(share, 0)} right" for share in rows.right)
         columns.append(_test("Known-answer test", rows.known_answer_test, right))
-    tested = f"The margin was tested on {rows.n_patients.max()} {facts.patients}."
+    tested = f"The margin was tested on {tested_on(rows)} {facts.patients}."
+    if rows.n_patients.nunique() > 1:
+        tested += " A map got no more once they could change no advice, so its interval is wider."
     return View("Ranking of the heatmaps", columns, remark=tested)
 
 

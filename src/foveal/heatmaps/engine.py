@@ -201,6 +201,14 @@ class Explainer:
         return taps
 
 
+def drawn_alone(control: Method, model: Model, images: Tensor) -> dict[str, Array]:
+    """Draw a control that sees only the images, without a pass. Name its parts as in `Heatmaps`."""
+    images, targets = images.to(model.device, torch.float32), torch.zeros(len(images)).long()
+    seen = Capture(model, model.randomized, images, targets)
+    raw = cleaned(control.name, control(seen), len(images))[0].cpu()
+    return {"raw": raw.numpy(), "color_layers": finished(raw, seen.size).numpy()}
+
+
 def _by_key(given: Sequence[str | Method] | str | Method) -> dict[str, Method]:
     methods: dict[str, Method] = {}
     for method in map(as_method, [given] if isinstance(given, str | Method) else given):

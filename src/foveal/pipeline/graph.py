@@ -83,7 +83,8 @@ def _add_across_folds(plan: Plan, folds: list[FoldStages]) -> list[Stage]:
     last = max(place for place, fold in enumerate(folds) if fold.predictions)
     originals = [OriginalsStage(kind, folds[last].model) for kind in kinds]
     maps = [stage for fold in folds for stage in fold.maps]
-    across = [AcrossFoldsStage(stage, maps) for stage in originals]
+    probes = [stage for fold in folds for stage in fold.probes]
+    across = [AcrossFoldsStage(stage, maps, probes) for stage in originals]
     folds[last] = replace(folds[last], probes=[*folds[last].probes, *across])
     return list(originals)
 

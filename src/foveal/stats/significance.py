@@ -43,12 +43,12 @@ def holm(p: Array) -> Array:
     return adjusted
 
 
-def t_interval(values: Array) -> tuple[float, float, float]:
-    """Return the mean and the ends of its 95% interval, which are NaN for under two values."""
+def t_interval(values: Array, level: float = 0.95) -> tuple[float, float, float]:
+    """Return the mean and the ends of its interval, which are NaN for under two values."""
     mean, count = values.mean(), len(values)
     if count < 2:
         return mean, np.nan, np.nan
-    half = special.stdtrit(count - 1, 0.975) * values.std(ddof=1) / np.sqrt(count)
+    half = special.stdtrit(count - 1, (1 + level) / 2) * values.std(ddof=1) / np.sqrt(count)
     return mean, mean - half, mean + half
 
 
@@ -56,11 +56,12 @@ def size_for_power(values: Array, alpha: float, least: int, most: int) -> float:
     """Return the sample size at which all columns' one-sided t-tests succeed, with 80% power.
 
     It takes the columns' means and spreads as true, and the tests as independent, which errs on
-    the safe side if they go together. NaN if no size from `least` to `most` is enough.
+    the safe side if they go together. NaN if no size from `least` to `most` is enough. A column
+    may end in NaN.
     """
-    if len(values) < 2 or (values.mean(axis=0) <= _NOISE).any():
+    if len(values) < 2 or ((means := np.nanmean(values, axis=0)) <= _NOISE).any():
         return np.nan
-    effects = values.mean(axis=0) / values.std(axis=0, ddof=1).clip(min=_NOISE)
+    effects = means / np.nanstd(values, axis=0, ddof=1).clip(min=_NOISE)
 
     def is_enough(size: int) -> bool:
         shifts = (effects * np.sqrt(size)).clip(max=30)  # SciPy fails far beyond certainty

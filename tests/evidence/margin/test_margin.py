@@ -10,8 +10,8 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.power import TTestPower
 from torch import nn
 
+from foveal.evidence.margin.leads import MarginTest
 from foveal.evidence.margin.measure import margins
-from foveal.evidence.margin.tables import MarginTest
 from foveal.evidence.means import ComparedMethods
 from foveal.evidence.probe_batch import ImageProbe
 from foveal.evidence.probe_sample import IMAGE_CONTROLS

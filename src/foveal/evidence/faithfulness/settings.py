@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
+from foveal.evidence.inputs import StudiedModel
 from foveal.options import Options
 
 
@@ -24,3 +25,8 @@ class CurveSettings(Removal):
         if isinstance(keys, dict) and keys.keys() & Removal.model_fields.keys():
             return {"curves": True} | keys
         return keys
+
+
+def wants_curves(model: StudiedModel) -> bool:
+    asked = model.options(CurveSettings).curves
+    return not model.ratings.empty if asked == "auto" else asked

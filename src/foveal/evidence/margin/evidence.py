@@ -1,16 +1,21 @@
 """If a map shows what the model uses, its top pixels alone carry the model's answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from foveal.data.folds import Fold
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.focus.measure import FOCUS, copies_among
 from foveal.evidence.inputs import ModelResults, StudiedModel
+from foveal.evidence.known_answer.evidence import KnownAnswer
 from foveal.evidence.margin.figures import margin_figure
+from foveal.evidence.margin.leads import MarginTest
+from foveal.evidence.margin.patients import planned_images
+from foveal.evidence.margin.stopping import LEAST_CHANCE, looks
 from foveal.evidence.margin.tables import (
     MARGIN,
     MARGIN_CONTROLS,
@@ -19,54 +24,46 @@ from foveal.evidence.margin.tables import (
     MEASURED,
     SHARES,
     MarginSettings,
-    MarginTest,
 )
-from foveal.evidence.probe_sample import (
-    IMAGE_CONTROLS,
-    ProbeRows,
-    Probing,
-    part_of,
-    probed_together,
-)
+from foveal.evidence.probe_sample import IMAGE_CONTROLS, AcrossFolds, probed_together
+from foveal.evidence.rounds import EARLY, FIRST_ROUND, RoundSettings, rounds
+from foveal.evidence.sanity.evidence import Sanity
 from foveal.evidence.stored import StoredStudy
 from foveal.evidence.wording import named_controls
-from foveal.heatmaps.settings import HeatmapSettings
 from foveal.report.figures import Figures
 from foveal.report.view import View, aligned, corrected_p, decimals, methods
 from foveal.report.wording import listed, percent
-from foveal.stats.arrays import Array
+from foveal.stats.significance import ALPHA
 from foveal.store.tables import Tables
 
 if TYPE_CHECKING:
-    from foveal.evidence.probe_batch import ProbeBatch
+    from foveal.evidence.probe_batch import AllFolds
 
 
-class Margin(Probing):
+class Margin(AcrossFolds):
     name, title, controls = "margin", "Margin test", IMAGE_CONTROLS
-    version = 2
+    version = 3
+    options, after = (MarginSettings, RoundSettings), (Sanity, KnownAnswer)
     question, purpose = "method", "Do a map's top pixels carry the model's answer?"
     tables, probe_tables = (MARGIN, MARGIN_CONTROLS, MARGIN_PAIRS, MARGIN_IMAGES), (MEASURED,)
 
-    def rows(self, model: StudiedModel, fold: Fold) -> Array:
-        """Return one image of each patient, among those that the study explains."""
-        explained = model.sample(model.options(HeatmapSettings).sample or len(model.tested))
-        firsts = model.images.loc[explained].drop_duplicates(["dataset", "patient"])
-        chosen = firsts.groupby("dataset").head(model.options(MarginSettings).patients)
-        return part_of(fold, chosen.index.to_numpy(), model)
+    def measure(self, folds: "AllFolds", folder: Path, show: Callable[[float], None]) -> None:
+        from foveal.evidence.margin.measure import tested_margins
 
-    def probe(self, batch: "ProbeBatch") -> ProbeRows:
-        from foveal.evidence.margin.measure import batch_margins
-
-        return ((MEASURED, row) for row in batch_margins(batch))
+        MEASURED.write(tested_margins(folds, show), folder)
 
     def passes(self, model: StudiedModel, methods: Sequence[int]) -> float:
-        return 2 * len(SHARES) * len(methods)
+        """About a third of the maps go on after the first round."""
+        images = np.where(planned_images(model)["round"], 1 / 3, 1).sum()
+        return 2 * len(SHARES) * len(methods) * images
 
     def tabulate(self, results: ModelResults, tables: Tables) -> None:
-        margins = results.probed(MEASURED)
+        images, planned = pd.concat(f.images for f in results.folds), planned_images(results.model)
+        margins = images.merge(results.folds[-1].probed[MEASURED], on=["fold", "row"])
         tables.add(MARGIN_IMAGES, margins.drop(columns="row"))
+        compared = probed_together(results, margins)
         for evaluation in results.model.evaluations:
-            test = MarginTest(evaluation.of(margins), probed_together(results, margins))
+            test = MarginTest(evaluation.of(margins), compared, looks(evaluation.of(planned)))
             if test.methods:  # trust.skip may have named them all
                 add = partial(tables.add, **evaluation.keys)
                 add(MARGIN, test.summary())
@@ -87,7 +84,7 @@ class Margin(Probing):
         if (rows := study.table(MARGIN, model=model, dataset=dataset)).empty:
             return None
         return self.name, (
-            f"Each map's margin over {rows.n_patients.max()} {Patients(study).word(model, dataset)}"
+            f"Each map's margin over {tested_on(rows)} {Patients(study).word(model, dataset)}"
             ", with its 95% interval. A method beats the controls (gray) if its line in the right "
             "panel lies right of zero. Identical maps are shown once."
         )
@@ -118,6 +115,28 @@ class Margin(Probing):
             f"{named_controls(IMAGE_CONTROLS, 'and')} (the largest p-value of four "
             "one-sided paired t-tests, with Holm's correction). Margins have t intervals."
         )
+        if model["trust"].get("stop_early") and _had_rounds(study, model):
+            yield (
+                f"They were tested in rounds that began with {FIRST_ROUND} and doubled. A method "
+                "got no further round if another test had ruled it out, if it was clearly behind "
+                "the leading method, or if its predictive probability of beating a control was "
+                f"under {LEAST_CHANCE:.0%}. The test ended once the recommendation was certain. "
+                f"Each early look spent {(1 - EARLY) / ALPHA:.0%} of the error rate and the last "
+                "the rest, and the p-values and intervals allow for that. Comparisons were paired "
+                "on the images that both maps had. A map that ended early was given the margin of "
+                "the best method tested longest, plus its paired difference from that method."
+            )
+
+
+def _had_rounds(study: StoredStudy, model: dict[str, Any]) -> bool:
+    rows = study.table(MARGIN, model=model["name"])
+    images = study.table(MARGIN_IMAGES, model=model["name"]).groupby(["dataset", "method"]).size()
+    return rows.stopped.any() or len(rounds(images.max())) > 1
+
+
+def tested_on(rows: pd.DataFrame) -> str:
+    """Say on how many patients these maps were tested, such as "24 to 68"."""
+    return " to ".join(map(str, sorted({rows.n_patients.min(), rows.n_patients.max()})))
 
 
 def closest(leads: pd.DataFrame) -> pd.DataFrame:

@@ -15,18 +15,16 @@ from foveal.stats.arrays import Array
 from foveal.tasks import Ordinal, Regression, Task
 
 #: The share of the layers, from the head down, that gets random weights. The head always does.
-CASCADE = {
-    "randomized_head": 0,
-    "randomized_third": 1 / 3,
-    "randomized_two_thirds": 2 / 3,
-    "randomized_all": 1,
-}
+CASCADE = {"randomized_head": 0, "randomized_third": 1 / 3, "randomized_two_thirds": 2 / 3}
 _NOISE = 0.02
 _CELLS = 56
 
 
-def similarities(batch: ProbeBatch) -> Iterator[tuple[str, dict[str, Array]]]:
-    """Yield, for each change and each method, every image's similarity to its first map."""
+def similarities(batch: ProbeBatch, *, every: bool) -> Iterator[tuple[str, dict[str, Array]]]:
+    """Yield, for each change and each method, every image's similarity to its first map.
+
+    Unless `every` change is wanted, that is only the one on which the advice rests.
+    """
     model, images, maps, seed = batch.network, batch.images, batch.maps, batch.model.seed
     first = {key: centered_ranks(maps[key]) for key in maps}
 
@@ -37,15 +35,17 @@ def similarities(batch: ProbeBatch) -> Iterator[tuple[str, dict[str, Array]]]:
         again = {key: drawn[key][..., ::-1] if flip else drawn[key] for key in drawn}
         return {key: correlation(first[key], centered_ranks(again[key])) for key in again}
 
-    # The randomization test of Adebayo et al. (2018).
+    # The randomization test of Adebayo et al. (2018). One network alone can give 0.4 or 0.7.
+    seeds = [seed, *(derived_seed(seed, "sanity", n) for n in range(1, RANDOM_NETWORKS))]
+    drawn = [compared(model.randomized(one), images, maps.targets) for one in seeds]
+    yield "randomized_all", {key: np.mean([one[key] for one in drawn], axis=0) for key in maps}
+    if not every:
+        return
     cascade = model.randomized_from_head(seed, list(CASCADE.values()))
     for name, network in zip(CASCADE, cascade, strict=True):
-        drawn = [compared(network, images, maps.targets)]
-        if CASCADE[name] == 1:  # one random network alone can give 0.4 or 0.7, by its seed
-            seeds = (derived_seed(seed, "sanity", n) for n in range(1, RANDOM_NETWORKS))
-            drawn += [compared(model.randomized(s), images, maps.targets) for s in seeds]
-        yield name, {key: np.mean([one[key] for one in drawn], axis=0) for key in maps}
-    others = _other_targets(batch.model.task, maps.probabilities, maps.targets)
+        yield name, compared(network, images, maps.targets)
+    probabilities = model.task.probabilities(batch.outputs(images)).cpu().numpy()
+    others = _other_targets(batch.model.task, probabilities, maps.targets)
     alike = compared(model, images, others)
     yield "other_class", {k: np.where(others == maps.targets, np.nan, alike[k]) for k in alike}
     yield "flip", compared(model, images.flip(-1), maps.targets, flip=True)

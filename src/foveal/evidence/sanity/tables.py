@@ -1,12 +1,22 @@
-"""The tables of the sanity tests."""
+"""The settings and tables of the sanity tests."""
 
-from foveal.store.columns import number, text, with_interval
+from typing import Literal
+
+from foveal.options import Options
+from foveal.store.columns import number, optional, text, with_interval
 from foveal.store.common_columns import DATASET, KIND, METHOD, MODEL, N_IMAGES, N_PATIENTS, ROW
 from foveal.store.tables import Table
 
 RANDOM_NETWORKS = 3
 #: Two maps are alike from this rank correlation on.
 ALIKE = 0.5
+
+
+class SanitySettings(Options):
+    #: Whether to make the changes on which no advice rests. "auto" makes them with the curves.
+    similarities: bool | Literal["auto"] = "auto"
+
+
 CHANGES = {
     "randomized_head": ("Random head", "with random weights in the head"),
     "randomized_third": ("Top third", "with random weights in the last third of the layers"),
@@ -20,7 +30,9 @@ SIMILARITY_COLUMNS = tuple(
     number(name, "correlation", f"Similarity to the map {change}")
     for name, (_, change) in CHANGES.items()
 )
-SIMILARITIES = Table("similarities", "probed image and method", ROW, METHOD, *SIMILARITY_COLUMNS)
+SIMILARITIES = Table(
+    "similarities", "probed image and method", ROW, METHOD, *optional(*SIMILARITY_COLUMNS)
+)
 SANITY = Table(
     "sanity",
     "model, data set, method and change",

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from foveal.evidence.inputs import FoldResults, ModelResults
 from foveal.evidence.probe_batch import AllFolds, Bench, ProbeBatch, probed_methods
 from foveal.evidence.probe_sample import AcrossFolds, Experiment, Probing, RunsModel
 from foveal.pipeline.plan import Plan
@@ -14,9 +15,10 @@ from foveal.pipeline.stages.maps import MapsStage
 from foveal.pipeline.stages.models import ModelStage, plan_methods
 from foveal.pipeline.stages.predictions import PredictionsStage
 from foveal.progress import Reporter
-from foveal.store.tables import Table
+from foveal.store.tables import Table, Tables
 
-_AT_ONCE = 16
+#: The default sample, so that the sanity test makes its random networks once.
+_AT_ONCE = 24
 
 
 class EvidenceStage(Stage):
@@ -42,7 +44,7 @@ class EvidenceStage(Stage):
 
     def _inputs(self, seen: object) -> Mapping[str, Sequence[object]]:
         plan, methods = self.plan, [(method.name, vars(method)) for method in self.methods]
-        how = methods, options_of(self.kind, plan), plan.settings.heatmaps.precision, plan.seed
+        how = methods, self.kind.settled(plan), plan.settings.heatmaps.precision, plan.seed
         return {self.name: (self.model.identity, self.model.masks.digests, how, seen)}
 
     def seconds(self, speed: Speed) -> float:
@@ -117,7 +119,7 @@ class OriginalsStage(Stage):
     def inputs(self) -> Mapping[str, Sequence[object]]:
         plan, tested = self.plan, [(fold.name, fold.test.tolist()) for fold in self.plan.folds]
         seen = plan.images[["dataset", "patient", "group", "label", "external"]].to_numpy().tolist()
-        how = options_of(self.kind, plan), plan.seed, plan.task.stored()
+        how = self.kind.settled(plan), plan.seed, plan.task.stored()
         return {self.name: (self.model.masks.pictures.digests, seen, tested, how)}
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
@@ -128,27 +130,40 @@ class OriginalsStage(Stage):
 class AcrossFoldsStage(EvidenceStage):
     kind: AcrossFolds
 
-    def __init__(self, originals: OriginalsStage, maps: Sequence[MapsStage]) -> None:
-        """`maps` are the stages of every tested fold."""
+    def __init__(
+        self, originals: OriginalsStage, maps: Sequence[MapsStage], probes: Sequence[EvidenceStage]
+    ) -> None:
+        """`maps` and `probes` are the stages of every tested fold."""
         kind, model = originals.kind, originals.model
-        super().__init__(kind, f"probes/{model.plan.name}/{kind.name}", model, originals, *maps)
+        self.earlier = [stage for stage in probes if isinstance(stage.kind, kind.after)]
+        name = f"probes/{model.plan.name}/{kind.name}"
+        super().__init__(kind, name, model, originals, *maps, *self.earlier)
         self.originals, self.maps = originals, maps
 
     def inputs(self) -> Mapping[str, Sequence[object]]:
-        drawn = [(stage.model.identity, stage.digests) for stage in self.maps]
-        return self._inputs((self.originals.digests, drawn, self.plan.draws))
+        drawn = [(stage.model.identity, stage.digests) for stage in (*self.maps, *self.earlier)]
+        order = self.plan.sample(len(self.plan.tested)).tolist()
+        return self._inputs((self.originals.digests, drawn, order, self.plan.draws))
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
         networks = {stage.model.fold.name: stage.model.network for stage in self.maps}
         maps = [one for stage in self.maps for one in stage.sets.values()]
-        folds = AllFolds(self.plan, self.model.prepared, networks, maps, self.originals.path)
+        plan, prepared, tables = self.plan, self.model.prepared, Tables()
+        results = ModelResults(plan, prepared, list(map(self._results, self.maps)), {})
+        for kind in {stage.kind.name: stage.kind for stage in self.earlier}.values():
+            kind.tabulate(results, tables)
+        folds = AllFolds(
+            plan, prepared, networks, maps, self.originals.path, self.methods, results, tables
+        )
         with reporter.task(f"{self.kind.title}: {self.plan.name}", 1) as show:
             self.kind.measure(folds, draft, show)
 
+    def _results(self, maps: MapsStage) -> FoldResults:
+        own = (stage for stage in self.earlier if stage.model is maps.model)
+        probed = {table: rows for stage in own for table, rows in stage.tables().items()}
+        sets = list(maps.sets.values())
+        return FoldResults(maps.model.fold.name, maps.predictions.table, sets, probed)
 
-def options_of(kind: RunsModel, plan: Plan) -> list[dict[str, object]]:
-    """Return the settings of this kind of evidence.
 
-    A section can join several groups of settings, and only this kind's count.
-    """
-    return [plan.options(one).model_dump(include=set(one.model_fields)) for one in kind.options]
+def options_of(kind: RunsModel, plan: Plan) -> list[object]:
+    return kind.settled(plan)
