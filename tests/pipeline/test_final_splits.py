@@ -33,10 +33,10 @@ def cohort(data):
     return cohort_of(tiny_study(data))
 
 
-def settle(study, cohort, pairs=(), out=None):
+def settle(study, cohort, pairs=(), out=None, correlation=0.9):
     """The final plan and its warnings, if these rows were near duplicates."""
     names = cohort.images[["dataset", "image"]].to_numpy()
-    rows = [["near", *names[a], *names[b], "patients", 0.9] for a, b in pairs]
+    rows = [["near", *names[a], *names[b], "patients", correlation] for a, b in pairs]
     copies = pd.DataFrame(rows, columns=list(DUPLICATES.columns))
     final = with_final_splits(make_plans(study, cohort), cohort, copies, out)
     return final.plans[0], " ".join(note for _, note in final.notes)
@@ -107,6 +107,14 @@ def test_a_test_split_of_nothing_but_copies_stops_unless_they_only_look_alike(da
         settle(tiny_study(data, splits=splits), listed, pairs)
     plan, warnings = settle(tiny_study(data, splits=splits | {"links": []}), listed, pairs)
     assert list(plan.folds[0].test) == [76, 77, 78, 79] and not warnings
+
+
+def test_close_copies_are_one_patient_however_many_they_are(data, cohort):
+    pairs = [(row, row + 1) for row in range(29)]
+    for correlation, patients in (0.9, 40), (0.99, 26):
+        plan, _ = settle(tiny_study(data), cohort, pairs, correlation=correlation)
+        assert plan.images.patient.nunique() == patients
+    assert len({parts(plan)[0][row] for row in range(30)}) == 1
 
 
 def test_a_long_run_of_like_scans_without_patient_ids_stays_in_one_fold(data, cohort):

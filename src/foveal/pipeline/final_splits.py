@@ -20,10 +20,12 @@ from foveal import how_to
 from foveal.data.cohort import Cohort
 from foveal.data.folds import PARTS, Fold, SplitSettings
 from foveal.data.folds.leaks import (
+    CLOSE_COPY,
     divided,
     fixed_parts,
     read_header_patients,
     separated,
+    with_close_copies,
     with_header_patients,
     with_near_copies,
     without_leaks,
@@ -52,21 +54,22 @@ def with_final_splits(
     copies, headers = copies[copies.kind == "near"], read_header_patients(cohort)
     for plan in planned.plans:
         ends = [_rows(plan, copies[f"dataset_{end}"], copies[f"image_{end}"]) for end in "ab"]
-        pairs = np.column_stack(ends)[np.minimum(*ends) >= 0]
         links, ids = plan.settings.splits.links, headers[plan.images.index]
-        pairs = pairs if "near-duplicates" in links else pairs[:0]
+        is_linked = (np.minimum(*ends) >= 0) & ("near-duplicates" in links)
+        is_close = is_linked & (copies.correlation >= CLOSE_COPY).to_numpy()
+        pairs, close = (np.column_stack(ends)[wanted] for wanted in (is_linked, is_close))
         ids = ids if "header-ids" in links else pd.Series("", ids.index)
-        plan, warnings = _settled(plan, cohort, pairs, ids, out)
+        plan, warnings = _settled(plan, cohort, pairs, close, ids, out)
         final.plans.append(plan)
         final.notes += [(plan.name, warning) for warning in warnings]
     return final
 
 
 def _redrawn(
-    plan: Plan, cohort: Cohort, pairs: Array, headers: pd.Series
+    plan: Plan, group: pd.Series, cohort: Cohort, pairs: Array, headers: pd.Series
 ) -> tuple[Plan, pd.Series]:
     """Draw folds that keep together as much as they can. Return the plan and those groups."""
-    images = plan.images
+    images = plan.images.assign(group=group)
     fixed = fixed_parts(images, listed=plan.settings.splits.scheme == "manifest")
     linked = images.assign(group=with_header_patients(images, headers, fixed))
     for groups in (with_near_copies(own, pairs, fixed) for own in (linked, images)):
@@ -75,17 +78,19 @@ def _redrawn(
         regrouped = cohort.images.copy()
         regrouped.loc[images.index, "group"] = groups
         with suppress(FovealError):  # too few patients are left
-            folds = plan.origin.folds(images, replace(cohort, images=regrouped), plan.seed)
+            folds = plan.origin.folds(plan.images, replace(cohort, images=regrouped), plan.seed)
             check_threshold(redrawn := replace(plan, folds=folds))
             return redrawn, groups
     return plan, images.group
 
 
 def _settled(
-    plan: Plan, cohort: Cohort, pairs: Array, headers: pd.Series, out: Path | None
+    plan: Plan, cohort: Cohort, pairs: Array, close: Array, headers: pd.Series, out: Path | None
 ) -> tuple[Plan, list[str]]:
     images, facts, warnings = plan.images, {}, []
-    drawn, groups = _redrawn(plan, cohort, pairs, headers)
+    fixed = fixed_parts(images, listed=plan.settings.splits.scheme == "manifest")
+    images = images.assign(group=with_close_copies(images, close, fixed))
+    drawn, groups = _redrawn(plan, images.group, cohort, pairs, headers)
     plan = replace(drawn, folds=without_leaks(drawn.folds, images, pairs, headers))
     _require_tests(drawn, plan)
     earlier = _earlier_folds(plan, out) if out else []
@@ -131,7 +136,7 @@ def _settled(
             f"{joined} patient(s) were counted as another one, with whom they share a picture or "
             "the id in its header."
         )
-    images = images.assign(patient=counted_as, given_patient=images.patient)
+    images = plan.images.assign(patient=counted_as, given_patient=images.patient)
     return replace(plan, images=images, split_facts=facts), warnings
 
 

@@ -18,6 +18,8 @@ from foveal.stats.arrays import Array
 _CHAIN_PATIENTS, _CHAIN_SHARE = 10, 0.1
 # Without patient ids, a long chain may well be one patient's scans.
 _UNNAMED_SHARE = 0.5
+#: Two pictures that correlate at this or more are one picture, and no two that look alike.
+CLOSE_COPY = 0.95
 
 
 def read_header_patients(cohort: Cohort) -> pd.Series:
@@ -38,9 +40,18 @@ def with_header_patients(images: pd.DataFrame, headers: pd.Series, fixed: pd.Ser
 
 def with_near_copies(images: pd.DataFrame, pairs: Array, fixed: pd.Series) -> pd.Series:
     """Return the images' `group`, with these pairs of rows joined within a fixed part."""
+    return _without_long_chains(images, _chains(images, pairs, fixed))
+
+
+def with_close_copies(images: pd.DataFrame, pairs: Array, fixed: pd.Series) -> pd.Series:
+    """Return the images' `group`, with these pairs joined however long their chains are."""
+    return images.group.groupby(_chains(images, pairs, fixed)).transform("min")
+
+
+def _chains(images: pd.DataFrame, pairs: Array, fixed: pd.Series) -> Array:
     pairs = pairs[fixed[pairs[:, 0]].to_numpy() == fixed[pairs[:, 1]].to_numpy()]
     ends = images.group[pairs.ravel()].to_numpy().reshape(-1, 2)
-    return _without_long_chains(images, joined(images.group.max() + 1, ends)[images.group])
+    return joined(images.group.max() + 1, ends)[images.group]
 
 
 def fixed_parts(images: pd.DataFrame, *, listed: bool) -> pd.Series:
