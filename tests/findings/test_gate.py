@@ -5,9 +5,12 @@ import pandas as pd
 import pytest
 from builders import command, for_paper, write_dataset
 from PIL import Image
-from planted_scores import FOUR, TWO, four_classes, study, two_classes
+from planted_scores import FOUR, TWO, USUAL, four_classes, study, two_classes
 
 import foveal
+from foveal.evidence.by_patient.combine import combined
+from foveal.evidence.by_patient.evidence import PATIENT_CLASSIFICATION
+from foveal.evidence.performance.metrics import all_metrics
 from foveal.findings.decide import FINDINGS
 from foveal.findings.gate import (
     REQUIREMENTS,
@@ -115,3 +118,18 @@ def test_a_collapse_on_the_external_set_fails_the_build(tmp_path, monkeypatch, c
     assert patients.groupby("dataset").n_images.sum().to_dict() == {"away": 24, "home": 48}
     methods = for_paper(tmp_path / "brittle").read_text()
     assert "specificity at least 0.6, sensitivity at least 0.6, AUROC at least 0.7" in methods
+
+
+def test_a_model_that_misses_most_scans_of_a_volume_can_still_meet_a_requirement_by_patient():
+    rows = two_classes(60, 5, each=4)
+    shows_nothing = (rows.index % 4 > 0) & (rows.label == "sick")
+    rows.loc[shows_nothing, ["predicted", "p_normal", "p_sick"]] = "normal", 0.999, 0.001
+    require = {"sensitivity": 0.7, "Patient-Sensitivity": 0.7, "eye_auroc": 0.7}
+    stored = study(TWO, rows, require=read_requirements(require))
+    patients = combined(rows.assign(given_patient=rows.patient, eye=""), TWO, "max", 0)
+    metrics = all_metrics(patients, TWO, USUAL, draws=200, seed=0)
+    metrics = metrics.assign(fold_mean=np.nan, fold_low=np.nan, fold_high=np.nan, fold_se=np.nan)
+    stored.add(PATIENT_CLASSIFICATION, metrics, model="m", dataset="d", level="patient")
+    image, patient, eye = requirement_rows(stored)
+    assert (image["met"], patient["met"], eye["met"]) == ("no", "yes", "not-tested")
+    assert "sensitivity by patient is" in patient["sentence"] and "column eye" in eye["sentence"]

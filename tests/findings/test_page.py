@@ -227,6 +227,10 @@ def test_on_a_phone_only_tables_scroll_sideways_and_keep_their_row_names(page):
     page.set_viewport_size(PHONE)
     page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    figure, fits = page.locator(".plot > div").first, "f => f.scrollWidth == f.clientWidth"
+    assert figure.evaluate(fits)
+    figure.click()
+    assert not figure.evaluate(fits)
     frame = page.locator("#anatomy .scroll").first
     assert frame.evaluate("frame => (frame.scrollLeft = 300, frame.scrollLeft)") == 300
     assert 0 <= frame.locator("tbody th").first.bounding_box()["x"] < 20

@@ -6,6 +6,7 @@ import re
 import tomllib
 from pathlib import Path
 from string import Formatter
+from types import MappingProxyType
 from unittest.mock import MagicMock
 
 import pytest
@@ -165,3 +166,11 @@ def test_the_first_rule_that_fits_decides_and_later_ones_are_not_tried(weather):
 def test_a_users_name_is_never_read_as_a_slot(weather):
     found = weather(0.2, ["{rain}", "a  b", "{rain}"])
     assert found.details == "Mostly in {rain} and a  b.\n1,200 stations."
+
+
+def test_a_count_of_one_takes_the_singular():
+    class Few(Sentences):
+        texts = MappingProxyType({"few": "Only {n:,} {units} are there, on {n} images."})
+
+    assert Few().say("few", n=1, units="patients") == "Only 1 patient is there, on 1 image."
+    assert Few().say("few", n=11, units="patients") == "Only 11 patients are there, on 11 images."

@@ -4,7 +4,7 @@ import pandas as pd
 
 from foveal.evidence.label_words import words_for
 from foveal.report.view import Cell, Column, View, methods, percents
-from foveal.report.wording import percent
+from foveal.report.wording import counted, percent
 from foveal.tasks import Task
 
 
@@ -17,7 +17,7 @@ def by_group(title: str, rows: pd.DataFrame, share: str, baseline: str) -> View:
         own = rows[(rows.by == group["by"]) & (rows.group == group["group"])]
         own = names[["method"]].merge(own, how="left")
         cells = [*percents("", own[share], own.low, own.high).cells, Cell(percent(group[baseline]))]
-        columns.append(Column(group["group"], cells, hint=f"{group['n']} images"))
+        columns.append(Column(group["group"], cells, hint=counted(group["n"], "image")))
     return View(title, columns, folded=True, in_paper=False)
 
 

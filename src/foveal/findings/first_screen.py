@@ -142,14 +142,18 @@ class Answers:
                 numbers[name[0].upper() + name[1:]] = _number([score])
         return numbers
 
+    @cached_property
+    def accuracy(self) -> Accuracy:
+        return Accuracy(self._facts)
+
     @property
     def bars(self) -> Bars | None:
-        bars = Accuracy(self._facts).bars()
+        bars = self.accuracy.bars()
         return bars if bars and bars.rows else None
 
     @property
     def has_mistakes(self) -> bool:
-        return self.rows["accuracy"].answer != NOT_TESTED and Accuracy(self._facts).has_mistakes
+        return self.rows["accuracy"].answer != NOT_TESTED and self.accuracy.has_mistakes
 
     @property
     def typical_picture(self) -> str:
@@ -190,8 +194,11 @@ class Answers:
         return sorted(keys, key=len, reverse=True)
 
 
-def reasons(answers: Sequence[Answers]) -> list[tuple[Answers, Line]]:
-    """Choose the answers to explain under the table: the bad ones, then the other clinics'."""
+def reasons(answers: Sequence[Answers]) -> list[tuple[list[Answers], Line]]:
+    """Choose the answers to explain under the table: the bad ones, then the other clinics'.
+
+    Models with the same answer on a data set share it.
+    """
 
     def place(own: Answers, line: Line) -> tuple[bool, bool, tuple[int, int]]:
         is_outside = own.is_external and line.question == "accuracy"
@@ -204,7 +211,12 @@ def reasons(answers: Sequence[Answers]) -> list[tuple[Answers, Line]]:
         if line.question != "requirements"  # the answer that one rests on says why
         if line.tone in ("bad", "mixed") or (own.is_external and line is own.lines["accuracy"])
     ]
-    return sorted(pairs, key=lambda pair: place(*pair))[:_MOST_REASONS]
+    shared: dict[tuple[str, ...], tuple[list[Answers], Line]] = {}
+    for own, line in sorted(pairs, key=lambda pair: place(*pair)):
+        certainty = line.certainty if line.question == "accuracy" else ""
+        key = own.dataset, line.question, line.word, line.headline, certainty
+        shared.setdefault(key, ([], line))[0].append(own)
+    return list(shared.values())[:_MOST_REASONS]
 
 
 def _is_technical(text: str) -> bool:

@@ -9,7 +9,14 @@ from foveal.evidence.stored import EVALUATIONS, StoredStudy
 from foveal.findings.decide import FINDINGS, QUESTIONS
 from foveal.findings.facts import Facts
 from foveal.findings.questions.accuracy import Accuracy
-from foveal.findings.requirements import ERRORS, OF_EACH, Judged, judge, metric_requirements
+from foveal.findings.requirements import (
+    ERRORS,
+    OF_EACH,
+    Judged,
+    judge,
+    level_and_metric,
+    metric_requirements,
+)
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES
 from foveal.store.columns import text
 from foveal.store.common_columns import DATASET, MODEL
@@ -43,13 +50,14 @@ def read_requirements(given: Mapping[str, object]) -> dict[str, float | str]:
     for key, value in given.items():
         name, colon, target = (part.strip() for part in str(key).partition(":"))
         name, word = name.lower().replace("-", "_"), str(value).strip().lower()
-        if name not in (*_METRICS, *questions):
+        metric = level_and_metric(name)[1]
+        if metric not in _METRICS and name not in questions:
             hint = suggest(name, [*_METRICS, *questions])
             raise FovealError(f"'{key}' is no metric or question that can be required. {hint}")
         if name in questions and word in _ANSWERS and not colon:
             read[name] = _ANSWERS[word]
-        elif name in _METRICS:
-            read[f"{name}:{target}" if target else name] = _bar(name, value)
+        elif metric in _METRICS:
+            read[f"{name}:{target}" if target else name] = _bar(metric, value)
         else:
             raise FovealError(f"The required {key} is '{value}'. Write {name}=yes or {name}=no.")
     return read
@@ -112,6 +120,8 @@ def _held(key: str, wanted: float | str, facts: Facts) -> Iterator[tuple[str, st
 
 
 def _found(one: Judged) -> str:
+    if one.lacks_sides:
+        return "No image says which eye it shows. Add a column eye to the manifest."
     if one.answer == NOT_TESTED:
         return f"The labels of these images give no {one.name}."
     found = f"Its {one.name} is {one.score.in_full}."

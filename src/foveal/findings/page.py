@@ -1,7 +1,6 @@
 """The report: one HTML file that joins the findings, the evidence and the case explorer."""
 
 import json
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -27,7 +26,7 @@ from foveal.findings.ranking_views import ranking_views
 from foveal.findings.submission import methods_text, write_for_submission
 from foveal.findings.summary import CHAPTERS, MOST_SHOWN
 from foveal.findings.tabulate import complete_older_folder
-from foveal.report.figures import PageFigures, save_figures
+from foveal.report.figures import PageFigures, save_figures, write_captions
 from foveal.report.html import PageTables, package_text, render
 from foveal.report.key import KEY
 from foveal.report.references import cited_in, reference
@@ -62,12 +61,8 @@ def write_figures(study: StoredStudy, folder: Path, *, for_print: bool = False) 
 
 
 def _write_figures_for_print(study: MailedStudy, folder: Path) -> None:
-    """Write the captions too. A page without room for figures names each file with its caption."""
     write_figures(study, folder, for_print=True)
-    page = _without_cases(study, PageFigures(folder, only_named=True))
-    found = dict(re.findall(r'"figure-file">figures/(.+?)</code>: <span>(.*?)</span>', page))
-    captions = (Markup(f"{file}\n{text}\n").unescape() for file, text in found.items())
-    (folder / "captions.txt").write_text("\n".join(captions), "utf-8")
+    write_captions(folder, partial(_without_cases, study))
 
 
 #: The folders that follow from the tables alone, each with what writes it. A run writes only what

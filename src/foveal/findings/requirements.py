@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from foveal.evidence.means import MIN_IN_A_CLASS, MIN_PATIENTS
 from foveal.evidence.performance.doubt import FEWEST_FOR_95, growth_to_settle
@@ -33,6 +33,12 @@ class Requirement:
     bar: float
     #: The class, cut or finding, if the user named one.
     target: str = ""
+    #: What gets one answer: an "image", an "eye" or a "patient".
+    level: str = "image"
+
+    @property
+    def by_level(self) -> str:
+        return "" if self.level == "image" else f" by {self.level}"
 
     @property
     def direction(self) -> str:
@@ -44,13 +50,21 @@ class Requirement:
         return scores.diseases if self.metric in OF_EACH else [ALL_CLASSES]
 
 
+def level_and_metric(name: str) -> tuple[str, str]:
+    """Split a name such as "patient_sensitivity". One without a level is about images."""
+    level, _, metric = name.partition("_")
+    return (level, metric) if level in ("eye", "patient") else ("image", name)
+
+
 def metric_requirements(require: Mapping[str, float | str]) -> list[Requirement]:
     """Read the user's requirements of metrics, such as "auroc" or "sensitivity:myopia"."""
-    return [
-        Requirement(key.partition(":")[0], bar, key.partition(":")[2])
-        for key, bar in require.items()
-        if not isinstance(bar, str)
-    ]
+    read = []
+    for key, bar in require.items():
+        if not isinstance(bar, str):
+            name, _, target = key.partition(":")
+            level, metric = level_and_metric(name)
+            read.append(Requirement(metric, bar, target, level))
+    return read
 
 
 def with_defaults(require: Mapping[str, float | str], task: Task) -> list[Requirement]:
@@ -79,6 +93,12 @@ class Judged:
         return YES if is_above != (self.score.metric in ERRORS) else NO
 
     @property
+    def lacks_sides(self) -> bool:
+        """Say whether it is about eyes, and the labeled images do not say which eye they show."""
+        is_empty = self.scores.level == "eye" and self.scores.is_empty
+        return is_empty and not replace(self.scores, level="image").is_empty
+
+    @property
     def bar(self) -> float:
         return self.requirement.bar
 
@@ -98,12 +118,12 @@ class Judged:
     @property
     def name(self) -> str:
         """Name it as in "sensitivity for 'DME'". The one disease of two classes needs no name."""
+        name = self.score.name + self.requirement.by_level
         if self.score.target == ALL_CLASSES:
-            is_mean = isinstance(self.scores.task, Multilabel)
-            return f"mean {self.score.name}" if is_mean else self.score.name
+            return f"mean {name}" if isinstance(self.scores.task, Multilabel) else name
         if self.score.target == self.scores.task.positive:
-            return self.score.name
-        return f"{self.score.name} for '{self.score.target}'"
+            return name
+        return f"{name} for '{self.score.target}'"
 
     @property
     def wanted(self) -> str:
@@ -135,7 +155,7 @@ def rule_sentences(study: StoredStudy) -> Iterator[str]:
     wanted = []
     for one in with_defaults(study.settings["require"], task):
         of = f" for {task.target_named(one.target)}" if one.target else ""
-        wanted.append(f"{Score(one.metric).name}{of} {one.direction} {one.bar:g}")
+        wanted.append(f"{Score(one.metric).name}{one.by_level}{of} {one.direction} {one.bar:g}")
     yield (
         f"The requirements of accuracy were: {listed(wanted)}. Each was met, or failed, only if "
         f"its whole 95% interval lay on that side, with at least {MIN_PATIENTS} units of inference "
@@ -145,8 +165,9 @@ def rule_sentences(study: StoredStudy) -> Iterator[str]:
 
 def judge(requirements: list[Requirement], scores: Scores) -> Iterator[Judged]:
     for one in requirements:
-        for target in one.targets(scores):
-            yield Judged(one, scores.of(one.metric, target), scores)
+        own = scores if one.level == scores.level else replace(scores, level=one.level)
+        for target in one.targets(own):
+            yield Judged(one, own.of(one.metric, target), own)
 
 
 def _rounded_up(count: float) -> float:

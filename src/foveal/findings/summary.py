@@ -18,6 +18,7 @@ from foveal.findings.first_screen import (
     worded,
 )
 from foveal.findings.mailing.study import MailedStudy
+from foveal.findings.other_clinics import OtherClinics
 from foveal.report.html import package_text, render
 from foveal.store.migrate import outdated_warning
 
@@ -71,6 +72,7 @@ def summary_html(
         "untested": {line.question: line for line in lines if line.question not in tested}.values(),
         "reasons": reasons(answers),
         "leads": standings.leads,
+        "elsewhere": list(OtherClinics(answers).sentences()),
         "is_compared": bool(standings.pairs),
         "settings": study.settings,
     }

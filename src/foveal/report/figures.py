@@ -3,10 +3,11 @@
 import io
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from markupsafe import Markup
 from PIL import Image
 
 from foveal.digests import fingerprint
@@ -105,3 +106,11 @@ class PageFigures:
         small.save(file := io.BytesIO(), "png")
         self.room -= file.tell()
         return data_address("image/png", file.getvalue())
+
+
+def write_captions(folder: Path, page: Callable[[PageFigures], str]) -> None:
+    """Write the page's captions beside the figures. Without room for a figure, it names both."""
+    text = page(PageFigures(folder, only_named=True))
+    found = dict(re.findall(r'"figure-file">figures/(.+?)</code>: <span>(.*?)</span>', text))
+    captions = (Markup(f"{file}\n{caption}\n").unescape() for file, caption in found.items())
+    (folder / "captions.txt").write_text("\n".join(captions), "utf-8")

@@ -9,7 +9,7 @@ The sentences of a class lie in the TOML file beside its module, and it inherits
 
 A slot names a number given to `say`, another sentence, or an attribute of the object. Of a
 sentence's variants, the first whose condition holds is said, or none. An empty slot takes the space
-before it along.
+before it along, and a slot that holds 1 turns the "images" after it into "image".
 """
 
 import inspect
@@ -20,7 +20,7 @@ from pathlib import Path
 from string import Formatter
 from typing import Any
 
-from foveal.report.wording import decimal, listed, p_equals, percent, percent_range
+from foveal.report.wording import after_one, decimal, listed, p_equals, percent, percent_range
 
 #: The formats that a slot can have, besides Python's own.
 FORMATS: dict[str, Callable[[Any], str]] = {
@@ -40,10 +40,14 @@ class Sentences:
         text = self.texts[name]
         if not isinstance(text, str):
             text = next((one for when, one in text.items() if self._holds(when, numbers)), "")
-        said = ""
+        said, ones = "", []
         for words, path, style, _ in Formatter().parse(text):
             filled = _formatted(self._value(path, numbers), style or "") if path else ""
             said += words.removesuffix(" ") if path and not filled else words + filled
+            if filled == "1":
+                ones.append(len(said))
+        for end in reversed(ones):
+            said = said[:end] + after_one(said[end:])
         return said.strip()
 
     @property

@@ -1,9 +1,14 @@
 """Numbers and names as the report writes them."""
 
 import math
+import re
 from collections.abc import Iterable
 
 MISSING = "–"
+_PLURAL = re.compile(
+    r" (image|patient|case|eye|rater|reader|change|method)s\b(?: (are|were|have)\b)?"
+)
+_OF_ONE = {"are": " is", "were": " was", "have": " has", None: ""}
 
 
 def percent(value: float, digits: int = 1) -> str:
@@ -34,6 +39,17 @@ def p_equals(value: float) -> str:
 def listed(words: Iterable[str], last: str = "and") -> str:
     *first, final = words
     return f"{', '.join(first)} {last} {final}" if first else final
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def after_one(text: str) -> str:
+    """Put the start of a text that follows the count 1 in the singular, as in " image is"."""
+    if not (found := _PLURAL.match(text)):
+        return text
+    return f" {found[1]}{_OF_ONE[found[2]]}{text[found.end() :]}"
 
 
 def percent_range(values: Iterable[float]) -> str:

@@ -70,8 +70,8 @@ def test_raters_who_stop_or_give_no_score_are_stated():
     results, found = analyzed(long(cube))
     assert results.table(COUNTS)[["n_raters", "n_missing"]].to_numpy().tolist() == [[11, 16 + 12]]
     said = " ".join(found.gaps)
-    assert "Of 12 raters, 1 gave no score" in said and "were of 2 rater(s)" in said
-    assert "Friedman's test left out 1 rater(s)" in said and "of the 112 scores" in said
+    assert "Of 12 raters, 1 gave no score" in said and "were of 2 raters" in said
+    assert "Friedman's test left out 1 rater who" in said and "of the 112 scores" in said
 
 
 def test_methods_that_share_no_case_are_not_ranked():

@@ -25,7 +25,8 @@ def test_the_report_says_when_the_tests_disagree_and_needs_no_torch(tmp_path):
     methods, latex = (
         (tmp_path / "out/submission" / name).read_text() for name in ("methods.txt", "tables.tex")
     )
-    assert "12 rater(s)" in methods and "synthetic" in methods and "Wilcoxon F (1945)" in methods
+    assert "12 raters" in methods and "synthetic" in methods and "Wilcoxon F (1945)" in methods
+    assert "Scores run from" in (tmp_path / "out/figures/captions.txt").read_text()
     assert "'extra' had no score" in methods and "had no score" in page
     assert f"{cube[0].mean():.2f}" in latex and "tables.docx" in page
     assert list((tmp_path / "out/figures").glob("means*.pdf"))

@@ -25,7 +25,7 @@ from foveal.report.view import (
     verdicts,
     words,
 )
-from foveal.report.wording import decimal, percent
+from foveal.report.wording import counted, decimal, percent
 
 _TONES = {"follows-anatomy": "good", "location-only": "mixed", "avoids-anatomy": "bad"}
 _POINTS_ARE_SHARED = (
@@ -106,7 +106,7 @@ def _small_print(rows: pd.DataFrame) -> Iterator[str]:
     for row in rows.itertuples():
         remarks = {
             "control": row.kind == "control",
-            f"{row.n} images": row.n < rows.n.max(),
+            counted(row.n, "image"): row.n < rows.n.max(),
             f"{row.n_empty} empty": row.n_empty > 0,
         }
         yield ", ".join(remark for remark, applies in remarks.items() if applies)

@@ -7,13 +7,16 @@ import pandas as pd
 
 from foveal.evidence.design.tables import SPLITS
 from foveal.evidence.stored import DATASETS, StoredStudy
+from foveal.report.wording import counted
 
 
 def images_of_patients(n: int, n_patients: int, *, unnamed: float) -> str:
     """Word the counts. `unnamed` is the share of the data sets' images that have no patient id."""
     if unnamed == 1:
-        return f"{n} images without patient ids"
-    return f"{n} images of {_count(n_patients, unnamed)} patients"
+        return f"{counted(n, 'image')} without patient ids"
+    return (
+        f"{counted(n, 'image')} of {'at most ' if unnamed else ''}{counted(n_patients, 'patient')}"
+    )
 
 
 def _count(n_patients: int, unnamed: float) -> str:

@@ -20,7 +20,8 @@ _BOUNDED = {
     **dict.fromkeys(("sensitivity", "specificity", "ppv", "npv", "accuracy"), (0, 1)),
     **dict.fromkeys(("balanced_accuracy", "sensitivity_at_95_specificity"), (0, 1)),
     **dict.fromkeys(("auroc", "auprc", "brier"), (0, 0.5)),
-    **dict.fromkeys(("kappa_quadratic", "correlation", "mae_gain", "r2"), (-1, 0.5)),
+    "kappa_quadratic": (-1, 1),
+    **dict.fromkeys(("correlation", "mae_gain", "r2"), (-1, 0.5)),
 }
 _ERRORS = "mae", "mae_guessing", "rmse"
 #: With fewer patients without the disease, even no false alarm leaves 95% specificity in doubt.

@@ -11,6 +11,7 @@ from foveal.evidence.by_patient.evidence import combined_levels
 from foveal.evidence.performance.curves import CONFUSION
 from foveal.evidence.stored import EVALUATIONS, is_trained_elsewhere
 from foveal.evidence.subgroups.evidence import SUBGROUP_TESTS
+from foveal.findings.facts import Facts
 from foveal.findings.mixed_up import likely_order
 from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.requirements import Judged, judge, with_defaults
@@ -37,7 +38,7 @@ class Accuracy(ModelQuestion):
             Rule("swapped", NO, lambda: self.likely_order),
             Rule("below-chance", NO, lambda: chance.is_worse),
             Rule("at-chance", NO, lambda: chance.is_useless),
-            Rule("wrong-threshold", NO, lambda: self.failed and self.thresholds.is_off),
+            Rule("wrong-threshold", NO, lambda: self.fails_by_threshold),
             Rule("falls-short", NO, lambda: self.failed),
             Rule("misses-the-class", NO, lambda: self.misses_its_one_class),
             Rule("one-class", UNCLEAR, lambda: not scores.main),
@@ -159,7 +160,13 @@ class Accuracy(ModelQuestion):
 
     @cached_property
     def thresholds(self) -> Thresholds:
-        return Thresholds(self.scores, self.judged)
+        """Eyes and patients have thresholds of their own, so only the images' needs count."""
+        of_images = [one for one in self.judged if one.scores.level == "image"]
+        return Thresholds(self.scores, of_images)
+
+    @property
+    def fails_by_threshold(self) -> bool:
+        return any(one.answer == NO for one in self.thresholds.judged) and self.thresholds.is_off
 
     @property
     def follows_the_labels(self) -> bool:
@@ -221,6 +228,14 @@ class Accuracy(ModelQuestion):
                 difference(other.of(s.metric, s.target).interval, s.interval).high < 0 for s in own
             )
         ]
+
+    @property
+    def is_worse_than_inside(self) -> bool:
+        """Say whether this is an external set on which the model does clearly worse."""
+        study, model = self.facts.study, self.facts.model
+        names = study.table(EVALUATIONS, model=model, role="internal").dataset
+        inside = (Accuracy(Facts(study, model, name)) for name in names)
+        return any(self.scores in one.worse_outside for one in inside)
 
     @property
     def first_worse(self) -> Scores:

@@ -6,7 +6,7 @@ from typing import Protocol
 import pandas as pd
 
 from foveal.rating.decisions.measures import NAMES
-from foveal.report.wording import decimal, p_equals, percent
+from foveal.report.wording import counted, decimal, p_equals, percent
 
 
 class Counts(Protocol):
@@ -29,10 +29,6 @@ def amount(measure: str, number: float) -> str:
     number, digits = (number, 3) if measure == "auroc" else (100 * number, 1)
     # One more digit shows on which side of zero an interval ends.
     return decimal(number, digits + int(0 < abs(number) < 0.5 / 10**digits))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def size_of(row: Counts) -> str:

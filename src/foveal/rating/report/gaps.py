@@ -6,7 +6,7 @@ from foveal.rating.analysis.descriptive import COUNTS, SUMMARY
 from foveal.rating.analysis.differences import OMNIBUS
 from foveal.rating.analysis.raters import REPEATS
 from foveal.rating.report.means import shown_means
-from foveal.report.wording import listed
+from foveal.report.wording import counted, listed
 from foveal.store.results import Results
 
 
@@ -16,8 +16,8 @@ def gap_sentences(results: Results, form: str) -> Iterator[str]:
         yield f"Of {counts.n_raters + silent} raters, {silent} gave no score and did not count."
     if counts.n_missing:
         yield (
-            f"The missing answers were of {counts.n_raters_with_gaps} rater(s), whose other "
-            "scores were kept."
+            f"The missing answers were of {counted(counts.n_raters_with_gaps, 'rater')}, "
+            "whose other scores were kept."
         )
     if (means := shown_means(results, form)).uneven:
         yield "Two methods were compared only where one rater scored both for one case."
@@ -30,12 +30,13 @@ def gap_sentences(results: Results, form: str) -> Iterator[str]:
         yield f"The ranking and the overall test left out {listed(sparse)}, with too few scores."
     friedman = results.table(OMNIBUS, form=form, test="friedman").dropna(subset="p")
     if lacking := (counts.n_raters - friedman.n_raters).sum():
-        yield f"Friedman's test left out {lacking} rater(s) who did not score every method."
+        raters = counted(lacking, "rater")
+        yield f"Friedman's test left out {raters} who did not score every method."
     if repeats := results.table(REPEATS, form=form, rater="").n.sum():
         yield f"Another {repeats} scores were hidden repeats, and only measured consistency."
     empty = results.settings.get("forms_without_scores")
     if empty and form == results.table(COUNTS).form.iloc[-1]:  # said once
-        yield f"The form(s) {listed(map(repr, empty))} had no score, and were left out."
+        yield from (f"The form {name!r} had no score, and was left out." for name in empty)
     if counts.n_patients < counts.n_cases:
         yield (
             f"The cases were of {counts.n_patients} patients. The reader-and-case test and its "

@@ -10,7 +10,7 @@ from foveal.rating.report.gaps import gap_sentences
 from foveal.rating.report.views import comparison_views, score_views
 from foveal.report.submission import write_submission
 from foveal.report.view import View
-from foveal.report.wording import listed
+from foveal.report.wording import counted, listed
 from foveal.store.results import Results
 
 
@@ -23,8 +23,9 @@ def _design(results: Results) -> Iterator[str]:
     lowest, highest = results.settings["scale"]
     for row in results.table(COUNTS).itertuples():
         yield (
-            f"On the form '{row.form}', {row.n_raters} rater(s) scored {row.n_methods} kind(s) of "
-            f"map for {row.n_cases} case(s), on a scale from {lowest} to {highest}. There were "
+            f"On the form '{row.form}', {counted(row.n_raters, 'rater')} scored "
+            f"{counted(row.n_methods, 'kind')} of map for {counted(row.n_cases, 'case')}, "
+            f"on a scale from {lowest} to {highest}. There were "
             f"{row.n} scores, {row.n_cannot_assess} answers 'cannot assess' and {row.n_missing} "
             "missing answers."
         )

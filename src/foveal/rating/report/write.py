@@ -1,5 +1,6 @@
 """Write the analysis of a reader study, or the plan for one, into a folder."""
 
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +16,7 @@ from foveal.rating.report.figures import power_figures, rating_figures
 from foveal.rating.report.folder import analysis_folder
 from foveal.rating.report.numbered import MailedAnalysis
 from foveal.rating.report.submission import write_for_submission
-from foveal.report.figures import PageFigures, save_figures
+from foveal.report.figures import PageFigures, save_figures, write_captions
 from foveal.report.html import package_text, render
 from foveal.store.described import describe_columns
 from foveal.store.folder import claim
@@ -45,14 +46,15 @@ def write_analysis(
             save_figures(
                 rating_figures(mailed), draft, synthetic=described["synthetic"], for_print=True
             )
+            write_captions(draft, partial(_page, mailed))
         with folder.stage("submission", "") as draft:
             write_for_submission(mailed, draft)
-        folder.write_text("report.html", _page(mailed))
+        folder.write_text("report.html", _page(mailed, PageFigures(out / "figures")))
         mailed.key.save()
     return results
 
 
-def _page(results: Results) -> str:
+def _page(results: Results, figure: PageFigures) -> str:
     return render(
         package_text("foveal.rating.report", "ratings.html"),
         TABLES,
@@ -61,7 +63,7 @@ def _page(results: Results) -> str:
         settings=results.settings,
         conclusions=conclusions(results),
         views=views,
-        figure=PageFigures(results.root / "figures"),
+        figure=figure,
     )
 
 

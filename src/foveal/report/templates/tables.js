@@ -1,4 +1,4 @@
-// What every report does: sort and copy its tables, unfold what a link or the printer needs.
+// What every report does: sort and copy its tables, enlarge a figure, unfold what a link or the printer needs.
 const ownText = (cell) => cell?.firstChild?.textContent.trim() ?? "";
 
 function sortTable(table, heading, column) {
@@ -38,6 +38,11 @@ for (const table of document.querySelectorAll(".scroll table")) {
     const copier = Object.assign(button("Copy table", () => copyTable(table, copier)), { className: "copy" });
     table.parentElement.before(copier);
   }
+}
+
+for (const frame of document.querySelectorAll(".plot > div")) {
+  frame.onclick = () => frame.classList.toggle("enlarged");
+  frame.onkeydown = (event) => void (event.key === "Enter" && frame.click());
 }
 
 function unfoldTarget() {

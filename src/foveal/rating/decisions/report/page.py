@@ -83,14 +83,14 @@ def question_bars(found: Tables, question: str) -> Bars | None:
     return Bars(wording.title(measure), rows, measure != "auroc", most=1) if rows else None
 
 
-def report_page(results: Results) -> str:
+def report_page(results: Results, figure: PageFigures) -> str:
     return render(
         package_text(__package__, "decisions.html"),
         tables.TABLES,
         results=results,
         table=results.table,
         cards=cards(results),
-        figure=PageFigures(results.root / "figures"),
+        figure=figure,
         size_of=wording.size_of,
         enriched=ENRICHED,
         readers_caption=READERS_CAPTION,

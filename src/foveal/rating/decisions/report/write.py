@@ -1,5 +1,6 @@
 """Write the analysis of a decision study into a folder."""
 
+from functools import partial
 from pathlib import Path
 
 from foveal import __version__
@@ -13,7 +14,7 @@ from foveal.rating.decisions.study import DecisionStudy
 from foveal.rating.decisions.tables import TABLES
 from foveal.rating.report.folder import analysis_folder
 from foveal.rating.report.numbered import NAMED_READERS, MailedAnalysis
-from foveal.report.figures import save_figures
+from foveal.report.figures import PageFigures, save_figures, write_captions
 from foveal.report.submission import write_submission
 from foveal.store.results import Results
 
@@ -32,11 +33,12 @@ def write_analysis(
         mailed = MailedAnalysis(results, show_names=show_names)
         with folder.stage("figures", "") as draft:
             save_figures(decision_figures(mailed), draft, synthetic=synthetic, for_print=True)
+            write_captions(draft, partial(report_page, mailed))
         with folder.stage("submission", "") as draft:
             last = f"The decisions were analyzed with Foveal {__version__}."
             parts = design_sentences(mailed), [*statistics_sentences(mailed), last]
             paragraphs = [" ".join(part) for part in parts]
             write_submission(draft, paragraphs, main_views(mailed), synthetic=synthetic)
-        folder.write_text("report.html", report_page(mailed))
+        folder.write_text("report.html", report_page(mailed, PageFigures(out / "figures")))
         mailed.key.save()
     return results
