@@ -42,6 +42,8 @@ from foveal.models.needs import EVERYTHING, CannotGive
 from foveal.models.recorder import Recorder
 from foveal.models.recording import Block, Recording, Taps
 from foveal.models.rectifiers import GuidedRectifiers
+from foveal.models.threads import side_by_side, workers
+from foveal.models.weight_gradients import split_weight_gradients
 from foveal.models.whole import branches
 from foveal.tasks import Classes
 
@@ -257,7 +259,8 @@ class TorchModel(Trainable):
         return replace(self, module=widened(self.module).eval(), purpose=Classes(), returns=None)
 
     def training_logits(self, images: Tensor) -> Tensor:
-        return self.family.logits(images)
+        with split_weight_gradients(images.device):
+            return self.family.logits(images)
 
     def lay_out_for(self, device: torch.device) -> None:
         if self.family.channels_last and takes_channels_last(device):
@@ -318,8 +321,17 @@ class TorchModel(Trainable):
             return self.quick_logits(images, fine=True)
         with self.running():
             fast, _ = self._copies.quick(images, bfloat16=False)
-            with kernels:
-                return self._in_parts(fast, images)
+
+            def scored(part: Tensor) -> Tensor:
+                with kernels:
+                    return self._in_parts(fast, part)
+
+            # Workers take turns at Python, so each needs more images the more of them there are.
+            count = workers()
+            is_even = len(images) % count == 0 or len(images) > 3 * count
+            if self.family.is_stock and is_even and len(images) >= count**2:
+                return torch.cat(side_by_side(scored, images.chunk(count)))
+            return scored(images)
 
     def _in_parts(self, family: Family, images: Tensor) -> Tensor:
         return torch.cat(self._batch.run(lambda s: family.logits(images[s]), len(images)))

@@ -15,10 +15,9 @@ from threading import Lock
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-import torch
-
 from foveal import __version__
 from foveal.errors import KEPT, FovealError, missing_extra
+from foveal.models.threads import sharing_cores
 from foveal.pipeline.stage import Stage
 from foveal.progress import Reporter
 from foveal.store.folder import ResultsFolder
@@ -174,9 +173,8 @@ def _do(parcel: _Parcel, number: int, job: object, threads: int | None) -> None:
     if parcel.version != __version__:
         raise FovealError(f"A worker has Foveal {__version__}. Install {parcel.version} on all.")
     stage = parcel.stages[number]
-    with _ONE_AT_A_TIME:
+    with _ONE_AT_A_TIME, sharing_cores(threads):
         (reporter := _Watchful(stage.folder)).check()
-        torch.set_num_threads(threads or torch.get_num_threads())
         stage.do([job], reporter)
 
 
