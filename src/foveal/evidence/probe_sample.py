@@ -81,7 +81,7 @@ class Probing(RunsModel):
     def rows(self, model: StudiedModel, fold: Fold) -> Array:
         """Return the fold's part of the sample, and every rated image that it tested."""
         size = model.options(ProbeSample).sample
-        sample = model.sample(min(size, model.options(HeatmapSettings).sample or size))
+        sample = model.sample(min(size, model.options(HeatmapSettings).explained.size or size))
         rated = np.intersect1d(fold.test, np.array(model.ratings.get("row", []), np.int64))
         return np.union1d(part_of(fold, sample, model), rated)
 

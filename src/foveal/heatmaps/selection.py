@@ -6,7 +6,7 @@ from foveal.errors import FovealError
 from foveal.heatmaps.controls import Control
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.registry import method_named
-from foveal.heatmaps.settings import HeatmapSettings
+from foveal.heatmaps.settings import HeatmapSettings, Sample
 from foveal.store.folder import STAMP
 
 
@@ -16,6 +16,7 @@ class ChosenMethod:
     method: Method
     sample: int | None
     is_control: bool
+    explained: Sample
 
 
 def chosen_methods(
@@ -37,7 +38,8 @@ def chosen_methods(
             )
         method = replace(method, key=key, layer=method.layer or settings.layer)
         is_control = isinstance(method, Control) or entry in settings.controls
-        found = ChosenMethod(key, method, entry.sample or settings.sample, is_control)
+        sample = settings.sample_of(entry)
+        found = ChosenMethod(key, method, sample.size, is_control, sample)
         # On Windows and macOS, names that differ only in case are one folder.
         if chosen.setdefault(key.casefold(), found) != found:
             raise FovealError(f"Two methods would both be called '{key}'. Give one of them a key.")

@@ -1,6 +1,6 @@
 """The `[heatmaps]` section of a study file. It can be read without torch."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
@@ -13,6 +13,17 @@ Name = Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=80)]
 Key = Annotated[str, Field(pattern=r"^\w[\w.+@:-]*$", max_length=160)]
 #: Stands for a layer before the default one, whose maps show more detail.
 FINER = "finer"
+#: With `sample = "auto"`, the images of each data set that get maps. No test takes more by default.
+AUTO_SAMPLE = 200
+#: The same for the control `untrained`, which costs three times as much as all methods together.
+AUTO_UNTRAINED = 24
+
+
+class Sample(NamedTuple):
+    #: The most images of each data set, or None for all.
+    size: int | None
+    #: Whether as many with each of the user's masks are added, and all that were rated.
+    is_auto: bool = False
 
 
 def split_layer(name: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -59,8 +70,21 @@ class HeatmapSettings(Options):
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     #: "predicted", "label", "positive", or the name of a class, a grade or a finding.
     target: Annotated[str, Field(coerce_numbers_to_str=True)] = "predicted"
-    sample: PositiveInt | None = None
+    sample: PositiveInt | Literal["auto", "all"] | None = None
     sample_seed: int | None = Field(None, ge=0)
+
+    @property
+    def explained(self) -> Sample:
+        if self.sample == "auto":
+            return Sample(AUTO_SAMPLE, is_auto=True)
+        return Sample(None if self.sample == "all" else self.sample)
+
+    def sample_of(self, entry: MethodEntry) -> Sample:
+        if entry.sample:
+            return Sample(entry.sample)
+        if self.sample == "auto" and entry.name == "untrained":
+            return Sample(AUTO_UNTRAINED, is_auto=True)
+        return self.explained
 
     @property
     def asks_for_finer(self) -> bool:

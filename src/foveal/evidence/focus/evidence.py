@@ -7,6 +7,7 @@ import pandas as pd
 
 from foveal.evidence.base import Evidence
 from foveal.evidence.design.sentences import stored_sentences
+from foveal.evidence.design.tables import PREDICTIONS
 from foveal.evidence.focus.measure import (
     FOCUS,
     FOCUS_GROUPS,
@@ -71,8 +72,7 @@ class Focus(Evidence):
         if model["given_maps"]:
             yield f"Heatmaps from {drawn} were supplied."
         else:
-            sample = heatmaps["sample"]
-            limit = f", for up to {sample} images of each data set" if sample else ""
+            limit = _sampled(study, model)
             yield f"Heatmaps of {explained_class(model)} were drawn with {drawn}{limit}."
             yield from stored_sentences(study, model["name"], "heatmap precision", "approximation")
         twins = focus[(focus.kind == "method") & (focus.same_as != "")].drop_duplicates("method")
@@ -80,6 +80,22 @@ class Focus(Evidence):
             yield f"The maps of {listed([first, *rows.method])} were identical."
         if controls := list(focus.method[focus.kind == "control"].unique()):
             yield f"The controls were {named_controls(controls, 'and')}."
+        counts = _explained(study, model)
+        for key, count in counts[counts < counts.max()].items():
+            yield f"The maps of {key} were drawn for only {count:,} of those images."
+
+
+def _explained(study: StoredStudy, model: dict[str, Any]) -> pd.Series:
+    """Return for how many images each method was drawn."""
+    maps = study.table(FOCUS_IMAGES, model=model["name"])
+    return maps.drop_duplicates(["dataset", "image", "method"]).groupby("method").size()
+
+
+def _sampled(study: StoredStudy, model: dict[str, Any]) -> str:
+    tested = study.table(PREDICTIONS, model=model["name"]).drop_duplicates(["dataset", "image"])
+    if (count := _explained(study, model).max()) < len(tested):
+        return f", for a seeded sample of {count:,} of the {len(tested):,} tested images"
+    return ""
 
 
 def _described(key: str, layer: str, entry: dict[str, Any]) -> str:

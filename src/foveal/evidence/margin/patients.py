@@ -4,16 +4,15 @@ import numpy as np
 import pandas as pd
 
 from foveal.digests import derived_seed
+from foveal.evidence.explained import explained
 from foveal.evidence.inputs import StudiedModel
 from foveal.evidence.margin.tables import MarginSettings
 from foveal.evidence.rounds import RoundSettings, rounds
-from foveal.heatmaps.settings import HeatmapSettings
 
 
 def planned_images(model: StudiedModel) -> pd.DataFrame:
     """Return one explained image of each patient, with its `dataset`, `patient` and `round`."""
-    explained = model.sample(model.options(HeatmapSettings).sample or len(model.tested))
-    firsts = model.images.loc[explained].drop_duplicates(["dataset", "patient"])
+    firsts = model.images.loc[explained(model)].drop_duplicates(["dataset", "patient"])
     chosen = firsts.groupby("dataset").head(model.options(MarginSettings).patients)
     planned = chosen[["dataset", "patient"]].assign(round=0)
     if model.options(RoundSettings).stop_early:

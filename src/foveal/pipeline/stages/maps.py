@@ -14,6 +14,7 @@ from foveal.data.images import read_heatmap
 from foveal.data.reading import read_all
 from foveal.digests import fingerprint
 from foveal.errors import FovealError
+from foveal.evidence.explained import explained
 from foveal.evidence.inputs import MapSet
 from foveal.heatmaps.batch import joined_facts
 from foveal.heatmaps.engine import BATCH_SIZE, Explainer
@@ -63,7 +64,9 @@ class DrawnMaps(MapsStage):
         super().__init__(predictions)
         self.methods: dict[str, Method] = {}
         for one in plan_methods(self.plan):
-            if len(rows := np.intersect1d(self.model.fold.test, self.plan.sample(one.sample))):
+            if len(
+                rows := np.intersect1d(self.model.fold.test, explained(self.plan, one.explained))
+            ):
                 name = self.add(
                     one.key, rows, control=one.is_control, uses_class=one.method.uses_class
                 )
