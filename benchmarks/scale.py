@@ -1,54 +1,61 @@
-"""The time and peak memory of a whole study, for few and for many synthetic images. Linux only.
+"""The time and peak memory of a default audit of ResNet-18, for few and for many photographs.
 
-python benchmarks/scale.py [COUNT ...]
+python benchmarks/scale.py DATA MODELS [COUNT ...]
 
-Every kind of evidence runs, with its default sample. The network is tiny, so that all growth is the
-data's. Targets: 5,000 images take at most 11 times the time of 500 and 1.3 times the memory, and
-18,000 images fit 16 GB.
+MODELS is the folder of `fine_tuned.py`. The photographs are IDRiD's, each turned by a few degrees
+and used up to four times, so the audit's answers mean nothing. Each audit is a process of its own.
+Linux only.
+
+Targets: 2,000 images take at most 3 times the time of 200, and 1.2 times the memory.
 """
 
+import multiprocessing
+import resource
 import sys
 import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from commands import timed_command
-from PIL import Image
-
-STUDY = """
-synthetic = true
-bootstrap_draws = 1000
-datasets = [{ source = "manifest.csv" }]
-preprocessing = { size = 256 }
-splits = { folds = 2 }
-training = { epochs = 1, batch_size = 32, augmentation = { shift = 0 } }
-heatmaps = { methods = ["grad-cam"], controls = ["center"] }
-
-[[models]]
-backbone = "vit_tiny_patch16_224"
-backbone_options = { patch_size = 32, embed_dim = 12, depth = 1 }
-weights = "random"
-"""
+from PIL import Image, ImageOps
 
 
-def write_study(folder, count):
-    rng, rows = np.random.default_rng(0), ["image,label,patient,eye,sex,mask_disc"]
-    Image.fromarray(np.pad(np.full((4, 4), 255, np.uint8), 6)).save(folder / "mask.png")
-    for number in range(count):
-        pixels = rng.integers(0, 255, (16, 16, 3), np.uint8)
-        Image.fromarray(pixels).save(folder / f"{number}.png")
-        sex = rng.choice(["female", "male"])
-        rows.append(f"{number}.png,{'ab'[number % 2]},{number},left,{sex},mask.png")
-    (folder / "manifest.csv").write_text("\n".join(rows))
-    (folder / "study.toml").write_text(STUDY)
+def photographs(data: Path, count: int, folder: Path) -> pd.DataFrame:
+    rng, listed = np.random.default_rng(0), pd.read_csv(data / "idrid/manifest.csv")
+    rows = listed.iloc[np.resize(rng.permutation(len(listed)), count)].reset_index()
+    files = [folder / f"{number}.jpg" for number in range(count)]
+    for number, (source, file) in enumerate(zip(rows.image, files, strict=True)):
+        picture = Image.open(data / "idrid" / source)
+        picture = ImageOps.mirror(picture) if number // len(listed) % 2 else picture
+        picture.rotate(rng.uniform(-10, 10), Image.Resampling.BILINEAR).save(file, quality=90)
+    return pd.DataFrame({"image": files, "label": (rows.label > 0).astype(int)})
 
 
-for count in map(int, sys.argv[1:] or ["500", "5000", "18000"]):
-    with tempfile.TemporaryDirectory() as folder:
-        write_study(Path(folder), count)
-        said = timed_command(f"{count} images", folder, "run", "study.toml", "--out", "out")
-        stages = [seconds for text, seconds in said if text.startswith(("Explaining", "Testing"))]
-        print(f"  of which maps and tables: {sum(stages):.1f} s", flush=True)
-        left_out = pd.read_csv(Path(folder) / "out/tables/left_out.csv").evidence
-        print(f"  left out: {', '.join(left_out)}", flush=True)
+def audit(models: Path, rows: pd.DataFrame, out: Path) -> float:
+    """Return the process's peak memory, in GB."""
+    from fine_tuned import CLASSES, INPUT, loaded
+
+    import foveal
+
+    model, how = loaded(models, "resnet", "photographs"), {"classes": CLASSES["photographs"]}
+    foveal.audit(model, list(rows.image), list(rows.label), out=out, **how, **INPUT)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+if __name__ == "__main__":
+    data, models = map(Path, sys.argv[1:3])
+    counts, found = [int(count) for count in sys.argv[3:] or ["200", "2000"]], []
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = photographs(data, max(counts), Path(scratch))
+        for count in counts:
+            started, out = time.perf_counter(), Path(scratch) / f"out-{count}"
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                memory = pool.submit(audit, models, rows.head(count), out).result()
+            found.append((time.perf_counter() - started, memory))
+    for count, (seconds, memory) in zip(counts, found, strict=True):
+        print(
+            f"{count} images: {seconds:.0f} s and {memory:.2f} GB, {seconds / found[0][0]:.2f} "
+            f"times the time and {memory / found[0][1]:.2f} times the memory."
+        )
