@@ -163,6 +163,10 @@ class TorchModel(Trainable):
                     self._passes.rounding[image.shape] = short
         return self._passes.rounding.setdefault(image.shape, None)
 
+    def chunk(self, size: Sequence[int]) -> int:
+        """A `rounding` model hands each of a few workers a batch of its own."""
+        return super().chunk(size) * (min(workers(), 4) if self._passes.rounding_kernels else 1)
+
     def cost_and_finer_layer(self, shape: tuple[int, int]) -> tuple[float, str | None]:
         """Count a multiply-add as two operations."""
         image = torch.zeros(1, self.spec.normalization.count, *shape, device=self.device)

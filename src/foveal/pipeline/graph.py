@@ -71,8 +71,16 @@ class Graph:
         self.folds = [fold for folds in self.models for fold in folds]
         self.tables = TablesStage(study, planned, images.check, images.display, self.models)
         self.report = ReportStage(self.tables, show_names=study.show_names)
-        of_folds = (stage for fold in self.folds for stage in fold)
+        of_folds = (stage for fold in self.folds for stage in _with_precision(fold, self.tables))
         self.stages: list[Stage] = [*images, *of_models, *of_folds, self.tables, self.report]
+
+
+def _with_precision(fold: FoldStages, tables: Stage) -> list[Stage]:
+    """Return a fold's stages, and its check of bfloat16 if any evidence builds on that."""
+    stages = list(fold)
+    if fold.predictions and fold.predictions.precision in tables.lineage:
+        stages.insert(stages.index(fold.predictions) + 1, fold.predictions.precision)
+    return stages
 
 
 def _add_across_folds(plan: Plan, folds: list[FoldStages]) -> list[Stage]:

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
 from foveal.evidence.cost import costs
 from foveal.evidence.known_answer.tables import KNOWN_ANSWER
@@ -21,6 +20,7 @@ from foveal.evidence.rounds import by_fold
 from foveal.evidence.sanity.tables import SANITY
 from foveal.heatmaps.engine import BATCH_SIZE
 from foveal.heatmaps.settings import HeatmapSettings
+from foveal.models.model import finite
 from foveal.stats.arrays import Array, same_maps
 
 
@@ -78,11 +78,9 @@ def margins(probe: ImageProbe, maps: list[Array]) -> Array:
     counts = places.new_tensor([round(share * places[0].numel()) for share in SHARES])
     top = places[:, None] < counts[:, None, None]
     kept = torch.stack([top, ~top], dim=2).flatten(0, 2)[:, None]
-
-    def changed(part: slice) -> Tensor:
-        return torch.where(kept[part], probe.image, probe.blank)
-
-    logits = probe.outputs(changed, len(kept))  # first, since a pass tells what the outputs are
-    odds = probe.network.task.log_odds(logits)[:, probe.target]
+    changed = (torch.where(part, probe.image, probe.blank) for part in kept.split(probe.batch_size))
+    # The passes come first, since they tell what the outputs are.
+    logits = finite(torch.cat([probe.network.probe_logits(part) for part in changed]))
+    odds = probe.network.task.log_odds(logits.cpu().double())[:, probe.target]
     with_only, without = odds.view(len(distinct), len(SHARES), 2).unbind(dim=2)
     return (with_only - without).mean(dim=1).numpy()[position]

@@ -12,6 +12,7 @@ from foveal.evidence.design.sentences import threshold_sentence
 from foveal.evidence.inputs import ModelResults
 from foveal.heatmaps.score_cam_fast import approximation
 from foveal.pipeline.stages.models import ModelStage
+from foveal.pipeline.stages.precision import PrecisionStage, precision_sentence
 from foveal.tasks import Classes
 from foveal.tasks.numbers import is_number
 
@@ -82,6 +83,8 @@ def model_assumptions(
         topic = "threshold" if plan.task.has_probabilities else "scale"
         found.append((topic, threshold_sentence(settings, results.predictions)))
         found += [("heatmap precision", said) for said in _precisions(results)]
+        if said := precision_sentence([PrecisionStage(s) for s in stages if len(s.fold.test)]):
+            found.append(("test precision", said))
         found += _approximations(results)
     if plan.decisions:
         found.append(("decisions", provenance(plan.decisions)))

@@ -24,7 +24,7 @@ ROUNDING = Table(
 )
 #: The networks that were used last stay ready, while their weights take fewer bytes than this.
 _MOST_KEPT = 150e6
-_ready: dict[tuple[Path, str, str], tuple[Model, int]] = {}
+_ready: dict[tuple[Path, str, str], tuple[Model, float]] = {}
 
 
 class PrecisionStage(Stage):
@@ -49,7 +49,9 @@ class PrecisionStage(Stage):
     @property
     def rounding(self) -> Rounding | None:
         """Return what the check found, if bfloat16 was tried."""
-        return next((Rounding(**row) for row in ROUNDING.read(self.path).to_dict("records")), None)
+        if self.outdated() or not (self.path / str(ROUNDING)).exists():
+            return None
+        return Rounding(*ROUNDING.read(self.path).iloc[0])
 
     @property
     def rounds(self) -> bool:
@@ -67,7 +69,8 @@ class PrecisionStage(Stage):
         key = self.path, self.digests.get(self.name, ""), self.folder.scratch.name
         if key not in _ready:
             network = self.model.network()
-            _ready[key] = network, sum(getattr(w, "nbytes", 0) for w in network.weights().values())
+            size = sum(getattr(weight, "nbytes", 0) for weight in network.weights().values())
+            _ready[key] = network, size or _MOST_KEPT  # another runtime does not tell
         _ready[key] = _ready.pop(key)
         while len(_ready) > 1 and sum(size for _, size in _ready.values()) > _MOST_KEPT:
             del _ready[next(iter(_ready))]

@@ -13,6 +13,7 @@ from foveal.pipeline.plugins import plugin_versions
 from foveal.pipeline.stage import Speed, Stage
 from foveal.pipeline.stages.images import identities
 from foveal.pipeline.stages.models import ModelStage
+from foveal.pipeline.stages.precision import PrecisionStage
 from foveal.progress import Reporter
 from foveal.stats.arrays import Array
 from foveal.store.columns import flag, optional
@@ -30,6 +31,7 @@ class PredictionsStage(Stage):
     def __init__(self, model: ModelStage) -> None:
         super().__init__(model.folder, f"predictions/{model.place}", model)
         self.model, self.plan, self.fold = model, model.plan, model.fold
+        self.precision = PrecisionStage(model)
         self._plugins = plugin_versions()
 
     def own_versions(self) -> dict[str, int]:

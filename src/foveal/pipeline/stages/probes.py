@@ -137,16 +137,18 @@ class AcrossFoldsStage(EvidenceStage):
         kind, model = originals.kind, originals.model
         self.earlier = [stage for stage in probes if isinstance(stage.kind, kind.after)]
         name = f"probes/{model.plan.name}/{kind.name}"
-        super().__init__(kind, name, model, originals, *maps, *self.earlier)
+        self.precisions = [stage.predictions.precision for stage in maps]
+        super().__init__(kind, name, model, originals, *maps, *self.earlier, *self.precisions)
         self.originals, self.maps = originals, maps
 
     def inputs(self) -> Mapping[str, Sequence[object]]:
         drawn = [(stage.model.identity, stage.digests) for stage in (*self.maps, *self.earlier)]
         order = self.plan.sample(len(self.plan.tested)).tolist()
-        return self._inputs((self.originals.digests, drawn, order, self.plan.draws))
+        rounded = [stage.rounds for stage in self.precisions]
+        return self._inputs((self.originals.digests, drawn, order, self.plan.draws, rounded))
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
-        networks = {stage.model.fold.name: stage.model.network for stage in self.maps}
+        networks = {stage.model.fold.name: stage.network for stage in self.precisions}
         maps = [one for stage in self.maps for one in stage.sets.values()]
         plan, prepared, tables = self.plan, self.model.prepared, Tables()
         results = ModelResults(plan, prepared, list(map(self._results, self.maps)), {})
