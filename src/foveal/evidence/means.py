@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -20,19 +21,44 @@ GROUP_COLUMNS = (
 )
 
 
-def by_patient(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """Average over the models that explained an image, then over a patient's images.
+@dataclass(frozen=True)
+class Measured:
+    """Columns of values, with numbers for each row's patient and image.
 
-    Missing values are left out. This is done thousands of times, and `groupby` would be slow.
+    Tables are cut up thousands of times, for which data frames would be slow.
     """
-    patients, names = pd.factorize(np.asarray(rows["patient"]), sort=True)
-    images = pd.factorize(np.asarray(rows["row"]))[0]
-    pairs, pair_of = np.unique(patients * len(rows) + images, return_inverse=True)
-    means = [
-        _group_means(_group_means(rows[name].to_numpy(float), pair_of), pairs // len(rows))
-        for name in columns
-    ]
-    return pd.DataFrame(np.column_stack(means), pd.Index(names, name="patient"), columns)
+
+    patients: Array
+    images: Array
+    values: Array
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, columns: Sequence[str]) -> "Measured":
+        patients = pd.factorize(np.asarray(rows["patient"]), sort=True)[0]
+        values = np.column_stack([rows[name].to_numpy(float) for name in columns])
+        return cls(patients, pd.factorize(np.asarray(rows["row"]))[0], values)
+
+    def __getitem__(self, kept: Array) -> "Measured":
+        return Measured(self.patients[kept], self.images[kept], self.values[kept])
+
+    @cached_property
+    def by_patient(self) -> Array:
+        """Average over the models that explained an image, then over a patient's images.
+
+        Missing values are left out. The patients are in the order of their ids.
+        """
+        step = self.images.max(initial=0) + 1
+        pairs, pair_of = np.unique(self.patients * step + self.images, return_inverse=True)
+        patient_of = np.unique(pairs // step, return_inverse=True)[1]
+        means = [_group_means(_group_means(own, pair_of), patient_of) for own in self.values.T]
+        return np.column_stack(means)
+
+
+def by_patient(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """Return `Measured.by_patient`, with the patients' ids."""
+    names = pd.factorize(np.asarray(rows["patient"]), sort=True)[1]
+    means = Measured.of(rows, columns).by_patient
+    return pd.DataFrame(means, pd.Index(names, name="patient"), columns)
 
 
 def _group_means(values: Array, groups: Array) -> Array:
@@ -79,18 +105,21 @@ class ComparedMethods:
 
     def mean(self, rows: pd.DataFrame, column: str, name: str, *more: str) -> dict[str, float]:
         """Return the counts, the column's mean as `name`, its interval, and `more` means."""
-        patients = by_patient(rows, [column, *more]).to_numpy()
+        return self._mean(Measured.of(rows, [column, *more]), name, *more)
+
+    def _mean(self, measured: Measured, name: str, *more: str) -> dict[str, float]:
+        patients = measured.by_patient
         found = Estimate(*np.full((4, 1 + len(more)), np.nan))
         if len(patients):
             found = bootstrap_means(patients, draws=self.draws, seed=self.seed)
-        cells = {"n": rows["row"].nunique(), "n_patients": len(patients)}
+        cells = {"n": len(np.unique(measured.images)), "n_patients": len(patients)}
         cells |= {name: found.value[0], "low": found.low[0], "high": found.high[0]}
         return cells | dict(zip(more, found.value[1:], strict=True))
 
     def test(self, rows: pd.DataFrame, column: str) -> dict[str, float]:
         """Return the mean of a paired difference, and a t-test against zero."""
-        p = t_test(by_patient(rows, [column])[column].to_numpy())
-        return self.mean(rows, column, "difference") | {"p": p}
+        measured = Measured.of(rows, [column])
+        return self._mean(measured, "difference") | {"p": t_test(measured.by_patient[:, 0])}
 
     def means(self, rows: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:
         """Return a row for each method and measure. Missing values are left out."""
@@ -104,8 +133,12 @@ class ComparedMethods:
     def groups(self, rows: pd.DataFrame, column: str, chance: str) -> Iterator[dict[str, object]]:
         """Yield each method's mean and chance level, in each `label_group` and `outcome`."""
         for key, own in self.split(rows).items():
+            measured = Measured.of(own, [column, chance])
             for by, groups in (("class", own.label_group), ("prediction", own.outcome)):
-                for group, members in own.groupby(groups.replace("", None).to_numpy()):
-                    p = t_test(by_patient(members, [column, chance]).to_numpy() @ [1, -1])
-                    mean = self.mean(members, column, column, chance) | {"p_paired_t": p}
-                    yield self.named(key) | {"by": by, "group": group} | mean
+                numbers, names = pd.factorize(np.asarray(groups), sort=True)
+                for number, group in enumerate(names):
+                    if group != "":
+                        members = measured[numbers == number]
+                        p = t_test(members.by_patient @ [1, -1])
+                        mean = self._mean(members, column, chance) | {"p_paired_t": p}
+                        yield self.named(key) | {"by": by, "group": group} | mean

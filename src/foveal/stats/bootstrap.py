@@ -33,13 +33,16 @@ def bootstrap(
     names, cluster_of = np.unique(clusters, return_inverse=True)
     step = max(1, _CELLS_AT_ONCE // len(clusters))
     parts = _counts_in_parts(seed, draws, len(names), step)
-    resampled = np.concatenate([statistic(counts[:, cluster_of]) for counts in parts])
+    if not np.array_equal(cluster_of, np.arange(len(clusters))):
+        parts = (counts[:, cluster_of] for counts in parts)
+    resampled = np.concatenate([statistic(weights) for weights in parts])
     if len(names) < 2:
         resampled[:] = np.nan
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        percentile = np.nanpercentile if np.isnan(resampled).any() else np.percentile
+        has_gaps = np.isnan(resampled).any()
+        percentile, spread = (np.nanpercentile, np.nanstd) if has_gaps else (np.percentile, np.std)
         low, high = percentile(resampled, [2.5, 97.5], axis=0)
-        se = np.nanstd(resampled, axis=0, ddof=1)
+        se = spread(resampled, axis=0, ddof=1)
     return Estimate(statistic(np.ones((1, len(clusters))))[0], low, high, se)
 
 

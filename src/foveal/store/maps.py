@@ -1,7 +1,7 @@
 """One method's maps from one trained model, kept at their own resolution."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 
 import cv2
@@ -50,6 +50,10 @@ class StoredMaps:
             self.raw.append(part.raw[:], total=len(index))
         MAP_INDEX.write(index, self.folder)
 
+    def map(self, position: int, shape: Shape) -> Array:
+        """Return the highest of the `layers` at each pixel."""
+        return reduce(np.maximum, (_enlarged(layer, shape) for layer in self.raw[position]))
+
     def layers(self, position: int, shape: Shape) -> Array:
         """Return each color layer at the input's size, scaled to [0, 1]."""
         return np.stack([_enlarged(layer, shape) for layer in self.raw[position]])
@@ -57,5 +61,5 @@ class StoredMaps:
 
 def _enlarged(raw: Array, shape: Shape) -> Array:
     resized = cv2.resize(raw, shape[::-1], interpolation=cv2.INTER_LINEAR)
-    spread = np.ptp(resized)
-    return (resized - resized.min()) / spread if spread > 0 else np.zeros_like(resized)
+    resized -= resized.min()
+    return resized / spread if (spread := resized.max()) > 0 else np.zeros_like(resized)

@@ -1,12 +1,13 @@
 """From per-image overlap to the anatomy tests and a verdict. Patients are the unit."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from foveal.evidence.anatomy.overlap import MEASURES
-from foveal.evidence.means import MIN_PATIENTS, by_patient
+from foveal.evidence.means import MIN_PATIENTS, Measured, by_patient
 from foveal.stats.bootstrap import bootstrap_means
 from foveal.stats.significance import ALPHA, t_test
 
@@ -114,9 +115,13 @@ def summarize(rows: pd.DataFrame, *, draws: int, seed: int) -> Overlap:
 
 
 def contrast(method: pd.DataFrame, control: pd.DataFrame, *, draws: int, seed: int) -> Contrast:
-    both = method.merge(control, on=["patient", "row", "stratum"], suffixes=("", "_control"))
-    both["gain"] = both.activation_ratio - both.activation_ratio_control
-    gains = by_patient(both, ["gain"]).to_numpy()
+    def images(rows: pd.DataFrame) -> Iterator[tuple[object, object]]:
+        return zip(rows["row"].tolist(), np.asarray(rows.stratum), strict=True)
+
+    of_control = dict(zip(images(control), control.activation_ratio.tolist(), strict=True))
+    rivals = np.array([of_control.get(image, np.nan) for image in images(method)])
+    own = Measured.of(method, ["activation_ratio"])
+    gains = replace(own, values=own.values - rivals[:, None])[~np.isnan(rivals)].by_patient
     spread = bootstrap_means(gains, draws=draws, seed=seed)
     return Contrast(len(gains), spread.value[0], spread.low[0], spread.high[0], t_test(gains[:, 0]))
 

@@ -76,16 +76,20 @@ class _Stratum:
             other_masks = all_patients - self._mask_sum(ids[members]) / len(members)
             for i in members:
                 maps, masks = _flat(self.read.maps(ids[i])), self._masks(ids[i])
-                focus = self.rule.weights(maps)
-                all_focus += focus
-                activation[i], structure[i] = focus @ masks.T, masks.mean(axis=1)
-                ceiling[i] = (best.weights(masks) * masks).sum(axis=1)
+                against = np.concatenate([masks, other_masks, all_masks])
+                on = np.empty((len(maps), len(against)))
+                for method, (places, weights) in enumerate(map(self.rule.focus, maps)):
+                    all_focus[method][places] += weights
+                    on[method] = against.take(places, axis=1) @ weights
+                activation[i], on_others, on_all = np.split(on, 3, axis=1)
+                structure[i] = masks.mean(axis=1)
+                ceiling[i] = [best.share_on(mask, mask) for mask in masks]
                 if len(patients) > 1:
-                    others[i] = focus @ other_masks.T / (len(patients) - 1)
-                    own_fit[i] = activation[i] - focus @ all_masks.T / count
-                if self.read.valid and (inside := self.read.valid(ids[i]).ravel()).any():
-                    maps, masks = maps.compress(inside, axis=1), masks.compress(inside, axis=1)
-                    valid_activation[i] = self.rule.weights(maps) @ masks.T
+                    others[i] = on_others / (len(patients) - 1)
+                    own_fit[i] = activation[i] - on_all / count
+                if self.read.valid and len(inside := np.flatnonzero(self.read.valid(ids[i]))):
+                    maps, masks = maps.take(inside, axis=1), masks.take(inside, axis=1)
+                    valid_activation[i] = [self.rule.share_on(one, masks) for one in maps]
                     valid_area[i] = masks.mean(axis=1)
         for i in range(count):
             own_fit[i] -= all_focus @ (self._masks(ids[i]) - all_masks / count).T / count

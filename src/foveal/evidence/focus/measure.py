@@ -50,9 +50,7 @@ def measure_outside(results: ModelResults, fold: FoldResults) -> Iterator[pd.Dat
         shares, areas = [], []
         for row in sets[0].rows:
             outside = ~results.prepared.stored.valid[row].ravel()
-            shares.append(
-                rule.weights(np.stack([maps.map(row).ravel() for maps in sets])) @ outside
-            )
+            shares.append([rule.share_on(maps.map(row).ravel(), outside) for maps in sets])
             areas.append(outside.mean())
         measured = pd.concat(maps.flags for maps in sets).assign(
             outside_share=np.array(shares).T.ravel(), outside_area=np.tile(areas, len(sets))

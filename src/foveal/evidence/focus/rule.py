@@ -16,15 +16,26 @@ class FocusRule(Options):
     top: float = Field(0.05, gt=0, lt=1)
     ties: Literal["share", "keep"] = "share"
 
+    def focus(self, values: Array) -> tuple[Array, Array]:
+        """Return the places in a flat map that are in focus, and weights that sum to one."""
+        size = round(self.top * len(values), 9)
+        # A full sort is quicker than a partition where most of a map is zero.
+        cut = np.sort(values)[len(values) - math.ceil(size)]
+        places = np.flatnonzero(values >= cut)
+        if self.ties == "keep":
+            return places, np.full(len(places), 1 / len(places))
+        above = values[places] > cut
+        n_above = np.count_nonzero(above)
+        return places, np.where(above, 1 / size, (size - n_above) / (len(places) - n_above) / size)
+
     def weights(self, maps: Array) -> Array:
         """Turn maps of shape (maps, pixels) into weights of that shape, whose rows sum to one."""
-        size = round(self.top * maps.shape[1], 9)
-        rank = maps.shape[1] - math.ceil(size)
-        cut = np.partition(maps, rank, axis=1)[:, [rank]]
-        above, tied = maps > cut, maps == cut
-        n_above, n_tied = (np.count_nonzero(x, axis=1, keepdims=True) for x in (above, tied))
-        if self.ties == "keep":
-            return (above | tied) / (n_above + n_tied)
-        weights = above / size
-        np.copyto(weights, (size - n_above) / n_tied / size, where=tied)
+        weights = np.zeros(maps.shape)
+        for own, (places, shares) in zip(weights, map(self.focus, maps), strict=True):
+            own[places] = shares
         return weights
+
+    def share_on(self, values: Array, masks: Array) -> Array:
+        """Return how much of a flat map's focus lies on each of the masks, (masks, pixels)."""
+        places, weights = self.focus(values)
+        return masks.take(places, axis=-1) @ weights

@@ -10,14 +10,20 @@ MEASURES = {"hit_rate": "Hit rate", "auroc": "Pixel AUROC", "lesion_recall": "Le
 
 
 class RankedMap:
-    """A map within the valid area. Each array has one value for each of those pixels."""
+    """A map within the valid area. Pixels are named by their place among the valid ones."""
 
     def __init__(self, heatmap: Array, valid: Array, top: float) -> None:
         self.values = heatmap[valid]
-        self.ascending = np.sort(self.values)
-        self.peaks = self.values == self.ascending[-1]
-        #: 1 inside the focus. Pixels that tie at its edge are partly inside.
-        self.focus = FocusRule(top=top).weights(self.values[None])[0] * top * len(self.values)
+        order, count = self.values.argsort(), len(self.values)
+        ascending = self.values[order]
+        starts = np.flatnonzero(np.r_[True, ascending[1:] != ascending[:-1], True])
+        #: How many pixels are lower, with half of those that tie.
+        self.ranks = np.empty(count)
+        self.ranks[order] = np.repeat((starts[:-1] + starts[1:]) / 2, np.diff(starts))
+        self.peaks = order[starts[-2] :]
+        #: The focus, where each pixel counts 1. Those that tie at its edge are partly inside.
+        self.focus, weights = FocusRule(top=top).focus(self.values)
+        self.inside = weights * top * count
 
 
 class Lesions:
@@ -29,7 +35,7 @@ class Lesions:
         distances = cv2.distanceTransform(1 - drawn, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
         self.near = distances[valid] <= hit_distance * max(coverage.shape)
         self.pixels = np.flatnonzero(drawn[valid])
-        self.numbers = numbers[valid][self.pixels].astype(int)
+        self.numbers = numbers[valid].astype(int)
         self.covered = coverage[valid][self.pixels].astype(float)
 
     def found_by(self, one: RankedMap) -> dict[str, float]:
@@ -38,7 +44,7 @@ class Lesions:
         A constant map gets the chance level of the first two measures, and the focus's size.
         """
         touched = np.zeros(self.count)
-        np.maximum.at(touched, self.numbers, one.focus[self.pixels])
+        np.maximum.at(touched, self.numbers[one.focus], one.inside)
         values = self.near[one.peaks].mean(), self._auroc(one), touched[1:].mean()
         return dict(zip(MEASURES, values, strict=True))
 
@@ -47,8 +53,6 @@ class Lesions:
 
         A pixel is lesion by the share that is covered, so thin structures keep their weight.
         """
-        own = one.values[self.pixels]
-        ranks = (one.ascending.searchsorted(own) + one.ascending.searchsorted(own, "right")) / 2
         lesion = self.covered.sum()
         pairs = lesion * (len(one.values) - lesion)
-        return (self.covered @ ranks - lesion**2 / 2) / pairs if pairs else np.nan
+        return (self.covered @ one.ranks[self.pixels] - lesion**2 / 2) / pairs if pairs else np.nan
