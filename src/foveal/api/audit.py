@@ -25,6 +25,7 @@ from foveal.data.records import Record
 from foveal.errors import FovealError, counted, explaining_disk_errors
 from foveal.findings.gate import gate_text, read_requirements
 from foveal.findings.mailing.study import MailedStudy
+from foveal.findings.summary import findings_text
 from foveal.heatmaps.engine import BATCH_SIZE
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.registry import METHODS, as_method
@@ -187,7 +188,9 @@ def audit(
         stored = run_study(study, folder, reporter, given=FromPython(listing, own))
     saved.keep_only(listing.records)
     result = open_results(folder, show_names=show_names)
-    if study.report:
+    if reporter.console:
+        reporter.say(f"\n{findings_text(stored)}")
+    elif study.report:
         reporter.say(f"Report: {private(result.report)}")
     if study.require:
         reporter.say(gate_text(MailedStudy(stored, show_names=show_names)))

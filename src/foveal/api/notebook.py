@@ -29,13 +29,22 @@ class NotebookReporter(Reporter):
 
         super().__init__()
         self._show_names = show_names
-        self._messages, self._finished, self._drawn = list[str](), list[str](), 0.0
+        self._messages, self._finished, self._drawn = list[tuple[str, str]](), list[str](), 0.0
         self._output = display({"text/plain": "Starting"}, raw=True, display_id=True)
 
+    @property
+    def is_heard(self) -> bool:
+        return True
+
     def say(self, text: str) -> None:
-        shown = with_names(text) if self._show_names else without_names(parts_of(text))
-        self._messages.append(shown)
+        self.answer("", text)
+
+    def answer(self, verdict: str, reason: str) -> None:
+        self._messages.append((self._shown(verdict), self._shown(reason)))
         self._draw()
+
+    def _shown(self, text: str) -> str:
+        return with_names(text) if self._show_names else without_names(parts_of(text))
 
     @contextmanager
     def task(self, title: str, total: float = 1) -> Iterator[Callable[[float], None]]:
@@ -50,15 +59,21 @@ class NotebookReporter(Reporter):
         self._draw()
 
     def _draw(self, running: str = "") -> None:
-        page = Markup().join(Markup("<div>{}</div>").format(text) for text in self._messages)
+        page = Markup().join(_message(*pair) for pair in self._messages)
         if self._finished:
             bars = Markup().join(_bar(text, 1) for text in self._finished)
             folded = Markup("<details><summary>Finished steps: {}</summary>{}</details>")
             page += folded.format(len(self._finished), bars)
-        plain = "\n".join([*self._finished, *self._messages])
+        said = (" ".join(filter(None, pair)) for pair in self._messages)
+        plain = "\n".join([*self._finished, *said])
         self._output.update({"text/html": str(page + running), "text/plain": plain}, raw=True)
         self._drawn = time.monotonic()
 
 
 def _bar(title: str, share: float) -> Markup:
     return Markup('<div><progress value="{:.3f}"></progress> {}</div>').format(share, title)
+
+
+def _message(verdict: str, text: str) -> Markup:
+    lead = Markup("<b>{}</b> ").format(verdict) if verdict else ""
+    return Markup("<div>{}{}</div>").format(lead, text)

@@ -73,6 +73,11 @@ class Evidence:
     def tabulate_study(self, study: StudyResults, tables: Tables) -> None:
         """Add the rows that concern several models."""
 
+    def study_tables(self) -> list[Table]:
+        """Return the tables to which `tabulate_study` may add, and `tabulate` may not."""
+        is_only_way = type(self).tabulate is Evidence.tabulate
+        return [table for table in self.tables if is_only_way or "model" not in table.columns]
+
     def subjects(self, study: StoredStudy) -> list[tuple[str, str]]:
         """Return each model and data set with results. For a whole model, the data set is empty."""
         if "dataset" in self.tables[0].columns:

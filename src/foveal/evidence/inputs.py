@@ -1,6 +1,6 @@
 """What a kind of evidence is given: a model before any work, and then its results."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
@@ -29,6 +29,13 @@ POOLED = "all-internal"
 _ABOUT = ["model", "dataset", "fold", "image", "patient", "label", "predicted"]
 T = TypeVar("T", bound=Options)
 Found = TypeVar("Found")
+
+
+class Unfinished(Exception):
+    """What was asked for is not made yet. Ask again once its `cause` is done."""
+
+    def __init__(self, cause: object) -> None:
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -165,7 +172,7 @@ class MapSet:
         return self.stored.layers(int(np.searchsorted(self.rows, row)), self.shape)
 
     def map(self, row: int) -> Array:
-        return self.layers(row).max(axis=0)
+        return self.stored.map(int(np.searchsorted(self.rows, row)), self.shape)
 
     def parts(self, rows: Array) -> dict[str, Any]:
         """Return these images' maps, as the attributes of `Heatmaps` hold them."""
@@ -194,7 +201,7 @@ class FoldResults:
 
     fold: str
     predictions: pd.DataFrame
-    maps: list[MapSet]
+    maps: Sequence[MapSet]
     probed: Mapping[Table, pd.DataFrame]
 
     @property
@@ -280,3 +287,5 @@ class StudyResults:
     models: list[ModelResults]
     images: pd.DataFrame
     notes: list[Note]
+    #: How each image's valid area was found.
+    valid_areas: pd.Series

@@ -46,3 +46,5 @@ KINDS: list[Evidence] = [
     Decisions(),
     Ratings(),
 ]
+#: These read no mask, so a model's rows can be made before its anatomy is found.
+FROM_PREDICTIONS = Design, Performance, ByPatient, Subgroups

@@ -14,22 +14,21 @@ from foveal.models.assumptions import with_advice
 from foveal.models.hardware import choose_device, trains_in_bfloat16
 from foveal.models.memory import LESS_MEMORY, needing_memory
 from foveal.models.model import Model, Trainable
-from foveal.pipeline.forecast import Forecast
 from foveal.pipeline.graph import Graph
 from foveal.pipeline.origins import TrainedElsewhere
-from foveal.pipeline.stage import Speed, Stage
+from foveal.pipeline.stage import Speed
 from foveal.pipeline.stages.models import ModelStage, plan_methods
 from foveal.progress import Reporter
 from foveal.training.objective import freeze, training_memory
 
 
-def dry_run(graph: Graph, reporter: Reporter, *, here: bool) -> Forecast:
+def dry_run(graph: Graph, reporter: Reporter, *, here: bool) -> dict[str, Speed]:
     """Fetch the weights of every unfinished model, and try its input size, layers and methods.
 
-    If the work is not done `here`, this machine needs no GPU, and its speed says nothing.
+    Return the speed for each unfinished fold, by the name of its model's stage. If the work is not
+    done `here`, this machine needs no GPU, and its speed says nothing.
     """
-    guessed: dict[Stage, float] = {}
-    stops_early = False
+    speeds: dict[str, Speed] = {}
     for folds in graph.models:
         if not (pending := [fold for fold in folds if fold.model.outdated()]):
             continue
@@ -42,9 +41,8 @@ def dry_run(graph: Graph, reporter: Reporter, *, here: bool) -> Forecast:
             assumed = network.assumptions | plan.origin.assumptions
         for sentence in with_advice(assumed.values()):
             reporter.say(f"Model '{plan.name}': {sentence}")
-        guessed |= {stage: stage.seconds(speed) for fold in pending for stage in fold}
-        stops_early |= bool(plan.settings.training.early_stopping_patience)
-    return Forecast(guessed, reporter, stops_early)
+        speeds |= {fold.model.name: speed for fold in pending}
+    return speeds
 
 
 def _speed(stage: ModelStage, network: Model, device: torch.device) -> Speed:

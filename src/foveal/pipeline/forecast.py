@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from foveal.pipeline.stage import Stage
+from foveal.pipeline.graph import Graph
+from foveal.pipeline.stage import Speed, Stage
 from foveal.progress import Reporter
 
 _WORTH_SAYING = 120
@@ -44,6 +45,14 @@ class Forecast:
 
     def _factor(self, work: str) -> float:
         return self._took[work] / self._guessed[work] if self._guessed[work] else 1
+
+
+def forecast_of(graph: Graph, speeds: Mapping[str, Speed], reporter: Reporter) -> Forecast:
+    """`speeds` are those of the unfinished folds, by the name of their model's stage."""
+    folds = [fold for fold in graph.folds if fold.model.name in speeds]
+    guessed = {stage: stage.seconds(speeds[fold.model.name]) for fold in folds for stage in fold}
+    stops_early = any(fold.model.plan.settings.training.early_stopping_patience for fold in folds)
+    return Forecast(guessed, reporter, stops_early)
 
 
 def _span(seconds: float) -> str:

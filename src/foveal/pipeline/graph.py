@@ -22,6 +22,7 @@ from foveal.pipeline.plan import Plan, Planned
 from foveal.pipeline.stage import Stage
 from foveal.pipeline.stages.drawn import DrawingStage
 from foveal.pipeline.stages.frozen import FeaturesStage, FrozenModel, FrozenPredictions
+from foveal.pipeline.stages.gathered import FoldStages
 from foveal.pipeline.stages.images import ImageStages, MasksStage
 from foveal.pipeline.stages.maps import DrawnMaps, ImportedMaps, MapsStage
 from foveal.pipeline.stages.models import (
@@ -41,7 +42,7 @@ from foveal.pipeline.stages.probes import (
     OriginalsStage,
     ProbeStage,
 )
-from foveal.pipeline.stages.results import FoldStages, ReportStage, TablesStage
+from foveal.pipeline.stages.results import ReportStage, TablesStage
 
 _Ways = tuple[type[ModelStage], type[PredictionsStage], list[type[MapsStage]]]
 #: How a fold of each origin gets its model, its predictions and its maps.

@@ -11,12 +11,14 @@ import torch
 
 from foveal.config.settings import Study
 from foveal.data.checks.survey import take_survey
+from foveal.data.cohort import Note
 from foveal.errors import collecting, raise_all
 from foveal.evidence.probe_batch import probed_methods
 from foveal.evidence.probe_sample import IMAGE_CONTROLS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.page import discard_report, write_report
 from foveal.heatmaps.selection import chosen_methods
+from foveal.pipeline.answers import in_order, show_answers
 from foveal.pipeline.automatic import with_found_anatomy
 from foveal.pipeline.batch_cluster import ClusterFile, started
 from foveal.pipeline.check import DUPLICATES, write_guesses
@@ -24,7 +26,7 @@ from foveal.pipeline.cluster import connected, make_on_cluster
 from foveal.pipeline.dry_run import dry_run
 from foveal.pipeline.earlier_work import adopt_models, check_folder_for_run, keep_replaced
 from foveal.pipeline.final_splits import with_final_splits
-from foveal.pipeline.forecast import Forecast
+from foveal.pipeline.forecast import Forecast, forecast_of
 from foveal.pipeline.graph import Graph
 from foveal.pipeline.input_check.of_plans import check_planned_input
 from foveal.pipeline.origins import origin_of
@@ -32,7 +34,7 @@ from foveal.pipeline.plan import FROM_FILES, FromPython, Plan, gather_and_plan
 from foveal.pipeline.plugins import PLUGINS
 from foveal.pipeline.stage import Stage
 from foveal.pipeline.stages.images import CheckStage, ImageStages
-from foveal.pipeline.stages.models import TrainedModel, loaded, training_seed
+from foveal.pipeline.stages.models import loaded, training_seed
 from foveal.private import private
 from foveal.progress import Reporter
 from foveal.store import migrate
@@ -81,21 +83,25 @@ def run_study(
         images = ImageStages(folder, cohort, steps, study.anatomy, study.keeps_white_borders)
         images.make(reporter)
         planned = with_final_splits(planned, cohort, DUPLICATES.read(images.check.path), out)
-        planned = with_found_anatomy(planned, images, study.anatomy, reporter)
-        graph = Graph(study, planned, images)
-        adopt_models(folder, graph, cohort)
-        for subject, note in graph.tables.notes():
-            reporter.say(f"Warning, {private(subject)}: {note}")
-        forecast = dry_run(graph, reporter, here=client is None)
-        keep_replaced(folder, graph, cohort, reporter)
+        first = Graph(study, planned, images)
+        adopt_models(folder, first, cohort)
+        _warn(first.tables.notes(), reporter)
+        speeds = dry_run(first, reporter, here=client is None)
+        keep_replaced(folder, first, cohort, reporter)
         if not given.listing:
             write_guesses(cohort, folder, reporter)
+        predicted = [] if client else _predict_first(first, reporter)
+        planned = with_found_anatomy(planned, images, study.anatomy, reporter)
+        _warn(planned.notes[len(first.tables.planned.notes) :], reporter)
+        graph = Graph(study, planned, images)
+        graph.tables.steps = first.tables.steps
         if client:
             for plugin in PLUGINS:
                 client.upload_file(str(plugin))
             make_on_cluster(client, graph.stages, reporter, threads, wait_minutes)
         else:
-            _make_here(graph, reporter, images.made, forecast)
+            made = {stage.name for stage in (*images.made, *predicted)}
+            _make_here(graph, reporter, made, forecast_of(graph, speeds, reporter))
         digests = {name: digest for stage in graph.stages for name, digest in stage.digests.items()}
         _prune(folder, digests, planned.plans)
         if study.report:
@@ -107,18 +113,40 @@ def run_study(
     return graph.report.stored
 
 
-def _make_here(graph: Graph, reporter: Reporter, made: Sequence[Stage], forecast: Forecast) -> None:
-    """Make the stages on this machine.
+def _warn(notes: Sequence[Note], reporter: Reporter) -> None:
+    for subject, note in notes:
+        reporter.say(f"Warning, {private(subject)}: {note}")
 
-    All that needs no new training comes first, so that its refusals do too.
+
+def _predict_first(graph: Graph, reporter: Reporter) -> list[Stage]:
+    """Give the accuracy of the models that need no training, before any anatomy is found.
+
+    Return the stages that had to be made.
     """
+    folds = (fold for fold in graph.folds if not fold.model.origin.trains)
+    stages, made = [s for fold in folds for s in (fold.model, fold.predictions) if s], []
+    for stage in stages:
+        made += [stage] if stage.outdated() else []
+        stage.make(reporter)
+    if made:
+        waiting = [stage for stage in graph.stages if stage not in stages]
+        show_answers(graph.tables, waiting, reporter, accuracy_only=True)
+    return made
+
+
+def _make_here(graph: Graph, reporter: Reporter, made: set[str], forecast: Forecast) -> None:
+    """Make the stages on this machine. `made` names those that this run has made already."""
     forecast.announce()
-    untrained = {s for s in graph.stages if isinstance(s, TrainedModel) and s.outdated()}
+    # Whether readers saw these very maps is checked with the last tables.
+    has_readers = any(model.ratings or model.decisions for model in graph.tables.study.models)
     kept = total = 0
-    stages = (stage for stage in graph.stages if not isinstance(stage, CheckStage))
-    for stage in sorted(stages, key=lambda stage: bool(stage.lineage & untrained)):
+    stages = [stage for stage in in_order(graph) if not isinstance(stage, CheckStage)]
+    for place, stage in enumerate(stages):
+        outdated = stage.outdated()
         total += len(stage.digests)
-        kept += 0 if stage in made else len(stage.digests) - len(stage.outdated())
+        kept += 0 if stage.name in made else len(stage.digests) - len(outdated)
+        if outdated and stage is not graph.report:
+            show_answers(graph.tables, stages[place:], reporter, accuracy_only=has_readers)
         started, was_begun = time.monotonic(), stage.was_begun()
         stage.make(reporter)
         forecast.finished(stage, time.monotonic() - started, was_begun=was_begun)

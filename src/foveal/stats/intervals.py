@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy.special import betaincinv
 
 from foveal.stats.arrays import Array
+from foveal.stats.distributions import t_quantile
 
 
 class Interval(NamedTuple):
@@ -30,7 +31,7 @@ def share_interval(value: Array, se: Array, n: Array, unseen: Array) -> tuple[Ar
         square = (share**2 + variance) * n * (n + 1) / ((n + unseen) * (n + unseen + 1))
         with np.errstate(divide="ignore", invalid="ignore"):
             size = mean * (1 - mean) / (square - mean**2) - 1
-            end = stats.beta.ppf(0.025, mean * size, (1 - mean) * size)
+            end = betaincinv(mean * size, (1 - mean) * size, 0.025)
         return np.where(share == 0, variance, np.minimum(end, share))
 
     value = np.clip(value, 0, 1)
@@ -40,7 +41,7 @@ def share_interval(value: Array, se: Array, n: Array, unseen: Array) -> tuple[Ar
 def margin_of(se: Array, n: Array) -> Array:
     """Return half the width of a t interval, from a bootstrap error over `n` patients."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return stats.t.ppf(0.975, n - 1) * se * np.sqrt(np.divide(n, n - 1))
+        return t_quantile(0.975, n - 1) * se * np.sqrt(np.divide(n, n - 1))
 
 
 def difference(a: Interval, b: Interval) -> Interval:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from typing import Literal
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from foveal.stats.arrays import Array
 
@@ -65,7 +65,7 @@ def size_for_power(values: Array, alpha: float, least: int, most: int) -> float:
 
     def is_enough(size: int) -> bool:
         shifts = (effects * np.sqrt(size)).clip(max=30)  # SciPy fails far beyond certainty
-        return stats.nct.sf(stats.t.isf(alpha, size - 1), size - 1, shifts).prod() >= 0.8
+        return special.nctdtr(size - 1, -shifts, special.stdtrit(size - 1, alpha)).prod() >= 0.8
 
     size = least + bisect_left(range(least, most + 1), True, key=is_enough)
     return size if size <= most else np.nan

@@ -114,9 +114,20 @@ def add_model(results: ModelResults, tables: Tables) -> None:
         tables.add(PREDICTIONS, results.predictions)
 
 
+def add_datasets(study: StudyResults, tables: Tables) -> None:
+    images = study.images.assign(valid_area=study.valid_areas)
+    totals = images.groupby("dataset").agg(
+        role=("external", lambda external: "external" if external.any() else "internal"),
+        n=("image", "size"),
+        n_patients=("patient", "nunique"),
+        valid_area=("valid_area", lambda kinds: ";".join(sorted(set(kinds)))),
+        n_without_patient=("has_patient", lambda known: (~known).sum()),
+    )
+    tables.add(DATASETS, totals.reset_index())
+
+
 def add_data(study: StudyResults, tables: Tables) -> None:
-    prepared = study.models[0].prepared
-    images = study.images.assign(valid_area=prepared.stored.index.valid_area)
+    prepared, images = study.models[0].prepared, study.images
     counts = _counts(images, ["dataset"], sort=True).set_index(["dataset", "label"])
     masks = prepared.masks.index.join(images[["dataset", "label_group"]], on="row")
     for structure, own in masks.groupby("structure"):
@@ -128,14 +139,6 @@ def add_data(study: StudyResults, tables: Tables) -> None:
         if len(found := found[~found["empty"]].groupby(["dataset", "label_group"]).size()):
             counts[f"n_{structure}_automatic"] = found.reindex(counts.index, fill_value=0)
     tables.add(DATA, counts.reset_index())
-    totals = images.groupby("dataset").agg(
-        role=("external", lambda external: "external" if external.any() else "internal"),
-        n=("image", "size"),
-        n_patients=("patient", "nunique"),
-        valid_area=("valid_area", lambda kinds: ";".join(sorted(set(kinds)))),
-        n_without_patient=("has_patient", lambda known: (~known).sum()),
-    )
-    tables.add(DATASETS, totals.reset_index())
     for column, groups in study.models[0].model.subgroups.items():
         named = images[["dataset", "image"]].assign(column=column, group=groups.astype(str))
         tables.add(IMAGE_GROUPS, named)

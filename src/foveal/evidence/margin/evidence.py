@@ -12,7 +12,6 @@ from foveal.evidence.design.patients import Patients
 from foveal.evidence.focus.measure import FOCUS, copies_among
 from foveal.evidence.inputs import ModelResults, StudiedModel
 from foveal.evidence.known_answer.evidence import KnownAnswer
-from foveal.evidence.margin.figures import margin_figure
 from foveal.evidence.margin.leads import MarginTest
 from foveal.evidence.margin.patients import planned_images
 from foveal.evidence.margin.stopping import LEAST_CHANCE, looks
@@ -71,6 +70,8 @@ class Margin(AcrossFolds):
                 add(MARGIN_PAIRS, test.pairs())
 
     def figures(self, study: StoredStudy) -> Figures:
+        from foveal.evidence.margin.figures import margin_figure
+
         for model, dataset in study.tested(MARGIN):
             table = partial(study.table, model=model, dataset=dataset)
             copies = list(copies_among(table(MARGIN).method, table(FOCUS)))

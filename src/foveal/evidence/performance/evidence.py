@@ -20,11 +20,6 @@ from foveal.evidence.performance.curves import (
     curve_table,
 )
 from foveal.evidence.performance.delong import DELONG, Tested, delong_table
-from foveal.evidence.performance.figures import (
-    agreement_figure,
-    classification_figure,
-    learning_figure,
-)
 from foveal.evidence.performance.metrics import (
     CLASSIFICATION,
     CLASSIFICATION_FOLDS,
@@ -84,6 +79,12 @@ class Performance(Evidence):
         return {"HISTORY": HISTORY, "patients": Patients(study)}
 
     def figures(self, study: StoredStudy) -> Figures:
+        from foveal.evidence.performance.figures import (
+            agreement_figure,
+            classification_figure,
+            learning_figure,
+        )
+
         for model, dataset in study.tested(CLASSIFICATION):
             rows, task = partial(study.table, model=model, dataset=dataset), study.task(model)
             if task.has_probabilities:

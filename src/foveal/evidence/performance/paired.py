@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from foveal.evidence.means import MIN_IN_A_CLASS, MIN_PATIENTS
 from foveal.evidence.performance.by_task import MAIN_METRICS, metric_names
@@ -13,6 +12,7 @@ from foveal.evidence.performance.metrics import over_rounds
 from foveal.evidence.performance.questions import averaged_questions, smaller_side
 from foveal.stats.arrays import Array
 from foveal.stats.bootstrap import bootstrap
+from foveal.stats.distributions import t_quantile, t_tail
 from foveal.stats.intervals import margin_of
 from foveal.stats.significance import ALPHA
 from foveal.tasks import Classes, Task
@@ -84,13 +84,14 @@ def paired_metrics(
     found = bootstrap(statistic, patients, draws=draws, seed=seed)
     (first, second, gap), se = found.value.reshape(3, -1), found.se.reshape(3, -1)[2]
     n = patients_behind(task, before, averaged)[places].astype(float)
-    error = margin_of(se, n) / stats.t.ppf(0.975, n - 1)
-    margin, t = error * stats.t.isf(ALPHA / 2 / pairs, n - 1), abs(gap) / np.maximum(error, 1e-9)
+    error = margin_of(se, n) / t_quantile(0.975, n - 1)
+    margin = -error * t_quantile(ALPHA / 2 / pairs, n - 1)
+    t = abs(gap) / np.maximum(error, 1e-9)
     return pd.DataFrame(list(metrics), columns=["class", "metric"]).assign(
         before=first,
         after=second,
         difference=gap,
         low=gap - margin,
         high=gap + margin,
-        p=np.minimum(1, 2 * pairs * stats.t.sf(t, n - 1)),
+        p=np.minimum(1, 2 * pairs * t_tail(t, n - 1)),
     )

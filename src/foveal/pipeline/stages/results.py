@@ -2,8 +2,7 @@
 
 import platform
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
@@ -13,7 +12,7 @@ from foveal import __version__
 from foveal.config.settings import Study
 from foveal.data.cohort import Note
 from foveal.evidence.design.tables import ASSUMPTIONS, message_cells
-from foveal.evidence.inputs import FoldResults, ModelResults, StudyResults
+from foveal.evidence.inputs import ModelResults, StudyResults
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.shown_maps import check_shown_maps
 from foveal.evidence.stored import StoredStudy
@@ -23,44 +22,22 @@ from foveal.findings.least_certain import save_least_certain
 from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.page import FOR_PAGE, FOR_PAPER, has_files_for_paper
 from foveal.findings.sign_strips import save_sign_strips
-from foveal.findings.tabulate import write_tables
+from foveal.findings.steps import Step, Steps
+from foveal.findings.tabulate import table_steps, write_tables
 from foveal.findings.typical import save_typical_cases
 from foveal.models.probabilities import of_rounding
 from foveal.pipeline.plan import Planned
 from foveal.pipeline.stage import Stage
 from foveal.pipeline.stages.assumptions import data_assumptions, model_assumptions
+from foveal.pipeline.stages.gathered import FoldStages, gathered
 from foveal.pipeline.stages.images import CheckStage, DisplayStage
-from foveal.pipeline.stages.maps import MapsStage
 from foveal.pipeline.stages.models import ModelStage
-from foveal.pipeline.stages.predictions import PredictionsStage
-from foveal.pipeline.stages.probes import EvidenceStage
 from foveal.progress import Reporter
 
 _LIBRARIES = (
     *("torch", "torchvision", "timm", "transformers", "numpy", "scipy", "pandas"),
     *("scikit-learn", "pillow", "opencv-python-headless", "matplotlib"),
 )
-
-
-@dataclass(frozen=True)
-class FoldStages:
-    """A fold without test images has only its model."""
-
-    model: ModelStage
-    predictions: PredictionsStage | None = None
-    maps: Sequence[MapsStage] = ()
-    probes: Sequence[EvidenceStage] = ()
-
-    def __iter__(self) -> Iterator[Stage]:
-        return filter(None, (self.model, self.predictions, *self.maps, *self.probes))
-
-    def results(self) -> Iterator[FoldResults]:
-        if self.predictions:
-            maps = [one for stage in self.maps for one in stage.sets.values()]
-            probed = {
-                table: rows for stage in self.probes for table, rows in stage.tables().items()
-            }
-            yield FoldResults(self.model.fold.name, self.predictions.table, maps, probed)
 
 
 class TablesStage(Stage):
@@ -80,6 +57,9 @@ class TablesStage(Stage):
         earlier = (stage for fold in folds for stage in (fold.model.masks, *fold))
         super().__init__(check.folder, "tables", check, display, *earlier)
         self.study, self.planned, self.check, self.models = study, planned, check, models
+        #: The tables that are made so far.
+        self.steps = Steps()
+        self._waiting, self._gathered = set[Stage](), dict[str, ModelResults]()
 
     def own_versions(self) -> dict[str, int]:
         return super().own_versions() | {kind.name: kind.version for kind in KINDS}
@@ -98,7 +78,6 @@ class TablesStage(Stage):
         return dict.fromkeys(("tables", "gallery"), (*inputs, groups, found))
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
-        cohort = self.check.cohort
         if name == "gallery":
             stages = [name for stage in self.after for name in stage.digests]
             run = {"stages": stages, "pictures": self.pictures}
@@ -115,11 +94,23 @@ class TablesStage(Stage):
             for setting in ("ratings", "decisions"):
                 if source := getattr(plan.settings, setting):
                     check_shown_maps(source, setting, results)
-        with reporter.task("Testing", len(self.models)) as show:
-            study = StudyResults(self._results, cohort.images, self.notes())
-            stored = self.stored(draft)
+        with reporter.task("Testing"):
+            self.steps.finish(self._table_steps(), stored := self.stored(draft))
             stored.add(ASSUMPTIONS, self._assumed)
-            write_tables(study, stored, draft, show)
+            write_tables(stored, draft)
+
+    def advance(self, waiting: Sequence[Stage], more: list[Step], *, accuracy_only: bool) -> None:
+        """Make the tables, and do the `more` steps, that no `waiting` stage can change."""
+        self._waiting.update(waiting)
+        steps = [*more, *self._table_steps(accuracy_only=accuracy_only)]
+        self.steps.advance(steps, self.stored(self.folder.root), self._waiting)
+        self._waiting.clear()
+
+    def _table_steps(self, *, accuracy_only: bool = False) -> list[Step]:
+        names = [plan.name for plan in self.planned.plans]
+        areas = self.models[0][0].model.prepared.stored.index.valid_area
+        study = StudyResults(self._results, self.check.cohort.images, self.notes(), areas)
+        return list(table_steps(names, study, accuracy_only=accuracy_only))
 
     @property
     def pictures(self) -> dict[str, str]:
@@ -128,7 +119,8 @@ class TablesStage(Stage):
 
     def stored(self, root: Path) -> StoredStudy:
         versions = {"foveal": __version__, "python": platform.python_version()} | _installed()
-        models = [_as_used(folds[0].model) for folds in self.models]
+        firsts = (folds[0].model for folds in self.models)
+        models = [_as_used(model, is_made=model not in self._waiting) for model in firsts]
         settings = self.study.model_dump(mode="json") | {"models": models}
         return StoredStudy(root, settings, versions, self._files)
 
@@ -158,17 +150,14 @@ class TablesStage(Stage):
             for about, topic, sentence in found
         ]
 
-    @cached_property
+    @property
     def _results(self) -> list[ModelResults]:
-        return [
-            ModelResults(
-                folds[0].model.plan,
-                folds[0].model.prepared,
-                [results for fold in folds for results in fold.results()],
-                {fold.model.fold.name: fold.model.history() for fold in folds},
-            )
-            for folds in self.models
-        ]
+        """Return the results of each model whose predictions are made."""
+        for plan, folds in zip(self.planned.plans, self.models, strict=True):
+            is_predicted = self._waiting.isdisjoint(f.predictions or f.model for f in folds)
+            if is_predicted and plan.name not in self._gathered:
+                self._gathered[plan.name] = gathered(folds, self._waiting)
+        return [self._gathered[p.name] for p in self.planned.plans if p.name in self._gathered]
 
 
 class ReportStage(Stage):
@@ -204,13 +193,13 @@ def _installed() -> dict[str, str]:
     return {name: package.version for name, package in found if package}
 
 
-def _as_used(model: ModelStage) -> dict[str, Any]:
+def _as_used(model: ModelStage, *, is_made: bool = True) -> dict[str, Any]:
     """Return a model's settings, with what its backbone or checkpoint decided."""
     settings = model.plan.settings.model_dump(mode="json") | {
         "positive_class": model.plan.task.positive,
         "task": model.plan.task.stored(),
     }
-    if card := model.saved_card():
+    if is_made and (card := model.saved_card()):
         settings |= card.architecture.model_dump(mode="json")
         settings |= card.model_dump(
             mode="json", include={"classes", "preprocessing", "channels", "mean", "std", "guided"}
