@@ -120,6 +120,15 @@ def test_folding_the_norms_changes_no_logit(name):
         assert not any(isinstance(module, nn.BatchNorm2d) for module in fast.model.modules())
 
 
+@pytest.mark.parametrize("name", architectures.VITS)
+def test_a_shortened_last_block_changes_no_logit(name):
+    model, images = architectures.fresh(name), noise(2, 3, 64, 64)
+    with borrowed(model):
+        fast, expected = streamlined(adapt(model), images[:1]), adapt(model).logits(images)
+        assert fast.logits(images) == pytest.approx(expected, rel=1e-3, abs=1e-5)
+    assert adapt(model).is_stock and (name != "timm/deit" or fast.model is not model)
+
+
 @pytest.mark.parametrize(("has_it", "dtype"), [(False, torch.float32), (True, torch.bfloat16)])
 def test_auto_uses_bfloat16_only_for_masked_passes_on_hardware_that_has_it(
     monkeypatch, has_it, dtype

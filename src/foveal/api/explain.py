@@ -34,6 +34,7 @@ from foveal.models.input_settings import given_input
 from foveal.models.inputs import InputSpec
 from foveal.models.model import Model
 from foveal.models.needs import Refusal
+from foveal.models.threads import yielding_cores
 from foveal.pipeline.input_check import check_input
 from foveal.progress import Reporter
 
@@ -41,6 +42,7 @@ _USUAL = (GradCAM(),)
 
 
 @advising(Door.PYTHON)
+@yielding_cores()
 def explain(
     model: object,
     images: Tensor | ArrayLike | Sequence[Any],

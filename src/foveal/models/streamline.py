@@ -1,5 +1,6 @@
-"""A copy of a convolutional network that gives the same logits sooner."""
+"""A copy of a network that gives the same logits sooner."""
 
+import copy
 from contextlib import ExitStack
 from typing import Any
 
@@ -11,34 +12,51 @@ from foveal.errors import FovealError
 from foveal.models.borrow import copied
 from foveal.models.families.base import Family
 from foveal.models.families.convolutional import Convolutional
+from foveal.models.families.vit import ViT
 from foveal.models.hardware import takes_channels_last
 
 
 def streamlined(family: Family, probe: Tensor, *, bfloat16: bool = False) -> Family:
-    """Return a copy with channels-last weights, and its batch norms folded into convolutions.
+    """Return a quicker copy of a convolutional network or of a ViT.
 
     Where the copy fails or gives other logits, and for other families, the model is returned as
     it is. It must be `borrowed`.
     """
-    if not isinstance(family, Convolutional):
+    is_vit = isinstance(family, ViT) and family.is_stock and not bfloat16
+    if not (is_vit or isinstance(family, Convolutional)):
         return family
     # The first masked image may be blank, and would then prove nothing.
     noise = torch.randn(probe.shape, generator=torch.Generator().manual_seed(0)).to(probe.device)
     try:
-        fast = family.for_copy(copied(family.model))
-        expected, pairs = _convolutions_with_norms(fast, noise)
-        _fold(fast.model, pairs)
-        if takes_channels_last(probe.device):
-            fast.model.to(memory_format=torch.channels_last)
-            fast.channels_last = True
+        fast, expected = (_shortened if is_vit else _folded)(family, noise)
         error = (fast.logits(noise) - expected).abs().max()
     except (RuntimeError, TypeError, FovealError):  # a module may call `view`, or resist copying
         return family
-    if not error <= 1e-4 * expected.abs().max():  # something else reads a convolution's output
+    if not error <= 1e-4 * expected.abs().max():  # something reads what the copy leaves out
         return family
     if bfloat16:  # autocast alone would convert the weights anew for every pass
         fast.model.bfloat16()
     return fast
+
+
+def _shortened(family: Family, probe: Tensor) -> tuple[Family, Tensor]:
+    """Return a copy whose last block ends with the class token alone, and the model's logits."""
+    shared = {id(weight): weight for weight in family.model.parameters()}
+    model = copy.deepcopy(family.model, shared)
+    for block in family.blocks()[-1:]:
+        model.get_submodule(block.tokens).register_forward_pre_hook(lambda _, x: x[0][:, :1])
+    return family.for_copy(model), family.logits(probe)
+
+
+def _folded(family: Family, probe: Tensor) -> tuple[Family, Tensor]:
+    """Return a channels-last copy without its batch norms, and the model's logits."""
+    fast = family.for_copy(copied(family.model))
+    expected, pairs = _convolutions_with_norms(fast, probe)
+    _fold(fast.model, pairs)
+    if takes_channels_last(probe.device):
+        fast.model.to(memory_format=torch.channels_last)
+        fast.channels_last = True
+    return fast, expected
 
 
 def _fold(model: nn.Module, pairs: dict[str, nn.Conv2d]) -> None:

@@ -21,6 +21,9 @@ from foveal.pipeline.stages.models import ModelStage, plan_methods
 from foveal.progress import Reporter
 from foveal.training.objective import freeze, training_memory
 
+#: About this share of a pass's time is left. To measure it would take a copy of the network.
+_IN_BFLOAT16 = 0.5
+
 
 def dry_run(graph: Graph, reporter: Reporter, *, here: bool) -> dict[str, Speed]:
     """Fetch the weights of every unfinished model, and try its input size, layers and methods.
@@ -50,14 +53,15 @@ def _speed(stage: ModelStage, network: Model, device: torch.device) -> Speed:
     plan, recipe = stage.plan, stage.plan.settings.training
     model = network.to(device).using(plan.task, plan.settings.heatmaps.precision)
     shape = model.spec.normalization.count, *stage.prepared.shape
-    images = torch.rand(4 if device.type == "cpu" else recipe.batch_size, *shape).to(device)
+    trains = plan.origin.trains and not recipe.head_only
+    few = 4 if trains else min(torch.get_num_threads(), 8)
+    images = torch.rand(few if device.type == "cpu" else recipe.batch_size, *shape).to(device)
     # A regressor can be told from a classifier only on real images.
     tried = _one_of_each_label(stage, model) if plan.card.outputs == 1 else images[:1]
     passes, step = Explainer(model, [one.method for one in plan_methods(plan)]).passes(tried), 0.0
-    forward = masked = _seconds(lambda: model.quick_logits(images, fine=True), images)
-    if model.uses_bfloat16(fine=False):
-        masked = _seconds(lambda: model.quick_logits(images), images)
-    if plan.origin.trains and not recipe.head_only:
+    forward = _seconds(lambda: model.logits(images), images)
+    masked = forward * _IN_BFLOAT16 if model.uses_bfloat16(fine=False) else forward
+    if trains:
         learner = cast(Trainable, model)
         freeze(learner.module.train(), recipe, recipe.epochs)
         short = trains_in_bfloat16(recipe.precision, device)
