@@ -32,6 +32,7 @@ from foveal.models.assumptions import with_advice
 from foveal.models.card import ModelCard
 from foveal.models.files import weights_digest
 from foveal.models.model import Model
+from foveal.models.threads import yielding_cores
 from foveal.progress import Reporter
 from foveal.render.overlay import on_original
 from foveal.render.sheet import Case, sheet
@@ -84,6 +85,7 @@ def find_images(paths: Sequence[Path], pixels: PixelSettings) -> list[Record]:
     return pixels.checked(with_headers(Listing("", records)).records)
 
 
+@yielding_cores()
 def explain_files(
     model: Model, files: list[Record], request: Request, out: Path, reporter: Reporter
 ) -> pd.DataFrame:

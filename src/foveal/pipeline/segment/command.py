@@ -18,6 +18,7 @@ from foveal.data.records import ADDED_MASKS, AUTOMATIC_EYE, Record
 from foveal.digests import file_hash
 from foveal.errors import counted
 from foveal.ingest.files import visible_files
+from foveal.models.threads import yielding_cores
 from foveal.pipeline.segment.learning import learn_and_mark, structure_to_learn
 from foveal.pipeline.segment.masks import MASKS, ImageMasks
 from foveal.pipeline.segment.sheet import write_sheets
@@ -44,6 +45,7 @@ OUTCOMES = Table(
 _KIND = "masks"
 
 
+@yielding_cores()
 def segment_source(
     path: Path, out: Path, pixels: PixelSettings, learn: Sequence[str], reporter: Reporter
 ) -> pd.DataFrame:
