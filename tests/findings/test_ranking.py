@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from planted_findings import answer, study
 
+from foveal.evidence.margin.tables import MARGIN
 from foveal.findings.decide import findings
-from foveal.findings.ranking import RANKING, TESTS
+from foveal.findings.ranking import RANKING, TESTS, ranking
 from foveal.findings.ranking_views import ranking_views
 
 
@@ -57,6 +58,15 @@ def test_each_tests_result_is_shown_and_agrees_with_the_advice(changes, design, 
     shown = {column.heading: column.cells[0].text for column in ranking_views(facts)[0].columns}
     assert [shown.get(f"{t} test", "") for t in ("Margin", "Known-answer", "Sanity")] == results
     assert shown["Why"] == row.reason
+
+
+def test_a_method_that_was_stopped_behind_the_best_asks_for_no_more_patients():
+    facts = study(best={"lead": 3}, other={"lead": 0.2})
+    assert ranking(facts).rule[1] == "lead-in-sight"
+    facts.study.frames[MARGIN]["stopped"] = True
+    row = ranking(facts).iloc[1]
+    assert (row.advice, row.rule, row.margin_test) == ("behind", "outrun", "unsettled")
+    assert "after 40 patients" in row.reason and pd.isna(row.patients_needed)
 
 
 def test_the_best_sane_method_is_used_and_its_copy_is_no_second_candidate():

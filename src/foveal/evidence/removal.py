@@ -1,5 +1,7 @@
 """Take pixels out of an image: in which order, and what is put in their place."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -22,7 +24,15 @@ class PixelOrder:
 
     def __init__(self, image: Tensor, seed: int) -> None:
         noise = resized(smooth_noise(image, seed + 1), (image.shape[1], image.shape[2])).numpy()
-        self._by_noise, self._device = noise.ravel().argsort(kind="stable"), image.device
+        self._noise, self._device = noise.ravel(), image.device
+
+    def tops(self, heatmap: Array, counts: Sequence[int]) -> Tensor:
+        """Return the pixels whose `ranks` are under each count. This spares most of the sorting."""
+        values, tops = heatmap.ravel(), np.zeros((len(counts), heatmap.size), bool)
+        for top, count, cut in zip(tops, counts, np.sort(values)[::-1][[*counts]], strict=True):
+            top[:], tied = values > cut, np.flatnonzero(values == cut)
+            top[tied[self._noise[tied].argsort(kind="stable")[: count - top.sum()]]] = True
+        return torch.from_numpy(tops).view(-1, *heatmap.shape).to(self._device)
 
     def ranks(self, heatmap: Array) -> Tensor:
         """Return each pixel's place, from 0 for the highest."""
@@ -32,6 +42,10 @@ class PixelOrder:
         order = np.sort(levels * count + np.arange(count)) % count
         places[self._by_noise[order]] = np.arange(count)
         return torch.from_numpy(places).view(heatmap.shape).to(self._device)
+
+    @cached_property
+    def _by_noise(self) -> Array:
+        return self._noise.argsort(kind="stable")
 
 
 def filling(image: Tensor, fill: Fill) -> Tensor:

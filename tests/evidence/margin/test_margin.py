@@ -15,6 +15,7 @@ from foveal.evidence.margin.measure import margins
 from foveal.evidence.means import ComparedMethods
 from foveal.evidence.probe_batch import ImageProbe
 from foveal.evidence.probe_sample import IMAGE_CONTROLS
+from foveal.evidence.removal import PixelOrder
 from foveal.models.adapters import as_model
 from foveal.stats.significance import size_for_power
 
@@ -39,6 +40,14 @@ def test_the_margin_is_plain_algebra_in_four_passes_for_each_distinct_map(output
             expected = np.mean([log_odds(top) - log_odds(~top) for top in tops])
             assert margin == pytest.approx(expected, abs=1e-4)
     assert sum(passes) == 8
+
+
+@pytest.mark.parametrize("levels", [1, 3, 10**6])
+def test_the_top_pixels_are_those_of_the_full_order_also_with_ties(levels):
+    order, counts = PixelOrder(noise(3, 20, 30), 0), [0, 1, 30, 90, 599]
+    heatmap = np.random.default_rng(0).integers(0, levels, (20, 30)).astype(np.float32)
+    expected = order.ranks(heatmap) < torch.tensor(counts)[:, None, None]
+    assert torch.equal(order.tops(heatmap, counts), expected)
 
 
 def margin_test(wide, same_as=None):

@@ -9,7 +9,7 @@ import numpy as np
 from foveal.evidence.base import Need
 from foveal.evidence.cost import costs
 from foveal.evidence.design.patients import Patients
-from foveal.evidence.faithfulness.settings import CurveSettings, Removal
+from foveal.evidence.faithfulness.settings import Removal, wants_curves
 from foveal.evidence.faithfulness.tables import (
     AREAS,
     FAITHFULNESS,
@@ -37,12 +37,7 @@ _MEASURES = {"deletion": "Deletion", "insertion": "Insertion", "gap": "Gap", "ro
 _CONTROLS = {"random": "Against noise", "center": "Against the blob"}
 
 
-def _is_wanted(model: StudiedModel) -> bool:
-    asked = model.options(CurveSettings).curves
-    return not model.ratings.empty if asked == "auto" else asked
-
-
-_WANTED = Need(_is_wanted, "No finding rests on them. To draw them, set trust.curves to true.")
+_WANTED = Need(wants_curves, "No finding rests on them. To draw them, set trust.curves to true.")
 
 
 class Faithfulness(Probing):

@@ -72,11 +72,10 @@ def _batch_margins(batch: ProbeBatch) -> Iterator[dict[str, object]]:
 
 def margins(probe: ImageProbe, maps: list[Array]) -> Array:
     """Return each map's margin on the probe's image: four passes for each distinct map."""
-    first = [next(i for i, other in enumerate(maps) if same_maps(one, other)) for one in maps]
+    first = [next(i for i, other in enumerate(maps) if _are_same(one, other)) for one in maps]
     distinct, position = np.unique(first, return_inverse=True)
-    places = torch.stack([probe.order.ranks(maps[i]) for i in distinct])
-    counts = places.new_tensor([round(share * places[0].numel()) for share in SHARES])
-    top = places[:, None] < counts[:, None, None]
+    counts = [round(share * maps[0].size) for share in SHARES]
+    top = torch.stack([probe.order.tops(maps[i], counts) for i in distinct])
     kept = torch.stack([top, ~top], dim=2).flatten(0, 2)[:, None]
     changed = (torch.where(part, probe.image, probe.blank) for part in kept.split(probe.batch_size))
     # The passes come first, since they tell what the outputs are.
@@ -84,3 +83,8 @@ def margins(probe: ImageProbe, maps: list[Array]) -> Array:
     odds = probe.network.task.log_odds(logits.cpu().double())[:, probe.target]
     with_only, without = odds.view(len(distinct), len(SHARES), 2).unbind(dim=2)
     return (with_only - without).mean(dim=1).numpy()[position]
+
+
+def _are_same(one: Array, other: Array) -> bool:
+    """A few pixels tell most maps apart."""
+    return same_maps(one[::8, ::8], other[::8, ::8]) and same_maps(one, other)

@@ -46,7 +46,10 @@ MARGIN = Table(
     "margin",
     "model, data set and method",
     *MARGIN_COLUMNS,
-    *p_values("p", "The largest of four one-sided paired t-tests, one against each control"),
+    *p_values(
+        "p",
+        "The largest of four one-sided paired t-tests against the controls, allowing for rounds",
+    ),
     flag("faithful", f"`p_holm` is under {ALPHA}, on {MIN_PATIENTS} patients or more"),
     PATIENTS_NEEDED,
     *optional(flag("stopped", "Its test ended early, since more patients could change no advice")),
@@ -55,7 +58,7 @@ MARGIN_CONTROLS = Table(
     "margin_controls",
     "method and control",
     *(MODEL, DATASET, METHOD, text("control", "The control"), *_DIFFERENCE),
-    *p_values("p", "A one-sided paired t-test"),
+    *p_values("p", "A one-sided paired t-test, allowing for rounds"),
     *optional(N_PATIENTS),
 )
 MARGIN_PAIRS = Table(
