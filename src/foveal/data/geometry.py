@@ -136,3 +136,13 @@ def _pasted(values: Array, top: int, left: int, height: int, width: int) -> Arra
     part = values[max(0, -top) : height - top, max(0, -left) : width - left]
     canvas[max(0, top) :, max(0, left) :][: part.shape[0], : part.shape[1]] = part
     return canvas
+
+
+def thinned(values: Array, longer_side: int) -> Array:
+    """Return a copy with at most this side, without reading most pixels of a large picture."""
+    if max(values.shape[:2]) <= longer_side:
+        return values
+    height, width = scaled_to(values.shape, longer_side)
+    # Averaging is only quick over whole pixels.
+    larger = cv2.resize(values, (2 * width, 2 * height))
+    return cv2.resize(larger, (width, height), interpolation=cv2.INTER_AREA)

@@ -6,14 +6,14 @@ from collections.abc import Collection, Mapping
 import cv2
 import numpy as np
 
-from foveal.data.geometry import scaled_to
+from foveal.data.geometry import thinned
 from foveal.data.images.borders import inside_padding, unscanned
 from foveal.data.valid_area import field_of_view
 from foveal.edits.edit import Picture
 from foveal.segmentation.kinds import BScan, looks_like_bscan
 from foveal.stats.arrays import Array
 
-_SMALL, _WHITE = 512, 235
+_SMALL = 512
 
 
 def original_picture(
@@ -38,16 +38,6 @@ def kind_of(structures: Collection[str]) -> str:
     return "b-scan" if "retina" in structures else "photograph"
 
 
-def thinned(values: Array, longer_side: int) -> Array:
-    """Return a copy with at most this side, without reading most pixels of a large picture."""
-    if max(values.shape[:2]) <= longer_side:
-        return values
-    height, width = scaled_to(values.shape, longer_side)
-    if max(values.shape[:2]) > 4 * longer_side:
-        values = cv2.resize(values, (2 * width, 2 * height))
-    return cv2.resize(values, (width, height), interpolation=cv2.INTER_AREA)
-
-
 def _field(small: Array, shape: tuple[int, ...]) -> Array:
     lit = field_of_view(small).view(np.uint8)
     return cv2.resize(lit, shape[::-1], interpolation=cv2.INTER_LINEAR).view(bool)
@@ -57,7 +47,4 @@ def _scanned(pixels: Array) -> Array:
     gray = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     scanned, inside = np.zeros(gray.shape, bool), inside_padding(gray)
     scanned[inside] = ~unscanned(gray[inside])
-    # That leaves the steps of a slanted wedge, which a warp would smear across the scan.
-    white = gray >= _WHITE
-    wedges = np.minimum.accumulate(white) | np.minimum.accumulate(white[::-1])[::-1]
-    return scanned & (cv2.dilate(wedges.astype(np.uint8), np.ones((7, 7), np.uint8)) == 0)
+    return scanned

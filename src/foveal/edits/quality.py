@@ -46,7 +46,7 @@ def _blurred(picture: Picture, amount: float) -> Array:
     parts = cv2.copyTo(picture.pixels, valid), valid * np.uint8(255)
     small = (cv2.resize(x, None, None, 1 / factor, 1 / factor, cv2.INTER_AREA) for x in parts)
     total, weight = (cv2.GaussianBlur(x.astype(np.float32), (0, 0), sigma / factor) for x in small)
-    blurred = cv2.convertScaleAbs(255 * total / weight.clip(min=1e-3)[..., None])
+    blurred = cv2.convertScaleAbs(total * cv2.merge(3 * [255 / weight.clip(min=1e-3)]))
     return _inside(picture, cv2.resize(blurred, size))
 
 
@@ -113,8 +113,8 @@ def _speckled(picture: Picture, amount: float) -> Array:
     noise = cv2.resize(
         grains, shape[::-1], None, 0, 0, cv2.INTER_CUBIC if grain > 1 else cv2.INTER_AREA
     )
-    noisy = picture.pixels * (1 + amount * noise).clip(min=0)[..., None]
-    return _inside(picture, cv2.convertScaleAbs(noisy))
+    gains = cv2.merge(3 * [(1 + amount * noise).clip(min=0)])
+    return _inside(picture, cv2.multiply(picture.pixels, gains, dtype=cv2.CV_8U))
 
 
 def _tilted(picture: Picture, amount: float) -> Array:
@@ -128,21 +128,30 @@ def _shifted(picture: Picture, amount: float) -> Array:
 def _slid(picture: Picture, shares: Array) -> Array:
     """Move each column by whole pixels, either way, but not so that the retina leaves the scan."""
     valid, retina = picture.valid, picture.once(_retina)
-    rows, columns = np.arange(len(valid))[:, None], np.arange(valid.shape[1])
-    top, bottom = valid.argmax(axis=0), len(valid) - 1 - valid[::-1].argmax(axis=0)
-    moves = np.rint(shares * picture.once(_size)).astype(int)
+    top, bottom = _ends(valid)
+    moves = np.rint(shares * picture.once(_size)).astype(np.int16)
     moves *= picture.random(b"slide").choice([-1, 1])
-    lost = [(retina & ((rows + m < top) | (rows + m > bottom))).sum() for m in (moves, -moves)]
+    rows, columns = (np.arange(side, dtype=np.int16) for side in valid.shape)
+    rows = rows[:, None]
+    lost = [
+        np.count_nonzero(retina & ((rows < top - one) | (rows > bottom - one)))
+        for one in (moves, -moves)
+    ]
     sources = rows - (moves if lost[0] <= lost[1] else -moves)
     # What comes into view repeats the outermost rows, back and forth.
     depth = max(1, round(0.15 * picture.once(_size)))
-    over, under = (
-        abs((x + depth) % (2 * depth) - depth) for x in (top - sources, sources - bottom)
-    )
-    sources = np.where(
-        sources < top, top + over, np.where(sources > bottom, bottom - under, sources)
-    )
-    return _inside(picture, picture.pixels[sources.clip(top, bottom), columns])
+    beyond = sources - (nearest := sources.clip(top, bottom))
+    outside = beyond != 0
+    back = abs((abs(beyond[outside]) + depth) % (2 * depth) - depth)
+    nearest[outside] -= np.sign(beyond[outside]) * back
+    places = cv2.merge([np.broadcast_to(columns, valid.shape), nearest.clip(top, bottom)])
+    return _inside(picture, cv2.remap(picture.pixels, places, None, cv2.INTER_NEAREST))
+
+
+def _ends(mask: Array) -> tuple[Array, Array]:
+    """Return the first and the last row of each column."""
+    top, bottom = mask.argmax(axis=0), len(mask) - 1 - mask[::-1].argmax(axis=0)
+    return top.astype(np.int16), bottom.astype(np.int16)
 
 
 def _recolored(picture: Picture, gains: Array, added: Array | float = 0) -> Array:
@@ -155,7 +164,9 @@ def _inside(picture: Picture, pixels: Array) -> Array:
 
 
 def _retina(picture: Picture) -> Array:
-    """Trace a B-scan's retina. If none shows, it is taken to be a band across the middle."""
+    """Return a B-scan's retina. If none shows, it is taken to be a band across the middle."""
+    if "retina" in picture.masks:
+        return picture.masks["retina"]
     if layers := trace_layers(Image.fromarray(picture.pixels)):
         return layers.masks(picture.valid.shape)["retina"]
     return np.broadcast_to(

@@ -5,6 +5,7 @@ from enum import Enum, auto
 import cv2
 import numpy as np
 
+from foveal.data.geometry import thinned
 from foveal.data.images.borders import inside_padding, unscanned
 from foveal.segmentation.views import resize
 from foveal.stats.arrays import Array
@@ -24,8 +25,7 @@ class BScan(Enum):
 
 
 def looks_like_bscan(picture: Array) -> BScan:
-    step = max(1, max(picture.shape) // _THINNED)
-    picture = picture[::step, ::step]
+    picture = thinned(picture, _THINNED)
     scan = picture[inside_padding(picture[..., 1])]
     small = resize(np.ascontiguousarray(scan), (_SIDE, _SIDE))
     gray = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)

@@ -5,7 +5,7 @@ import numpy as np
 
 from foveal.stats.arrays import Array
 
-_WHITE = 240
+_WHITE, _NEARLY_WHITE = 240, 235
 # A wedge runs along an edge. A saturated layer of the retina only ends at one.
 _LEAST_LENGTH = 0.1
 #: Padding is flat but for this many gray levels, and JPEG disturbs it this near to its edge.
@@ -28,7 +28,7 @@ def unscanned(gray: Array) -> Array:
     A wedge differs from the dark ground that it meets. A vitreous without noise is as flat, but it
     meets the bright retina.
     """
-    found = white_borders(gray)
+    found = white_borders(gray) | _white_steps(gray)
     for level in set(gray[[0, 0, -1, -1], [0, -1, 0, -1]].tolist()):
         if level >= _WHITE:
             continue
@@ -45,6 +45,19 @@ def unscanned(gray: Array) -> Array:
     return found
 
 
+def _white_steps(gray: Array) -> Array:
+    """Return the white that hangs from the top or stands on the bottom, however narrow it is.
+
+    `white_borders` leaves the steps of a slanted wedge, which a warp would smear across the scan.
+    """
+    white, steps = gray >= _NEARLY_WHITE, np.zeros(gray.shape, bool)
+    for rows, found in ((white, steps), (white[::-1], steps[::-1])):
+        if rows[0].any():
+            depths = _depths(rows)
+            found[: depths.max()] |= np.arange(depths.max())[:, None] < depths
+    return _widened(steps, 7)
+
+
 def _from_edges(is_flat: Array) -> Array:
     found = np.zeros(is_flat.shape, np.uint8)
     for turns in range(4):
@@ -52,10 +65,14 @@ def _from_edges(is_flat: Array) -> Array:
         along = np.ones((1, round(_LEAST_LENGTH * turned.shape[1]) | 1), np.uint8)
         if not cv2.erode(turned[:1].astype(np.uint8), along).any():
             continue
-        from_edge = np.logical_and.accumulate(turned).astype(np.uint8)
-        opened = cv2.morphologyEx(np.ascontiguousarray(from_edge), cv2.MORPH_OPEN, along)
-        found |= np.rot90(opened, -turns).astype(np.uint8)
+        opened = cv2.morphologyEx(_depths(turned)[None].astype(np.uint16), cv2.MORPH_OPEN, along)
+        np.rot90(found, turns)[: opened.max()] |= np.arange(opened.max())[:, None] < opened
     return _widened(found, 5)
+
+
+def _depths(mask: Array) -> Array:
+    """Return how far down from the top each column is true."""
+    return np.where(mask.all(axis=0), len(mask), mask.argmin(axis=0))
 
 
 def _widened(mask: Array, side: int) -> Array:

@@ -48,7 +48,7 @@ def field_of_view(picture: Array) -> Array:
 
     The hull closes shadows at the rim, and taking one region leaves out stamps in the corners.
     """
-    brightness = cv2.medianBlur(picture.max(axis=2), 3)
+    brightness = cv2.medianBlur(np.max(cv2.split(picture), axis=0), 3)
     dark, bright = np.percentile(brightness, [1, 75])
     # A crop from inside the field has no black surround to measure.
     dark = dark if dark < 0.25 * bright else 0

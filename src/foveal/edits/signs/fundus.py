@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from foveal.data.geometry import thinned
 from foveal.edits.edit import Picture, Unfit
-from foveal.edits.original import thinned
 from foveal.stats.arrays import Array
 
 _PLAN_SIDE = 256

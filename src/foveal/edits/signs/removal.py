@@ -7,10 +7,9 @@ from typing import ClassVar
 import cv2
 import numpy as np
 
-from foveal.data.geometry import scaled_to
+from foveal.data.geometry import scaled_to, thinned
 from foveal.data.patches import Patch
 from foveal.edits.edit import Picture, Unfit
-from foveal.edits.original import thinned
 from foveal.edits.signs.sign import Sign
 from foveal.stats.arrays import Array
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from foveal.evidence.rounds import FIRST_ROUND
 from foveal.evidence.shortcuts.tables import (
     LARGE_MOVES,
     LEAST_OF_GAP,
@@ -14,7 +15,7 @@ from foveal.evidence.shortcuts.tables import (
     SMALL_OF_GAP,
     SWAP,
 )
-from foveal.evidence.shortcuts.verdict import FIRST_LOOK, TO_STOP
+from foveal.evidence.shortcuts.verdict import TO_STOP
 from foveal.evidence.shortcuts.wording import cue_results
 from foveal.report.sentences import Sentences
 
@@ -25,7 +26,7 @@ class MethodsText(Sentences):
 
     rows: pd.DataFrame
     unit: str
-    least, least_of_gap, first_look = LEAST_RELIANCE, LEAST_OF_GAP, FIRST_LOOK
+    least, least_of_gap, first_look = LEAST_RELIANCE, LEAST_OF_GAP, FIRST_ROUND
     small_of_gap, large_moves = SMALL_OF_GAP, LARGE_MOVES
     much, much_on_retina, to_stop = MUCH_SWAY, MUCH_SWAY_ON_RETINA, TO_STOP
 

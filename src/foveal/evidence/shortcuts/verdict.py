@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from foveal.evidence.performance.doubt import FOR_POWER
+from foveal.evidence.rounds import FIRST_ROUND
 from foveal.evidence.shortcuts.tables import (
     LARGE_MOVES,
     LEAST_AUROC,
@@ -21,10 +23,8 @@ from foveal.evidence.shortcuts.tables import (
 
 #: The verdicts that make a cue a shortcut.
 CONVICTIONS = USED, SWAYS = "used", "sways"
-#: No cue's swaps stop before so many patients.
-FIRST_LOOK = 24
-#: A 95% interval times these is one of 99.7%, and one that a true effect clears 8 times in 10.
-TO_STOP, _FOR_POWER = 1.5, 1.43
+#: A 95% interval times this is one of 99.7%.
+TO_STOP = 1.5
 _STUDY_SIZES = 30, 50, 70, 100, 150, 200, 300, 500, 700, 1000, 1500, 2000
 
 
@@ -96,7 +96,7 @@ def _with_intervals_times(factor: float, row: Mapping[str, Any], *names: str) ->
 
 def is_settled(row: Mapping[str, Any]) -> bool:
     """Tell whether the swaps can stop: far wider intervals would give the same clear verdict."""
-    if row["n_patients"] < FIRST_LOOK:
+    if row["n_patients"] < FIRST_ROUND:
         return False
     if row["foreign"] and not row["box"] and verdict(row)["verdict"] not in CONVICTIONS:
         return False  # a rare mark may be yet to come
@@ -110,7 +110,7 @@ def is_settled(row: Mapping[str, Any]) -> bool:
 def patients_needed(row: Mapping[str, Any]) -> float:
     """Return how many would settle an open verdict with 80% power, if its figures are true."""
     for count in (count for count in _STUDY_SIZES if count > row["n_patients"]):
-        factor = _FOR_POWER * np.sqrt(row["n_patients"] / count)
+        factor = FOR_POWER * np.sqrt(row["n_patients"] / count)
         then = verdict(_with_intervals_times(factor, row, "reliance", "sway", "predicts_label"))
         if then["verdict"] != "undetermined":
             return count
