@@ -1,6 +1,6 @@
 """Simulate how often each verdict on robustness is given, for models whose truth is known.
 
-python benchmarks/robustness.py [STUDIES]
+python benchmarks/robustness.py [STUDIES [PATIENTS]]
 
 Targets: a model that loses nothing is `fragile` under any of nine changes in at most 5% of the
 studies, and one that loses 0.1 of balanced accuracy `holds` in at most 5%.
@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtri
 
-from foveal.evidence.robustness.verdict import costs
+from foveal.evidence.robustness.verdict import certain_edits, costs
+from foveal.evidence.rounds import GENTLY, rounds
 from foveal.tasks import Classes
 
 TASK = Classes(("normal", "sick"), "sick")
 STUDIES = int(sys.argv[1]) if len(sys.argv) > 1 else 400
 #: The patients, and the images of each.
-SAMPLES = (24, 1), (24, 2), (96, 1)
+SAMPLES = [(int(count), 1) for count in sys.argv[2:]] or [(24, 1), (24, 2), (96, 1)]
 #: The balanced accuracy before and after, how far the scores agree, and the number of changes.
 TRUTHS = {
     "loses nothing": (0.85, 0.85, 0.95, 9),
@@ -46,16 +47,22 @@ def verdicts(rng, patients, eyes, before, after, agreement, changes):
     own = noise()
     mixed = (agreement * own + np.sqrt(1 - agreement**2) * noise() for _ in range(changes))
     changed = {str(i): predictions(sick, patient, after, one) for i, one in enumerate(mixed)}
-    rows = costs(predictions(sick, patient, before, own), changed, TASK, draws=200, seed=0)
-    return (rows.verdict == "fragile").any(), (rows.verdict == "holds").mean()
+    untouched, how, ended = predictions(sick, patient, before, own), {"draws": 200, "seed": 0}, {}
+    for part in rounds(patients, GENTLY)[:-1]:
+        so_far = {e: one[one.patient < part.stop] for e, one in changed.items() if e not in ended}
+        if so_far:
+            ended |= {edit: so_far[edit] for edit in certain_edits(untouched, so_far, TASK, **how)}
+    rows = costs(untouched, changed | ended, TASK, **how)
+    return (rows.verdict == "fragile").any(), (rows.verdict == "holds").mean(), rows.n.mean()
 
 
 for name, truth in TRUTHS.items():
     for patients, eyes in SAMPLES:
         rng = np.random.default_rng(0)
         found = [verdicts(rng, patients, eyes, *truth) for _ in range(STUDIES)]
-        fragile, holds = np.mean(found, axis=0)
+        fragile, holds, used = np.mean(found, axis=0)
         print(
-            f"{name:24}{patients:3} patients x {eyes}: fragile {fragile:.1%}, holds {holds:.1%}",
+            f"{name:24}{patients:3} patients x {eyes}: fragile {fragile:.1%}, holds {holds:.1%}, "
+            f"{used:.0f} images used",
             flush=True,
         )

@@ -56,13 +56,15 @@ def null(runs=400):
         cases.items(), [(24, 0.5), (68, 0.3), (68, 0.15)]
     ):
         design = {"patients": patients, "sick": sick, "shares": shares, "effect": effect}
+        design["stops"] = True
         rows = pd.DataFrame(simulated_row(np.random.default_rng(n), **design) for n in range(runs))
         truth = effect * (shares[0] - shares[1])
         print(
             f"{name}; {patients} patients, {sick:.0%} sick: "
             f"used {rows.verdict.eq('used').mean():.1%}, "
             f"sways {rows.verdict.eq('sways').mean():.1%}, "
-            f"interval holds the truth {((rows.low < truth) & (rows.high > truth)).mean():.1%}",
+            f"interval holds the truth {((rows.low < truth) & (rows.high > truth)).mean():.1%}, "
+            f"{rows.n.mean():.0f} images swapped",
             flush=True,
         )
 

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from foveal.data.cohort.sampling import spread_order
+from foveal.evidence.rounds import GENTLY, rounds
 from foveal.evidence.shortcuts.donors import with_donors
 from foveal.evidence.shortcuts.estimates import predicts_label, reliance
-from foveal.evidence.shortcuts.verdict import verdict
+from foveal.evidence.shortcuts.verdict import is_settled, verdict
 
 #: The left, top, right and bottom of each mark, as shares.
 MARKS = {"corner": (0.02, 0.02, 0.1, 0.1), "inside": (0.3, 0.68, 0.35, 0.73)}
@@ -44,10 +46,12 @@ def carriers(is_sick, shares, rng):
     return has
 
 
-def simulated_row(rng, *, patients, sick, shares, effect, quirk=1.0, folds=3, draws=200):
+def simulated_row(
+    rng, *, patients, sick, shares, effect, quirk=1.0, folds=3, draws=200, stops=False
+):
     """A cue's row, for patients with two images. The true reliance is `effect` times the gap in
     `shares`. Each donor's cue also moves the score by a `quirk` of its own, whatever its class.
-    The disease adds 3.
+    The disease adds 3. If it `stops`, the swaps go in rounds.
     """
     is_sick = np.repeat(np.arange(patients) < sick * patients, 2)
     has = np.repeat(rng.random(patients), 2) < np.where(is_sick, *shares)
@@ -62,5 +66,12 @@ def simulated_row(rng, *, patients, sick, shares, effect, quirk=1.0, folds=3, dr
     swaps["gap"] = 3 + swaps.with_same - swaps.with_other
     swaps = swaps.assign(own=0.0, side=images.side[swaps.row].to_numpy())
     features = 20 * has[:, None] + rng.normal(0, 3, (len(has), 3))
-    row = predicts_label(features, images, draws=draws, seed=0) | reliance(swaps, images)
+    predicts, ends = predicts_label(features, images, draws=draws, seed=0), [len(swaps)]
+    if stops:
+        order = spread_order(images.assign(patient=images.group), ["side"], 0).index
+        swaps = swaps.iloc[order.get_indexer(swaps.row).argsort()]
+        ends = [part.stop for part in rounds(len(swaps), GENTLY)]
+    for end in ends:
+        if is_settled((row := predicts | reliance(swaps[:end], images)) | SWAPPED):
+            break
     return row | verdict(row | SWAPPED)

@@ -21,11 +21,17 @@ def test_a_hidden_shape_is_copied_whole_into_the_valid_area():
     assert copies_elsewhere(valid.astype(np.float32), valid, np.random.default_rng(0)) == []
 
 
+def scores_of(picture, structure, answer):
+    ((own, scores),) = score_edits([(picture, [Hide(structure), Hide("cup")])], answer)
+    assert list(scores) == [structure]
+    return own, *scores[structure]
+
+
 def falls(plane, mask, answer):
     """`answer` stands in for a model's probabilities."""
     pixels, valid = np.dstack([plane] * 3).astype(np.uint8), np.ones(mask.shape, bool)
     picture = Picture(0, pixels, valid, {"disc": mask}, checksum=zlib.crc32(pixels.tobytes()))
-    ((_, (own, hidden, elsewhere)),) = score_edits(picture, [Hide("disc"), Hide("cup")], answer)
+    own, hidden, elsewhere = scores_of(picture, "disc", answer)
     return own - hidden, own - elsewhere
 
 
@@ -68,10 +74,10 @@ def test_a_model_of_mean_color_or_of_sharpness_loses_no_more_than_with_a_sham():
     def sharpness(pictures):
         return abs(laplace(pictures[..., 0], axes=(1, 2)))[:, disc(64, 32, 32, 27)].mean(axis=1)
 
-    ((_, color),) = score_edits(textured_eye(), [Hide("disc")], lambda x: x.mean((1, 2, 3)))
-    assert color == pytest.approx([color.own] * 3, rel=1e-4)
-    ((_, sharp),) = score_edits(textured_eye(), [Hide("disc")], sharpness)
-    assert sharp.edited < 0.85 * sharp.own and sharp.sham == pytest.approx(sharp.edited, rel=0.1)
+    color = scores_of(textured_eye(), "disc", lambda x: x.mean((1, 2, 3)))
+    assert color == pytest.approx([color[0]] * 3, rel=1e-4)
+    own, edited, sham = scores_of(textured_eye(), "disc", sharpness)
+    assert edited < 0.85 * own and sham == pytest.approx(edited, rel=0.1)
 
 
 def test_the_shams_of_another_structure_spare_the_disc():
@@ -89,7 +95,7 @@ def test_a_b_scans_retina_is_set_against_its_shape_off_the_tissue():
     rows = np.arange(64)[:, None].repeat(64, 1)
     retina, band = (rows >= 24) & (rows < 36), (rows >= 23) & (rows < 44)
     picture = Picture(0, np.dstack([200 * retina] * 3).astype(np.uint8), band, {"retina": retina})
-    ((_, scores),) = score_edits(picture, [Hide("retina")], lambda x: x[:, 30].mean((1, 2)))
+    scores = scores_of(picture, "retina", lambda x: x[:, 30].mean((1, 2)))
     assert scores == pytest.approx((200, 200 * retina.mean(), 200), rel=0.15)
 
 

@@ -10,9 +10,9 @@ import foveal
 from foveal.data.patches import Patch, Preparer, whole
 from foveal.data.preprocessing import Preprocessing
 from foveal.edits.edit import UNTOUCHED, Version
+from foveal.edits.quality import Change
 from foveal.edits.signs.sign import Sign
 from foveal.evidence.editing import Drawing, drawn_tables
-from foveal.evidence.kinds import KINDS
 from foveal.evidence.originals import Drawn
 from foveal.store.common_columns import MODEL
 from foveal.store.tables import Table
@@ -40,9 +40,11 @@ def test_patches_give_the_same_input_as_the_whole_changed_picture(steps):
 def test_what_is_handed_to_a_worker_arrives_whole(tmp_path):
     some = Version("spot", 0.5, "blue")
     pictures = {UNTOUCHED: np.ones((2, 3, 3), np.uint8), some: np.full((2, 3, 3), 0.25, "f4")}
-    drawn = Drawn(7, pictures, {"cup": "No room."}, {some: b"file"}, {"ratios": {"ratio": 0.3}})
+    drawn = Drawn(7, pictures, {"cup": "No room."}, {some: b"file"})
     drawn.save(tmp_path)
     np.testing.assert_equal(vars(Drawn.load(tmp_path, 7)), vars(drawn))
+    rest = drawn.without({"spot", "cup"})
+    assert (list(rest.pictures), rest.left_out) == ([UNTOUCHED], {})
 
 
 class Redder(Sign):
@@ -64,7 +66,24 @@ class Toy(Drawing):
         return [Redder()]
 
     def shown(self, model):
-        return [1]
+        return {1: ["redder"]}
+
+
+def drawn_by(kind, model, images, out, monkeypatch, **options):
+    """Audit as far as the stage of this kind, and return its two tables."""
+    monkeypatch.setattr("foveal.pipeline.graph.KINDS", [kind])
+    monkeypatch.setattr("foveal.pipeline.stages.results.TablesStage.write", lambda *_: 1 / 0)
+    settings = {"anatomy": {"find": False}, "heatmaps": {"sample": 1}} | options.pop("settings", {})
+    with pytest.raises(ZeroDivisionError):
+        foveal.audit(
+            *(model, images, [("normal", "sick")[i % 2] for i in range(len(images))]),
+            **{"classes": ["normal", "sick"], "size": 48, "mean": 0, "std": 1 / 255},
+            methods=[foveal.Occlusion(cells=3, window=1)],
+            out=out,
+            settings=settings,
+            **options,
+        )
+    return (table.read(next(out.glob("probes/*/toy"))) for table in kind.probe_tables)
 
 
 def test_a_plain_function_scores_each_version_once(tmp_path, monkeypatch, without_figures):
@@ -77,25 +96,14 @@ def test_a_plain_function_scores_each_version_once(tmp_path, monkeypatch, withou
         passes.append(len(pictures))
         return np.stack([np.zeros(len(pictures)), pictures[..., 0].mean(axis=(1, 2)) - 90], 1)
 
-    kept = [kind for kind in KINDS if kind.name in ("design", "performance")]
-    monkeypatch.setattr("foveal.pipeline.graph.KINDS", [*kept, Toy()])
-    monkeypatch.setattr("foveal.pipeline.stages.results.TablesStage.write", lambda *_: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        foveal.audit(
-            *(redness, images, list(rows.label)),
-            **{"classes": ["normal", "sick"], "size": 48, "mean": 0, "std": 1 / 255},
-            masks={"spot": [None, *spots[1:]]},
-            methods=["occlusion"],
-            out=tmp_path / "out",
-        )
-    stage = next((tmp_path / "out").glob("probes/*/*/toy"))
-    scores, left_out = (table.read(stage) for table in Toy.probe_tables)
-    assert left_out.to_numpy().tolist() == [[0, "redder", "It has no mask of the spot."]]
-    assert all(4 <= count <= 6 for count in passes[-5:])  # of 7, and the sham "nothing" is free
+    masks = {"spot": [None, *spots[1:]]}
+    scores, left_out = drawn_by(Toy(), redness, images, tmp_path / "out", monkeypatch, masks=masks)
+    assert left_out.to_numpy().tolist() == [[0, "1", "redder", "It has no mask of the spot."]]
+    assert passes[-1] <= 1 + 6 + 4 * 5  # the sham "nothing" is free, and one eye gets every amount
     for row, own in scores[scores.target == "sick"].groupby("row"):
         change = own.set_index(["amount", "sham"]).log_odds - own.log_odds.iloc[0]
         share = spots[row].mean()
-        expected = {(0, ""): 0, (2, ""): 2 * share, (4, ""): 4 * share}
+        expected = {(0, ""): 0, (4, ""): 4 * share} | ({(2, ""): 2 * share} if row == 1 else {})
         expected |= {(4, "nothing"): 0, (4, "mean-color"): 4 * share}
         assert change.drop(["sharper", "softer"], level="sham").to_dict() == pytest.approx(
             expected, abs=1e-3
@@ -103,3 +111,42 @@ def test_a_plain_function_scores_each_version_once(tmp_path, monkeypatch, withou
     shown = scores[scores.picture != ""].drop_duplicates("picture")
     assert set(shown.row) == {1}
     assert [Image.open(tmp_path / "out" / file).size for file in shown.picture] == [(48, 48)] * 3
+
+
+def roughness(pictures):
+    return abs(np.diff(pictures, axis=1)).mean(axis=(1, 2))[:, :2] / 10
+
+
+def noise(count, side=48):
+    return list(np.random.default_rng(0).integers(60, 200, (count, side, side, 3), np.uint8))
+
+
+class Broad(Toy):
+    is_broad = True
+
+    def edits(self, model, row):
+        dim = Change("dim", "", "", lambda picture, _: picture.pixels // 2)
+        return [dim, Change("same", "", "", lambda picture, _: picture.pixels)]
+
+    def certain(self, model, scores, predictions):
+        return ["dim"]
+
+
+@pytest.mark.parametrize(("stop_early", "dimmed"), [(True, 24), (False, 32)])
+def test_a_certain_edit_ends_and_the_others_go_on(stop_early, dimmed, tmp_path, monkeypatch):
+    settings = {"trust": {"sample": 32, "stop_early": stop_early}}
+    scores, _ = drawn_by(Broad(), roughness, noise(32), tmp_path, monkeypatch, settings=settings)
+    assert scores.groupby("edit").row.nunique().to_dict() == {"": 32, "dim": dimmed, "same": 32}
+    assert not scores.duplicated(["row", "edit", "target"]).any()
+
+
+def test_the_reduction_of_a_large_original_counts_as_no_change(tmp_path, monkeypatch):
+    scores, _ = drawn_by(Broad(), roughness, noise(2, 1290), tmp_path, monkeypatch)
+    by_edit = scores.pivot_table("log_odds", ["row", "target"], "edit")
+    assert by_edit["same"].equals(by_edit[""]) and not by_edit["dim"].equals(by_edit[""])
+
+
+def test_a_sign_that_reads_a_mask_which_it_does_not_need_is_told_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(Redder, "needs", ())
+    with pytest.raises(foveal.FovealError, match=r"'redder' reads the mask 'spot'.*`needs`"):
+        drawn_by(Toy(), roughness, noise(2), tmp_path, monkeypatch)

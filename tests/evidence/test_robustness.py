@@ -10,7 +10,7 @@ import foveal
 from foveal.edits.original import original_picture
 from foveal.edits.quality import CHANGES
 from foveal.evidence.robustness.evidence import predictions_of
-from foveal.evidence.robustness.verdict import costs, patients_to_settle
+from foveal.evidence.robustness.verdict import certain_edits, costs, patients_to_settle
 from foveal.tasks import Classes, Multilabel, Ordinal, Regression
 
 TASK, SIDE = Classes(("normal", "sick"), "sick"), 160
@@ -50,6 +50,16 @@ def test_a_few_unchanged_answers_prove_nothing(count, verdict):
     rows, *_ = judged(count, nothing=lambda scores: scores)
     assert set(rows.verdict) == {verdict}
     assert rows.low.to_numpy() == pytest.approx(0.05 ** (1 / count) - 1)
+
+
+@pytest.mark.parametrize(
+    ("count", "certain"), [(22, []), (34, ["reversed"]), (48, ["nothing", "reversed"])]
+)
+def test_a_change_ends_early_only_if_a_wider_interval_settles_it(count, certain):
+    # With no flip, the 99% interval reaches 1 - 0.01^(1 / count), which is under 0.1 from 44 on.
+    changes = {"nothing": lambda s: s, "reversed": lambda s: -s, "drift": lambda s: s + 1.5}
+    _, before, changed = judged(count, **changes)
+    assert certain_edits(before, changed, TASK, draws=200, seed=0) == certain
 
 
 @pytest.mark.parametrize(("change", "needed"), [(0, 200), (-0.1, 339)])

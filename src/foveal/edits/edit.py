@@ -4,14 +4,18 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, starmap
 from typing import Any, NamedTuple, TypeVar, cast
 
+import cv2
 import numpy as np
 
 from foveal.data.patches import Changed
 from foveal.stats.arrays import Array
 
 T = TypeVar("T")
+#: Pictures wait for their pass until they have so many values: 48 of the usual size.
+_VALUES_AT_ONCE = 48 * 3 * 224**2
 #: The sham that every sign has, and its words.
 MEAN_COLOR, MEAN_COLOR_WORDS = "mean-color", "the same change in mean color"
 
@@ -94,38 +98,63 @@ class Edit(ABC):
         """Return pictures that are disturbed as much, but lack what the edit is meant to test."""
         return [picture.pixels]
 
-    def versions(self, picture: Picture) -> Iterator[tuple[Version, Changed]]:
-        """Yield all that is to be scored of an original, or raise `Unfit`."""
+    def versions(
+        self, picture: Picture, *, shown: bool = True
+    ) -> Iterator[tuple[Version, Changed]]:
+        """Yield all that is to be scored of an original, or raise `Unfit`.
+
+        A picture that is not `shown` to people needs only the versions that enter a verdict.
+        """
         if not self.fits(picture):
             raise Unfit("The edit does not fit it.")
         yield Version(self.name, self.amount), self.apply(picture)
 
 
-class Scores(NamedTuple):
-    """The model's score for a picture as it is, edited, and on average with the edit's shams."""
+def in_color(plane: Array) -> Array:
+    """Repeat a plane for the three colors. Broadcasting it would take several times as long."""
+    return cv2.merge(3 * [plane.astype(np.float32, copy=False)])
 
-    own: float
-    edited: float
+
+class Scores(NamedTuple):
+    """What the model gives for an edited picture, and on average for the edit's shams."""
+
+    edited: Array
     #: NaN if the edit found no sham for this picture.
-    sham: float
+    sham: Array
 
 
 def score_edits(
-    picture: Picture, edits: Iterable[Edit], score: Callable[[Array], Array]
-) -> Iterator[tuple[Edit, Scores]]:
-    """Yield the scores of each edit that fits. `score` gives a number for each of some pictures.
+    work: Iterable[tuple[Picture, Iterable[Edit]]], score: Callable[[Array], Array]
+) -> Iterator[tuple[Array, dict[str, Scores]]]:
+    """Yield each picture's own scores, and by name those of each of its edits that fits."""
 
-    Equal pictures are scored once, so an edit that changes nothing costs no pass.
-    """
-    drawn = [(e, [e.apply(picture), *e.shams(picture)]) for e in edits if e.fits(picture)]
-    if not drawn:
-        return
-    every = [picture.pixels, *(pixels for _, versions in drawn for pixels in versions)]
-    scores = iter(score_once(every, score))
-    own = next(scores)
-    for edit, versions in drawn:
-        edited, *shams = (next(scores) for _ in versions)
-        yield edit, Scores(own, edited, float(np.mean(shams)) if shams else np.nan)
+    def drawn(picture: Picture, edits: Iterable[Edit]) -> tuple[dict[str, int], list[Array]]:
+        own = {e.name: [e.apply(picture), *e.shams(picture)] for e in edits if e.fits(picture)}
+        counts = {name: len(versions) for name, versions in own.items()}
+        return counts, [picture.pixels, *chain(*own.values())]
+
+    for counts, outputs in score_together(starmap(drawn, work), score):
+        (own,), *parts = np.split(outputs, np.cumsum([1, *counts.values()])[:-1])
+        shams = (part[1:].mean(axis=0) if len(part) > 1 else np.nan * own for part in parts)
+        yield own, dict(zip(counts, map(Scores, (part[0] for part in parts), shams), strict=True))
+
+
+def score_together(
+    groups: Iterable[tuple[T, Sequence[Array]]], score: Callable[[Array], Array]
+) -> Iterator[tuple[T, Array]]:
+    """Yield each group's key with its pictures' scores. Several groups share a call of `score`."""
+    remaining = iter(groups)
+    while True:
+        keys, ends, pictures = list[T](), list[int](), list[Array]()
+        for key, own in remaining:
+            keys.append(key)
+            pictures += own
+            ends.append(len(pictures))
+            if len(pictures) * pictures[0].size >= _VALUES_AT_ONCE:
+                break
+        if not keys:
+            return
+        yield from zip(keys, np.split(score_once(pictures, score), ends[:-1]), strict=True)
 
 
 def score_once(pictures: Sequence[Array], score: Callable[[Array], Array]) -> Array:

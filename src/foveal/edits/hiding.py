@@ -5,7 +5,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from foveal.edits.edit import Edit, Picture
+from foveal.edits.edit import Edit, Picture, in_color
 from foveal.edits.imputation import imputed
 from foveal.segmentation.names import standard_name
 from foveal.stats.arrays import Array
@@ -82,39 +82,48 @@ def _with_margin(mask: Array) -> Array:
 def _painted_over(pixels: Array, mask: Array) -> Array:
     if mask.all():  # nothing is left to paint with, and no sham finds room either
         return pixels.astype(np.float32)
-    planes = imputed(pixels.transpose(2, 0, 1).astype(np.float32), mask)
-    return np.ascontiguousarray(planes.transpose(1, 2, 0))
+    return cv2.merge(list(imputed(np.array(cv2.split(pixels), np.float32), mask)))
 
 
 def _with_color_of(own: Array, changed: Array, room: Array) -> Array:
     """Spread what each color has lost evenly over the room. Twice, since some is clipped."""
-    share = room[..., None].astype(np.float32) / int(room.sum())
+    share = room.astype(np.float32) / int(room.sum())
     for _ in range(2):
         lost = np.subtract(cv2.sumElems(own), cv2.sumElems(changed))[:3]
-        changed = (changed + share * lost.astype(np.float32)).clip(0, 255)
+        changed = (changed + cv2.merge([share * np.float32(one) for one in lost])).clip(0, 255)
     return changed
 
 
 def _faded_like(hidden: Array, shams: list[Array], room: Array, kept: Array) -> list[Array]:
     """Fade each sham around the `kept` structure, until it has no more contrast than `hidden`."""
-    inner = cv2.erode(room.astype(np.uint8), _EDGE).astype(np.float32)
-    wanted, faded = [np.abs(band).sum() for band in _bands(hidden, inner)], []
+    bands, outside = _Bands(cv2.erode(room.astype(np.uint8), _EDGE)), in_color(~kept)
+    wanted, faded = list(map(_contrast, bands.of(hidden))), []
     for sham in shams:
-        for band, most in zip(_bands(sham, inner), wanted, strict=True):
-            around = band * ~kept[..., None]
-            if (surplus := np.abs(band).sum() - most) > 0:
-                sham = sham - surplus / max(surplus, np.abs(around).sum()) * around
+        for band, most in zip(bands.of(sham), wanted, strict=True):
+            if (surplus := _contrast(band) - most) > 0:
+                around = band * outside
+                sham = sham - surplus / max(surplus, _contrast(around)) * around
         faded.append(sham)
     return faded
 
 
-def _bands(pixels: Array, area: Array) -> list[Array]:
-    """Return the finest and the next finest detail within an area, which is 1 there and else 0."""
-    levels = [pixels]
-    for sigma in _SIGMAS:
-        weights = np.maximum(cv2.GaussianBlur(area, (0, 0), sigma), 1e-4)[..., None]
-        levels.append(cv2.GaussianBlur(pixels * area[..., None], (0, 0), sigma) / weights)
-    return [(finer - coarser) * area[..., None] for finer, coarser in pairwise(levels)]
+def _contrast(band: Array) -> float:
+    return cv2.norm(band, cv2.NORM_L1)
+
+
+class _Bands:
+    """Gives the finest and the next finest detail within an area."""
+
+    def __init__(self, area: Array) -> None:
+        self._area = in_color(area := area.astype(np.float32))
+        blurred = (cv2.GaussianBlur(area, (0, 0), sigma) for sigma in _SIGMAS)
+        self._weights = [in_color(np.maximum(one, 1e-4)) for one in blurred]
+
+    def of(self, pixels: Array) -> list[Array]:
+        levels, inside = [pixels], pixels * self._area
+        for sigma, weights in zip(_SIGMAS, self._weights, strict=True):
+            levels.append(cv2.GaussianBlur(inside, (0, 0), sigma) / weights)
+        return [(finer - coarser) * self._area for finer, coarser in pairwise(levels)]
 
 
 def _cut_copy(mask: Array, valid: Array) -> list[Array]:

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from foveal.data.valid_area.retinal_layers import trace_layers
-from foveal.edits.edit import Edit, Picture
+from foveal.edits.edit import Edit, Picture, in_color
 from foveal.stats.arrays import Array
 
 PHOTOGRAPH, BSCAN = "photograph", "b-scan"
@@ -46,7 +46,7 @@ def _blurred(picture: Picture, amount: float) -> Array:
     parts = cv2.copyTo(picture.pixels, valid), valid * np.uint8(255)
     small = (cv2.resize(x, None, None, 1 / factor, 1 / factor, cv2.INTER_AREA) for x in parts)
     total, weight = (cv2.GaussianBlur(x.astype(np.float32), (0, 0), sigma / factor) for x in small)
-    blurred = cv2.convertScaleAbs(total * cv2.merge(3 * [255 / weight.clip(min=1e-3)]))
+    blurred = cv2.convertScaleAbs(total * in_color(255 / weight.clip(min=1e-3)))
     return _inside(picture, cv2.resize(blurred, size))
 
 
@@ -113,7 +113,7 @@ def _speckled(picture: Picture, amount: float) -> Array:
     noise = cv2.resize(
         grains, shape[::-1], None, 0, 0, cv2.INTER_CUBIC if grain > 1 else cv2.INTER_AREA
     )
-    gains = cv2.merge(3 * [(1 + amount * noise).clip(min=0)])
+    gains = in_color((1 + amount * noise).clip(min=0))
     return _inside(picture, cv2.multiply(picture.pixels, gains, dtype=cv2.CV_8U))
 
 

@@ -22,21 +22,23 @@ FIRST_ROUND = 24
 #: An early round settles a question only if an interval of this level does. Each such look adds at
 #: most 0.1 points to the 2.5% with which the last round's 95% interval misses on one side.
 EARLY = 0.998
+#: This growth gives 24, 34, 48, 68 and 96 patients. It is for tests whose looks cost little.
+GENTLY = 2**0.5
 
 
 class RoundSettings(Options):
-    #: False tests every map on every patient.
+    #: False tests every map, change of quality and sign on all patients of its sample.
     stop_early: bool = True
 
 
-def rounds(count: int) -> list[slice]:
-    """Cut `count` patients into rounds, each of which doubles the number tested.
+def rounds(count: int, growth: float = 2) -> list[slice]:
+    """Cut `count` patients into rounds, each of which multiplies the number tested by `growth`.
 
     The last takes the rest, since a look shortly before the end would save little.
     """
     ends = [FIRST_ROUND]
     while 1.25 * ends[-1] <= count:
-        ends.append(2 * ends[-1])
+        ends.append(round(FIRST_ROUND * growth ** len(ends)))
     ends[-1] = count
     return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 

@@ -9,11 +9,13 @@ import numpy as np
 from foveal.data.checks.copies import NO_EYE
 from foveal.data.cohort import Cohort, Note
 from foveal.data.records import AUTOMATIC_EYE
+from foveal.edits.signs.registry import SIGNS
 from foveal.evidence.anatomy.settings import AnatomySettings
 from foveal.evidence.editing import Drawing
 from foveal.evidence.inputs import Automatic
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.probe_sample import ProbeSample
+from foveal.evidence.rounds import FIRST_ROUND, RoundSettings
 from foveal.heatmaps.settings import HeatmapSettings
 from foveal.pipeline.plan import Plan, Planned
 from foveal.pipeline.stages.found import FoundStage, Outcome, Search
@@ -40,7 +42,7 @@ def with_found_anatomy(
     rows, outcomes = sorted(set().union(*used)), dict[int, Outcome]()
     notes = list(planned.notes)
     if anatomy.find is not False:
-        if searches := dict(_searches(cohort, rows, anatomy)):
+        if searches := dict(_searches(cohort, rows, anatomy, _traced(planned.plans, anatomy))):
             parts = [part for own in anatomy.join.values() for part in own]
             found = FoundStage(images.check.folder, cohort.records, searches, parts)
             images.add_found(found, reporter)
@@ -61,19 +63,37 @@ def _rows_with_masks_in_use(plan: Plan) -> set[int]:
     if probed := plan.options(ProbeSample).sample:
         sizes.add(min(probed, plan.options(HeatmapSettings).sample or probed))
     rated = np.intersect1d(plan.tested.index, plan.ratings.get("row", []))
-    kinds = [kind for kind in KINDS if isinstance(kind, Drawing) and kind.uses_masks]
+    kinds = [kind for kind in KINDS if isinstance(kind, Drawing) and not kind.is_broad]
     drawn = [kind.sample(plan) for kind in kinds if probed and plan.has_network]
     return {int(row) for rows in (rated, *drawn, *map(plan.sample, sizes)) for row in rows}
 
 
+def _traced(plans: list[Plan], anatomy: AnatomySettings) -> set[int] | None:
+    """Return the images whose vessels are traced, or None for all.
+
+    That takes three quarters of the segmenter's time, and enters no answer unless the user has
+    named the vessels somewhere, or has masks of them.
+    """
+    named = [*anatomy.expected, *(anatomy.find if isinstance(anatomy.find, tuple) else ())]
+    named += [part for parts in anatomy.join.values() for part in parts]
+    named += [name for sign in SIGNS.values() for name in sign.needs]
+    named += [name for plan in plans for name in "+".join(plan.images.masks).split("+")]
+    stop_early = all(plan.options(RoundSettings).stop_early for plan in plans)
+    if not (stop_early and lacking(["vessels"], named)):
+        return None
+    return {int(row) for plan in plans for row in plan.sample(FIRST_ROUND)}
+
+
 def _searches(
-    cohort: Cohort, rows: list[int], anatomy: AnatomySettings
+    cohort: Cohort, rows: list[int], anatomy: AnatomySettings, traced: set[int] | None
 ) -> Iterator[tuple[int, Search]]:
     for row in rows:
         record = cohort.records[row]
         kinds = PHOTOGRAPH_STRUCTURES, BSCAN_STRUCTURES
         is_complete = any(not lacking(kind, record.annotated) for kind in kinds)
         structures = () if is_complete else lacking(anatomy.to_find, record.annotated)
+        if traced is not None and row not in traced:
+            structures = tuple(name for name in structures if name != "vessels")
         if structures or (record.masks and not record.eye):
             yield row, Search(record, cohort.images.sha256[row], structures)
 

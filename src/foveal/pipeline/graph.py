@@ -86,15 +86,16 @@ def _with_precision(fold: FoldStages, tables: Stage) -> list[Stage]:
 
 def _add_across_folds(plan: Plan, folds: list[FoldStages]) -> list[Stage]:
     """Add the stages that see all folds to the last tested one. Return what they build on."""
-    kinds = [k for k in KINDS if isinstance(k, AcrossFolds) and not k.why_left_out(plan)]
-    if not kinds:
+    kinds = [kind for kind in KINDS if not kind.why_left_out(plan)]
+    if not (tested := [fold.predictions for fold in folds if fold.predictions]):
         return []
     last = max(place for place, fold in enumerate(folds) if fold.predictions)
-    originals = [OriginalsStage(kind, folds[last].model) for kind in kinds]
+    drawn = [DrawingStage(kind, tested) for kind in kinds if isinstance(kind, Drawing)]
+    originals = [OriginalsStage(k, folds[last].model) for k in kinds if isinstance(k, AcrossFolds)]
     maps = [stage for fold in folds for stage in fold.maps]
     probes = [stage for fold in folds for stage in fold.probes]
     across = [AcrossFoldsStage(stage, maps, probes) for stage in originals]
-    folds[last] = replace(folds[last], probes=[*folds[last].probes, *across])
+    folds[last] = replace(folds[last], probes=[*folds[last].probes, *drawn, *across])
     return list(originals)
 
 
@@ -111,7 +112,6 @@ def _fold_stages(
     probes: list[EvidenceStage] = [
         ProbeStage(kind, predictions, maps) for kind in kinds if isinstance(kind, Probing)
     ]
-    probes += [DrawingStage(kind, predictions) for kind in kinds if isinstance(kind, Drawing)]
     if fold is next(one for one in plan.folds if len(one.test)):
         probes += [
             ExperimentStage(kind, model, maps) for kind in kinds if isinstance(kind, Experiment)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from foveal.data.geometry import scaled_to
-from foveal.edits.edit import MEAN_COLOR, MEAN_COLOR_WORDS, Version
+from foveal.edits.edit import MEAN_COLOR, MEAN_COLOR_WORDS, Version, in_color
 from foveal.edits.signs.sign import Sign
 from foveal.stats.arrays import Array
 
@@ -62,7 +62,8 @@ class CommonShams:
     def _with_mean_of(self, edited: Array) -> Array:
         """Spread the edit's change in each color evenly over the valid area."""
         change = np.subtract(cv2.sumElems(edited), cv2.sumElems(self._own))[:3] / self._valid.sum()
-        return (self._own + self._valid[..., None] * change.astype(np.float32)).clip(0, 255)
+        spread = cv2.merge([self._valid * np.float32(one) for one in change])
+        return (self._own + spread).clip(0, 255)
 
     def _edge_changes(self, least: Array, most: Array) -> dict[str, Array]:
         """Return the changes that bracket a sign's change in edges, by every measure.
@@ -95,9 +96,9 @@ def _small(picture: Array) -> Array:
 def _detail(picture: Array, valid: Array, sigma: float, rim: int) -> Array:
     """Leave out the field's rim. It would take up all the change, and a model may ignore it."""
     inner = cv2.erode(valid, np.ones((2 * rim + 1,) * 2))
-    inner, lit = inner if inner.any() else valid, valid[..., None]
-    total, weight = (cv2.GaussianBlur(x, (0, 0), sigma) for x in (picture * lit, lit))
-    return (picture - total / weight.clip(min=1e-6)[..., None]) * inner[..., None]
+    total, weight = (cv2.GaussianBlur(x, (0, 0), sigma) for x in (picture * in_color(valid), valid))
+    usual = total / in_color(weight.clip(min=1e-6))
+    return (picture - usual) * in_color(inner if inner.any() else valid)
 
 
 def _per_step(measure: Callable[[Array], Array], picture: Array, detail: Array) -> Array:

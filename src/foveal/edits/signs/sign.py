@@ -57,10 +57,12 @@ class Sign(Edit):
     def apply(self, picture: Picture) -> Array:
         return whole(picture.pixels, self.draw(picture, self.amounts[-1]))
 
-    def versions(self, picture: Picture) -> Iterator[tuple[Version, Changed]]:
+    def versions(
+        self, picture: Picture, *, shown: bool = True
+    ) -> Iterator[tuple[Version, Changed]]:
         if lacking := [name for name in self.needs if name not in picture.masks]:
             raise Unfit(f"It has no mask of the {lacking[0]}.")
-        for amount in filter(None, self.amounts):
+        for amount in filter(None, self.amounts if shown else self.sham_amounts):
             yield Version(self.name, amount), self._checked(self.draw(picture, amount), picture)
             if amount in self.sham_amounts:
                 for sham, changed in self.draw_shams(picture, amount).items():

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from scipy import fft
 
+from foveal.edits.edit import in_color
 from foveal.edits.swaps.cue import Cue
 from foveal.edits.swaps.scene import Scene, as_bytes, shrunk, smoothed
 from foveal.stats.arrays import Array
@@ -103,7 +104,7 @@ class Lighting(Cue[Array]):
         gain = cv2.resize(np.exp(change.clip(-1, 1), dtype=np.float32), scene.valid.shape[::-1])
         brightest = np.max(cv2.split(scene.picture), axis=0).clip(min=1)
         gain = np.minimum(gain, brightest[scene.plain].max() / brightest)  # or it would turn white
-        return scene.changed(as_bytes(scene.picture * gain[..., None].astype(np.float32)))
+        return scene.changed(as_bytes(scene.picture * in_color(gain)))
 
 
 def _shapes(scene: Scene) -> Array:
@@ -139,10 +140,10 @@ class Texture(Cue[_Detail]):
         energy = cv2.blur(cv2.transform(fine * fine, np.ones((1, 3))) * inner, (5, 5))
         strong = 2 * np.quantile(energy[scene.plain][::3], 0.9) + 1
         fade = (2 * cv2.blur(inner, (5, 5)) - 1).clip(min=0) * inner
-        weight = (fade * scene.ordinary / (1 + np.square(energy / strong)))[..., None]
+        weight = in_color(fade * scene.ordinary / (1 + np.square(energy / strong)))
         waves = fft.rfft2(fine * weight, axes=(0, 1))
         power = np.pad(waves.real**2 + waves.imag**2, ((3, 3), (0, 0), (0, 0)), "wrap")
-        power = cv2.GaussianBlur(power, (7, 7), 1.5)[3:-3] / (np.square(weight).sum() + 1)
+        power = cv2.GaussianBlur(power, (7, 7), 1.5)[3:-3] / (np.square(weight).sum() / 3 + 1)
         return _Detail(weight, waves, np.sqrt(power + _ROUNDING))
 
     def features(self, row: int) -> Array:

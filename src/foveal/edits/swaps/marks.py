@@ -89,7 +89,7 @@ def _off_its_ellipse(patch: Array) -> float:
 
 def _foreign(scene: Scene) -> Array:
     """Find white, gray, black, green and blue in a photograph, and white or color in a B-scan."""
-    here, around = (np.moveaxis(one, 2, 0).astype(np.int16) for one in (scene.picture, scene.usual))
+    here, around = (np.array(cv2.split(one), np.int16) for one in (scene.picture, scene.usual))
     contrast, brightest = np.abs(here - around).max(axis=0), here.max(axis=0)
     color, color_around = brightest - here.min(axis=0), np.ptp(around, axis=0)
     if scene.is_bscan:

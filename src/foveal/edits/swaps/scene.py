@@ -20,7 +20,7 @@ EVERYWHERE = "vessels", "arteries", "veins", "retina", "vitreous", "choroid"
 _MARGIN, _FADE = 0.02, 0.04
 #: The gray levels by which a lesion differs from the retina round it, at the least.
 _STANDS_OUT = 50
-_PIXELS_KEPT = 5_000_000
+_PIXELS_KEPT = 128 * 224**2
 
 
 def grown(mask: Array, pixels: int) -> Array:
@@ -71,9 +71,10 @@ def without_stamps(picture: Array, field: Array) -> Array:
     lit = field & (brightness > 0.2 * np.median(brightness[field][::5]))
     wide = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (max(field.shape) // 8 | 1,) * 2)
     body = cv2.morphologyEx(lit.astype(np.uint8), cv2.MORPH_OPEN, wide)
-    if body.sum() < 0.95 * lit.sum():
+    if not body.any() or body.sum() < 0.95 * lit.sum():
         return field
-    hull = cv2.convexHull(cv2.findNonZero(body))
+    outlines, _ = cv2.findContours(body, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    hull = cv2.convexHull(np.concatenate(outlines))
     inside = cv2.fillConvexPoly(np.zeros_like(body), hull, (1,)) > 0
     red, _, blue, _ = cv2.mean(picture, (lit & ~grown(inside, RIM)).astype(np.uint8))
     return field & inside if blue > max(0.8 * red, _STANDS_OUT) else field

@@ -13,15 +13,17 @@ from foveal.evidence.inputs import ModelResults, StudiedModel
 from foveal.evidence.margin.tables import MarginSettings
 from foveal.evidence.mask_source import marked, overall
 from foveal.evidence.means import by_patient
-from foveal.evidence.occlusion.patients import FIRST_ROUND
 from foveal.evidence.occlusion.share import LEAST_SHARE, LEEWAY, NEEDED, UNDETERMINED, Share
 from foveal.evidence.occlusion.tables import HIDDEN, OCCLUSION, falls, stored_scores
 from foveal.evidence.probe_sample import AcrossFolds
+from foveal.evidence.rounds import EARLY, FIRST_ROUND
 from foveal.evidence.stored import StoredStudy
 from foveal.report.view import View, counts, decimals, percents, verdicts, words
 from foveal.segmentation.names import standard_name
 from foveal.stats.significance import holm
 from foveal.store.tables import Tables
+from foveal.tasks.diseases import disease_named
+from foveal.tasks.settings import TaskSettings
 
 if TYPE_CHECKING:
     from foveal.evidence.probe_batch import AllFolds
@@ -30,20 +32,23 @@ if TYPE_CHECKING:
 class Occlusion(AcrossFolds):
     name, title, needs = "occlusion", "Hiding structures", (*AcrossFolds.needs, MASKS)
     question, purpose = "anatomy", "Does the answer change when a structure is painted over?"
-    tables, probe_tables, version = (OCCLUSION,), (HIDDEN,), 5
+    tables, probe_tables, version = (OCCLUSION,), (HIDDEN,), 6
     options = MarginSettings, ExpectedAnatomy
 
     def structures(self, model: StudiedModel) -> dict[str, bool]:
         """Return what to hide, and whether it gets more than one round.
 
-        The shapes of a found vitreous and choroid fit nowhere else. Found vessels are slow to
-        paint over, and enter no answer unless the user expects them.
+        The shapes of a found vitreous and choroid fit nowhere else. Found vessels enter no answer
+        unless the user expects them, nor does a found disc or macula in which no disease shows.
         """
         own = set("+".join(model.tested.masks).split("+"))
         chosen = own.difference(*model.automatic.added.values())
         chosen |= set(map(standard_name, model.options(ExpectedAnatomy).expected))
-        too_large, aside = {"vitreous", "choroid"} - chosen, {"vessels"} - chosen
-        return {name: name not in aside for name in model.structures if name not in too_large}
+        unhidden = {"vitreous", "choroid", "vessels"} - chosen
+        names = *model.task.outputs, model.options(TaskSettings).label
+        homes = [disease.structures for disease in map(disease_named, names) if disease]
+        aside = {"disc", "macula"}.difference(chosen, *homes) if homes else set()
+        return {name: name not in aside for name in model.structures if name not in unhidden}
 
     def measure(self, folds: "AllFolds", folder: Path, show: Callable[[float], None]) -> None:
         from foveal.evidence.occlusion.measure import hidden_scores
@@ -100,8 +105,9 @@ class Occlusion(AcrossFolds):
                 f"two on the unchanged score, in {study.words.unit}, within each fold, with a "
                 f"jackknife interval. It counted as needed from {LEAST_SHARE:.0%} on, if the "
                 f"interval lay above {LEAST_SHARE - LEEWAY:.0%}. The sample began at "
-                f"{FIRST_ROUND} and was doubled, up to {model['trust']['patients']}, until a "
-                "99.8% interval gave a verdict."
+                f"{FIRST_ROUND} and grew in rounds, up to {model['trust']['patients']}, until a "
+                f"{EARLY:.1%} interval gave a verdict. Automatic structures in which the disease "
+                "does not show got one round."
             )
 
 

@@ -7,19 +7,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from foveal.edits.edit import Picture, score_once
+from foveal.edits.edit import Picture, score_edits
 from foveal.edits.hiding import Hide
-from foveal.evidence.occlusion.patients import candidates, first, rounds
+from foveal.evidence.margin.tables import MarginSettings
+from foveal.evidence.occlusion.patients import candidates, first
 from foveal.evidence.occlusion.share import UNDETERMINED, Share
 from foveal.evidence.occlusion.tables import HIDDEN, described
 from foveal.evidence.probe_batch import AllFolds
-from foveal.evidence.probe_sample import part_of
+from foveal.evidence.rounds import EARLY, GENTLY, by_fold, rounds
 from foveal.heatmaps.settings import HeatmapSettings
-from foveal.models.model import Model
-
-#: An early round ends the test only if this interval settles it. Four such looks add at most 0.4
-#: points to the 2.5% with which the last interval misses on one side.
-_EARLY = 0.998
+from foveal.stats.arrays import Array
 
 
 def hidden_scores(
@@ -32,8 +29,8 @@ def hidden_scores(
         for name in structures
         for _, images in candidates(model, folds.prepared.masks, name).groupby("dataset")
     ]
-    done, sizes = set[tuple[int, str]](), list(rounds(model))
-    scores = HIDDEN.empty()
+    done, scores = set[tuple[int, str]](), HIDDEN.empty()
+    sizes = [part.stop for part in rounds(model.options(MarginSettings).patients, GENTLY)]
     for number, size in enumerate(sizes, start=1):
         wanted = {(row, name) for name, images in unsettled for row in first(images, size).index}
         if not wanted - done:
@@ -52,40 +49,29 @@ def hidden_scores(
 def _is_open(scores: pd.DataFrame, structure: str, images: pd.DataFrame) -> bool:
     """Return whether more patients could help. They cannot, if the shape never finds room."""
     own = described(scores[scores.structure == structure], images)
-    return own.sham[own.has_mask].notna().any() and Share.of(own).verdict(_EARLY) == UNDETERMINED
+    return own.sham[own.has_mask].notna().any() and Share.of(own).verdict(EARLY) == UNDETERMINED
 
 
 def _round(folds: AllFolds, wanted: Sequence[tuple[int, str]]) -> Iterator[dict[str, object]]:
-    model, by_row = folds.model, defaultdict[int, list[str]](list)
+    """Score these structures in these images. Hiding one that an image lacks changes nothing."""
+    by_row = defaultdict[int, list[str]](list)
     for row, structure in wanted:
         by_row[row].append(structure)
-    for fold in model.folds:
-        if len(rows := part_of(fold, np.array(list(by_row)), model)):
-            network = folds.networks[fold.name]()
-            with network.running():
-                for row in rows:
-                    about = {"row": row, "fold": fold.name}
-                    yield from (about | one for one in _scored(folds, network, row, by_row[row]))
+    for fold, network, rows in by_fold(folds, np.array(list(by_row))):
+        work = ((_picture(folds, row), map(Hide, by_row[row])) for row in rows)
+        scored = score_edits(work, network.log_odds_and_probabilities)
+        for row, (own, hidden) in zip(rows, scored, strict=True):
+            for name in by_row[row]:
+                scores = np.stack([own, *hidden.get(name, (own, own))])
+                about = {"row": row, "fold": fold, "structure": name, "has_mask": name in hidden}
+                for target in _targets(folds, len(own)):
+                    yield about | {"target": target} | _cells(*scores[:, target].T)
 
 
-def _scored(
-    folds: AllFolds, network: Model, row: int, structures: Sequence[str]
-) -> Iterator[dict[str, object]]:
-    """Score one image. Hiding a structure that it lacks changes nothing."""
-    picture = _picture(folds, row)
-    edits = [edit for edit in map(Hide, structures) if edit.fits(picture)]
-    drawn = {edit.name: [edit.apply(picture), *edit.shams(picture)] for edit in edits}
-    every = [picture.pixels, *(pixels for versions in drawn.values() for pixels in versions)]
-    scores = iter(score_once(every, network.log_odds_and_probabilities))
-    own = next(scores)
-    for name in structures:
-        hidden, *shams = [next(scores) for _ in drawn[name]] if name in drawn else [own, own]
-        sham = np.mean(shams, axis=0) if shams else np.full_like(own, np.nan)
-        for target in _targets(folds, len(own)):
-            odds, probabilities = np.stack([own[target], hidden[target], sham[target]], axis=1)
-            cells = dict(zip(("own", "hidden", "sham"), odds, strict=True))
-            cells["fall"], cells["sham_fall"] = probabilities[0] - probabilities[1:]
-            yield {"structure": name, "target": target, "has_mask": name in drawn} | cells
+def _cells(log_odds: Array, probabilities: Array) -> dict[str, float]:
+    cells = dict(zip(("own", "hidden", "sham"), log_odds, strict=True))
+    cells["fall"], cells["sham_fall"] = probabilities[0] - probabilities[1:]
+    return cells
 
 
 def _targets(folds: AllFolds, count: int) -> Sequence[int]:

@@ -1,27 +1,14 @@
 """In whose images a structure is hidden, round by round."""
 
-from collections.abc import Iterator
-
 import pandas as pd
 
 from foveal.evidence.inputs import StudiedModel
-from foveal.evidence.margin.tables import MarginSettings
 from foveal.heatmaps.settings import HeatmapSettings
 from foveal.segmentation.names import STRUCTURES, standard_name
 from foveal.store.pictures import StoredMasks
 from foveal.tasks.diseases import CENTER, NERVE_HEAD
 
-FIRST_ROUND = 24
 _IN_EVERY_EYE = {*STRUCTURES, *NERVE_HEAD, *CENTER}
-
-
-def rounds(model: StudiedModel) -> Iterator[int]:
-    """Yield how many patients have been tested after each round."""
-    size, most = FIRST_ROUND, model.options(MarginSettings).patients
-    while size < most:
-        yield size
-        size *= 2
-    yield most
 
 
 def candidates(model: StudiedModel, masks: StoredMasks, structure: str) -> pd.DataFrame:

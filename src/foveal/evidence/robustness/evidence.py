@@ -1,6 +1,6 @@
 """A clinic's pictures are a little blurred, dark or dusty. Does the model's accuracy survive it?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,15 @@ from foveal.evidence.robustness.tables import (
     UNDETERMINED,
     RobustnessSettings,
 )
-from foveal.evidence.robustness.verdict import LARGE_FALL, TOLERATED_FALL, costs
+from foveal.evidence.robustness.verdict import (
+    LARGE_FALL,
+    TO_END,
+    TOLERATED_FALL,
+    certain_edits,
+    costs,
+)
 from foveal.evidence.robustness.wording import TITLES
+from foveal.evidence.rounds import FIRST_ROUND
 from foveal.evidence.stored import StoredStudy
 from foveal.report.figures import Figures
 from foveal.report.view import View, counts, decimals, percents, under, verdicts, words
@@ -49,7 +56,7 @@ RULE = (
 class Robustness(Drawing):
     name, title, needs = "robustness", "Worse pictures", (*Drawing.needs, _WANTED)
     question, purpose = "robustness", "What do blur, exposure and the like cost?"
-    tables, probe_tables, uses_masks = (ROBUSTNESS,), (SCORES, NOT_DRAWN), False
+    tables, probe_tables, is_broad, version = (ROBUSTNESS,), (SCORES, NOT_DRAWN), True, 2
 
     def edits(self, model: StudiedModel, row: int) -> Sequence[Change]:
         return CHANGES
@@ -58,21 +65,24 @@ class Robustness(Drawing):
         size = model.options(RobustnessSettings).robustness
         return model.sample(size or 4 * model.options(ProbeSample).sample)
 
-    def shown(self, model: StudiedModel) -> list[int]:
-        return model.sample(1).tolist()
+    def shown(self, model: StudiedModel) -> dict[int, list[str]]:
+        return {row: list(TITLES) for row in model.sample(1).tolist()}
+
+    def certain(
+        self, model: StudiedModel, scores: pd.DataFrame, predictions: Mapping[str, pd.DataFrame]
+    ) -> Iterator[str]:
+        before, changed = _by_edit(scores, predictions, model.task)
+        yield from certain_edits(before, changed, model.task, draws=model.draws, seed=model.seed)
 
     def passes(self, model: StudiedModel, methods: Sequence[int]) -> float:
         return 10
 
     def tabulate(self, results: ModelResults, tables: Tables) -> None:
-        model, each_fold = results.model, []
-        for fold in (one for one in results.folds if SCORES in one.probed):
-            each_fold.append(predictions_of(fold.probed[SCORES], fold.predictions, model.task))
-        every = pd.concat(each_fold)
+        model, scores = results.model, self.stored(results, SCORES)
+        predictions = {fold.fold: fold.predictions for fold in results.folds}
         for evaluation in model.evaluations:
-            by_edit = dict(list(evaluation.of(every).groupby("edit", sort=False)))
-            before = by_edit.pop("")
-            changed = {e: own for e, own in by_edit.items() if len(own) > _STRAYS * len(before)}
+            before, changed = _by_edit(evaluation.of(scores), predictions, model.task)
+            changed = {edit: own for edit, own in changed.items() if _is_usual(own, before)}
             rows = costs(before, changed, model.task, draws=model.draws, seed=model.seed)
             shown = before.picture.ne("").idxmax()
             pictures = {edit: own.picture.get(shown, "") for edit, own in changed.items()}
@@ -104,7 +114,8 @@ class Robustness(Drawing):
     def main_figure(self, study: StoredStudy, model: str, dataset: str) -> tuple[str, str] | None:
         if (rows := study.table(ROBUSTNESS, model=model, dataset=dataset)).empty:
             return None
-        count = f"{rows.n_patients.max()} {Patients(study).word(model, dataset)}"
+        most = "up to " if rows.n_patients.nunique() > 1 else ""
+        count = f"{most}{rows.n_patients.max()} {Patients(study).word(model, dataset)}"
         caption = f"Each change, shown on one picture, and what it does over {count}."
         if any(rows.metric):
             caption += " The model holds where both 95% intervals lie right of the dashed line."
@@ -127,6 +138,26 @@ class Robustness(Drawing):
         if metrics := [METRIC_NAMES[name] for name in rows.metric.unique() if name]:
             names = listed(name if name.isupper() else name.lower() for name in metrics)
             yield f"We compared the {names} before and after, resampling patients. {RULE}"
+        if metrics and model["trust"].get("stop_early"):
+            yield (
+                f"From {FIRST_ROUND} patients on, a change got no more of them once its "
+                f"{TO_END:.0%} intervals showed that it held, or a fall of over {LARGE_FALL:g}."
+            )
+
+
+def _by_edit(
+    scores: pd.DataFrame, predictions: Mapping[str, pd.DataFrame], task: Task
+) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """Return the predictions for the pictures as they are, and those after each edit."""
+    folds = scores.groupby("fold", sort=False)
+    every = pd.concat(predictions_of(own, predictions[str(fold)], task) for fold, own in folds)
+    changed = {str(edit): own for edit, own in every.groupby("edit", sort=False)}
+    return changed.pop(""), changed
+
+
+def _is_usual(changed: pd.DataFrame, before: pd.DataFrame) -> bool:
+    """Tell whether an edit is for the data set's own kind of picture. It may have ended early."""
+    return len(changed) > _STRAYS * len(before) or len(changed) >= FIRST_ROUND
 
 
 def predictions_of(scores: pd.DataFrame, tested: pd.DataFrame, task: Task) -> pd.DataFrame:

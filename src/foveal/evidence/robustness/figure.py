@@ -54,7 +54,7 @@ def _cost(axes: Axes, rows: pd.DataFrame, places: pd.Series) -> None:
     axes.axvline(-TOLERATED_FALL, color=GRAY, lw=0.8, ls="--")
     axes.hlines(heights, rows.low, rows.high, colors, lw=1.6)
     axes.scatter(rows.change, heights, 28, colors, zorder=3)
-    title = f"{METRIC_NAMES[rows.metric.iloc[0]]}\n{rows.before.iloc[0]:.2f} as it is"
+    title = f"{METRIC_NAMES[rows.metric.iloc[0]]}\n{rows.before[rows.n.idxmax()]:.2f} as it is"
     axes.set(title=title, xlabel="Change: left is worse")
     axes.xaxis.set_major_locator(MaxNLocator(4))
     axes.spines.left.set_visible(False)

@@ -10,12 +10,12 @@ from foveal.data.cohort.sampling import spread_order
 from foveal.digests import derived_seed
 from foveal.evidence.inputs import Evaluation, StudiedModel
 from foveal.evidence.probe_sample import part_of
+from foveal.evidence.rounds import GENTLY, rounds
 from foveal.evidence.shortcuts.tables import ShortcutSettings
 from foveal.tasks.scored_class import ScoredClass
 
-#: The most images from which a cue's own AUROC and the mean maps are taken.
+#: The most images from which a column's AUROC and the mean maps are taken.
 _MOST_SURVEYED = 2000
-_FIRST_ROUND = 30
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,9 @@ class SwapPlan:
     def surveyed(self) -> pd.DataFrame:
         return self.images.head(_MOST_SURVEYED)
 
-    def rounds(self) -> Iterator[pd.DataFrame]:
-        """Yield the pairs in parts, each of which doubles their number. The last takes the rest."""
-        pairs, start, end = self.pairs, 0, _FIRST_ROUND
-        pairs = pairs.iloc[self.images.index.get_indexer(pairs.row).argsort()]
-        while 1.5 * end <= len(pairs):
-            yield pairs.iloc[start:end]
-            start, end = end, 2 * end
-        yield pairs.iloc[start:]
+    def rounds(self) -> list[pd.DataFrame]:
+        pairs = self.pairs.iloc[self.images.index.get_indexer(self.pairs.row).argsort()]
+        return [pairs.iloc[part] for part in rounds(len(pairs), GENTLY)]
 
 
 def swap_plans(model: StudiedModel) -> Iterator[SwapPlan]:

@@ -66,7 +66,7 @@ _BLANK = {
 
 
 class Shortcuts(AcrossFolds):
-    name, title, version = "shortcuts", "Shortcuts", 6
+    name, title, version = "shortcuts", "Shortcuts", 7
     question, purpose = "shortcut", "Does the answer follow the camera, the framing or a mark?"
     needs, options = (*AcrossFolds.needs, _WANTED, LABELS, _DONORS), (ShortcutSettings, FocusRule)
     tables, probe_tables = (SHORTCUTS, SHORTCUT_SWAPS), (CUES, SWAPPED)

@@ -1,7 +1,6 @@
 """Find the cues of each data set, swap them, and score the swapped images."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +27,12 @@ from foveal.evidence.shortcuts.tables import CUES, PLACE, SWAP, SWAPPED
 from foveal.evidence.shortcuts.verdict import is_settled
 from foveal.stats.arrays import Array
 from foveal.tasks.diseases import denies_disease, disease_named
-from foveal.tasks.scored_class import ScoredClass
 
 _NO_PLACE = {"box": "", "fixed": False, "outside": np.nan, "focus": np.nan, "structure": ""}
 _AT_ONCE = 64
+#: A cue's own AUROC is taken from so many images at most. Each takes as long as several passes.
+_MOST_MEASURED = 400
+_SWAPS = "with_other", "with_same"
 Row = dict[str, Any]
 
 
@@ -88,7 +89,8 @@ def _homes(model: StudiedModel) -> set[str]:
 
 
 def _predicting(cues: list[Cue[Any]], plan: SwapPlan, folds: AllFolds) -> Iterator[tuple[str, Row]]:
-    images, how = plan.surveyed, {"draws": folds.model.draws, "seed": folds.model.seed}
+    images = plan.images.head(max(_MOST_MEASURED, len(plan.pairs)))
+    how = {"draws": folds.model.draws, "seed": folds.model.seed}
     diseases = filter(None, map(disease_named, folds.model.task.outputs))
     is_hazy = any(disease.name == "cataract" for disease in diseases)
     features = [[cue.features(row) for cue in cues] for row in images.index]
@@ -122,7 +124,8 @@ def _swapped_until_settled(
         for rows in _scored(pairs, plan, cues, folds) if cues else ():
             swaps += rows
             yield rows
-        for name, own in pd.DataFrame(swaps, columns=list(SWAPPED.columns)).groupby("cue"):
+        so_far = pd.DataFrame(swaps, columns=list(SWAPPED.columns))
+        for name, own in so_far[so_far.cue.isin([cue.name for cue in cues])].groupby("cue"):
             row = about[str(name)] | reliance(own, plan.images) | {"test": SWAP}
             if is_settled(row) or (row["structure"] and not row["fixed"]):
                 cues = [cue for cue in cues if cue.name != name]
@@ -137,19 +140,18 @@ def _scored(
         with network.running():
             parts = (donors[at : at + _AT_ONCE] for at in range(0, len(donors), _AT_ONCE))
             whole = np.concatenate([network.log_odds(scenes.stored.pictures[p]) for p in parts])
-            for pair in own.to_dict("records"):
-                picture, side = _picture(scenes, pair), plan.classes[plan.images.side[pair["row"]]]
-                same, other = side.log_odds(
-                    whole[donors.searchsorted([pair["same"], pair["other"]])]
-                )
-                score = partial(_of_side, side, network.log_odds)
+            listed = own.to_dict("records")
+            work = ((_picture(scenes, pair), cues) for pair in listed)
+            for pair, (alone, swapped) in zip(
+                listed, score_edits(work, network.log_odds), strict=True
+            ):
+                side = plan.classes[plan.images.side[pair["row"]]]
+                given = whole[donors.searchsorted([pair["same"], pair["other"]])]
+                untouched, same, other = side.log_odds(np.stack([alone, *given]))
+                about = pair | {"side": side.name, "own": untouched, "gap": same - other}
                 yield [
-                    pair
-                    | {"cue": cue.name, "side": side.name, "own": scores.own, "gap": same - other}
-                    | {"with_same": scores.sham, "with_other": scores.edited}
-                    for cue, scores in score_edits(picture, cues, score)
+                    about
+                    | {"cue": cue}
+                    | dict(zip(_SWAPS, side.log_odds(np.stack(scores)), strict=True))
+                    for cue, scores in swapped.items()
                 ]
-
-
-def _of_side(side: ScoredClass, log_odds: Callable[[Array], Array], pictures: Array) -> Array:
-    return side.log_odds(log_odds(pictures))

@@ -1,7 +1,7 @@
 """From the scores of each drawn picture to each sign's effect on each target."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +10,17 @@ import pandas as pd
 from foveal.edits.signs.common_shams import COMMON_SHAMS
 from foveal.edits.signs.sign import Sign
 from foveal.evidence.means import MIN_PATIENTS
+from foveal.evidence.rounds import EARLY, FIRST_ROUND
 from foveal.evidence.signs.expected import Expectation
 from foveal.evidence.signs.tables import SIGNS
-from foveal.evidence.signs.verdict import RESPONDS, UNDETERMINED, Response, interval, size_to_show
+from foveal.evidence.signs.verdict import (
+    RESPONDS,
+    UNDETERMINED,
+    UNSPECIFIC,
+    Response,
+    interval,
+    size_to_show,
+)
 from foveal.stats.arrays import Array
 
 #: A smaller change of the log-odds is rounding, and neither a rise nor a fall.
@@ -59,7 +67,25 @@ class SignEffects:
             change = self._at(target, sham, amount) - self._at(target, "", 0)
             row = {"sign": self.sign.name, "sham": sham, "target": target, "amount": amount}
             row |= dict(zip(("change", "low", "high"), interval(change), strict=True))
+            row["n_patients"] = np.isfinite(change).sum()
             yield row | {"probability": np.nanmean(self._at(target, sham, amount, "probability"))}
+
+    @property
+    def is_certain(self) -> bool:
+        """Tell whether far wider intervals would leave all that the finding says of this sign."""
+        judged = {target for _, target in self.expectation.pairs} or self.expectation.targets
+        return len(self._wide) >= FIRST_ROUND and all(map(self._is_certain, judged))
+
+    def _is_certain(self, target: str) -> bool:
+        response = replace(usual := self._response(target), level=EARLY)
+        if not self._why_expected(target) and response.is_small:
+            return True
+        leads = (response.effects - rival for rival in self._rivals(target).values())
+        if response.verdict == RESPONDS:
+            return all(interval(lead, EARLY)[1] > 0 for lead in leads)
+        # `unspecific` rests on no interval of the shams.
+        is_sure = response.verdict != UNSPECIFIC or response.is_small
+        return is_sure and UNDETERMINED != response.verdict == usual.verdict
 
     @cached_property
     def _wide(self) -> pd.DataFrame:
@@ -68,7 +94,8 @@ class SignEffects:
         if self.scores.empty:
             return self.scores
         wide = self.scores.pivot_table(values, keys[0], keys[1:])
-        return wide.dropna(axis=1, thresh=min(MIN_PATIENTS, len(wide)))
+        is_enough = wide.count() >= min(MIN_PATIENTS, len(wide))
+        return wide.loc[:, is_enough | (wide.columns.get_level_values("sham") == "")]
 
     def _at(self, target: str, sham: str, amount: float, value: str = "log_odds") -> Array:
         """Return each patient's score. A sham that was not drawn there changed nothing."""

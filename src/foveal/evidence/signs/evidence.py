@@ -1,9 +1,8 @@
 """If the model sees glaucoma in the cup, then a larger cup raises its probability of glaucoma."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from foveal.edits.signs.registry import SIGNS as DRAWN
@@ -12,6 +11,7 @@ from foveal.evidence.base import Need
 from foveal.evidence.editing import Drawing
 from foveal.evidence.inputs import Evaluation, ModelResults, StudiedModel
 from foveal.evidence.mask_source import overall
+from foveal.evidence.rounds import EARLY, FIRST_ROUND
 from foveal.evidence.signs.effects import SignEffects, by_sign
 from foveal.evidence.signs.sample import SignSample, expectation_of
 from foveal.evidence.signs.sentences import methods_sentences
@@ -26,7 +26,7 @@ from foveal.segmentation.names import lacking, standard_name
 from foveal.stats.arrays import Array
 from foveal.store.tables import Tables
 
-#: The pictures of so many eyes of each data set are kept for each sign.
+#: So many eyes of each data set get every amount of a sign, and their pictures are kept.
 _SHOWN = 12
 _WANTED = Need(
     lambda model: model.options(SignSettings).patients > 0,
@@ -42,28 +42,36 @@ _ANATOMY = Need(
 class Signs(Drawing):
     name, title, needs = "signs", "Drawn signs of disease", (*Drawing.needs, _WANTED, _ANATOMY)
     question, purpose = "signs", "Does the answer rise when a sign is drawn into the eye?"
-    tables, probe_tables, version = (SIGNS, SIGN_DOSES, SIGN_IMAGES), (SCORED, UNFIT), 3
+    tables, probe_tables, version = (SIGNS, SIGN_DOSES, SIGN_IMAGES), (SCORED, UNFIT), 4
 
     def sample(self, model: StudiedModel) -> Array:
-        return np.array(sorted(model.once(_signs_by_row)), np.int64)
+        return SignSample(model).in_order(list(model.once(_signs_by_row)))
 
     def edits(self, model: StudiedModel, row: int) -> list[Sign]:
         return [DRAWN[name] for name in model.once(_signs_by_row)[row]]
 
-    def shown(self, model: StudiedModel) -> list[int]:
-        return list(_signs_by_row(model, _SHOWN))
+    def shown(self, model: StudiedModel) -> dict[int, list[str]]:
+        return _signs_by_row(model, _SHOWN)
+
+    def certain(
+        self, model: StudiedModel, scores: pd.DataFrame, predictions: Mapping[str, pd.DataFrame]
+    ) -> Iterator[str]:
+        expectation = expectation_of(model)
+        for name, own in _with_patients(by_sign(scores, expectation), model).groupby("sign"):
+            if SignEffects(DRAWN[str(name)], own, expectation).is_certain:
+                yield str(name)
 
     def passes(self, model: StudiedModel, methods: Sequence[int]) -> float:
-        return 18
+        return 14
 
     def tabulate(self, results: ModelResults, tables: Tables) -> None:
         model = results.model
-        if not any(SCORED in fold.probed for fold in results.folds):
+        if SCORED not in results.folds[-1].probed:
             return
-        scores = by_sign(results.probed(SCORED), expectation_of(model))
+        scores = by_sign(self.stored(results, SCORED), expectation_of(model))
         tables.add(SIGN_IMAGES, scores[list(SIGN_IMAGES.columns)])
-        scores["patient"] = model.images.group[scores["row"]].to_numpy()
-        unfit, sample = results.probed(UNFIT), SignSample(model)
+        scores = _with_patients(scores, model)
+        unfit, sample = self.stored(results, UNFIT), SignSample(model)
         for evaluation in model.evaluations:
             for sign in DRAWN.values():
                 drawn = evaluation.of(scores[scores.sign == sign.name])
@@ -95,12 +103,22 @@ class Signs(Drawing):
             return None
         return "signs", (
             "How the model's score moves as each sign is drawn into real eyes (blue, with the 95% "
-            "interval), and with shams that are no sign of disease (gray). The edited pictures are "
-            "synthetic."
+            "interval), and with shams that are no sign of disease (gray). Amounts between the "
+            f"ends are drawn into the first {_SHOWN} eyes only. The edited pictures are synthetic."
         )
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
-        return methods_sentences(study.table(SIGNS, model=model["name"]), study.words.unit)
+        rows = study.table(SIGNS, model=model["name"])
+        yield from methods_sentences(rows, study.words.unit)
+        if (rows.n_patients >= FIRST_ROUND).any() and model["trust"].get("stop_early"):
+            yield (
+                f"From {FIRST_ROUND} patients on, a sign got no more of them once {EARLY:.1%} "
+                "intervals settled its verdicts."
+            )
+
+
+def _with_patients(scores: pd.DataFrame, model: StudiedModel) -> pd.DataFrame:
+    return scores.assign(patient=model.images.group[scores["row"]].to_numpy())
 
 
 def _signs_by_row(model: StudiedModel, most: int | None = None) -> dict[int, list[str]]:

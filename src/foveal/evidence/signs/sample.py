@@ -1,5 +1,6 @@
 """The eyes into which each sign is drawn."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from foveal.evidence.inputs import StudiedModel
 from foveal.evidence.signs.expected import Expectation
 from foveal.evidence.signs.settings import SignSettings
 from foveal.segmentation.names import STRUCTURES, lacking
+from foveal.stats.arrays import Array
 from foveal.tasks.settings import TaskSettings
 
 #: Which eyes a sign goes into.
@@ -53,6 +55,10 @@ class SignSample:
         size = self.model.options(SignSettings).patients
         images = self.eligible(sign)
         return images.index[images.turn < min(size, most or size)].tolist()
+
+    def in_order(self, rows: Collection[int]) -> Array:
+        """Return these rows in the order of their choice, which all signs share."""
+        return self._ordered.index[self._ordered.index.isin(rows)].to_numpy()
 
     @cached_property
     def _is_healthy(self) -> pd.Series:

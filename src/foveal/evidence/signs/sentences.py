@@ -16,8 +16,8 @@ def methods_sentences(rows: pd.DataFrame, unit: str) -> Iterator[str]:
     removed, drawn = (rows[(rows.eyes == WITH_LESIONS) == side] for side in (True, False))
     if len(drawn):
         yield (
-            f"Synthetic signs of disease ({listed(drawn.sign.unique())}) were drawn in several "
-            "amounts into one test image of each sampled patient, before the model's preprocessing."
+            f"Synthetic signs of disease ({listed(drawn.sign.unique())}) were drawn into one "
+            "test image of each sampled patient, before the model's preprocessing."
         )
     if len(lesions := drawn.sign[drawn.eyes == HEALTHY].unique()):
         yield f"Only healthy eyes got the {listed(lesions)}."

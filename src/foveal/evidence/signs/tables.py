@@ -57,6 +57,7 @@ SIGN_DOSES = Table(
     *(MODEL, DATASET, _SIGN, _SHAM, _TARGET, _AMOUNT),
     *with_interval(number("change", "log-odds", f"From the untouched picture. {_CHANGE}")),
     share("probability", "The target's mean probability"),
+    *optional(integer("n_patients", "patients", "Amounts between the ends go into fewer eyes")),
 )
 SIGN_IMAGES = Table(
     "sign_images",

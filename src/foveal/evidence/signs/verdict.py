@@ -8,6 +8,7 @@ import numpy as np
 
 from foveal.evidence.means import MIN_PATIENTS
 from foveal.stats.arrays import Array
+from foveal.stats.distributions import t_quantile
 from foveal.stats.significance import ALPHA, size_for_power, t_interval
 
 RESPONDS, OPPOSITE, NO_RESPONSE = "responds", "opposite", "no-response"
@@ -26,6 +27,7 @@ class Response:
     effects: Array
     #: NaN for an eye in which the sham found no room.
     shams: Mapping[str, Array]
+    level: float = 0.95
 
     def sham_effect(self, name: str) -> float:
         """Return the sign's effect, less its mean excess over the sham in the eyes with both."""
@@ -40,7 +42,7 @@ class Response:
     def verdict(self) -> str:
         if len(self.effects) < MIN_PATIENTS:
             return UNDETERMINED
-        fitting = (name for name, margins in self._rules() if _are_clearly_positive(margins))
+        fitting = (name for name, margins in self._rules() if self._are_positive(margins))
         return next(fitting, UNDETERMINED)
 
     @property
@@ -61,6 +63,15 @@ class Response:
     def _way(self) -> int:
         return 1 if self.effects.mean() >= 0 else -1
 
+    @property
+    def is_small(self) -> bool:
+        """Tell whether the effect, or its excess over a sham, is clearly too small to respond."""
+        shams = 0, self.shams[self.closest_sham]
+        return any(self._are_positive([LEAST_EFFECT + sham - self.effects]) for sham in shams)
+
+    def _are_positive(self, margins: list[Array]) -> bool:
+        return all(interval(values, self.level)[1] > 0 for values in margins)
+
     def _rules(self) -> Iterator[tuple[str, list[Array]]]:
         """Yield each verdict in order, with all that must clearly be positive for it."""
         effects, way = self.effects, self._way
@@ -78,8 +89,8 @@ def size_to_show(*margins: Array) -> float:
     return size_for_power(values[~np.isnan(values).any(axis=1)], ALPHA / 2, least, _MOST_PATIENTS)
 
 
-def interval(values: Array) -> tuple[float, float, float]:
-    """Return the mean of the values that are there, and the ends of its 95% t interval.
+def interval(values: Array, level: float = 0.95) -> tuple[float, float, float]:
+    """Return the mean of the values that are there, and the ends of its t interval.
 
     On the side of a long tail the t interval is too short, so that end moves out by the term for
     skewness of the Cornish-Fisher expansion.
@@ -88,11 +99,7 @@ def interval(values: Array) -> tuple[float, float, float]:
     if not high > low:
         return mean, low, high
     count, spread = len(values), values.std(ddof=1)
-    t = (high - mean) * np.sqrt(count) / spread
+    half = (t := t_quantile((1 + level) / 2, count - 1)) * spread / np.sqrt(count)
     skewness = np.mean(((values - mean) / values.std()) ** 3)
     further = skewness * (2 * t**2 + 1) * spread / (6 * count)
-    return mean, low + min(further, 0), high + max(further, 0)
-
-
-def _are_clearly_positive(margins: list[Array]) -> bool:
-    return all(interval(values)[1] > 0 for values in margins)
+    return mean, mean - half + min(further, 0), mean + half + max(further, 0)
