@@ -5,7 +5,7 @@ from PIL import Image
 
 from foveal.data import valid_area
 from foveal.data.images import read_image
-from foveal.data.images.borders import white_borders
+from foveal.data.images.borders import unscanned, white_borders
 from foveal.data.phantoms.fundus import draw_fundus
 from foveal.data.phantoms.oct import CLASSES, draw_bscan
 from foveal.data.preprocessing import Preprocessing
@@ -43,6 +43,13 @@ def test_the_papers_steps_in_the_papers_order():
     low, high = np.percentile(equalized, [2, 98])
     expected = ((equalized - low) / (high - low)).clip(0, 1)
     assert np.abs(PAPER.apply(image)[0] / 255 - expected[..., None]).max() <= 0.501 / 255
+
+
+def test_the_narrow_tip_of_a_steep_wedge_is_unscanned():
+    gray, (rows, columns) = scan().image[..., 0].copy(), np.mgrid[:192, :192]
+    gray[wedge := rows < 18 - 2 * abs(columns - 90)] = 255
+    assert not white_borders(gray)[wedge].any()
+    assert unscanned(gray)[wedge].all() and not unscanned(gray)[25:].any()
 
 
 def test_a_white_wedge_goes_and_a_saturated_layer_stays():

@@ -18,6 +18,7 @@ from foveal.evidence.occlusion.evidence import Occlusion
 from foveal.evidence.probe_sample import RunsModel
 from foveal.evidence.shortcuts.places import Place, _with_anatomy
 from foveal.options import validated
+from foveal.pipeline.automatic import _traced
 from foveal.pipeline.stages.found import FoundStage, Search
 from foveal.progress import Reporter
 from foveal.segmentation.anatomy import Anatomy
@@ -190,6 +191,22 @@ def test_found_masks_excuse_no_burned_in_mark(tmp_path, structure, certainty, is
     place, images = Place(spot, is_fixed, 1, 0), pd.DataFrame(index=[0])
     named = _with_anatomy(place, images, PreparedImages(None, masks, (32, 32), None))
     assert named.structure == (structure if excused else "")
+
+
+@pytest.mark.parametrize(
+    ("settings", "masks", "count"),
+    [
+        ({}, "disc", 24),
+        ({}, "disc+blood_vessels", None),
+        ({"expected": "vessel"}, "", None),
+        ({"find": ["disc", "vessels"]}, "", None),
+        ({"join": {"both": ["disc", "vessels"]}}, "", None),
+    ],
+)
+def test_vessels_are_traced_in_all_images_only_if_the_user_means_them(settings, masks, count):
+    plan = Mock(images=pd.DataFrame({"masks": [masks]}), sample=np.arange)
+    traced = _traced([plan], validated(AnatomySettings, settings))
+    assert (traced and len(traced)) == count
 
 
 def test_spellings_and_the_setting():

@@ -113,6 +113,33 @@ class Planted(Sign):
         self.name, self.change = name, f"{name} is drawn"
 
 
+def effects_of(name, planted, expectation, n, spread):
+    scores = []
+    for seed, target in enumerate(expectation.targets):
+        effect, sham = planted.get(target, (0, 0))
+        versions = {("", 0): 0, ("", 1): values(effect, spread, n, seed), ("blue", 1): sham}
+        for (version, amount), own in versions.items():
+            about = {"target": target, "sham": version, "amount": amount, "log_odds": own}
+            scores.append(pd.DataFrame({"patient": range(n), **about}))
+    scores = pd.concat(scores).assign(probability=lambda rows: expit(rows.log_odds))
+    return SignEffects(Planted(name), scores, expectation)
+
+
+@pytest.mark.parametrize(
+    ("sign", "planted", "n", "is_certain"),
+    [
+        ("drusen", {"DRUSEN": (1, 0)}, 24, True),
+        ("drusen", {"DRUSEN": (1, 0)}, 23, False),
+        ("drusen", {"DRUSEN": (0.25, 0)}, 24, False),  # it responds, but only by the 95% interval
+        ("drusen", {"DRUSEN": (1, 0), "DME": (1, 0)}, 24, False),  # which disease rises more?
+        ("drusen", {"DRUSEN": (1, 0), "DME": (0.2, 0)}, 24, False),  # is it a wrong sign of DME?
+        ("drusen", {}, 24, True),
+    ],
+)
+def test_a_sign_ends_early_only_if_nothing_about_it_is_open(sign, planted, n, is_certain):
+    assert effects_of(sign, planted, Expectation(SCANS, "", {}), n, 0.1).is_certain == is_certain
+
+
 def finding(task, *, n=30, spread=0.1, available=30, named=None, **signs):
     """Each sign gives some targets an effect and a sham's effect. The untouched log-odds are 0."""
     study = StoredStudy(Path("nowhere"), {"models": [{"name": "m", "task": task.stored()}]}, {})
@@ -120,16 +147,8 @@ def finding(task, *, n=30, spread=0.1, available=30, named=None, **signs):
     study.frames[EVALUATIONS] = EVALUATIONS.empty()
     expectation = Expectation(task, "", named or {})
     for name, planted in signs.items():
-        scores = []
-        for seed, target in enumerate(expectation.targets):
-            effect, sham = planted.get(target, (0, 0))
-            versions = {("", 0): 0, ("", 1): values(effect, spread, n, seed), ("blue", 1): sham}
-            for (version, amount), own in versions.items():
-                about = {"target": target, "sham": version, "amount": amount, "log_odds": own}
-                scores.append(pd.DataFrame({"patient": range(n), **about}))
-        scores = pd.concat(scores).assign(probability=lambda rows: expit(rows.log_odds))
         about = {"eyes": "healthy", "n_available": available, "n_left_out": 0}
-        rows = [row | about for row in SignEffects(Planted(name), scores, expectation).rows()]
+        rows = [row | about for row in effects_of(name, planted, expectation, n, spread).rows()]
         study.add(SIGNS, rows, model="m", dataset="d")
     return RespondsToSigns(Facts(study, "m", "d")).finding()
 
