@@ -80,6 +80,7 @@ def drawn_by(kind, model, images, out, monkeypatch, **options):
             **{"classes": ["normal", "sick"], "size": 48, "mean": 0, "std": 1 / 255},
             methods=[foveal.Occlusion(cells=3, window=1)],
             out=out,
+            progress=False,
             settings=settings,
             **options,
         )

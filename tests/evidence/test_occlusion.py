@@ -13,6 +13,7 @@ from foveal.evidence.occlusion.measure import hidden_scores
 from foveal.evidence.occlusion.patients import candidates, first
 from foveal.evidence.occlusion.share import Share
 from foveal.evidence.occlusion.tables import described
+from foveal.heatmaps.settings import Sample
 
 
 def scores(rng, share, count=24, noise=0.3, shift=0, folds=1):
@@ -73,7 +74,7 @@ def planted(name, masked, read, count=100):
     pictures[1::2, spot] += 100
     images = pd.DataFrame({"patient": range(count), "label_group": np.arange(count) % 2})
     images = images.assign(dataset="d", sha256=images.patient.astype(str))
-    options = SimpleNamespace(patients=200, sample=None, target="predicted")
+    options = SimpleNamespace(patients=200, explained=Sample(None), target="predicted")
     fold = SimpleNamespace(name="1", test=np.arange(count))
     model = Mock(images=images, tested=images, folds=[fold], seed=0, options=lambda _: options)
     model.sample = lambda size: np.arange(count)[:size]

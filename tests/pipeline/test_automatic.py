@@ -134,8 +134,24 @@ def test_a_vitreous_that_foveal_segment_added_is_not_hidden():
     automatic = Automatic(added={0: ["retina", "vitreous"]})
     layers = ["choroid", "retina", "vitreous"]
     model = Mock(tested=tested, structures=layers, automatic=automatic)
-    model.options.return_value.expected = ()
+    model.options.return_value, model.task.outputs = Mock(expected=(), label=""), ()
     assert list(Occlusion().structures(model)) == ["choroid", "retina"]
+
+
+@pytest.mark.parametrize(
+    ("label", "expected", "rounds"),
+    [
+        ("glaucoma", (), {"disc": True, "macula": False}),
+        ("retinopathy", ("vessels",), {"disc": False, "macula": False, "vessels": True}),
+        ("sick", (), {"disc": True, "macula": True}),
+    ],
+)
+def test_only_found_structures_that_may_count_get_further_rounds(label, expected, rounds):
+    found, tested = ["disc", "macula", "vessels"], pd.DataFrame({"masks": [""]})
+    model = Mock(tested=tested, structures=found, automatic=Automatic())
+    model.options.return_value = Mock(expected=expected, label="")
+    model.task.outputs = "normal", label
+    assert Occlusion().structures(model) == rounds
 
 
 @pytest.mark.usefixtures("without_figures")

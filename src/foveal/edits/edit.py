@@ -14,8 +14,8 @@ from foveal.data.patches import Changed
 from foveal.stats.arrays import Array
 
 T = TypeVar("T")
-#: Pictures wait for their pass until they have so many values: 48 of the usual size.
-_VALUES_AT_ONCE = 48 * 3 * 224**2
+#: Pictures wait for their pass until they have so many values: 40 of the usual size.
+_VALUES_AT_ONCE = 40 * 3 * 224**2
 #: The sham that every sign has, and its words.
 MEAN_COLOR, MEAN_COLOR_WORDS = "mean-color", "the same change in mean color"
 
@@ -154,12 +154,6 @@ def score_together(
                 break
         if not keys:
             return
-        yield from zip(keys, np.split(score_once(pictures, score), ends[:-1]), strict=True)
-
-
-def score_once(pictures: Sequence[Array], score: Callable[[Array], Array]) -> Array:
-    """Return what `score` gives for each picture. Equal pictures share one pass."""
-    places: dict[bytes, int] = {}
-    floats = np.stack(pictures, dtype=np.float32)
-    order = [places.setdefault(pixels.tobytes(), len(places)) for pixels in floats]
-    return score(floats[np.unique(order, return_index=True)[1]])[order]
+        yield from zip(
+            keys, np.split(score(np.stack(pictures, dtype=np.float32)), ends[:-1]), strict=True
+        )

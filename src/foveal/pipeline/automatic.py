@@ -12,6 +12,7 @@ from foveal.data.records import AUTOMATIC_EYE
 from foveal.edits.signs.registry import SIGNS
 from foveal.evidence.anatomy.settings import AnatomySettings
 from foveal.evidence.editing import Drawing
+from foveal.evidence.explained import explained
 from foveal.evidence.inputs import Automatic
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.probe_sample import ProbeSample
@@ -57,15 +58,17 @@ def with_found_anatomy(
 
 def _rows_with_masks_in_use(plan: Plan) -> set[int]:
     """Return the tested images that get a map, or on which the model is run again."""
-    sizes = {one.sample for one in plan_methods(plan)}
+    used = [explained(plan, one) for one in {method.explained for method in plan_methods(plan)}]
     if not plan.has_network:
-        sizes.add(None)
+        used.append(plan.sample(None))
     if probed := plan.options(ProbeSample).sample:
-        sizes.add(min(probed, plan.options(HeatmapSettings).sample or probed))
+        used.append(
+            plan.sample(min(probed, plan.options(HeatmapSettings).explained.size or probed))
+        )
     rated = np.intersect1d(plan.tested.index, plan.ratings.get("row", []))
     kinds = [kind for kind in KINDS if isinstance(kind, Drawing) and not kind.is_broad]
     drawn = [kind.sample(plan) for kind in kinds if probed and plan.has_network]
-    return {int(row) for rows in (rated, *drawn, *map(plan.sample, sizes)) for row in rows}
+    return {int(row) for rows in (rated, *drawn, *used) for row in rows}
 
 
 def _traced(plans: list[Plan], anatomy: AnatomySettings) -> set[int] | None:

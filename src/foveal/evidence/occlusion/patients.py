@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from foveal.evidence.explained import explained
 from foveal.evidence.inputs import StudiedModel
-from foveal.heatmaps.settings import HeatmapSettings
 from foveal.segmentation.names import STRUCTURES, standard_name
 from foveal.store.pictures import StoredMasks
 from foveal.tasks.diseases import CENTER, NERVE_HEAD
@@ -16,8 +16,7 @@ def candidates(model: StudiedModel, masks: StoredMasks, structure: str) -> pd.Da
 
     Those without `has_mask` lack the lesion. They show what the model answers without it.
     """
-    explained = model.sample(model.options(HeatmapSettings).sample or len(model.tested))
-    images = model.images.loc[explained, ["dataset", "patient", "label_group"]]
+    images = model.images.loc[explained(model), ["dataset", "patient", "label_group"]]
     images["has_mask"] = [structure in masks.positions.get(row, {}) for row in images.index]
     is_known = images.has_mask
     if standard_name(structure) not in _IN_EVERY_EYE:

@@ -34,8 +34,8 @@ class DrawingStage(EvidenceStage):
 
     def __init__(self, kind: Drawing, predictions: Sequence[PredictionsStage]) -> None:
         """`predictions` are the stages of every tested fold."""
-        model = predictions[-1].model
-        super().__init__(kind, f"probes/{model.plan.name}/{kind.name}", model, *predictions)
+        model, after = predictions[-1].model, [*predictions, *(p.precision for p in predictions)]
+        super().__init__(kind, f"probes/{model.plan.name}/{kind.name}", model, *after)
         self.predictions, self.rows = predictions, kind.sample(model.plan).tolist()
         self._handed_over = self.folder.scratch / fingerprint(self.name)[:16]
 
@@ -45,7 +45,7 @@ class DrawingStage(EvidenceStage):
         plan, images = self.plan, self.plan.images.loc[self.rows]
         edits = [list(map(_described, own)) for own in self._edits.values()]
         seen = identities(images), self.rows, edits, list(self._shown.items())
-        folds = [(stage.model.identity, stage.digests) for stage in self.predictions]
+        folds = [(p.model.identity, p.digests, p.precision.rounds) for p in self.predictions]
         judged = images[["patient", "group", "label"]].to_numpy().tolist(), plan.draws
         how = self.kind.settled(plan), plan.settings.heatmaps.precision, plan.seed
         return {self.name: (folds, self.model.masks.digests, how, seen, judged)}
@@ -120,7 +120,7 @@ class DrawingStage(EvidenceStage):
             if self._handed_over.is_dir():
                 every = (Drawn.load(self._handed_over, row).without(ended) for row in own)
             groups = ((drawn, list(drawn.pictures.values())) for drawn in every)
-            network = stage.model.network()
+            network = stage.precision.network()
             with network.running():
                 for drawn, outputs in score_together(groups, network.log_odds_and_probabilities):
                     for version, file in drawn.file_names().items():

@@ -8,7 +8,6 @@ import pandas as pd
 from foveal.evidence.inputs import FoldResults, ModelResults
 from foveal.evidence.probe_batch import AllFolds, Bench, ProbeBatch, probed_methods
 from foveal.evidence.probe_sample import AcrossFolds, Experiment, Probing, RunsModel
-from foveal.pipeline.plan import Plan
 from foveal.pipeline.stage import Speed, Stage
 from foveal.pipeline.stages.images import identities
 from foveal.pipeline.stages.maps import MapsStage
@@ -165,7 +164,3 @@ class AcrossFoldsStage(EvidenceStage):
         probed = {table: rows for stage in own for table, rows in stage.tables().items()}
         sets = list(maps.sets.values())
         return FoldResults(maps.model.fold.name, maps.predictions.table, sets, probed)
-
-
-def options_of(kind: RunsModel, plan: Plan) -> list[object]:
-    return kind.settled(plan)
