@@ -157,6 +157,15 @@ def test_labels_tell_it_too(data):
         checked(network, data, mean=0, std=1)
 
 
+def test_gray_pictures_have_no_order_to_try(data, tmp_path):
+    gray = data.assign(path=[tmp_path / name for name in data.image])
+    for path, copy in zip(data.path, gray.path, strict=True):
+        Image.open(path).convert("L").save(copy)
+    network, passed = SpotCounter("0 to 1"), []
+    network.green.register_forward_hook(lambda _, given, __: passed.append(given[0].any()))
+    assert checked(network, gray, mean=0, std=1) == {} and not any(passed)
+
+
 def test_what_was_given_is_not_questioned(data):
     assert checked(SpotCounter("0 to 255"), data, mean=0.5, std=0.5) == {}
 

@@ -14,6 +14,7 @@ from foveal.findings.questions.base import ModelQuestion
 from foveal.findings.steps import Step
 from foveal.pipeline.graph import Graph
 from foveal.pipeline.stage import Stage
+from foveal.pipeline.stages.images import MasksStage
 from foveal.pipeline.stages.models import TrainedModel
 from foveal.pipeline.stages.results import TablesStage
 from foveal.private import private
@@ -52,6 +53,7 @@ def show_answers(
     tables: TablesStage, waiting: Sequence[Stage], reporter: Reporter, *, accuracy_only: bool
 ) -> None:
     """Say each answer that none of the `waiting` stages can change, and that is not said yet."""
+    accuracy_only |= any(isinstance(stage, MasksStage) for stage in waiting)
     if reporter.is_heard:
         tables.advance(waiting, list(_answers(tables, reporter)), accuracy_only=accuracy_only)
 

@@ -4,6 +4,7 @@ import io
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,12 +43,14 @@ def save_figures(
 ) -> None:
     """Give a generator, so that each figure is drawn in the style.
 
-    For print, each is a PNG of 300 dpi and a PDF. Otherwise it is a PNG of the page's width.
+    For print, each is a PNG of 300 dpi and a PDF. Otherwise it is the PNG that the page shows.
     """
     from matplotlib import rc_context
     from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-    with house_style():
+    # Packing a picture frees Python's lock, so the next figure is drawn meanwhile.
+    with house_style(), ThreadPoolExecutor(1) as packer:
+        packed = []
         for parts, figure in figures:
             if synthetic:
                 figure.suptitle("Synthetic data", x=0.01, ha="left", size=8)
@@ -56,12 +59,30 @@ def save_figures(
             on_page = min(_PRINT_DPI, _PAGE_WIDTH / figure.get_figwidth())
             figure.set_dpi(_PRINT_DPI if for_print else on_page)
             # Unlike `savefig`, this draws the figure only once.
-            FigureCanvasAgg(figure).print_png(path, pil_kwargs=dict(_QUICK_PNG))
-            if for_print:
+            canvas = FigureCanvasAgg(figure)
+            if not for_print:
+                pixels, size = canvas.print_to_buffer()
+                packed.append(
+                    packer.submit(_save_for_page, Image.frombytes("RGBA", size, pixels), path)
+                )
+            else:
+                canvas.print_png(path, pil_kwargs=dict(_QUICK_PNG))
                 figure.set_layout_engine("none")  # laying out is most of the time, and is done
                 # Type 42 is for TrueType fonts only.
                 with rc_context({} if is_truetype else {"pdf.fonttype": 3}):
                     figure.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
+        for one in packed:
+            one.result()
+
+
+def _save_for_page(image: Image.Image, file: Path | io.BytesIO) -> None:
+    """Save a PNG with a palette, no wider than the page."""
+    image = image.convert("RGB")
+    image.thumbnail((_PAGE_WIDTH, 4 * _PAGE_WIDTH), Image.Resampling.LANCZOS)
+    small = image.quantize(method=Image.Quantize.FASTOCTREE)
+    palette = small.getpalette() or []  # quantizing tints the white ground
+    small.putpalette([255 if level > 248 else level for level in palette])
+    small.save(file, "png")
 
 
 def _give_fonts(figure: "Figure") -> bool:
@@ -98,12 +119,11 @@ class PageFigures:
             return ""
         if self.room <= 0:
             return f"figures/{path.name}"
-        image = Image.open(path).convert("RGB")
-        image.thumbnail((_PAGE_WIDTH, 4 * _PAGE_WIDTH), Image.Resampling.LANCZOS)
-        small = image.quantize(method=Image.Quantize.FASTOCTREE)
-        palette = small.getpalette() or []  # quantizing tints the white ground
-        small.putpalette([255 if level > 248 else level for level in palette])
-        small.save(file := io.BytesIO(), "png")
+        with Image.open(path) as image:
+            if image.mode == "P":
+                (file := io.BytesIO()).write(path.read_bytes())
+            else:
+                _save_for_page(image, file := io.BytesIO())
         self.room -= file.tell()
         return data_address("image/png", file.getvalue())
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -15,14 +16,30 @@ from foveal.stats.arrays import Array
 DISPLAY = "images/display"
 #: The side of a square picture. A wide one gets as many pixels, up to the longest side.
 _SIDE, _LONGEST = 640, 1024
+_WEBP = {"format": "webp", "quality": 86, "method": 2}
+_JPEG = {"format": "jpeg", "quality": 85, "optimize": True, "comment": b""}
 
 
 def for_display(image: Image.Image) -> bytes:
     """Return the image as WebP, reduced for the screen. A small image keeps its size."""
+    return _encoded(_reduced(image), _WEBP)
+
+
+def for_explorer(image: Image.Image) -> bytes:
+    """Return the same, but a gray image as JPEG, which packs speckle as well and far quicker."""
+    red, green, blue = (small := _reduced(image)).split()
+    is_gray = red.tobytes() == green.tobytes() == blue.tobytes()
+    return _encoded(green, _JPEG) if is_gray else _encoded(small, _WEBP)
+
+
+def _reduced(image: Image.Image) -> Image.Image:
     scale = min(1, _SIDE / (image.width * image.height) ** 0.5, _LONGEST / max(image.size))
     width, height = (max(1, round(scale * side)) for side in image.size)
-    small = image.resize((width, height), Image.Resampling.LANCZOS, reducing_gap=2)
-    small.save(file := io.BytesIO(), "webp", quality=86, method=2)
+    return image.resize((width, height), Image.Resampling.LANCZOS, reducing_gap=2)
+
+
+def _encoded(image: Image.Image, options: dict[str, Any]) -> bytes:
+    image.save(file := io.BytesIO(), **options)
     return file.getvalue()
 
 

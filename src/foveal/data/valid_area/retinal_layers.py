@@ -3,6 +3,8 @@
 Each is the best path from the left edge to the right one, so it crosses shadows and cysts.
 """
 
+import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 
 import cv2
@@ -80,11 +82,26 @@ class RetinalLayers:
         return mask
 
 
+#: The valid area and the segmenter trace the same scans, so up to a few hundred are kept.
+_traced: dict[object, RetinalLayers | None] = {}
+_MOST_KEPT = 300
+
+
 def trace_layers(image: Image.Image) -> RetinalLayers | None:
     """Return the layers, or None if the picture has no bright band under a darker space."""
     gray = np.asarray(image.convert("L"))
+    key = gray.shape, hashlib.sha256(gray).digest()
+    with suppress(KeyError):
+        return _traced[key]
+    if len(_traced) >= _MOST_KEPT:
+        _traced.clear()
+    _traced[key] = layers = _trace(gray)
+    return layers
+
+
+def _trace(gray: Array) -> RetinalLayers | None:
     rows, columns = inside_padding(gray)
-    gray, (width, height) = gray[rows, columns], image.size
+    gray, (height, width) = gray[rows, columns], gray.shape
     box = columns.start / width, rows.start / height, gray.shape[1] / width, len(gray) / height
     scanned = _shrunk(~unscanned(gray)) > 0.99
     if scanned.mean() < 0.1:

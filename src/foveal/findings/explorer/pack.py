@@ -1,6 +1,6 @@
 """Pack cases for the browser: a small entry to sort and filter by, and blobs to draw from.
 
-A picture's blob is WebP. A case's blob is zlib: a line of JSON, and then the grids that it lists.
+A picture's blob is WebP or JPEG. A case's is zlib: a line of JSON, and the grids that it lists.
 A grid is bytes, each stored as its difference from the byte before. `draw.js` reads both.
 """
 
@@ -130,11 +130,13 @@ def _as_bytes(raw: Array) -> Array:
 
 def _outlinable(coverage: Array) -> Array:
     """Each separate part reaches 255, so that a lesion smaller than a pixel is outlined too."""
-    count, numbered = cv2.connectedComponents((coverage > 0).astype(np.uint8))
-    parts: Array = numbered
-    peaks = np.full(count, 1e-6, np.float32)
-    np.maximum.at(peaks, parts, coverage.astype(np.float32))
-    return (np.rint(15 * coverage / peaks[parts]) * 17).astype(np.uint8)
+    drawn = (coverage := coverage.astype(np.float32)) > 0
+    count, numbered = cv2.connectedComponents(drawn.astype(np.uint8))
+    parts, covered = np.asarray(numbered)[drawn].astype(np.intp), coverage[drawn]
+    peaks, levels = np.zeros(count, np.float32), np.zeros(coverage.shape, np.uint8)
+    np.maximum.at(peaks, parts, covered)
+    levels[drawn] = np.rint(15 * covered / peaks[parts]) * 17
+    return levels
 
 
 def _by_case(

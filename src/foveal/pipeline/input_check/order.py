@@ -35,6 +35,8 @@ def check_order_by_batch_norm(trial: Trial) -> bool:
 
 def check_order_by_labels(trial: Trial) -> None:
     spec = trial.model.spec
+    if not trial.has_color(FIRST):  # both orders would give the model the very same numbers
+        return
     red = trial.fit(spec, FIRST)
     if red and (blue := trial.rival_fit(_blue_first(spec), FIRST)) and blue.beats(red, SURE):
         raise _stop(

@@ -51,6 +51,13 @@ class Trial:
             self._last = wanted, np.stack(list(made))
         return self._last[1]
 
+    def has_color(self, count: int) -> bool:
+        """Say whether red and blue differ anywhere in the first labeled images' pictures."""
+        if not (count := len(self.labels[:count])):
+            return False
+        pictures = self.pictures(self.model.spec.steps, 0, count)
+        return not np.array_equal(pictures[..., 0], pictures[..., -1])
+
     def fit(self, spec: InputSpec, count: int) -> Fit | None:
         """Return how well the first images' labels are met. None if they cannot tell."""
         if (labels := self.labels[:count]).nunique() < 2:

@@ -25,7 +25,7 @@ from foveal.pipeline.stages.from_files import FromFiles, Storing, read_together
 from foveal.progress import Reporter
 from foveal.segmentation.mask_files import mark_of
 from foveal.stats.arrays import Array
-from foveal.store.display import DISPLAY, StoredDisplay, for_display
+from foveal.store.display import DISPLAY, StoredDisplay, for_explorer
 from foveal.store.folder import ResultsFolder
 from foveal.store.pictures import (
     ALL_MASKS,
@@ -142,7 +142,7 @@ class DisplayStage(FromFiles):
         return {self.name: (identities(self.cohort.images),)}
 
     def read(self, row: int, files: Decoded) -> bytes:
-        return for_display(files.image())
+        return for_explorer(files.image())
 
     def storing(self, draft: Path) -> AbstractContextManager[Callable[[Any], None]]:
         return StoredDisplay(draft).writing()
