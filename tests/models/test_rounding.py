@@ -72,7 +72,7 @@ def test_rounded_logits_are_near_and_the_same_in_any_batch(name):
     short, exact = model.rounding(images[:1]), model.logits(images)
     found = short.probe_logits(images)
     assert 1e-5 < (found - exact).abs().max() / exact.abs().max() < 0.03
-    assert short.probe_logits(images[2:]) == pytest.approx(found[2:], rel=1e-4, abs=1e-5)
+    assert short.probe_logits(images[2:]) == pytest.approx(found[2:], rel=1e-5, abs=1e-6)
     assert short.quick_logits(images, fine=True) == pytest.approx(exact, rel=1e-3, abs=1e-5)
 
 

@@ -43,8 +43,9 @@ class Kernels(TorchFunctionMode):
 
     def _linear(self, tokens: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         tokens = tokens.to(self._type_of(tokens, weight))
-        if tokens.ndim < 3:  # a head is too small to gain
-            return functional.linear(tokens, weight, bias)
+        if tokens.shape[:-1].numel() == 1:  # a lone row is summed in another order than a batch
+            twice = self._linear(tokens.reshape(1, -1).expand(2, -1), weight, bias)
+            return twice[0].view(*tokens.shape[:-1], -1)
         if tokens.dtype == torch.bfloat16:
             weight = self._once(weight, lambda: _ONEDNN._reorder_linear_weight(weight.bfloat16()))
         else:

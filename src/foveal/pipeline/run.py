@@ -7,8 +7,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from foveal.config.settings import Study
 from foveal.data.checks.survey import take_survey
 from foveal.data.cohort import Note
@@ -18,6 +16,7 @@ from foveal.evidence.probe_sample import IMAGE_CONTROLS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.page import discard_report, write_report
 from foveal.heatmaps.selection import chosen_methods
+from foveal.models.threads import sharing_cores
 from foveal.pipeline.answers import in_order, show_answers
 from foveal.pipeline.automatic import with_found_anatomy
 from foveal.pipeline.batch_cluster import ClusterFile, started
@@ -36,6 +35,7 @@ from foveal.pipeline.short_training import with_short_training
 from foveal.pipeline.stage import Stage
 from foveal.pipeline.stages.images import CheckStage, ImageStages
 from foveal.pipeline.stages.models import loaded, training_seed
+from foveal.pipeline.stages.precision import forget_networks
 from foveal.private import private
 from foveal.progress import Reporter
 from foveal.store import migrate
@@ -65,16 +65,15 @@ def run_study(
             controls = IMAGE_CONTROLS if model.trust.sample else ()
             probed_methods(chosen, model.trust.skip, study.seed, controls)
     for plan in () if cohort.problems or planned.problems else planned.plans:
-        with collecting(planned.problems):
+        with collecting(planned.problems), sharing_cores(threads):
             check_planned_input(plan, cohort, study.device)
     if cohort.problems or planned.problems:
         unreadable = take_survey(cohort, reporter).problems
         raise_all([*cohort.problems, *unreadable, *dict.fromkeys(planned.problems)])
     if not given.model:  # an audit checks its folder before it saves any image there
         check_folder_for_run(out, cohort)
-    if threads:
-        torch.set_num_threads(threads)
-    with ExitStack() as stack:
+    with sharing_cores(threads), ExitStack() as stack:
+        stack.callback(forget_networks)
         client = stack.enter_context(connected(scheduler)) if scheduler else None
         folder = stack.enter_context(claim(out))
         if cluster:
