@@ -42,8 +42,8 @@ SHORT_TITLES = {
 _SUBJECTS = {"robustness": "worse pictures", "method": "heatmaps", "shortcut": "shortcuts"}
 _SUBJECTS |= {"signs": "signs of disease", "clinicians": "help to clinicians"}
 _MET = {NO: "Failed", UNCLEAR: "Unclear", NOT_TESTED: "Not tested", YES: "Met"}
-#: With several models, so many answers are explained under the table.
-_MOST_REASONS = 6
+#: With several models, three to six answers are explained, as the table leaves room for them.
+_FEWEST_REASONS, _MOST_REASONS, _ROWS_AND_REASONS = 3, 6, 11
 
 
 def worded(rows: pd.DataFrame) -> pd.DataFrame:
@@ -216,7 +216,8 @@ def reasons(answers: Sequence[Answers]) -> list[tuple[list[Answers], Line]]:
         certainty = line.certainty if line.question == "accuracy" else ""
         key = own.dataset, line.question, line.word, line.headline, certainty
         shared.setdefault(key, ([], line))[0].append(own)
-    return list(shared.values())[:_MOST_REASONS]
+    room = min(_MOST_REASONS, max(_FEWEST_REASONS, _ROWS_AND_REASONS - len(answers)))
+    return list(shared.values())[:room]
 
 
 def _is_technical(text: str) -> bool:

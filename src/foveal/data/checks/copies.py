@@ -61,7 +61,9 @@ def copy_notes(copies: pd.DataFrame) -> Iterator[Note]:
         names = [f"{private(p.image_b)} (of {private(p.image_a)})" for p in pairs.itertuples()]
         where = f" across {across.replace(';', ' and ')}" if across else ""
         about = ", ".join(sorted({*pairs.dataset_a, *pairs.dataset_b}))
-        for text in counted(names, f"images are {kind} duplicates{where}"):
+        one = "an exact duplicate" if kind == "exact" else "a near duplicate"
+        what = one if len(names) == 1 else f"{kind} duplicates"
+        for text in counted(names, f"images are {what}{where}"):
             yield about, f"{text} {remedies[kind]}"
 
 

@@ -105,8 +105,9 @@ def _outlier_warnings(labels: pd.Series) -> list[str]:
     far = labels[~values.between(low - FAR_OUT * (high - low), high + FAR_OUT * (high - low))]
     if far.empty or low == high:
         return []
+    some = "1 label lies" if len(far) == 1 else f"{len(far)} labels lie"
     return [
-        f"{len(far)} labels lie far from the others, such as "
+        f"{some} far from the others, such as "
         f"{', '.join(far.value_counts().index[:3])}. If one is a code for 'unknown', add it to "
         "the data set's leave_out."
     ]

@@ -94,6 +94,8 @@ class Standings(Sentences):
             rival = min(rivals, key=lambda pair: pair.better != "b")
             said = [rival.verdict(rival.deciding), *(f"Warning: {one}" for one in rival.warnings)]
             if not rival.better:
+                if beaten := [pair.b.name for pair in pairs if pair.better == "a"]:
+                    said.append(self.say("beats", leader=rival.a, names=beaten))
                 said += [rival.verdict(on) for on in rival.sets[1:] if on.better]
             return said
         also = self.say("also", names=[pair.b.name for pair in pairs[1:]])
