@@ -46,12 +46,14 @@ def methods_text(study: StoredStudy, standings: Standings) -> list[str]:
         paragraphs.append(" ".join(sentences))
     last = [sentence for kind in KINDS for sentence in kind.study_sentences(study)]
     last += standings.methods_sentences()
-    return [*paragraphs, " ".join([*last, *rule_sentences(study), *_inference(study)])]
+    return [*paragraphs, " ".join([*last, *rule_sentences(study), *_inference(study, standings)])]
 
 
-def _inference(study: StoredStudy) -> Iterator[str]:
+def _inference(study: StoredStudy, standings: Standings) -> Iterator[str]:
     tables = {"margins": MARGIN, "signs": SIGNS, "a swap's effects": SHORTCUTS}
     from_t = [name for name, table in tables.items() if len(study.table(table))]
+    if standings.pairs:
+        from_t.append("differences between models")
     yield (
         f"The units of inference were {Patients(study).units}. The 95% intervals"
         f"{f', except those of {listed(from_t)},' if from_t else ''} come from "
