@@ -23,8 +23,10 @@ class WordFile:
         page = self._document.sections[0]
         page.orientation = WD_ORIENT.PORTRAIT if is_upright else WD_ORIENT.LANDSCAPE
         width, height = (21, 29.7) if is_upright else (29.7, 21)
-        page.page_width, page.page_height, self._text_width = Cm(width), Cm(height), width - 4
-        page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Cm(2)
+        margin = 1.3 if is_upright else 2  # a model card must fit one page
+        page.page_width, page.page_height = Cm(width), Cm(height)
+        self._text_width = width - 2 * margin
+        page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Cm(margin)
         self._document.styles["Normal"].font.name = "Times New Roman"
         for style in ("Caption", "Heading 1"):
             self._document.styles[style].font.color.rgb = RGBColor(0, 0, 0)
