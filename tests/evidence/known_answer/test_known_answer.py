@@ -9,11 +9,12 @@ import torch
 from builders import TINY, TINY_MODEL, cohort_of, disc, run, tiny_study, write_dataset
 from hypothesis import given
 from hypothesis import strategies as st
+from torch import nn
 
 from foveal.evidence.focus.rule import FocusRule
 from foveal.evidence.known_answer.evidence import KnownAnswer
-from foveal.evidence.known_answer.marks import Strength, planted
-from foveal.evidence.known_answer.measure import divide, scored, with_known_answer
+from foveal.evidence.known_answer.marks import Strength, contrasting, planted
+from foveal.evidence.known_answer.measure import divide, examined, scored, with_known_answer
 from foveal.evidence.known_answer.twins import Twin
 from foveal.evidence.probe_sample import IMAGE_CONTROLS
 from foveal.models.adapters import as_model
@@ -119,25 +120,74 @@ def test_a_run_finds_the_deciding_mark_and_controls_get_exactly_a_half(tmp_path)
     assert (out / "figures/known-answer_tiny.png").is_file()
 
 
+class Planted:
+    """It answers `odds[variant]`, and `blank` where its mark is erased."""
+
+    def __init__(self, mark, odds, blank=0):
+        self.mark, self.odds, self.blank = mark, odds, blank
+
+    def log_odds(self, images):
+        seen = [(one.picture[one.masks[self.mark]] != 128).any() for one in images]
+        return np.where(seen, [self.odds[one.variants[self.mark]] for one in images], self.blank)
+
+
+def drawing(seed=0, side=64, noise=0):
+    rng, valid = np.random.default_rng(seed), np.ones((side, side), bool)
+
+    def draw(*_):
+        picture = rng.integers(128 - noise, 129 + noise, (side, side, 3)).astype(np.uint8)
+        return planted(picture, valid, Strength(16, 127), rng)
+
+    return draw
+
+
 def test_a_variant_that_a_twin_gives_by_default_has_no_known_answer():
-    class Planted:
-        """It answers `odds[variant]`, and `blank` where its mark is erased."""
-
-        def __init__(self, mark, odds, blank):
-            self.mark, self.odds, self.blank = mark, odds, blank
-
-        def log_odds(self, images):
-            seen = [(one.picture[one.masks[self.mark]] != 128).any() for one in images]
-            return np.where(
-                seen, [self.odds[one.variants[self.mark]] for one in images], self.blank
-            )
-
-    rng, gray = np.random.default_rng(0), np.full((64, 64, 3), 128, np.uint8)
-
-    def draw(_):
-        return planted(gray, np.ones((64, 64), bool), Strength(12, 90), rng)
-
-    twins = [Planted(0, (-1, 5), -0.95), Planted(1, (-3, 3), 0)]
-    known = with_known_answer(twins, [6, 6], {n: draw(n) for n in range(20)}, draw)
+    twins, draw = [Planted(0, (-1, 5), -0.95), Planted(1, (-3, 3))], drawing()
+    images, leads = examined(twins, [draw() for _ in range(96)])
+    known = with_known_answer(twins, leads, dict(enumerate(images[:20])), draw)
     assert list(known) == list(range(20))
     assert {tuple(one.variants) for one in known.values()} == {(1, 0), (1, 1)}
+
+
+@pytest.mark.parametrize(("odds", "count"), [((-3, 3), 32), ((1, 3), 96)])
+def test_one_error_brings_the_whole_examination(odds, count):
+    draw = drawing()
+    images, leads = examined([Planted(0, (-3, 3)), Planted(1, odds)], [draw() for _ in range(96)])
+    assert leads.shape == (2, count) == (2, len(images))
+    assert (leads[1] > 0).tolist() == [one.variants[1] == 1 or odds[0] < 0 for one in images]
+
+
+@given(st.integers(0, 999), st.integers(0, 1))
+def test_in_a_batch_only_the_own_mark_tells_the_answer(seed, mark):
+    batch = contrasting(drawing(seed, noise=20), mark)
+    for first, second in zip(batch[::2], batch[1::2], strict=True):
+        differs = (first.picture != second.picture).any(axis=2)
+        assert differs[first.masks[mark]].any() and not differs[~first.masks.any(axis=0)].any()
+    decoys = [one.variants[1 - mark] if 1 - mark in one.shown else -1 for one in batch]
+    assert [one.variants[mark] for one in batch] == [0, 1] * 4
+    assert sorted(decoys[::2]) == sorted(decoys[1::2]) and set(decoys) == {-1, 0, 1}
+
+
+def small(outputs):
+    torch.manual_seed(0)
+    layers = nn.Conv2d(3, 24, 5, 2), nn.ReLU(), nn.AdaptiveMaxPool2d(1), nn.Flatten()
+    return nn.Sequential(*layers, nn.Linear(24, outputs))
+
+
+@pytest.mark.parametrize(("mark", "outputs"), [(0, 1), (1, 3)])
+def test_a_twin_reads_its_own_mark_and_ignores_the_decoy_on_new_images(mark, outputs):
+    twin = Twin(as_model(small(outputs)), mark, bfloat16=False)
+    assert twin.train(drawing(0, 48, 40), 150, 0)
+    draw = drawing(1, 48, 40)
+    images = [draw() for _ in range(96)]
+    odds, signs = twin.log_odds(images), np.array([one.sign(mark) for one in images])
+    assert np.mean(odds * signs > 0) >= 0.9
+    flipped = [one.with_variants(*one.variants ^ np.roll([0, 1], mark)) for one in images]
+    for changed in (flipped, [one.without(1 - mark) for one in images]):
+        assert abs(twin.log_odds(changed) - odds).mean() < 0.25 * 2 * np.mean(odds * signs)
+
+
+def test_a_twin_that_sees_nothing_gives_up():
+    blind = nn.Sequential(nn.Threshold(99, 0), nn.Flatten(), nn.Linear(3 * 32 * 32, 2))
+    twin = Twin(as_model(blind), 0, bfloat16=False)
+    assert not twin.train(drawing(side=32), 50, 0) and twin.steps == 21

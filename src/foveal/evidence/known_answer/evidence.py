@@ -46,7 +46,7 @@ _TWO_PATIENTS = Need(
 
 
 class KnownAnswer(Experiment):
-    name, title, version = "known-answer", "Known-answer test", 2
+    name, title, version = "known-answer", "Known-answer test", 3
     question, purpose = "method", "Does a map find a planted mark that decides the answer?"
     needs = (*Experiment.needs, from_network(Needs.TRAINABLE_COPY), _WANTED, _TWO_PATIENTS)
     options = (FocusRule,)
@@ -60,7 +60,7 @@ class KnownAnswer(Experiment):
             f"The model takes {model.gflops:.1f} GFLOPs for an image, and the test is on by "
             f"default only up to {MOST_GFLOPS}. To run it, add known_answer = true under [trust] "
             f"in a study file. It will cost about {model.gflops / _RESNET_18_GFLOPS:.1f} times as "
-            "much as for ResNet-18, which takes about a minute on two cores."
+            "much as for ResNet-18, which takes about 8 seconds on two cores."
         )
 
     def conduct(self, bench: "Bench", folder: Path, show: Callable[[float], None]) -> None:
@@ -69,7 +69,7 @@ class KnownAnswer(Experiment):
         conduct(bench, folder, show)
 
     def passes(self, model: StudiedModel, methods: Sequence[int]) -> float:
-        return 2500 + 64 * (2 + sum(methods))
+        return 700 + 64 * (2 + sum(methods))
 
     def tabulate(self, results: ModelResults, tables: Tables) -> None:
         found, trained = (results.folds[0].probed[table] for table in self.probe_tables)
@@ -103,7 +103,7 @@ class KnownAnswer(Experiment):
         yield (
             "For a known-answer test (after Zhou et al., 2022, and Adebayo et al., 2022), two "
             "striped marks were planted at random places in the images. Two copies of the model, "
-            "the twins, were fine-tuned, each to tell the direction of one mark's stripes. A map "
+            "the twins, were fine-tuned, each to tell the pattern of one mark's stripes. A map "
             "was right if it was higher on that mark than on the other. Only images counted in "
             "which erasing its mark took evidence from each twin."
         )

@@ -1,19 +1,26 @@
 """Plant two round patches of stripes in an image. Each has two variants, drawn at random."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
 
 from foveal.stats.arrays import Array
 
-#: For each mark and variant, the direction across its stripes: lying or standing for the first
-#: mark, and rising or falling for the second.
-_ANGLES = np.radians([[90, 0], [45, 135]])
+#: For each mark and variant, how far a point (y, x) lies across its stripes: lying or standing for
+#: the first mark, and slanted or in rings for the second. No variant mirrors its other one, since
+#: most networks have been trained not to tell mirror images apart.
+_ACROSS: tuple[tuple[Callable[[Array, Array], Array], ...], ...] = (
+    (lambda y, _: y, lambda _, x: x),
+    (lambda y, x: (y + x) / np.sqrt(2), np.hypot),
+)
 #: The least distance between the two marks, as a share of the shorter side, if there is room.
 _APART = 0.3
 _TRIES = 64
+#: The size of a `contrasting` batch.
+BATCH = 8
 
 
 @dataclass(frozen=True)
@@ -24,21 +31,58 @@ class Strength:
     amplitude: float
     period: float = 8
 
+    def pixels(self, shape: tuple[int, ...]) -> tuple[float, float]:
+        """Return the radius and the period. Smaller stripes would be lost between the pixels."""
+        scale = min(shape[:2]) / 224
+        return max(3.5, self.radius * scale), max(4, self.period * scale)
+
 
 @dataclass(frozen=True)
 class Marked:
-    picture: Array
-    #: For each of the two marks: its variant (0 or 1), its center (y, x), and its pixels.
-    variants: Array
-    centers: Array
-    masks: Array
     #: The picture before the marks were planted.
     plain: Array
+    strength: Strength
+    #: For each of the two marks: its center (y, x), and its variant (0 or 1).
+    centers: Array
+    variants: Array
+    shown: tuple[int, ...] = (0, 1)
+
+    def sign(self, mark: int) -> int:
+        """Return -1 for the mark's first variant, and 1 for its second."""
+        return 2 * int(self.variants[mark]) - 1
 
     def without(self, mark: int) -> "Marked":
-        return replace(
-            self, picture=np.where(self.masks[mark][..., None], self.plain, self.picture)
-        )
+        return replace(self, shown=(1 - mark,))
+
+    def with_variants(self, *variants: int) -> "Marked":
+        return replace(self, variants=np.array(variants))
+
+    @cached_property
+    def masks(self) -> Array:
+        masks = np.zeros((2, *self.plain.shape[:2]), bool)
+        for mark in (0, 1):
+            masks[mark][self._pixels(mark)] = True
+        return masks
+
+    @cached_property
+    def picture(self) -> Array:
+        marked, amplitude = self.plain.copy(), self.strength.amplitude
+        _, period = self.strength.pixels(marked.shape)
+        for mark in self.shown:
+            (rows, columns), (y, x) = self._pixels(mark), self.centers[mark]
+            across = _ACROSS[mark][self.variants[mark]](rows - y, columns - x)
+            wave = amplitude * np.cos(2 * np.pi * across / period)
+            # The ground is lifted or lowered, so that black and white leave the stripes whole.
+            ground = self.plain[rows, columns].clip(amplitude, 255 - amplitude)
+            marked[rows, columns] = np.rint(ground + wave[:, None])
+        return marked
+
+    def _pixels(self, mark: int) -> tuple[Array, Array]:
+        radius, _ = self.strength.pixels(self.plain.shape)
+        y, x = (np.arange(self.plain.shape[axis]) - self.centers[mark, axis] for axis in (0, 1))
+        near_y, near_x = (np.flatnonzero(abs(offsets) <= radius) for offsets in (y, x))
+        inside = np.nonzero(y[near_y, None] ** 2 + x[near_x] ** 2 <= radius**2)
+        return near_y[inside[0]], near_x[inside[1]]
 
 
 def planted(picture: Array, valid: Array, strength: Strength, rng: np.random.Generator) -> Marked:
@@ -46,23 +90,23 @@ def planted(picture: Array, valid: Array, strength: Strength, rng: np.random.Gen
 
     Both marks have the same size and contrast, and neither has a place that it prefers.
     """
-    scale = min(valid.shape) / 224
-    # Smaller stripes than these would be lost between the pixels.
-    radius, period = max(3.5, strength.radius * scale), max(4, strength.period * scale)
-    centers, variants = _places(valid, radius, rng), rng.integers(2, size=2)
-    masks, marked = np.zeros((2, *valid.shape), bool), picture.copy()
-    for center, mask, angle in zip(centers, masks, _ANGLES[[0, 1], variants], strict=True):
-        y, x = (np.arange(size) - middle for size, middle in zip(mask.shape, center, strict=True))
-        near_y, near_x = (np.flatnonzero(abs(offsets) <= radius) for offsets in (y, x))
-        inside = np.nonzero(y[near_y, None] ** 2 + x[near_x] ** 2 <= radius**2)
-        rows, columns = near_y[inside[0]], near_x[inside[1]]
-        mask[rows, columns] = True
-        across = y[rows] * np.sin(angle) + x[columns] * np.cos(angle)
-        wave = strength.amplitude * np.cos(2 * np.pi * across / period)
-        # The ground is lifted or lowered, so that black and white leave the stripes whole.
-        ground = picture[rows, columns].clip(strength.amplitude, 255 - strength.amplitude)
-        marked[rows, columns] = np.rint(ground + wave[:, None])
-    return Marked(marked, variants, centers, masks, picture)
+    radius, _ = strength.pixels(valid.shape)
+    return Marked(picture, strength, _places(valid, radius, rng), rng.integers(2, size=2))
+
+
+def contrasting(draw: Callable[[], Marked], mark: int) -> list[Marked]:
+    """Return a batch that teaches to read one mark, and to ignore all else.
+
+    It has four pairs. Each shows both variants at one place of one picture, and differs in the
+    decoy too. Over the batch, neither the decoy's variant nor its absence tells anything.
+    """
+    batch, drawn = [], [draw() for _ in range(BATCH // 2)]
+    usual = drawn[0].variants[0]
+    for one, decoys in zip(drawn, [(0, 1), (1, 0), (None, usual), (usual, None)], strict=True):
+        for variant, decoy in enumerate(decoys):
+            both = one.with_variants(*np.roll([variant, decoy or 0], mark))
+            batch.append(both.without(1 - mark) if decoy is None else both)
+    return batch
 
 
 def _places(valid: Array, radius: float, rng: np.random.Generator) -> Array:

@@ -10,9 +10,9 @@ import pandas as pd
 
 from foveal.digests import derived_seed
 from foveal.evidence.focus.rule import FocusRule
-from foveal.evidence.known_answer.marks import Marked, Strength, planted
+from foveal.evidence.known_answer.marks import BATCH, Marked, Strength, planted
 from foveal.evidence.known_answer.tables import EXAMPLE, FOUND, LEARNED, TRAINED
-from foveal.evidence.known_answer.twins import BATCH, Twin
+from foveal.evidence.known_answer.twins import Twin
 from foveal.evidence.probe_batch import Bench
 from foveal.heatmaps.engine import Explainer
 from foveal.models.hardware import trains_in_bfloat16
@@ -21,8 +21,8 @@ from foveal.tasks import Classes
 from foveal.training.recipe import Recipe
 
 #: The marks, the most steps and the share of frozen layers. The second try follows if one fails.
-_TRIES = (Strength(12, 90), 150, 0.5), (Strength(16, 127), 400, 0)
-#: So many marked images are explained, and so many give a twin's accuracy.
+_TRIES = (Strength(12, 127), 150, 0.5), (Strength(16, 127), 400, 0)
+#: So many marked images are explained. If a twin errs on one, so many give the accuracies.
 _EXPLAINED, _SCORED = 32, 96
 #: Below these GFLOPs nothing is frozen. It saves little, and may leave too few layers.
 _SMALL = 1
@@ -47,15 +47,16 @@ def conduct(bench: Bench, folder: Path, show: Callable[[float], None]) -> None:
     for twin in twins if model.task.kind != Classes.kind else ():
         twin.center([marked(_TRIES[0][0]) for _ in range(BATCH)])
     for strength, steps, frozen_share in _TRIES:
-        images, odds = [marked(strength, row) for row in tested], []
-        for twin in twins:
-            frozen = frozen_share if model.gflops > _SMALL else 0.0
-            twin.train(partial(marked, strength), steps, frozen)
-            odds.append(twin.log_odds(images))
-            show(0.4 * len(odds))
-        variants = np.array([image.variants for image in images]).T
-        accuracies = ((np.array(odds) > 0) == variants).mean(axis=1)
-        if min(accuracies) >= LEARNED:
+        frozen = frozen_share if model.gflops > _SMALL else 0.0
+        behind, most = twins, max(twin.steps for twin in twins) + steps
+        draw, seem_done = partial(marked, strength), [True]
+        while behind and all(seem_done):
+            seem_done = [twin.train(draw, most - twin.steps, frozen) for twin in behind]
+            images, leads = examined(twins, [marked(strength, row) for row in tested])
+            accuracies = (leads > 0).mean(axis=1)
+            behind = list(compress(twins, accuracies < LEARNED))
+        show(0.5)
+        if not behind:
             break
     how = {"twin": [1, 2], "accuracy": accuracies, "steps": [twin.steps for twin in twins]}
     marks = {"radius": strength.radius, "amplitude": strength.amplitude}
@@ -63,15 +64,13 @@ def conduct(bench: Bench, folder: Path, show: Callable[[float], None]) -> None:
 
     places = tested[:_EXPLAINED]
     known = dict(enumerate(images[:_EXPLAINED]))
-    if min(accuracies) >= LEARNED:
-        pairs = zip(odds, variants, strict=True)
-        gaps = [own[variant == 1].mean() - own[variant == 0].mean() for own, variant in pairs]
-        known = with_known_answer(twins, gaps, known, lambda n: marked(strength, places[n]))
+    if not behind:
+        known = with_known_answer(twins, leads, known, lambda n: marked(strength, places[n]))
     images, patients = list(known.values()), model.images.patient[[places[n] for n in known]]
     found, example = [], []
     for twin in twins:
         explainer = Explainer(twin.network, bench.methods)
-        maps = explainer.explain(twin.inputs(images), (twin.log_odds(images) > 0).astype(int))
+        maps = explainer.explain(twin.inputs(images), [one.variants[twin.mark] for one in images])
         example.append([maps[key][0] for key in maps])
         for key, drawn in maps.items():
             scores = scored(drawn, images, twin.mark, model.options(FocusRule))
@@ -82,26 +81,43 @@ def conduct(bench: Bench, folder: Path, show: Callable[[float], None]) -> None:
     np.savez_compressed(folder / EXAMPLE, maps=np.array(example, np.float16), **shown)  # type: ignore[arg-type]
 
 
+def examined(twins: list[Twin], images: list[Marked]) -> tuple[list[Marked], Array]:
+    """Return the scored images, and each twin's log-odds of their true variants.
+
+    A twin that falls short of 90% gets the first 32 all right in under 3.5% of tests.
+    """
+    leads = _leads(twins, images[:_EXPLAINED])
+    if (leads > 0).all():
+        return images[:_EXPLAINED], leads
+    return images, np.hstack([leads, _leads(twins, images[_EXPLAINED:])])
+
+
 def with_known_answer(
-    twins: list[Twin], gaps: list[float], images: dict[int, Marked], draw: Callable[[int], Marked]
+    twins: list[Twin], leads: Array, images: dict[int, Marked], draw: Callable[[int], Marked]
 ) -> dict[int, Marked]:
     """Plant each image's marks anew until erasing its own takes evidence from each twin.
 
     A twin may look for one variant only, and give the other wherever it finds nothing. Then the
-    mark is not what its answer rests on, and no map can be asked to show it. `gaps` are between
-    the two variants' mean log-odds.
+    mark is not what its answer rests on, and no map can be asked to show it. So new marks take the
+    variants that have served. `leads` are from `examined`, and begin with those of these images.
     """
+    gaps, leads = 2 * leads.mean(axis=1, keepdims=True), leads[:, : len(images)]
     known, tried = dict[int, Marked](), images
-    for _ in range(_PLANTINGS):
-        batch, decides = list(tried.values()), np.ones(len(tried), bool)
-        for twin, gap in zip(twins, gaps, strict=True):
-            signs = np.array([2 * one.variants[twin.mark] - 1 for one in batch])
-            erased = twin.log_odds([one.without(twin.mark) for one in batch])
-            decides &= signs * (twin.log_odds(batch) - erased) > _LEAST_EVIDENCE * gap
-        known |= dict(compress(tried.items(), decides))
+    for planting in range(_PLANTINGS):
+        batch = list(tried.values())
+        leads = _leads(twins, batch) if planting else leads
+        erased = np.vstack([_leads([t], [one.without(t.mark) for one in batch]) for t in twins])
+        decides = (leads > 0) & (leads - erased > _LEAST_EVIDENCE * gaps)
+        known |= dict(compress(tried.items(), decides.all(axis=0)))
         if not (tried := {number: draw(number) for number in images if number not in known}):
             break
+        for number, served in zip(tried, cycle(known.values()), strict=False):
+            tried[number] = tried[number].with_variants(*served.variants)
     return dict(sorted(known.items()) or islice(images.items(), 1))  # one is too few to count
+
+
+def _leads(twins: list[Twin], images: list[Marked]) -> Array:
+    return np.array([t.log_odds(images) * [one.sign(t.mark) for one in images] for t in twins])
 
 
 def divide(images: pd.DataFrame, rng: np.random.Generator) -> tuple[Array, Array]:
