@@ -43,7 +43,7 @@ _SUBJECTS = {"robustness": "worse pictures", "method": "heatmaps", "shortcut": "
 _SUBJECTS |= {"signs": "signs of disease", "clinicians": "help to clinicians"}
 _MET = {NO: "Failed", UNCLEAR: "Unclear", NOT_TESTED: "Not tested", YES: "Met"}
 #: With several models, three to six answers are explained, as the table leaves room for them.
-_FEWEST_REASONS, _MOST_REASONS, _ROWS_AND_REASONS = 3, 6, 11
+_FEWEST_REASONS, _MOST_REASONS, _ROWS_AND_REASONS = 3, 6, 9
 
 
 def worded(rows: pd.DataFrame) -> pd.DataFrame:
