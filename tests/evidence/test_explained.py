@@ -26,7 +26,7 @@ def drawn(images=IMAGES, rated=(), **keys):
 
 
 def test_by_default_the_maps_do_not_grow_with_the_images():
-    rows = drawn(sample="auto")
+    rows = drawn()
     assert (len(rows["grad-cam"]), len(rows["untrained"])) == (200, 24)
     assert rows["untrained"] < rows["grad-cam"] == rows["center"]
 
@@ -38,6 +38,6 @@ def test_a_number_or_all_holds_for_every_method():
 
 def test_the_default_sample_keeps_scarce_masks_and_rated_images():
     images = IMAGES.assign(masks=np.where(ROWS < 40, "disc+spots", "disc"))
-    rows, scarce = drawn(images, rated=[998, 999], sample="auto"), set(range(40))
+    rows, scarce = drawn(images, rated=[998, 999]), set(range(40))
     assert rows["grad-cam"] >= scarce | {998, 999} and len(rows["grad-cam"]) <= 242
     assert len(rows["untrained"] & scarce) == 24

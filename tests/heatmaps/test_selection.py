@@ -10,9 +10,9 @@ def test_methods_come_before_controls_and_take_the_shared_settings():
     methods = ["random", {"name": "score-cam", "key": "few", "channels": 4, "sample": 2}]
     settings = HeatmapSettings(methods=methods, controls=[], layer="layer3", sample=9)
     few, random = chosen_methods(settings, 7)
-    assert (few.key, few.sample, few.is_control) == ("few", 2, False)
+    assert (few.key, few.explained.size, few.is_control) == ("few", 2, False)
     assert (few.method.channels, few.method.layer) == (4, "layer3")
-    assert (random.sample, random.is_control, random.method.seed) == (9, True, 7)
+    assert (random.explained.size, random.is_control, random.method.seed) == (9, True, 7)
 
 
 def test_without_a_network_only_the_controls_that_need_none_are_left():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.stored import EVALUATIONS
 from foveal.findings.facts import Facts
+from foveal.heatmaps.settings import AUTO_SAMPLE
 from foveal.report.sentences import Sentences
 
 
@@ -30,8 +31,7 @@ class MorePatients(Sentences):
         found, wanted = [], min(self.needed, self._available * self.usable)
         if self.limit and self.facts.settings["trust"].get(self.limit, wanted) < wanted:
             found.append(f"`trust.{self.limit}`")
-        is_sampled = bool(self.facts.settings["heatmaps"]["sample"])
-        if is_sampled and self._explained * self.usable < wanted:
+        if self._is_sampled and self._explained * self.usable < wanted:
             found.append("`heatmaps.sample`")
         return found
 
@@ -42,6 +42,13 @@ class MorePatients(Sentences):
     @property
     def lacks_masks(self) -> bool:
         return self.usable < 1
+
+    @property
+    def _is_sampled(self) -> bool:
+        sample = self.facts.settings["heatmaps"]["sample"]
+        if sample == "auto":
+            return self.facts.table(FOCUS).n.max() >= AUTO_SAMPLE
+        return sample not in (None, "all")
 
     @property
     def _available(self) -> int:

@@ -14,7 +14,6 @@ from foveal.store.folder import STAMP
 class ChosenMethod:
     key: str
     method: Method
-    sample: int | None
     is_control: bool
     explained: Sample
 
@@ -38,8 +37,7 @@ def chosen_methods(
             )
         method = replace(method, key=key, layer=method.layer or settings.layer)
         is_control = isinstance(method, Control) or entry in settings.controls
-        sample = settings.sample_of(entry)
-        found = ChosenMethod(key, method, sample.size, is_control, sample)
+        found = ChosenMethod(key, method, is_control, settings.sample_of(entry))
         # On Windows and macOS, names that differ only in case are one folder.
         if chosen.setdefault(key.casefold(), found) != found:
             raise FovealError(f"Two methods would both be called '{key}'. Give one of them a key.")

@@ -70,7 +70,7 @@ class HeatmapSettings(Options):
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     #: "predicted", "label", "positive", or the name of a class, a grade or a finding.
     target: Annotated[str, Field(coerce_numbers_to_str=True)] = "predicted"
-    sample: PositiveInt | Literal["auto", "all"] | None = None
+    sample: PositiveInt | Literal["auto", "all"] | None = "auto"
     sample_seed: int | None = Field(None, ge=0)
 
     @property
