@@ -30,18 +30,16 @@ def audit(demo, name, out):
     tested = splits.query("model == @name and fold == 1 and part == 'test'").image
     rows = pd.read_csv(demo / "phantoms/manifest.csv")
     rows = rows[rows.image.isin(tested)]
-    paths = rows.filter(regex="image|mask_").map(lambda file: demo / "phantoms" / file)
     return foveal.audit(
         function,
-        paths.image,
+        [demo / "phantoms" / file for file in rows.image],
         rows.label,
         classes=card.classes,
-        masks={key[5:]: paths[key] for key in paths if key != "image"},
         patients=rows.patient,
         size=card.preprocessing.size,
         mean=card.mean,
         std=card.std,
-        settings={"synthetic": True, "anatomy": {"find": False}},
+        settings={"synthetic": True},
         out=out / name,
         progress=False,
     )

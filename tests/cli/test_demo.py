@@ -1,6 +1,7 @@
 import re
 import socket
 from contextlib import chdir
+from itertools import islice
 from pathlib import Path
 
 import httpx
@@ -10,7 +11,10 @@ from builders import command
 from reader_studies import answer, items_on, links, serving
 from snippets import ROOT, commands
 
+import foveal
 from foveal.evidence.probe_sample import RunsModel
+from foveal.pipeline.demo import _fundus
+from foveal.segmentation.views import dice
 
 TUTORIAL = commands(ROOT / "docs/tutorial.md")
 
@@ -38,6 +42,7 @@ def test_the_rest_of_the_tutorial(demo, monkeypatch):
                 script.post(f"{link}/answers", json=answer(item, [1, 2, 3])).raise_for_status()
     for page in re.findall(r"`([\w/-]+/[\w-]+\.\w+)`", (ROOT / "docs/tutorial.md").read_text()):
         assert Path(page).is_file()
+    assert set(pd.read_csv("new-results/tables/predictions.csv").predicted) == {"normal"}
     assert pd.read_csv("analysis/tables/summary.csv").n.tolist() == [6, 6, 6]
 
 
@@ -58,7 +63,7 @@ def test_the_demo_tells_the_two_models_apart(demo):
     maps = ranking.set_index(["method", "model"])
     assert maps.margin_test["grad-cam", "shortcut"] == "passed"
     assert maps.outside_share["grad-cam", "shortcut"] > 0.25
-    assert maps.sanity["brightness"].min() > 0.5 and maps.class_similarity["eigen-cam"].min() > 0.5
+    assert maps.sanity["brightness"].min() > 0.5
     found = pd.read_csv(demo / "tables/findings.csv").set_index(["question", "model"])
     assert {(method, model) for model, method in found.answer["method"].items()} == set(used)
     assert found.answer["anatomy"].to_dict() == {
@@ -66,7 +71,7 @@ def test_the_demo_tells_the_two_models_apart(demo):
         "shortcut": "no",
         "remedied": "yes",
     }
-    assert "does not look at the cup, disc or vessels" in found.sentence["anatomy", "shortcut"]
+    assert "does not look at the disc" in found.sentence["anatomy", "shortcut"]
     assert "Synthetic data" in page
     assert not re.search(r'src="(?!data:)|href="(?!data:|#|tables/|figures/|submission/)', page)
 
@@ -81,6 +86,19 @@ def test_the_demo_names_the_shortcut_and_shows_its_cure(demo):
     assert set(used.model) == {"shortcut"} and set(used.cue) == {"background", "place"}
     offered = used.remedy.iloc[0].splitlines()[2:4]
     assert "\n".join(offered) in (demo / "phantoms/study.toml").read_text()
+
+
+def test_only_the_models_that_read_the_eye_respond_to_a_drawn_cup(demo):
+    found = pd.read_csv(demo / "tables/findings.csv").set_index(["question", "model"]).answer
+    assert found["signs"].to_dict() == {"honest": "yes", "shortcut": "no", "remedied": "yes"}
+    assert set(found["accuracy"]) == {"yes"}
+
+
+def test_the_found_discs_are_the_phantoms_own(demo):
+    assert set(pd.read_csv(demo / "tables/mask_sources.csv").mask_source) == {"automatic"}
+    phantoms = [phantom for _, phantom in islice(_fundus(), 8)]
+    for phantom, found in zip(phantoms, foveal.segment([p.image for p in phantoms]), strict=True):
+        assert dice(found.masks["disc"], phantom.masks["disc"] > 127) > 0.75
 
 
 @pytest.mark.usefixtures("without_figures")

@@ -24,13 +24,21 @@ from foveal.store.folder import claim, read_run
 
 #: Each phantom, with its cells of the manifest.
 Drawn = Iterator[tuple[dict[str, str], Phantom]]
-_FUNDUS_PATIENTS = 140
-_FUNDUS_TESTED = 80
-_FLARED = 0.4
+_FUNDUS_PATIENTS = 110
+_FUNDUS_TESTED = 60
+_NEW_PATIENTS = 30
+_FLARED = 0.3
 _EYES = ["left", "right"]
 _OCT_PATIENTS = 960
 _OCT_TESTED = 120
 _OCT_WINDOW = 120
+#: The masks that are saved. Foveal finds a photograph's anatomy itself.
+_GIVEN = {"lesion"}
+
+
+def _eye(rng: np.random.Generator, patient: int, eye: str) -> Phantom:
+    phantom = draw_fundus(rng, glaucoma=patient % 2 == 0, eye=eye, size=160)
+    return with_flare(phantom, rng) if rng.random() < _FLARED else phantom
 
 
 def _fundus() -> Drawn:
@@ -48,9 +56,17 @@ def _fundus() -> Drawn:
             "split": "test" if is_tested else "train",
         }
         for eye in [_EYES[patient // 2 % 2]] if is_tested else _EYES:
-            phantom = draw_fundus(rng, glaucoma=patient % 2 == 0, eye=eye, size=192)
-            phantom = with_flare(phantom, rng) if rng.random() < _FLARED else phantom
+            phantom = _eye(rng, patient, eye)
             yield row, with_marker(phantom) if marked else phantom
+
+
+def _save_new_patients(folder: Path) -> None:
+    """Write a folder for each class, with no manifest and no marker, to try a model file on."""
+    rng = np.random.default_rng(1)
+    for patient in range(_NEW_PATIENTS):
+        phantom = _eye(rng, patient, _EYES[patient // 2 % 2])
+        (folder / phantom.label).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(phantom.image).save(folder / phantom.label / f"synthetic-{patient:02}.png")
 
 
 def _oct() -> Drawn:
@@ -93,6 +109,8 @@ def run_demo(kind: str, out: Path, reporter: Reporter, *, device: str | None = N
         if not folder.is_current("phantoms", inputs):
             with reporter.task("Drawing phantoms"), folder.stage("phantoms", inputs) as draft:
                 _save(_DEMOS[kind](), draft)
+                if kind == "fundus":
+                    _save_new_patients(draft / "synthetic-new")
                 (draft / "raters.csv").write_text("rater\nYou\n", encoding="utf-8")
                 (draft / "study.toml").write_text(study, encoding="utf-8")
     written = load_study(out / "phantoms" / "study.toml")
@@ -103,7 +121,7 @@ def _save(drawn: Drawn, folder: Path) -> None:
     rows = []
     for number, (cells, phantom) in enumerate(drawn, start=1):
         row = cells | {"eye": phantom.eye, "label": phantom.label}
-        masks = {f"mask_{name}": mask for name, mask in phantom.masks.items()}
+        masks = {f"mask_{name}": phantom.masks[name] for name in phantom.masks.keys() & _GIVEN}
         for column, pixels in {"image": phantom.image, **masks}.items():
             row[column] = f"synthetic-{number:03}-{column}.png"
             Image.fromarray(pixels).save(folder / row[column], compress_level=1)
