@@ -74,7 +74,7 @@ def without_figures():
 
 @pytest.fixture
 def brief_twins(monkeypatch):
-    """Twins that cannot learn their marks would take 1,100 steps. These take 12, in both tries."""
+    """Twins that cannot learn their marks take over 400 steps. These take 12, in both tries."""
     from foveal.evidence.known_answer import measure
 
     monkeypatch.setattr(measure, "_TRIES", [(marks, 3, part) for marks, _, part in measure._TRIES])

@@ -149,12 +149,13 @@ def test_a_variant_that_a_twin_gives_by_default_has_no_known_answer():
     assert {tuple(one.variants) for one in known.values()} == {(1, 0), (1, 1)}
 
 
-@pytest.mark.parametrize(("odds", "count"), [((-3, 3), 32), ((1, 3), 96)])
-def test_one_error_brings_the_whole_examination(odds, count):
-    draw = drawing()
-    images, leads = examined([Planted(0, (-3, 3)), Planted(1, odds)], [draw() for _ in range(96)])
-    assert leads.shape == (2, count) == (2, len(images))
-    assert (leads[1] > 0).tolist() == [one.variants[1] == 1 or odds[0] < 0 for one in images]
+@pytest.mark.parametrize(("errors", "count"), [([], 32), ([40], 32), ([3], 64), ([3, 40], 96)])
+def test_errors_prolong_the_examination(errors, count):
+    """The second twin errs wherever it meets the first variant."""
+    images = [drawing()().with_variants(0, int(number not in errors)) for number in range(96)]
+    scored, leads = examined([Planted(0, (-3, 3)), Planted(1, (1, 3))], images)
+    assert leads.shape == (2, count) == (2, len(scored))
+    assert np.argwhere(leads < 0).tolist() == [[1, number] for number in errors if number < count]
 
 
 @given(st.integers(0, 999), st.integers(0, 1))

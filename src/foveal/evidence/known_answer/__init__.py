@@ -9,10 +9,11 @@ counts as two operations. Its head starts nearly blank. It trains on batches of 
 which shows both variants at one place of one picture. It takes at least 18 steps (a transformer,
 8), and stops when it has got 24 fresh images right in a row.
 
-Then both twins are examined on held-out patients, with new marks at new places: on 32 images, and
-on 96 if either errs. A twin under 90% trains on, and is examined with new marks again, for up to
-150 steps in all. If it stays there, the marks get a radius of 16, and all layers train for up to
-400 more steps. A twin that still guesses after 40% of those steps gives up.
+Then both twins are examined on held-out patients, with new marks at new places: on 32 images, on
+64 if either errs, and on 96 if either errs twice. A twin under 90% trains on, and is examined again
+with new marks, for up to 150 steps in all. If it stays there, the marks get a radius of 16, and all
+layers train for up to 400 more steps. In either try, a twin gives up if it still guesses after 40%
+of the steps.
 
 A twin may detect only one variant, and give the other answer whenever it detects nothing. So both
 twins must answer rightly, and erasing the deciding mark must remove a quarter of the gap between

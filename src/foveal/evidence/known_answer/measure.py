@@ -22,7 +22,7 @@ from foveal.training.recipe import Recipe
 
 #: The marks, the most steps and the share of frozen layers. The second try follows if one fails.
 _TRIES = (Strength(12, 127), 150, 0.5), (Strength(16, 127), 400, 0)
-#: So many marked images are explained. If a twin errs on one, so many give the accuracies.
+#: So many marked images are explained. At most so many give a twin's accuracy.
 _EXPLAINED, _SCORED = 32, 96
 #: Below these GFLOPs nothing is frozen. It saves little, and may leave too few layers.
 _SMALL = 1
@@ -84,12 +84,15 @@ def conduct(bench: Bench, folder: Path, show: Callable[[float], None]) -> None:
 def examined(twins: list[Twin], images: list[Marked]) -> tuple[list[Marked], Array]:
     """Return the scored images, and each twin's log-odds of their true variants.
 
-    A twin that falls short of 90% gets the first 32 all right in under 3.5% of tests.
+    The examination ends after 32 images without an error, or after 64 with one. A twin that is
+    right in under 90% of all images does so well in under 4% of examinations.
     """
-    leads = _leads(twins, images[:_EXPLAINED])
-    if (leads > 0).all():
-        return images[:_EXPLAINED], leads
-    return images, np.hstack([leads, _leads(twins, images[_EXPLAINED:])])
+    leads = np.empty((len(twins), 0))
+    for allowed, start in enumerate(range(0, len(images), _EXPLAINED)):
+        leads = np.hstack([leads, _leads(twins, images[start : start + _EXPLAINED])])
+        if (~(leads > 0)).sum(axis=1).max() <= allowed:
+            break
+    return images[: leads.shape[1]], leads
 
 
 def with_known_answer(
