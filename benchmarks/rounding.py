@@ -34,6 +34,7 @@ for precision in ("fp32", "auto"):
         [manifest.parent / file for file in rows.image],
         list(rows.label),
         patients=list(rows.patient),
+        columns={"split": ["test"] * len(rows)},
         methods=["grad-cam"],
         out=out,
         progress=False,
