@@ -2,7 +2,8 @@
 
 python benchmarks/rounding.py MODEL MANIFEST OUT [IMAGES [TRUST SETTINGS AS JSON]]
 
-MODEL is a fold's folder. Target: the same verdicts, and no mean effect moved by over 0.05.
+MODEL is a fold's folder, whose test images are used.
+Target: the same verdicts, and no mean effect moved by over 0.05.
 """
 
 import json
@@ -25,16 +26,16 @@ TABLES = {
 
 model, manifest, out = map(Path, sys.argv[1:4])
 count, trust = map(json.loads, [*sys.argv[4:], *["24", "{}"][len(sys.argv[4:]) :]])
-rows = pd.read_csv(manifest).drop_duplicates("patient")
-rows = rows.groupby("label").head(count // rows.label.nunique())
+predicted = model.parents[2] / "predictions" / model.parent.name / model.name / "test"
+rows = pd.read_csv(manifest).merge(pd.read_csv(predicted / "probabilities.csv").image)
+rows = rows.drop_duplicates("patient").sample(count, random_state=0)
 found = {name: [] for name in TABLES}
-for precision in ("fp32", "auto"):
+for precision in ("auto", "fp32"):
     foveal.audit(
         foveal.load_model(model),
         [manifest.parent / file for file in rows.image],
         list(rows.label),
         patients=list(rows.patient),
-        columns={"split": ["test"] * len(rows)},
         methods=["grad-cam"],
         out=out,
         progress=False,
@@ -44,15 +45,15 @@ for precision in ("fp32", "auto"):
             "report": False,
         },
     )
+    assumed = pd.read_csv(out / "tables/assumptions.csv")
+    print(precision, *assumed.sentence[assumed.topic == "test precision"], flush=True)
     for name, (keys, *_) in TABLES.items():
         if (file := out / "tables" / f"{name}.csv").exists():
-            found[name].append(pd.read_csv(file, keep_default_na=True).set_index(keys))
+            found[name].append(pd.read_csv(file).set_index(keys))
 
-assumed = pd.read_csv(out / "tables/assumptions.csv")
-print(*assumed.sentence[assumed.topic == "test precision"])
 for name, (_, effect, verdict) in TABLES.items():
     if found[name]:
-        exact, rounded = found[name]
+        rounded, exact = found[name]
         changed = (
             exact[verdict].fillna("") != rounded[verdict].fillna("").reindex(exact.index)
         ).sum()
