@@ -28,7 +28,7 @@ model, manifest, out = map(Path, sys.argv[1:4])
 count, trust = map(json.loads, [*sys.argv[4:], *["24", "{}"][len(sys.argv[4:]) :]])
 predicted = model.parents[2] / "predictions" / model.parent.name / model.name / "test"
 rows = pd.read_csv(manifest).merge(pd.read_csv(predicted / "probabilities.csv").image)
-rows = rows.drop_duplicates("patient").sample(count, random_state=0)
+rows = rows.drop_duplicates("patient").sample(frac=1, random_state=0).head(count)
 found = {name: [] for name in TABLES}
 for precision in ("auto", "fp32"):
     foveal.audit(
