@@ -22,7 +22,7 @@ from foveal.progress import Reporter
 from foveal.report.finding import NOT_TESTED
 
 #: The questions that need further passes, from the quickest to answer to the slowest.
-_QUICKEST_FIRST = "robustness", "signs", "shortcut", "anatomy", "method"
+_QUICKEST_FIRST = "robustness", "signs", "shortcut", "method", "anatomy"
 
 
 def in_order(graph: Graph) -> list[Stage]:
@@ -73,4 +73,4 @@ def _answers(tables: TablesStage, reporter: Reporter) -> Iterator[Step]:
     for question in QUESTIONS:
         for one in tested:
             work = partial(answer, question, one.model, one.name)
-            yield Step(f"{question.name} on {one.name}", one.model, (), work)
+            yield Step(f"answer on {question.name} for {one.name}", one.model, (), work)

@@ -119,7 +119,7 @@ def _warn(notes: Sequence[Note], reporter: Reporter) -> None:
         reporter.say(f"Warning, {private(subject)}: {note}")
 
 
-def _predict_first(graph: Graph, reporter: Reporter) -> list[Stage]:
+def _predict_first(graph: Graph, reporter: Reporter) -> Sequence[Stage]:
     """Give the accuracy of the models that need no training, before any anatomy is found.
 
     Return the stages that had to be made.

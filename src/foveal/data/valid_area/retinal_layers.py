@@ -90,7 +90,7 @@ _MOST_KEPT = 300
 def trace_layers(image: Image.Image) -> RetinalLayers | None:
     """Return the layers, or None if the picture has no bright band under a darker space."""
     gray = np.asarray(image.convert("L"))
-    key = gray.shape, hashlib.sha256(gray).digest()
+    key = gray.shape, hashlib.sha256(gray.tobytes()).digest()
     with suppress(KeyError):
         return _traced[key]
     if len(_traced) >= _MOST_KEPT:

@@ -1,6 +1,7 @@
 """One marked image, and each method's map of it for both twins."""
 
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -36,7 +37,7 @@ def example_figure(path: Path, colormap: str, same_as: dict[str, str]) -> Figure
     decides, decoys = list[Array](), list[Array]()
     for position, (title, pair) in enumerate(columns.items()):
         left, first = position % across * step, position // across * band + heading
-        place = {"ha": "center", "va": "bottom", "weight": "bold"}
+        place: dict[str, Any] = {"ha": "center", "va": "bottom", "weight": "bold"}
         axes.text(left + width / 2, first - gap / 2, title.replace("@", "\n@"), **place)
         for twin, shown in enumerate(pair):
             top = first + twin * (height + gap)
