@@ -11,8 +11,8 @@ GRADES = Ordinal(("none", "mild", "bad"), grades=("none", "mild", "bad"))
 FINDINGS = Multilabel(tuple("abc"), findings=tuple("abc"))
 
 
-def by_patient(task, rows, how="max"):
-    return combined(rows.assign(given_patient=rows.patient, eye=""), task, how, seed=0)
+def by_patient(task, rows, how="max", inside=None):
+    return combined(rows.assign(given_patient=rows.patient, eye=""), task, how, 0, inside)
 
 
 @pytest.mark.parametrize(
@@ -38,6 +38,24 @@ def test_the_threshold_is_fitted_for_volumes_whose_largest_score_runs_high():
     assert (rows.predicted == rows.label).mean() > 0.85
     means = by_patient(TWO, scans, "mean").set_index("given_patient").p_sick
     assert means.to_dict() == pytest.approx(scans.groupby("patient").p_sick.mean().to_dict())
+
+
+def test_no_patient_is_found_by_a_model_that_calls_every_image_normal():
+    scans = two_classes(60, 2, shift=-20, each=2)
+    assert {*scans.predicted} == {*by_patient(TWO, scans).predicted} == {"normal"}
+    is_sick = np.arange(60) // 2 % 2 == 0
+    chances = np.where(is_sick[:, None], [0, 0.2, 0, 0.8], [0, 0.1, 0, 0.9])
+    scans = predicted(FOUR, np.where(is_sick, "DME", "NORMAL"), chances, each=2)
+    assert {*by_patient(FOUR, scans).predicted} == {"NORMAL"}
+
+
+@pytest.mark.parametrize(("how", "shift"), [("max", 12), ("max", -12), ("mean", -12)])
+def test_an_external_set_keeps_the_internal_threshold_and_so_shows_a_shift(how, shift):
+    home = by_patient(TWO, two_classes(60, 2, each=10), how)
+    for moved, least, most in (0, 0.85, 1), (shift, 0.5, 0.5):
+        away = by_patient(TWO, two_classes(60, 2, moved, each=10, seed=1), how, home)
+        assert least <= (away.predicted == away.label).mean() <= most
+        assert away.threshold.nunique() == 1
 
 
 def test_one_diseased_scan_decides_for_each_kind_of_label():

@@ -9,8 +9,10 @@ from planted_scores import FOUR, TWO, USUAL, four_classes, study, two_classes
 
 import foveal
 from foveal.evidence.by_patient.combine import combined
-from foveal.evidence.by_patient.evidence import PATIENT_CLASSIFICATION
-from foveal.evidence.performance.metrics import all_metrics
+from foveal.evidence.by_patient.evidence import PATIENT_CLASSIFICATION, PATIENT_PREDICTIONS
+from foveal.evidence.performance.metrics import CLASSIFICATION, all_metrics
+from foveal.evidence.performance.settings import AccuracySettings
+from foveal.evidence.stored import EVALUATIONS
 from foveal.findings.decide import FINDINGS
 from foveal.findings.gate import (
     REQUIREMENTS,
@@ -20,6 +22,7 @@ from foveal.findings.gate import (
     read_requirements,
     requirement_rows,
 )
+from foveal.findings.other_clinics import OtherClinics
 
 #: Two models that read the size of the spot. One also needs the first clinic's brightness.
 MODELS = """
@@ -62,6 +65,48 @@ def test_only_what_is_clearly_met_passes_and_the_rest_is_named():
     text = gate_text(stored)
     assert not passed(stored) and "auroc" not in text and "would settle it" in text
     assert "Unclear: sensitivity=0.85" in text and "Failed: specificity=0.99" in text
+
+
+def test_a_model_that_its_report_calls_inaccurate_never_passes():
+    calls_all_sick = two_classes(100, 2.5, shift=20)
+    for asked in {"sensitivity": 0.85}, {"shortcut": "no"}:
+        stored = gated(TWO, calls_all_sick, asked)
+        assert not passed(stored) and "require a lower balanced_accuracy" in gate_text(stored)
+    assert passed(gated(TWO, calls_all_sick, {"sensitivity": 0.85, "balanced_accuracy": 0.4}))
+    assert len(gated(TWO, calls_all_sick, {"specificity": 0.8}).table(REQUIREMENTS)) == 1
+
+
+def test_a_predictive_value_counts_at_the_named_prevalence():
+    rows = two_classes(300, 2.5)
+    stored = study(TWO, rows, require={"ppv": 0.7, "npv": 0.98})
+    assert [one["met"] for one in requirement_rows(stored)] == ["yes", "no"]
+    stored.settings["accuracy"] = {"prevalence": 0.03}
+    metrics = all_metrics(rows, TWO, AccuracySettings(prevalence=0.03), draws=100, seed=0)
+    stored.frames[CLASSIFICATION] = metrics.assign(model="m", dataset="d")
+    ppv, npv = requirement_rows(stored)
+    called = (rows.predicted == "sick").groupby(rows.label).mean()
+    by_bayes = 0.03 * called["sick"] / (0.03 * called["sick"] + 0.97 * called["normal"])
+    assert (ppv["met"], npv["met"]) == ("no", "yes")
+    assert f"PPV at the prevalence is {by_bayes:.0%}" in ppv["sentence"]
+
+
+def test_a_large_data_set_cannot_make_up_for_a_small_one_in_its_pool():
+    large, small = two_classes(400, 5), two_classes(30, 2, shift=-20)
+    pool = pd.concat([large, small.assign(patient="s" + small.patient)], ignore_index=True)
+    stored = study(TWO, pool, require={"sensitivity": 0.8}, large=large, small=small)
+    stored.frames[EVALUATIONS] = stored.table(EVALUATIONS).replace({"external": "part"})
+    pooled, part = requirement_rows(stored)
+    assert (pooled["met"], part["met"]) == ("yes", "no") and "On small alone" in part["sentence"]
+
+
+def test_the_clinic_at_which_a_model_fails_is_named_first_among_many():
+    rows = two_classes(40, 4)
+    stored = study(TWO, rows, a=rows, b=rows, c=rows, e=two_classes(40, 4, shift=-40))
+    answers = pd.DataFrame({"dataset": [*"dabce"], "answer": ["yes"] * 4 + ["no"]})
+    stored.frames[FINDINGS] = answers.assign(model="m", question="accuracy")
+    said = list(OtherClinics(stored).sentences())
+    assert said[0].startswith("On e, no model is accurate enough. The results of m are clearly")
+    assert said[3:] == ["For c, see the table."]
 
 
 def test_a_sensitivity_holds_for_each_disease_unless_one_is_named():
@@ -130,6 +175,9 @@ def test_a_model_that_misses_most_scans_of_a_volume_can_still_meet_a_requirement
     metrics = all_metrics(patients, TWO, USUAL, draws=200, seed=0)
     metrics = metrics.assign(fold_mean=np.nan, fold_low=np.nan, fold_high=np.nan, fold_se=np.nan)
     stored.add(PATIENT_CLASSIFICATION, metrics, model="m", dataset="d", level="patient")
+    named = patients.drop(columns="given_patient")
+    stored.add(PATIENT_PREDICTIONS, named, model="m", dataset="d", level="patient")
     image, patient, eye = requirement_rows(stored)
+    assert f"at a threshold near {patients.threshold.median():.2g}." in patient["sentence"]
     assert (image["met"], patient["met"], eye["met"]) == ("no", "yes", "not-tested")
     assert "sensitivity by patient is" in patient["sentence"] and "column eye" in eye["sentence"]

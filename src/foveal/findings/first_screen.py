@@ -15,7 +15,7 @@ from foveal.evidence.shortcuts.tables import SHORTCUTS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.decide import FINDINGS, QUESTIONS
 from foveal.findings.facts import Facts
-from foveal.findings.gate import REQUIREMENTS
+from foveal.findings.gate import DEFAULT, REQUIREMENTS
 from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.questions.accuracy import Accuracy
 from foveal.findings.scores import Score
@@ -174,6 +174,10 @@ class Answers:
         rows = self._facts.table(REQUIREMENTS)
         rows = rows.assign(word=rows.met.map(_MET), tone=rows.met.map(tone_of))
         return rows.sort_values("met", key=lambda met: met.map(list(_MET).index), kind="stable")
+
+    @property
+    def required(self) -> list[str]:
+        return [name for name in self.requirements.requirement.unique() if name != DEFAULT]
 
     def _requirements(self) -> Iterator[Line]:
         if (rows := self.requirements).empty:

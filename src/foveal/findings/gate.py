@@ -12,11 +12,13 @@ from foveal.findings.questions.accuracy import Accuracy
 from foveal.findings.requirements import (
     ERRORS,
     OF_EACH,
+    OF_RANKING,
     Judged,
     judge,
     level_and_metric,
     metric_requirements,
 )
+from foveal.findings.scores import Scores
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES
 from foveal.store.columns import text
 from foveal.store.common_columns import DATASET, MODEL
@@ -27,10 +29,12 @@ from foveal.tasks.labels import ALL_CLASSES
 REQUIREMENTS = Table(
     "requirements",
     "model, data set, requirement that the user gave, and class that it concerns",
-    *(MODEL, DATASET, text("requirement", "As in `sensitivity=0.85` or `shortcut=no`")),
+    *(MODEL, DATASET, text("requirement", "As in `sensitivity=0.85`, or `default accuracy`")),
     text("met", "`yes`, `no`, `unclear` or `not-tested`. Only `yes` passes"),
     text("sentence", "What was found, and what would settle it"),
 )
+#: A model whose report calls it inaccurate passes no build, whatever else was required.
+DEFAULT = "default accuracy"
 #: The exit status of a run that ends well, but with a requirement that is not clearly met.
 NOT_PASSED = 3
 _UP_TO_ONE = (
@@ -52,7 +56,7 @@ def read_requirements(given: Mapping[str, object]) -> dict[str, float | str]:
         name, word = name.lower().replace("-", "_"), str(value).strip().lower()
         metric = level_and_metric(name)[1]
         if metric not in _METRICS and name not in questions:
-            hint = suggest(name, [*_METRICS, *questions])
+            hint = suggest(name, list(dict.fromkeys([*_METRICS, *questions])))
             raise FovealError(f"'{key}' is no metric or question that can be required. {hint}")
         if name in questions and word in _ANSWERS and not colon:
             read[name] = _ANSWERS[word]
@@ -102,12 +106,34 @@ def requirement_rows(study: StoredStudy) -> Iterator[dict[str, str]]:
             for dataset in tested:
                 for met, sentence in _held(key, wanted, Facts(study, model, dataset)):
                     yield keys | {"dataset": dataset, "met": met, "sentence": sentence}
+        for dataset in tested if require and not isinstance(require.get("accuracy"), str) else ():
+            if sentence := _fails_a_default(Accuracy(Facts(study, model, dataset)), require):
+                keys = {"model": model, "dataset": dataset, "requirement": DEFAULT}
+                yield keys | {"met": NO, "sentence": sentence}
+
+
+def _fails_a_default(accuracy: Accuracy, require: Mapping[str, float | str]) -> str:
+    """Say why the answer on accuracy is no, unless a requirement of the user's already fails."""
+    own = metric_requirements(require)
+    if accuracy.rule.answer != NO or any(one.requirement in own for one in accuracy.failed):
+        return ""
+    if accuracy.rule.name not in ("wrong-threshold", "falls-short"):
+        return accuracy.finding().headline
+    metric = accuracy.deciding.requirement.metric
+    return f"{accuracy.finding().certainty} To accept that, require a lower {metric}."
 
 
 def _held(key: str, wanted: float | str, facts: Facts) -> Iterator[tuple[str, str]]:
     if not isinstance(wanted, str):
-        judged = list(judge(metric_requirements({key: wanted}), facts.scores))
+        required = metric_requirements({key: wanted})
+        judged = list(judge(required, facts.scores))
         yield from ((one.answer, _found(one)) for one in judged)
+        # The other sets of a pool could make up for one on which the model fails.
+        for part in facts.study.members(facts.model, facts.dataset):
+            if part != facts.dataset:
+                for one in judge(required, Scores(facts.study, facts.model, part)):
+                    if one.answer == NO:
+                        yield NO, f"On {part} alone, its {one.name} is {one.score.in_full}."
         if not judged:
             yield NOT_TESTED, "None of its classes is a disease. Name one after a colon."
     elif (rows := facts.table(FINDINGS, question=key)).empty:
@@ -124,7 +150,9 @@ def _found(one: Judged) -> str:
         return "No image says which eye it shows. Add a column eye to the manifest."
     if one.answer == NOT_TESTED:
         return f"The labels of these images give no {one.name}."
-    found = f"Its {one.name} is {one.score.in_full}."
+    near = one.scores.threshold if one.score.metric not in OF_RANKING else ""
+    at = f", at a threshold near {near}" if near else ""
+    found = f"Its {one.name} is {one.score.in_full}{at}."
     if one.answer != UNCLEAR:
         return found
     if math.isinf(needed := one.patients_needed):
@@ -138,7 +166,7 @@ def passed(study: StoredStudy) -> bool:
         return bool(len(rows := study.table(REQUIREMENTS)) and (rows.met == YES).all())
     tested = study.table(EVALUATIONS).query("role != 'part'")
     pairs = zip(tested.model, tested.dataset, strict=True)
-    return all(Accuracy(Facts(study, *pair)).rule.answer == YES for pair in pairs)
+    return {Accuracy(Facts(study, *pair)).rule.answer for pair in pairs} == {YES}
 
 
 def gate_text(study: StoredStudy) -> str:

@@ -1,9 +1,12 @@
 """Is any of several models fit for another clinic? This joins their answers on accuracy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from foveal.findings.first_screen import Answers
+from foveal.evidence.stored import EVALUATIONS, StoredStudy
+from foveal.findings.decide import FINDINGS
+from foveal.findings.facts import Facts
+from foveal.findings.questions.accuracy import Accuracy
 from foveal.report.finding import NO, NOT_TESTED, YES
 from foveal.report.sentences import Sentences
 
@@ -12,23 +15,28 @@ _MOST_SETS = 3
 
 @dataclass(frozen=True)
 class OtherClinics(Sentences):
-    answers: Sequence[Answers]
+    study: StoredStudy
 
     def sentences(self) -> Iterator[str]:
-        """Yield a verdict on each of the first external sets that have labels."""
-        tested = [
-            own
-            for own in self.answers
-            if own.is_external and own.rows["accuracy"].answer != NOT_TESTED
-        ]
-        for dataset in list(dict.fromkeys(own.dataset for own in tested))[:_MOST_SETS]:
-            each = [own for own in tested if own.dataset == dataset]
-            worse = [own.model for own in each if own.accuracy.is_worse_than_inside]
+        """Yield a verdict on the external sets that have labels, the worst first."""
+        external = self.study.table(EVALUATIONS, role="external")[["model", "dataset"]]
+        rows = self.study.table(FINDINGS, question="accuracy").merge(external)
+        sets = [own for _, own in rows[rows.answer != NOT_TESTED].groupby("dataset", sort=False)]
+        sets.sort(key=lambda own: ((own.answer == YES).sum(), -(own.answer == NO).sum()))
+        for each in sets[:_MOST_SETS]:
+            dataset = each.dataset.iloc[0]
+            worse = [
+                model
+                for model in each.model
+                if Accuracy(Facts(self.study, model, dataset)).is_worse_than_inside
+            ]
             yield self.say(
                 "on_one_set",
                 dataset=dataset,
-                fit=[own.model for own in each if own.rows["accuracy"].answer == YES],
-                all_fail=all(own.rows["accuracy"].answer == NO for own in each),
+                fit=list(each.model[each.answer == YES]),
+                all_fail=bool((each.answer == NO).all()),
                 worse=worse,
                 all_worse=len(worse) == len(each) > 1,
             )
+        if others := [own.dataset.iloc[0] for own in sets[_MOST_SETS:]]:
+            yield self.say("others", names=others)

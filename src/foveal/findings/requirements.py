@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from foveal.evidence.means import MIN_IN_A_CLASS, MIN_PATIENTS
 from foveal.evidence.performance.doubt import FEWEST_FOR_95, growth_to_settle
 from foveal.evidence.performance.metrics import CLASSIFICATION
+from foveal.evidence.performance.settings import AccuracySettings
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.scores import Score, Scores
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES
@@ -25,6 +26,9 @@ DEFAULTS = {
 ERRORS = "mae", "rmse", "brier"
 #: Unless a requirement names one, these must hold for each disease, cut or finding.
 OF_EACH = "sensitivity", "specificity", "ppv", "npv", "sensitivity_at_95_specificity"
+#: The metrics that no threshold changes.
+OF_RANKING = "auroc", "auprc", "sensitivity_at_95_specificity", "brier"
+_PREDICTIVE = "ppv", "npv"
 
 
 @dataclass(frozen=True)
@@ -127,7 +131,7 @@ class Judged:
 
     @property
     def wanted(self) -> str:
-        is_percent = self.score.plain.endswith("%")
+        is_percent = self.score.worded(self.bar).endswith("%")
         bar = f"{100 * self.bar:.4g}%" if is_percent else f"{self.bar:g}"
         return f"{self.requirement.direction} {bar}"
 
@@ -161,13 +165,29 @@ def rule_sentences(study: StoredStudy) -> Iterator[str]:
         f"its whole 95% interval lay on that side, with at least {MIN_PATIENTS} units of inference "
         f"and {MIN_IN_A_CLASS} in each class."
     )
+    asked = {one.metric for one in metric_requirements(study.settings["require"])}
+    if asked & {*_PREDICTIVE} and _prevalences(study, task):
+        yield "Where a prevalence was named, a required predictive value was judged at it."
 
 
 def judge(requirements: list[Requirement], scores: Scores) -> Iterator[Judged]:
     for one in requirements:
         own = scores if one.level == scores.level else replace(scores, level=one.level)
         for target in one.targets(own):
-            yield Judged(one, own.of(one.metric, target), own)
+            yield Judged(one, _score(own, one.metric, target), own)
+
+
+def _score(scores: Scores, metric: str, target: str) -> Score:
+    """A predictive value counts at the user's prevalence, which a test set seldom has."""
+    if metric not in _PREDICTIVE or target not in _prevalences(scores.study, scores.task):
+        return scores.of(metric, target)
+    score = scores.of(f"{metric}_at_prevalence", target)
+    n = min(scores.of(name, target).n_patients for name in ("sensitivity", "specificity"))
+    return replace(score, se=(score.high - score.low) / 3.92, n_patients=n)
+
+
+def _prevalences(study: StoredStudy, task: Task) -> dict[str, float]:
+    return AccuracySettings(**study.settings.get("accuracy", {})).prevalences(task)
 
 
 def _rounded_up(count: float) -> float:

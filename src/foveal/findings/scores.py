@@ -6,7 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from foveal.evidence.by_patient.evidence import PATIENT_CLASSIFICATION
+from foveal.evidence.by_patient.evidence import PATIENT_CLASSIFICATION, PATIENT_PREDICTIONS
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.means import MIN_IN_A_CLASS, MIN_PATIENTS
 from foveal.evidence.performance.by_task import MAIN_METRICS
@@ -142,6 +142,17 @@ class Scores(Sentences):
     def in_words(self) -> str:
         """Return a clause, as in "finds 81% of 'glaucoma' images, and clears 71% of 'normal'"."""
         return self.say("clause")
+
+    @cached_property
+    def threshold(self) -> str:
+        """Return the threshold of eyes or patients, where they have one of their own."""
+        keys = {"model": self.model, "dataset": self.dataset, "level": self.level}
+        rows = self.study.table(PATIENT_PREDICTIONS, **keys)
+        if not (self.task.positive and "threshold" in rows and (rows.n_images > 1).any()):
+            return ""
+        middle = rows.threshold.median()
+        near = (f"{middle:.{digits}g}" for digits in range(2, 16))
+        return next((one for one in near if float(one) < 1), "1")
 
     @cached_property
     def found(self) -> list[Score]:

@@ -72,7 +72,7 @@ def summary_html(
         "untested": {line.question: line for line in lines if line.question not in tested}.values(),
         "reasons": reasons(answers),
         "leads": standings.leads,
-        "elsewhere": list(OtherClinics(answers).sentences()),
+        "elsewhere": list(OtherClinics(study).sentences()),
         "is_compared": bool(standings.pairs),
         "settings": study.settings,
     }

@@ -8,13 +8,11 @@ import pandas as pd
 
 from foveal.evidence.performance.operating_points import OPERATING_POINTS
 from foveal.evidence.performance.settings import AccuracySettings
-from foveal.findings.requirements import Judged
+from foveal.findings.requirements import OF_RANKING, Judged
 from foveal.findings.scores import Score, Scores
 from foveal.report.sentences import Sentences
 from foveal.stats.thresholds import BALANCED
 
-#: The metrics that no threshold changes.
-_OF_RANKING = "auroc", "auprc", "sensitivity_at_95_specificity", "brier"
 #: From this AUROC on, the model's ranking is called good.
 _GOOD_RANKING = 0.7
 #: A threshold is off where another gives a balanced accuracy that is so much higher.
@@ -33,7 +31,7 @@ class Thresholds(Sentences):
         """Say whether it ranks well, and another threshold would clearly serve better."""
         if not self.scores.of("auroc").low > _GOOD_RANKING:
             return False
-        if any(one.score.metric in _OF_RANKING for one in self._short):
+        if any(one.score.metric in OF_RANKING for one in self._short):
             return False
         if self.scores.task.positive and self._short:
             return bool(len(self._sufficient))

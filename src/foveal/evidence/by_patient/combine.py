@@ -1,6 +1,7 @@
 """Make one label, one score and one prediction of the images of an eye or a patient."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -16,12 +17,17 @@ from foveal.tasks.multilabel import findings_label
 _UNIT = ["round", "given_patient", "eye"]
 
 
-def combined(images: pd.DataFrame, task: Task, how: str, seed: int) -> pd.DataFrame:
+def combined(
+    images: pd.DataFrame, task: Task, how: str, seed: int, inside: pd.DataFrame | None = None
+) -> pd.DataFrame:
     """Return a row for each round, `given_patient` and `eye` of these predictions.
 
     The largest of many scores runs high, so the thresholds are fitted anew at this level, each on
     other patients than the one that it calls. Where the patients are too few for that, and where
     each row has one image, the model's own threshold stays.
+
+    An external set gets the thresholds of the internal rows, `inside`, since its own would hide a
+    shift in the scores.
     """
     units = images.groupby(_UNIT, sort=False)
     rows = units.agg(patient=("patient", "first"), n_images=("image", "size"))
@@ -39,7 +45,16 @@ def combined(images: pd.DataFrame, task: Task, how: str, seed: int) -> pd.DataFr
         is_mean = how == "mean" or (isinstance(task, Classes) and not healthy)
         rows[column] = units[column].agg("mean" if is_mean else "min" if name == healthy else "max")
     own = units.threshold.first().to_numpy() if "threshold" in images else np.full(len(rows), 0.5)
-    return _with_predictions(rows.reset_index().assign(predicted=""), task, own, seed)
+    rows = rows.reset_index().assign(predicted="")
+
+    def thresholds(question: str) -> Array:
+        fitted = _thresholds(rows, task, question, own, seed, inside)
+        if how == "mean":
+            return fitted
+        # A laxer one would find a disease that the model itself reports in no image.
+        return np.minimum(fitted, own) if question == healthy else np.maximum(fitted, own)
+
+    return _with_predictions(rows, task, thresholds)
 
 
 def healthy_class(task: Task) -> str:
@@ -73,31 +88,41 @@ def _has(task: Task, labels: list[str], finding: str) -> bool | None:
     return False if task.is_known(pd.Series(labels), finding).all() else None
 
 
-def _with_predictions(rows: pd.DataFrame, task: Task, own: Array, seed: int) -> pd.DataFrame:
+def _with_predictions(
+    rows: pd.DataFrame, task: Task, thresholds: Callable[[str], Array]
+) -> pd.DataFrame:
     scores, healthy = rows[task.columns].to_numpy(), healthy_class(task)
     if not isinstance(task, Classes):
-        each = [_thresholds(rows, task, name, own, seed) for name in task.questions]
+        each = [thresholds(name) for name in task.questions]
         return rows.assign(predicted=task.predict(1.0 * (scores >= np.column_stack(each))))
     if task.positive:
-        rows["threshold"] = _thresholds(rows, task, task.positive, own, seed)
+        rows["threshold"] = thresholds(task.positive)
         return rows.assign(predicted=task.predict(scores, rows.threshold))
     if not healthy:
         return rows.assign(predicted=task.predict(scores))
-    is_cleared = probability(rows, healthy) >= _thresholds(rows, task, healthy, own, seed)
+    is_cleared = probability(rows, healthy) >= thresholds(healthy)
     disease = task.predict(np.where(np.array(task.outputs) == healthy, -1, scores))
     return rows.assign(predicted=np.where(is_cleared, healthy, disease))
 
 
-def _thresholds(rows: pd.DataFrame, task: Task, question: str, own: Array, seed: int) -> Array:
+def _thresholds(
+    rows: pd.DataFrame,
+    task: Task,
+    question: str,
+    own: Array,
+    seed: int,
+    inside: pd.DataFrame | None,
+) -> Array:
     """Return each row's threshold. One whose label does not answer gets that of all the others."""
-    is_known = (rows.label != "").to_numpy() & task.is_known(rows.label, question)
-    if not can_be_fitted(task, known := rows[is_known], question):
+    source = rows if inside is None else inside
+    if source.empty or source.n_images.max() == 1:
         return own
-    truth, score = (
-        yes_or_no(task, known, question)[0],
-        probability(known, question),
-    )
+    is_known = (source.label != "").to_numpy() & task.is_known(source.label, question)
+    if not can_be_fitted(task, known := source[is_known], question):
+        return own
+    truth, score = yes_or_no(task, known, question)[0], probability(known, question)
     thresholds = np.full(len(rows), fitted_threshold(truth, score))
-    patients = pd.factorize(known.patient, sort=True)[0]
-    thresholds[is_known] = cross_fitted(fitted_threshold, truth, score, patients, seed)
+    if inside is None:
+        patients = pd.factorize(known.patient, sort=True)[0]
+        thresholds[is_known] = cross_fitted(fitted_threshold, truth, score, patients, seed)
     return thresholds

@@ -49,21 +49,25 @@ _OF_A_DISEASE = "auroc", "sensitivity", "specificity", "ppv", "npv"
 
 
 class ByPatient(Evidence):
-    name, title, needs = "by-patient", "Eyes and patients", (NETWORK,)
+    name, title, needs, version = "by-patient", "Eyes and patients", (NETWORK,), 2
     question, purpose = "accuracy", "The metrics with one answer for each eye, and each patient."
     tables = PATIENT_CLASSIFICATION, PATIENT_PREDICTIONS
 
     def tabulate(self, results: ModelResults, tables: Tables) -> None:
         model, settings = results.model, results.model.options(AccuracySettings)
-        known = model.images.filter(["given_patient", "eye"])
+        how, known = settings.combine, model.images.filter(["given_patient", "eye"])
+        inside: dict[str, pd.DataFrame] = {}  # by level. The internal set comes first
         for evaluation in (one for one in model.evaluations if one.role != "part"):
             images = evaluation.of(results.predictions).join(known)
             levels = {"eye": images[images.eye != ""], "patient": images.assign(eye="")}
             for level, own in levels.items():
-                if own.empty:
+                home = inside.get(level)
+                rows = own if own.empty else combined(own, model.task, how, model.seed, home)
+                if evaluation.role == "internal":
+                    inside[level] = rows
+                if rows.empty:
                     continue
                 keys = evaluation.keys | {"level": level}
-                rows = combined(own, model.task, settings.combine, model.seed)
                 named = rows.assign(patient=rows.given_patient).drop(columns="given_patient")
                 tables.add(PATIENT_PREDICTIONS, named, **keys)
                 if len(rows) == len(images):  # each has one image, so nothing is new
@@ -120,5 +124,7 @@ def _rule(task: Task, how: str) -> str:
         f"An eye's or a patient's score was the {'largest' if how == 'max' else 'mean'} of its "
         "images' scores for the disease, and its label the worst of theirs. With at least "
         f"{MIN_PATIENTS} of them, and {MIN_IN_A_CLASS} on each side, the threshold was fitted at "
-        f"that level (Youden, 1950), for each of {FOLDS} parts of the patients on the other parts."
+        f"that level (Youden, 1950), for each of {FOLDS} parts of the patients on the other parts. "
+        + ("It was never laxer than the model's own. " if how == "max" else "")
+        + "Beside an internal set, an external one got the internal patients' threshold."
     )

@@ -77,10 +77,10 @@ class SharedSet:
 
     @property
     def gap(self) -> str:
-        """Word the size of the main difference. It has a third decimal if an end is near zero."""
+        """Word the size of the main difference. Near zero, it has a third decimal."""
         sign = -1 if self.main.difference < 0 else 1
         low, high = sorted([sign * self.main.low, sign * self.main.high])
-        digits = min(3, digits_for(low))
+        digits = min(3, max(digits_for(low), digits_for(self.main.difference)))
         return estimate(abs(self.main.difference), low, high, digits)
 
 
