@@ -17,7 +17,8 @@ from typing import TypeVar
 import torch
 from threadpoolctl import ThreadpoolController
 
-Part, Result = TypeVar("Part"), TypeVar("Result")
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 #: The cores count as shared if, within so many seconds, the threads wait this share for one.
 _INTERVAL, _WAITED = 0.25, 0.15
 #: They count as free again after so many intervals without that.
