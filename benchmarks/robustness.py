@@ -3,7 +3,8 @@
 python benchmarks/robustness.py [STUDIES [PATIENTS]]
 
 Targets: a model that loses nothing is `fragile` under any of nine changes in at most 5% of the
-studies, and one that loses 0.1 of balanced accuracy `holds` in at most 5%.
+studies, and one that loses 0.1 of balanced accuracy `holds` in at most 5%. Nine changes in
+several rounds are slow, and get a third of the studies.
 """
 
 import sys
@@ -13,7 +14,7 @@ import pandas as pd
 from scipy.special import expit, ndtri
 
 from foveal.evidence.robustness.verdict import certain_edits, costs
-from foveal.evidence.rounds import GENTLY, rounds
+from foveal.evidence.rounds import FIRST_ROUND, GENTLY, rounds
 from foveal.tasks import Classes
 
 TASK = Classes(("normal", "sick"), "sick")
@@ -59,7 +60,8 @@ def verdicts(rng, patients, eyes, before, after, agreement, changes):
 for name, truth in TRUTHS.items():
     for patients, eyes in SAMPLES:
         rng = np.random.default_rng(0)
-        found = [verdicts(rng, patients, eyes, *truth) for _ in range(STUDIES)]
+        studies = STUDIES // 3 if truth[-1] > 1 and patients > FIRST_ROUND else STUDIES
+        found = [verdicts(rng, patients, eyes, *truth) for _ in range(studies)]
         fragile, holds, used = np.mean(found, axis=0)
         print(
             f"{name:24}{patients:3} patients x {eyes}: fragile {fragile:.1%}, holds {holds:.1%}, "

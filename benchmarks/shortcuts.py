@@ -1,6 +1,6 @@
 """Plant cues in real images. Does Foveal name them, and do the remedies remove them?
 
-python benchmarks/shortcuts.py null
+python benchmarks/shortcuts.py null [RUNS]
 python benchmarks/shortcuts.py planted DATA/odir [SEED ...]
 python benchmarks/shortcuts.py remedies DATA/drishti-gs [SEED ...]
 python benchmarks/shortcuts.py as-is MANIFEST RESULTS
@@ -170,8 +170,8 @@ for kind in KINDS:
     if isinstance(kind, RunsModel) and kind.name != "shortcuts":
         kind.why_left_out = lambda _: "Not in this benchmark."
 match sys.argv[1:]:
-    case ["null"]:
-        null()
+    case ["null", *runs]:
+        null(*map(int, runs))
     case ["as-is", manifest, out]:
         run_study(load_study(Path(manifest)), Path(out), Reporter())
         print(foveal.open_results(out).tables["shortcuts"].round(2).T.to_string())
