@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from foveal.data.cohort.sampling import spread_order
 from foveal.digests import derived_seed
 from foveal.evidence.inputs import Evaluation, StudiedModel
 from foveal.evidence.probe_sample import part_of
-from foveal.evidence.rounds import GENTLY, rounds
+from foveal.evidence.rounds import FIRST_ROUND, GENTLY, rounds
 from foveal.evidence.shortcuts.tables import ShortcutSettings
 from foveal.tasks.scored_class import ScoredClass
 
@@ -34,8 +35,12 @@ class SwapPlan:
         return self.images.head(_MOST_SURVEYED)
 
     def rounds(self) -> list[pd.DataFrame]:
+        """Return the pairs in parts. The first has enough patients for a cue to end with it."""
         pairs = self.pairs.iloc[self.images.index.get_indexer(self.pairs.row).argsort()]
-        return [pairs.iloc[part] for part in rounds(len(pairs), GENTLY)]
+        patients = (~self.images.group[pairs.row].duplicated()).cumsum()
+        enough = min(int((patients < FIRST_ROUND).sum()) + 1, len(pairs))
+        ends = sorted({max(part.stop, enough) for part in rounds(len(pairs), GENTLY)})
+        return [pairs.iloc[start:end] for start, end in pairwise([0, *ends])]
 
 
 def swap_plans(model: StudiedModel) -> Iterator[SwapPlan]:

@@ -101,6 +101,10 @@ class HoldsUp(ModelQuestion):
     def n_patients(self) -> int:
         return int(self._rows.n_patients.max())
 
+    @property
+    def some_ended_early(self) -> bool:
+        return self._rows.n_patients.nunique() > 1
+
     @cached_property
     def needed(self) -> int:
         return patients_to_settle(self._rows)
