@@ -1,11 +1,12 @@
 """Plant cues in real images. Does Foveal name them, and do the remedies remove them?
 
 python benchmarks/shortcuts.py null [RUNS]
+python benchmarks/shortcuts.py stops
 python benchmarks/shortcuts.py planted DATA/odir [SEED ...]
 python benchmarks/shortcuts.py remedies DATA/drishti-gs [SEED ...]
 python benchmarks/shortcuts.py as-is MANIFEST RESULTS
 
-`null` needs no images. Target: at most 7% false verdicts of `used`.
+`null` and `stops` need no images. Target: at most 7% false verdicts.
 
 `planted` fine-tunes ResNet-18 on 120 ODIR patients at 128 pixels, and tests it on 80. The label is
 whether the eye has a finding. Targets: a cue in 90% of one class and 10% of the other is named. It
@@ -65,6 +66,19 @@ def null(runs=400):
             f"sways {rows.verdict.eq('sways').mean():.1%}, "
             f"interval holds the truth {((rows.low < truth) & (rows.high > truth)).mean():.1%}, "
             f"{rows.n.mean():.0f} images swapped",
+            flush=True,
+        )
+
+
+def stops(runs=200):
+    """Those cues are too noisy to end early. These are quiet, and lie just at a limit."""
+    design = {"patients": 68, "sick": 0.5, "shares": CONFOUNDED, "quirk": 0.1, "stops": True}
+    for wrong, effect in (("used", 0.25), ("not-used", 0.66)):
+        rngs = map(np.random.default_rng, range(runs))
+        rows = pd.DataFrame(simulated_row(rng, effect=effect, **design) for rng in rngs)
+        print(
+            f"at the limit of `{wrong}`: {rows.verdict.eq(wrong).mean():.1%} get it, "
+            f"and {rows.n.lt(2 * design['patients']).mean():.1%} end early",
             flush=True,
         )
 
@@ -172,6 +186,8 @@ for kind in KINDS:
 match sys.argv[1:]:
     case ["null", *runs]:
         null(*map(int, runs))
+    case ["stops"]:
+        stops()
     case ["as-is", manifest, out]:
         run_study(load_study(Path(manifest)), Path(out), Reporter())
         print(foveal.open_results(out).tables["shortcuts"].round(2).T.to_string())
