@@ -22,7 +22,7 @@ from foveal.evidence.probe_sample import IMAGE_CONTROLS
 from foveal.evidence.rounds import rounds
 
 TRIALS, PATIENTS = int(sys.argv[1]) if len(sys.argv) > 1 else 1000, 200
-CASES = [0], [0, 0, 0], [0.4, 0.2, 0], [1.5, 1.3, 0.5, 0]
+CASES = [0], [0, 0, 0], [0.4, 0.2, 0], [1.5, 1.4, 1.3, 1.2, 0]
 CONTROLS = dict(zip(IMAGE_CONTROLS, (0, -2, -2, -3), strict=True))
 PLANNED = pd.DataFrame({"patient": range(PATIENTS), "round": 0})
 for number, part in enumerate(rounds(PATIENTS)):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from planted_findings import answer, study
 
-from foveal.evidence.margin.tables import MARGIN
+from foveal.evidence.margin.tables import MARGIN_PAIRS
 from foveal.findings.decide import findings
 from foveal.findings.ranking import RANKING, TESTS, ranking
 from foveal.findings.ranking_views import ranking_views
@@ -60,13 +60,22 @@ def test_each_tests_result_is_shown_and_agrees_with_the_advice(changes, design, 
     assert shown["Why"] == row.reason
 
 
-def test_a_method_that_was_stopped_behind_the_best_asks_for_no_more_patients():
-    facts = study(best={"lead": 3}, other={"lead": 0.2})
-    assert ranking(facts).rule[1] == "lead-in-sight"
-    facts.study.frames[MARGIN]["stopped"] = True
-    row = ranking(facts).iloc[1]
-    assert (row.advice, row.rule, row.margin_test) == ("behind", "outrun", "unsettled")
-    assert "after 40 patients" in row.reason and pd.isna(row.patients_needed)
+@pytest.mark.parametrize(
+    ("other", "with_all", "if_stopped"),
+    [
+        ({"lead": 0.2}, "too-few", "dropped"),
+        ({"lead": 2.9}, "as-good", "dropped"),
+        ({"lead": 2.99, "spread": 0.1}, "as-good", "as-good"),
+        ({"lead": 1}, "behind", "behind"),
+        ({"lead": -1}, "avoid", "avoid"),
+    ],
+)
+def test_a_stopped_method_is_not_called_as_good_or_short_of_patients(other, with_all, if_stopped):
+    facts = study(best={"lead": 3, "spread": 0.1}, other=other)
+    assert ranking(facts).advice[:2].tolist() == ["use", with_all]
+    facts.study.frames[MARGIN_PAIRS]["stopped"] = True
+    rows = ranking(facts)
+    assert rows.advice[:2].tolist() == ["use", if_stopped] and rows.patients_needed.isna().all()
 
 
 def test_the_best_sane_method_is_used_and_its_copy_is_no_second_candidate():

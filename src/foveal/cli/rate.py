@@ -36,7 +36,7 @@ def create(
     model: Annotated[str | None, in_panel("Maps", "Whose maps, if there are several.")] = None,
     methods: Annotated[Names, in_panel("Maps", "Joined by commas.")] = None,
     promote: Annotated[Path | None, in_panel("Maps", "Take the best of this screening.")] = None,
-    preselect: Annotated[bool, in_panel("Maps", "Only methods advised as use or as-good.")] = False,
+    preselect: Annotated[bool, in_panel("Maps", "Only methods that may be the best one.")] = False,
     controls: Annotated[Names, in_panel("Maps", "Hidden controls, such as brightness.")] = None,
     top: Annotated[int, in_panel("Maps", "How many methods a screening will promote.")] = 3,
     ties: Annotated[str, in_panel("Maps", "Its tie rule: fewest-low or all.")] = "fewest-low",

@@ -34,10 +34,10 @@ class Advice(Question):
             Rule("below-control", "avoid", lambda: self._leads_by_under(0)),
             Rule("sanity-unsettled", "too-few", lambda: self._is_faithful and self._is_alike),
             Rule("faithful", "use", lambda: self._is_faithful and self.row.method == self.best),
-            Rule("faithful", "as-good", lambda: self._is_faithful and self._ties_with_best),
-            Rule("faithful", "behind", lambda: self._is_faithful),
+            Rule("faithful", "as-good", lambda: self._is_faithful and self._is_as_good),
+            Rule("faithful", "behind", lambda: self._is_faithful and not self._ties_with_best),
             Rule("small-lead", "no-gain", lambda: self.margin_test == FAILED),
-            Rule("outrun", "behind", lambda: self._was_outrun),
+            Rule("dropped", "dropped", lambda: self._was_dropped),
             Rule("lead-in-sight", "too-few", lambda: pd.notna(self.row.patients_needed)),
             Rule("no-lead-in-sight", "too-few"),
         ]
@@ -90,13 +90,22 @@ class Advice(Question):
 
     @property
     def _ties_with_best(self) -> bool:
-        pair = self.facts.table(MARGIN_PAIRS, method=self.best or "", other=self.row.method)
-        return any(pair.low <= 0)
+        return any(self._best_lead.low <= 0)
 
     @property
-    def _was_outrun(self) -> bool:
-        """Return whether its test ended early, with the method clearly behind the best."""
-        return bool(self.best and self.row.stopped) and not self._ties_with_best
+    def _is_as_good(self) -> bool:
+        """A comparison that ended early hides much, so a tie then needs a narrow interval."""
+        lead = self._best_lead
+        is_close = (lead.low > -SMALL_LEAD) & (lead.high < SMALL_LEAD)
+        return self._ties_with_best and (any(is_close) or not any(lead.get("stopped", ())))
+
+    @property
+    def _was_dropped(self) -> bool:
+        return any(self._best_lead.get("stopped", ()))
+
+    @property
+    def _best_lead(self) -> pd.DataFrame:
+        return self.facts.table(MARGIN_PAIRS, method=self.best or "", other=self.row.method)
 
     def _leads_by_under(self, lead: float) -> bool:
         """Return whether its lead over some control is clearly under this."""

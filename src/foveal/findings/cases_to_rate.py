@@ -9,6 +9,7 @@ from foveal.errors import FovealError, suggest
 from foveal.evidence.design.tables import PREDICTIONS
 from foveal.evidence.focus.measure import FOCUS
 from foveal.evidence.stored import StoredStudy
+from foveal.findings.advice import PASSED
 from foveal.findings.explorer.cases import OneMap, maps_by_case
 from foveal.findings.originals import Originals
 from foveal.findings.ranking import RANKING
@@ -53,7 +54,9 @@ def pool_from_results(root: Path, model: str | None) -> Pool:
     methods, controls = (list(focus.method[focus.kind == kind]) for kind in ("method", "control"))
     same = {row.method: row.same_as for row in focus.itertuples() if row.same_as}
     ranking = results.table(RANKING, model=model, same_as="")
-    passed = set(ranking.method[ranking.advice.isin(["use", "as-good"])])  # on any data set
+    is_kept = ranking.advice.isin(["use", "as-good"])
+    is_kept |= (ranking.advice == "dropped") & (ranking.get("margin_test") == PASSED)
+    passed = set(ranking.method[is_kept])  # on any data set
     passed |= migrate.methods_that_passed(root, model)
     trusted = frozenset(method for method in passed if same.get(method) not in passed)
     return Pool(

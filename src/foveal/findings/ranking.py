@@ -22,7 +22,7 @@ from foveal.findings.facts import Facts
 from foveal.store.columns import integer, number, optional, share, text
 from foveal.store.tables import Table
 
-ADVICE = ("use", "as-good", "behind", "too-few", "no-gain", "avoid", "control")
+ADVICE = ("use", "as-good", "behind", "dropped", "too-few", "no-gain", "avoid", "control")
 TESTS = ("margin_test", "known_answer_test", "sanity_test")
 RANKING = Table(
     "ranking",
@@ -103,7 +103,6 @@ def _measured(facts: Facts) -> pd.DataFrame:
         is_not_sane=rows.index.isin(not_sane(facts.table(SANITY))),
         right=known.value,
         has_wrong_mark=rows.index.isin(wrong_mark(facts.table(KNOWN_ANSWER))),
-        stopped=rows.get("stopped", False),
         class_similarity=changed.value[changed.measure == "other_class"],
         stability=disturbed.value.groupby("method").min(),
         outside_share=focus.set_index("method").outside_share,

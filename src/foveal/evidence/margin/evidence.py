@@ -119,9 +119,9 @@ class Margin(AcrossFolds):
         if model["trust"].get("stop_early") and _had_rounds(study, model):
             yield (
                 f"They were tested in rounds that began with {FIRST_ROUND} and doubled. A method "
-                "got no further round if another test had ruled it out, if it was clearly behind "
-                "the leading method, or if its predictive probability of beating a control was "
-                f"under {LEAST_CHANCE:.0%}. The test ended once the recommendation was certain. "
+                "got no further round if another test had ruled it out, or if its predictive "
+                "probability of beating a control, or of ending clearly ahead of the leading "
+                f"method, was under {LEAST_CHANCE:.0%}. "
                 f"Each early look spent {(1 - EARLY) / ALPHA:.0%} of the error rate and the last "
                 "the rest, and the p-values and intervals allow for that. Comparisons were paired "
                 "on the images that both maps had. A map that ended early was given the margin of "

@@ -115,7 +115,8 @@ class MarginTest:
 
     def pairs(self) -> Iterator[dict[str, object]]:
         for key, other in permutations(self.methods, 2):
-            yield {"method": key, "other": other} | self.lead(key, other).cells
+            lead = self.lead(key, other)
+            yield {"method": key, "other": other, "stopped": lead.done < 1} | lead.cells
 
     def summary(self) -> Iterator[dict[str, object]]:
         tests = self.against_controls()

@@ -15,8 +15,9 @@ from foveal.evidence.means import ComparedMethods
 from foveal.evidence.probe_sample import IMAGE_CONTROLS
 from foveal.stats.significance import ALPHA
 
-#: A method is given up if its chance to beat some control with all patients is under this.
-LEAST_CHANCE = 0.02
+#: A method is given up if its chance to beat some control with all patients is under this, or its
+#: chance to end clearly ahead of the leader.
+LEAST_CHANCE = 0.01
 Pair = tuple[str, str]
 
 
@@ -61,14 +62,14 @@ def looks(planned: pd.DataFrame) -> list[int]:
 def open_pairs(test: MarginTest, ruled_out: Collection[str]) -> list[Pair]:
     """Return the comparisons that need another round.
 
-    The leader is compared with the controls that it has yet to beat, and with each method that is
-    not clearly behind it. So are those methods with their controls.
+    The leader is compared with the controls that it has yet to beat, and with each method that may
+    yet overtake it. So are those methods with their controls.
     """
     methods = [key for key in test.methods if key not in ruled_out]
     methods.sort(key=lambda key: -test.margin(key)[0])
     if hopeful := [key for key in methods if test.is_faithful(key) or _may_win(test, key)]:
         leader, *others = hopeful
-        rivals = [key for key in others if _may_tie(test, leader, key)]
+        rivals = [key for key in others if _is_rival(test.lead(key, leader))]
         with_leader = [(leader, key) for key in rivals if not _is_tie(test.lead(leader, key))]
         return with_leader + [pair for key in (leader, *rivals) for pair in _unbeaten(test, key)]
     # No method will be faithful. What remains is whether all fail, or patients are too few.
@@ -85,20 +86,22 @@ def _unbeaten(test: MarginTest, key: str) -> Iterator[Pair]:
 
 
 def _may_win(test: MarginTest, key: str) -> bool:
-    chances = (_chance(test.lead(key, control)) for control in IMAGE_CONTROLS)
+    chances = (_chance(test.lead(key, control), ALPHA) for control in IMAGE_CONTROLS)
     return any(_unbeaten(test, key)) and min(chances) >= LEAST_CHANCE
 
 
-def _chance(lead: Lead) -> float:
+def _chance(lead: Lead, alpha: float) -> float:
     """Return the predictive probability, under a flat prior, that all patients confirm the lead."""
     if lead.done == 1:
-        return float(lead.p < ALPHA)
-    beyond = special.ndtri(ALPHA) * np.sqrt(lead.done) - special.ndtri(lead.plain_p)
+        return float(lead.p < alpha)
+    beyond = special.ndtri(alpha) * np.sqrt(lead.done) - special.ndtri(lead.plain_p)
     return float(special.ndtr(beyond / np.sqrt(1 - lead.done)))
 
 
-def _may_tie(test: MarginTest, leader: str, key: str) -> bool:
-    return test.lead(leader, key).low <= 0
+def _is_rival(over_leader: Lead) -> bool:
+    if _is_tie(over_leader):
+        return over_leader.high >= 0
+    return _chance(over_leader, ALPHA / 2) >= LEAST_CHANCE
 
 
 def _is_tie(lead: Lead) -> bool:

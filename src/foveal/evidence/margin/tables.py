@@ -41,6 +41,7 @@ PATIENTS_NEEDED = integer(
 _DIFFERENCE = with_interval(
     number("difference", "log-odds", "The method's margin less the other's")
 )
+_STOPPED = flag("stopped", "It ended early, since more patients could not change the best method")
 MEASURED = Table("margins", "image and method", FOLD, ROW, METHOD, _MARGIN, PASSES)
 MARGIN = Table(
     "margin",
@@ -52,7 +53,7 @@ MARGIN = Table(
     ),
     flag("faithful", f"`p_holm` is under {ALPHA}, on {MIN_PATIENTS} patients or more"),
     PATIENTS_NEEDED,
-    *optional(flag("stopped", "Its test ended early, since more patients could change no advice")),
+    *optional(_STOPPED),
 )
 MARGIN_CONTROLS = Table(
     "margin_controls",
@@ -65,7 +66,7 @@ MARGIN_PAIRS = Table(
     "margin_pairs",
     "pair of methods",
     *(MODEL, DATASET, METHOD, text("other", "The other method"), *_DIFFERENCE),
-    *optional(N_PATIENTS),
+    *optional(N_PATIENTS, _STOPPED),
 )
 MARGIN_IMAGES = Table(
     "margin_images", "image and method", *TESTED_IMAGE, METHOD, _MARGIN, *optional(PASSES)
