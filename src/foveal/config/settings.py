@@ -12,7 +12,7 @@ from foveal.data.manifest.label_columns import FINDINGS
 from foveal.data.preprocessing import Preprocessing
 from foveal.errors import FovealError
 from foveal.evidence.anatomy.settings import AnatomySettings
-from foveal.evidence.faithfulness.settings import CurveSettings
+from foveal.evidence.curve_settings import CurveSettings
 from foveal.evidence.known_answer.tables import KnownAnswerSettings
 from foveal.evidence.margin.tables import MarginSettings
 from foveal.evidence.performance.settings import AccuracySettings

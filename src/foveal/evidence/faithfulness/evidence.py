@@ -8,8 +8,8 @@ import numpy as np
 
 from foveal.evidence.base import Need
 from foveal.evidence.cost import costs
+from foveal.evidence.curve_settings import Removal, wants_curves
 from foveal.evidence.design.patients import Patients
-from foveal.evidence.faithfulness.settings import Removal, wants_curves
 from foveal.evidence.faithfulness.tables import (
     AREAS,
     FAITHFULNESS,

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from foveal.edits.imputation import imputed
 from foveal.errors import FovealError
-from foveal.evidence.faithfulness.settings import Removal
+from foveal.evidence.curve_settings import Removal
 from foveal.evidence.probe_batch import ImageProbe, ProbeBatch
 from foveal.heatmaps.arguments import checked_images, checked_targets
 from foveal.how_to import Door, advising

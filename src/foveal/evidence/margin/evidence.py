@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
 class Margin(AcrossFolds):
     name, title, controls = "margin", "Margin test", IMAGE_CONTROLS
-    version = 3
+    version = 4
     options, after = (MarginSettings, RoundSettings), (Sanity, KnownAnswer)
     question, purpose = "method", "Do a map's top pixels carry the model's answer?"
     tables, probe_tables = (MARGIN, MARGIN_CONTROLS, MARGIN_PAIRS, MARGIN_IMAGES), (MEASURED,)

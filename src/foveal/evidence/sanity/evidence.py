@@ -5,7 +5,7 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from foveal.evidence.base import from_network
-from foveal.evidence.faithfulness.settings import wants_curves
+from foveal.evidence.curve_settings import wants_curves
 from foveal.evidence.inputs import ModelResults, StudiedModel
 from foveal.evidence.probe_sample import ProbeRows, Probing, probed_together
 from foveal.evidence.sanity.tables import (

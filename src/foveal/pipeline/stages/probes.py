@@ -141,10 +141,13 @@ class AcrossFoldsStage(EvidenceStage):
         self.originals, self.maps = originals, maps
 
     def inputs(self) -> Mapping[str, Sequence[object]]:
-        drawn = [(stage.model.identity, stage.digests) for stage in (*self.maps, *self.earlier)]
+        drawn = [(stage.model.identity, stage.digests) for stage in self.maps]
+        earlier = [stage.digests for stage in self.earlier]
         order = self.plan.sample(len(self.plan.tested)).tolist()
         rounded = [stage.rounds for stage in self.precisions]
-        return self._inputs((self.originals.digests, drawn, order, self.plan.draws, rounded))
+        return self._inputs(
+            (self.originals.digests, drawn, earlier, order, self.plan.draws, rounded)
+        )
 
     def write(self, name: str, draft: Path, reporter: Reporter) -> None:
         networks = {stage.model.fold.name: stage.network for stage in self.precisions}
