@@ -48,7 +48,6 @@ def test_the_oct_papers_table_2(protocol, factor, patience, stopping, batch, bal
         "unfreeze_every": 0,
         "balance_within": "",
         "guidance": None,
-        "short_from": 0,
     }
 
 

@@ -19,8 +19,6 @@ Toml = dict[str, Any]
 _SHARED = ("preprocessing", "splits", "training", "heatmaps", "trust")
 _SECTIONS = (*_SHARED, "model", "protocols")
 _ORIGINS = {"backbone", "checkpoint", "given_maps"}
-#: With any other change to the training, the preset's `short_from` is not known to be harmless.
-_FIT_SHORT_TRAINING = {"augmentation", "balanced_sampling", "balance_within", "precision"}
 _PRESETS = files("foveal.config") / "presets"
 
 
@@ -131,7 +129,7 @@ def _with_remedied(preset: Toml, written: Toml) -> list[Toml]:
                 "remedy. Give that model a backbone in place of its checkpoint or its maps."
             )
         own = {k: v for k, v in named[name].items() if k not in ("ratings", "decisions")}
-        models.append(_laid_over(own, {"name": f"{name}-remedied"} | entry, preset))
+        models.append(merged(own, {"name": f"{name}-remedied"} | entry))
     return models
 
 
@@ -150,27 +148,12 @@ def _models(preset: Toml, written: Toml) -> Iterator[Toml]:
                 f'as in protocol = "{protocols[-1]}" under [model].'
             )
         for protocol in protocols:
-            under, over = _layers(preset, protocol, theirs), _layers(written, protocol, ours)
-            model = _laid_over(under, over, preset)
+            model = merged(_layers(preset, protocol, theirs), _layers(written, protocol, ours))
             full_name = f"{name}-{protocol}" if len(protocols) > 1 else name
             yield model | {"name": full_name, "protocol": protocol}
     for unused in set(known) - used - set(preset.get("protocols", {})):
         hint = suggest(unused, used) if used - {""} else "Name it under [model]."
         raise FovealError(f"no model has the protocol '{unused}'. {hint}")
-
-
-def _laid_over(under: Toml, written: Toml, preset: Toml) -> Toml:
-    """Merge one model's settings. Only the preset's own network and recipe inherit `short_from`."""
-    model, own = merged(under, written), written.get("training", {})
-    if not isinstance(own, dict) or "short_from" in own:
-        return model
-    is_presets = (
-        model.get("backbone") == preset["models"][0].get("backbone")
-        and model.get("weights", "pretrained") == "pretrained"
-        and not {"backbone_options", "head_hidden", "checkpoint", "given_maps"} & {*model}
-        and {*own} <= _FIT_SHORT_TRAINING
-    )
-    return model if is_presets else merged(model, {"training": {"short_from": 0}})
 
 
 def _paired(presets: list[Toml], written: Toml) -> Iterator[tuple[Toml, Toml]]:

@@ -31,7 +31,6 @@ from foveal.pipeline.input_check.of_plans import check_planned_input
 from foveal.pipeline.origins import origin_of
 from foveal.pipeline.plan import FROM_FILES, FromPython, Plan, gather_and_plan
 from foveal.pipeline.plugins import PLUGINS
-from foveal.pipeline.short_training import with_short_training
 from foveal.pipeline.stage import Stage
 from foveal.pipeline.stages.images import CheckStage, ImageStages
 from foveal.pipeline.stages.models import loaded, training_seed
@@ -83,7 +82,6 @@ def run_study(
         images = ImageStages(folder, cohort, steps, study.anatomy, study.keeps_white_borders)
         images.make(reporter)
         planned = with_final_splits(planned, cohort, DUPLICATES.read(images.check.path), out)
-        planned = with_short_training(planned, out)
         first = Graph(study, planned, images)
         adopt_models(folder, first, cohort)
         _warn(first.tables.notes(), reporter)

@@ -35,8 +35,6 @@ class Recipe(Options):
     #: Compute each image's features once, and fit only the last layer to them.
     head_only: bool = False
     epochs: PositiveInt = 12
-    #: If every fold has so many training images, the recipe is `shortened`. 0: never.
-    short_from: int = Field(0, ge=0)
     batch_size: int = Field(16, ge=2)
     optimizer: Literal["adamw", "sgd", "muon"] = "adamw"
     learning_rate: PositiveFloat = 1e-3
@@ -65,14 +63,6 @@ class Recipe(Options):
     def needs_validation(self) -> bool:
         watches = self.schedule == "plateau" or self.early_stopping_patience > 0
         return watches and not self.head_only
-
-    def shortened(self) -> Self:
-        """Return half the epochs at twice the learning rates, which moves the weights as far."""
-        epochs = (self.epochs + 1) // 2
-        factor = self.epochs / epochs
-        head = self.head_learning_rate and self.head_learning_rate * factor
-        rates = {"learning_rate": self.learning_rate * factor, "head_learning_rate": head}
-        return self.model_copy(update={"epochs": epochs, **rates})
 
     def for_task(self, task: Task) -> Self:
         """Switch off the settings that have no meaning for this kind of label."""
