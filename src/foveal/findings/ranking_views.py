@@ -39,7 +39,7 @@ def _advice(rows: pd.DataFrame, facts: Facts) -> View:
         columns.append(_test("Known-answer test", rows.known_answer_test, right))
     tested = f"The margin was tested on {tested_on(rows)} {facts.patients}."
     if rows.n_patients.nunique() > 1:
-        tested += " A map got no more once they could change no advice, so its interval is wider."
+        tested += " A map was stopped once it was unlikely to change the choice of method."
     return View("Ranking of the heatmaps", columns, remark=tested)
 
 

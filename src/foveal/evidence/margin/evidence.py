@@ -118,7 +118,7 @@ class Margin(AcrossFolds):
         )
         if model["trust"].get("stop_early") and _had_rounds(study, model):
             yield (
-                f"They were tested in rounds that began with {FIRST_ROUND} and doubled. A method "
+                f"Maps were tested in rounds that began with {FIRST_ROUND} and doubled. A method "
                 "got no further round if another test had ruled it out, or if its predictive "
                 "probability of beating a control, or of ending clearly ahead of the leading "
                 f"method, was under {LEAST_CHANCE:.0%}. "
