@@ -7,7 +7,7 @@ has a radius of 12 and a period of 8, and its stripes run from black to white.
 The first half of a twin's layers is frozen if the model takes over 1 GFLOP, where a multiply-add
 counts as two operations. Its head starts nearly blank. It trains on batches of four pairs, each of
 which shows both variants at one place of one picture. It takes at least 18 steps (a transformer,
-8), and stops when it has got 24 fresh images right in a row.
+10), and stops when it has got 24 fresh images right in a row.
 
 Then both twins are examined on held-out patients, with new marks at new places: on 32 images, on
 64 if either errs, and on 96 if either errs twice. A twin under 90% trains on, and is examined again

@@ -1,6 +1,7 @@
 """Fine-tune two copies of a network, each to tell the variant of one mark."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ from foveal.training.recipe import Recipe
 
 #: The learning rate, and the least steps. With fewer, a twin's features still show the decoy, and
 #: maps that ignore the class would fail for that.
-_USUAL, _TRANSFORMER = (1e-3, 18), (2e-4, 8)
+_USUAL, _TRANSFORMER = (1e-3, 18), (4e-4, 10)
 #: A twin that is sent back to learn takes at least so many steps.
 _AGAIN = 6
 #: It seems to have learned its mark when it got so many fresh images right in a row.
@@ -70,7 +71,7 @@ class Twin:
         freeze(module, Recipe(frozen_share=frozen_share), 0)
         learning = [parameter for parameter in module.parameters() if parameter.requires_grad]
         rate, least = _TRANSFORMER if self.network.blocks() else _USUAL
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [one for one in learning if one not in self._head]},
             {"params": [one for one in learning if one in self._head], "lr": _HEAD_HASTE * rate},
         ]
