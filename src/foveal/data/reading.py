@@ -10,8 +10,8 @@ from foveal.errors import collecting, raise_all
 from foveal.progress import Reporter
 
 T = TypeVar("T")
-_THREADS = min(8, cpu_count() or 1)
-_AT_ONCE = 8 * _THREADS
+THREADS = min(8, cpu_count() or 1)
+_AT_ONCE = 8 * THREADS
 
 
 def read_all(
@@ -21,7 +21,7 @@ def read_all(
     if not records:
         return
     problems: list[str] = []
-    with ThreadPoolExecutor(_THREADS) as pool, reporter.task(title, len(records)) as show:
+    with ThreadPoolExecutor(THREADS) as pool, reporter.task(title, len(records)) as show:
         for start in range(0, len(records), _AT_ONCE):
             positions = range(start, min(start + _AT_ONCE, len(records)))
             for position, future in [(p, pool.submit(read, p)) for p in positions]:

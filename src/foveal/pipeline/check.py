@@ -162,7 +162,9 @@ def _tile(cohort: Cohort, row: int) -> Image.Image:
     files, masks = Decoded(cohort.records[row], cohort.sources[row].mask_codes), {}
     if cohort.sources[row].withholds(files.file):
         return Image.new("RGB", (TILE, TILE))
-    picture, geometry = files.prepared(Preprocessing(size=TILE, resize="letterbox"))
+    picture, geometry = files.prepared(
+        Preprocessing(size=TILE, resize="letterbox", reduce_jpeg=True)
+    )
     for structure in files.record.masks:
         try:
             coverage = files.placed(structure, geometry)

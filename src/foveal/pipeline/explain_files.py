@@ -1,7 +1,9 @@
 """`foveal explain`: overlays, sheets and arrays for a few image files."""
 
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +17,7 @@ from foveal.data.decoded import Decoded
 from foveal.data.geometry import Geometry
 from foveal.data.pixels import PixelSettings
 from foveal.data.preprocessing import Preprocessing
+from foveal.data.reading import THREADS
 from foveal.data.records import Record
 from foveal.digests import file_hash, fingerprint
 from foveal.errors import raise_all
@@ -36,6 +39,7 @@ from foveal.models.threads import yielding_cores
 from foveal.progress import Reporter
 from foveal.render.overlay import on_original
 from foveal.render.sheet import Case, sheet
+from foveal.stats.arrays import Array
 from foveal.store.arrays import ArrayFile
 from foveal.store.columns import flag, number, optional, text
 from foveal.store.common_columns import IMAGE, PREDICTED
@@ -107,20 +111,22 @@ def explain_files(
             overlays, sheets, arrays = (
                 stack.enter_context(folder.stage(p, inputs)) for p in _PARTS
             )
-            for page, (maps, originals) in enumerate(_batches(model, files, request), start=1):
-                cases = []
+            pool = stack.enter_context(ThreadPoolExecutor(THREADS))
+            for page, (maps, originals) in enumerate(_batches(model, files, request, pool), 1):
+                cases, saving = [], []
                 for i, (image, geometry) in enumerate(originals):
                     file, name = files[len(rows)], names[len(rows)]
                     layers = {key: stack[i] for key, stack in maps.color_layers.items()}
                     for key, own in layers.items():
-                        on_original(image, geometry, own).save(
-                            overlays / file_name(f"{name}_{key}.png")
-                        )
+                        path = overlays / file_name(f"{name}_{key}.png")
+                        saving.append(pool.submit(_save_overlay, image, geometry, own, path))
                     row = {"image": file.image, "name": name} | _outcome(maps, i, task)
                     rows.append(row | geometry_cells(geometry))
                     caption = f"{name}: {maps.caption(i)}{_remarks(row, card)}"
                     cases.append(Case(caption, maps.pictures[i], layers))
-                sheet(cases).save(sheets / f"sheet-{page:03}.png")
+                sheet(cases).save(sheets / f"sheet-{page:03}.png", compress_level=3)
+                for future in saving:
+                    future.result()
                 for key in maps:
                     ArrayFile(arrays / file_name(f"{key}.npy")).append(maps[key], total=len(files))
                 show(len(rows))
@@ -144,6 +150,11 @@ def explain_files(
     return index
 
 
+def _save_overlay(image: Image.Image, geometry: Geometry, layers: Array, path: Path) -> None:
+    """Compress only runs, since a search for repeats takes long and finds few in a photograph."""
+    on_original(image, geometry, layers).save(path, compress_type=zlib.Z_RLE)
+
+
 def _keep_earlier(folder: ResultsFolder, inputs: str, reporter: Reporter) -> None:
     """Copy away the maps of another model, other images or other options."""
     others = [f for p in _PARTS if not folder.is_current(p, inputs) for f in folder.files_of(p)]
@@ -153,22 +164,23 @@ def _keep_earlier(folder: ResultsFolder, inputs: str, reporter: Reporter) -> Non
 
 
 def _batches(
-    model: Model, files: list[Record], request: Request
+    model: Model, files: list[Record], request: Request, pool: Executor
 ) -> Iterator[tuple[Heatmaps, list[tuple[Image.Image, Geometry]]]]:
     card = model.stored_card
     task, target = card.own_task, None
     if request.target is not None:
         target = task.target_names.index(task.target_named(request.target, "--target"))
     explainer = Explainer(model.using(task, request.precision), request.methods, request.layer)
+
+    def read(file: Record) -> tuple[Array, tuple[Image.Image, Geometry]]:
+        picture, geometry = (decoded := Decoded(file)).prepared(card.preprocessing)
+        image = decoded.image(_FULL_SIZE)
+        image.thumbnail((_LONGEST_OVERLAY, _LONGEST_OVERLAY), reducing_gap=1)
+        return picture, (image, geometry)
+
     for start in range(0, len(files), _PER_SHEET):
-        pictures, originals = [], []
-        for decoded in map(Decoded, files[start : start + _PER_SHEET]):
-            picture, geometry = decoded.prepared(card.preprocessing)
-            image = decoded.image(_FULL_SIZE)
-            image.thumbnail((_LONGEST_OVERLAY, _LONGEST_OVERLAY))
-            pictures.append(picture)
-            originals.append((image, geometry))
-        yield explainer.explain(model.images(np.stack(pictures)), target), originals
+        pictures, originals = zip(*pool.map(read, files[start : start + _PER_SHEET]), strict=True)
+        yield explainer.explain(model.images(np.stack(pictures)), target), list(originals)
 
 
 def _distinct_names(files: list[Record]) -> list[str]:

@@ -32,10 +32,12 @@ OPACITY, DIMMED = 0.8, 0.85
 
 def overlay(picture: Array, layers: Array, colormap: str = COLORMAP) -> Array:
     """Lay (1 or 2, H, W) values in [0, 1] over the picture in gray, so all color is the map's."""
-    canvas = picture.mean(axis=2, keepdims=True) * np.full(3, DIMMED)
+    canvas = cv2.transform(picture.astype(np.float32), np.full((3, 3), DIMMED / 3))
     for layer, color in _coats(layers, colormap):
-        canvas += (color - canvas) * OPACITY * layer[..., None]
-    return canvas.round().astype(np.uint8)
+        cover = OPACITY * layer.astype(np.float32)
+        paint = np.ascontiguousarray(np.broadcast_to(color, canvas.shape), np.float32)
+        canvas = cv2.blendLinear(canvas, paint, 1 - cover, cover)
+    return cv2.convertScaleAbs(canvas)
 
 
 def transparent(layers: Array) -> Array:
@@ -52,7 +54,9 @@ def _coats(layers: Array, colormap: str) -> list[tuple[Array, Array]]:
     from matplotlib import colormaps
 
     if len(layers) == 1:
-        return [(np.sqrt(layers[0]), colormaps[colormap](layers[0])[..., :3] * 255)]
+        colors = 255 * colormaps[colormap](np.arange(256))[:, :3].astype(np.float32)
+        levels = (256 * layers[0]).astype(np.int16)
+        return [(np.sqrt(layers[0]), colors.take(levels, axis=0, mode="clip"))]
     return [(layer, np.array(color)) for layer, color in zip(layers, LAYER_COLORS, strict=True)]
 
 

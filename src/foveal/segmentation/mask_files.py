@@ -29,7 +29,7 @@ class Mark:
 
 def save_automatic(mask: Array, mark: Mark, path: Path) -> None:
     """Save a boolean mask as a gray PNG file, white on black."""
-    image, notes = Image.fromarray(mask.astype(np.uint8) * 255), PngImagePlugin.PngInfo()
+    image, notes = Image.fromarray(mask * np.uint8(255)), PngImagePlugin.PngInfo()
     note = {"format_version": _FORMAT_VERSION, "pixels": _digest(image)} | asdict(mark)
     notes.add_text(_NOTE, json.dumps(note))
     image.save(path, "png", pnginfo=notes, compress_level=3)
@@ -40,12 +40,17 @@ def mark_of(path: Path) -> Mark | None:
     try:
         with Image.open(path, formats=["PNG"]) as image:
             note = json.loads(image.info[_NOTE])
-            gray, alpha = image.convert("LA").split()
-            if alpha.getextrema() != (255, 255) or note["pixels"] != _digest(gray):
+            if _shows_through(image) or note["pixels"] != _digest(image.convert("L")):
                 return None
             return Mark(note["certainty"], note["is_learned"])
     except (OSError, KeyError, ValueError, SyntaxError):  # Pillow's error for a broken PNG file
         return None
+
+
+def _shows_through(image: Image.Image) -> bool:
+    return (
+        image.has_transparency_data and image.convert("LA").getchannel("A").getextrema()[0] != 255
+    )
 
 
 def _digest(image: Image.Image) -> str:

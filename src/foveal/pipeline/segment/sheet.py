@@ -45,7 +45,9 @@ def write_sheets(
 
 def _tile(record: Record, colors: dict[str, Color]) -> Image.Image:
     files, masks = Decoded(record), {}
-    picture, geometry = files.prepared(Preprocessing(size=TILE, resize="letterbox"))
+    picture, geometry = files.prepared(
+        Preprocessing(size=TILE, resize="letterbox", reduce_jpeg=True)
+    )
     for structure in colors.keys() & record.masks:
         with suppress(FovealError):  # a run names what is wrong with the user's own masks
             if (coverage := files.placed(structure, geometry)).any():
