@@ -17,4 +17,4 @@ def test_the_example_notebook_runs_and_shows_progress_findings_and_maps(tmp_path
     assert sum("image/png" in data for data in shown) == 1
     findings = foveal.open_results(tmp_path / "audit-results").tables["findings"]
     answers = findings.set_index("question").answer
-    assert answers["accuracy"] == answers["anatomy"] == "yes"  # the cup decides the label
+    assert answers["accuracy"] == answers["anatomy"] == answers["signs"] == "yes"  # the cup decides
