@@ -48,7 +48,7 @@ class EvidenceStage(Stage):
 
     def seconds(self, speed: Speed) -> float:
         extra = [speed.passes.get(str(method.key), 0) for method in self.methods]
-        return self.kind.passes(self.plan, extra) * speed.forward
+        return self.kind.passes(self.plan, extra) * speed.masked
 
 
 class ProbeStage(EvidenceStage):
