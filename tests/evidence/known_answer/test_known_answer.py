@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from torch import nn
 
 from foveal.evidence.focus.rule import FocusRule
-from foveal.evidence.known_answer.evidence import KnownAnswer
+from foveal.evidence.known_answer.evidence import KnownAnswer, covering_pairs
 from foveal.evidence.known_answer.marks import Strength, contrasting, planted
 from foveal.evidence.known_answer.measure import divide, examined, scored, with_known_answer
 from foveal.evidence.known_answer.twins import Twin
+from foveal.evidence.margin.ruled_out import wrong_mark
 from foveal.evidence.probe_sample import IMAGE_CONTROLS
 from foveal.models.adapters import as_model
 from foveal.pipeline.plan import make_plans
@@ -118,6 +119,21 @@ def test_a_run_finds_the_deciding_mark_and_controls_get_exactly_a_half(tmp_path)
     assert set(ranking.method) == {"hires-cam", "layer-cam@layer1", *IMAGE_CONTROLS}
     assert set(ranking.n_patients) == {24}
     assert (out / "figures/known-answer_tiny.png").is_file()
+
+
+def test_one_unlucky_pair_of_twins_fails_no_method():
+    right = {"unlucky": [0.3, 0.4, 0.9, 0.9], "blind": [0.5, 0.5, 0.6, 0.5]}
+    found = pd.DataFrame(
+        {"method": key, "twin": twin, "right": value, "false_alarm": 0, "distance": 0}
+        for key, values in right.items()
+        for twin, value in enumerate(values, 1)
+    )
+    means = pd.DataFrame({"method": list(right), "measure": "right", "counts": True})
+    widened = covering_pairs(means.assign(low=[0.55, 0.45], high=[0.7, 0.6]), found)
+    assert widened[["low", "high"]].to_numpy() == pytest.approx(
+        np.array([[0.35, 0.9], [0.45, 0.6]])
+    )
+    assert wrong_mark(widened) == {"blind"}
 
 
 class Planted:

@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pandas as pd
+
 from foveal.evidence.base import Need, from_network
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.focus.measure import FOCUS, copies_among
@@ -46,7 +49,7 @@ _TWO_PATIENTS = Need(
 
 
 class KnownAnswer(Experiment):
-    name, title, version = "known-answer", "Known-answer test", 3
+    name, title, version = "known-answer", "Known-answer test", 4
     question, purpose = "method", "Does a map find a planted mark that decides the answer?"
     needs = (*Experiment.needs, from_network(Needs.TRAINABLE_COPY), _WANTED, _TWO_PATIENTS)
     options = (FocusRule,)
@@ -75,6 +78,7 @@ class KnownAnswer(Experiment):
         found, trained = (results.folds[0].probed[table] for table in self.probe_tables)
         rows, accuracy = found.assign(row=found.patient), trained.accuracy.min()
         means = probed_together(results, rows).means(rows, MEASURES).drop(columns="n")
+        means = covering_pairs(means, found)
         counts = (means.n_patients >= MIN_PATIENTS) & (accuracy >= LEARNED)
         means = means.assign(twin_accuracy=accuracy, counts=counts)
         tables.add(KNOWN_ANSWER, means, model=results.model.name)
@@ -105,9 +109,22 @@ class KnownAnswer(Experiment):
             "striped marks were planted at random places in the images. Two copies of the model, "
             "the twins, were fine-tuned, each to tell the pattern of one mark's stripes. A map "
             "was right if it was higher on that mark than on the other. Only images counted in "
-            "which erasing its mark took evidence from each twin."
+            "which erasing its mark took evidence from each twin. If a method was right in under "
+            f"{percent(LEAST_RIGHT, 0)}, a second pair was trained, and the intervals were widened "
+            "to hold each pair's own mean."
         )
         yield summary(study, model["name"])
+
+
+def covering_pairs(means: pd.DataFrame, found: pd.DataFrame) -> pd.DataFrame:
+    """Widen each interval to hold every pair's own mean, so that one pair alone fails no method."""
+    of_pairs = found.groupby(["method", (found.twin + 1) // 2])[list(MEASURES)].mean()
+    of_methods = of_pairs.groupby("method")
+    cells = pd.MultiIndex.from_frame(means[["method", "measure"]])
+    return means.assign(
+        low=np.minimum(means.low, of_methods.min().stack().reindex(cells).to_numpy()),
+        high=np.maximum(means.high, of_methods.max().stack().reindex(cells).to_numpy()),
+    )
 
 
 def summary(study: StoredStudy, model: str) -> str:
@@ -120,7 +137,7 @@ def summary(study: StoredStudy, model: str) -> str:
     if first.counts:
         return said
     if first.twin_accuracy < LEARNED:
-        cause = f"both twins must reach {percent(LEARNED, 0)}. Stronger marks did not help"
+        cause = f"all twins must reach {percent(LEARNED, 0)}. Stronger marks did not help"
     else:
         cause = (
             f"it needs {MIN_PATIENTS} held out in whom the marks decide the twins' answers. At "

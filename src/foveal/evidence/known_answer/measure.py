@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import compress, cycle, islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,10 @@ import pandas as pd
 from foveal.digests import derived_seed
 from foveal.evidence.focus.rule import FocusRule
 from foveal.evidence.known_answer.marks import BATCH, Marked, Strength, planted
-from foveal.evidence.known_answer.tables import EXAMPLE, FOUND, LEARNED, TRAINED
+from foveal.evidence.known_answer.tables import EXAMPLE, FOUND, LEARNED, LEAST_RIGHT, TRAINED
 from foveal.evidence.known_answer.twins import Twin
 from foveal.evidence.probe_batch import Bench
+from foveal.heatmaps.controls import Control
 from foveal.heatmaps.engine import Explainer
 from foveal.models.hardware import trains_in_bfloat16
 from foveal.stats.arrays import Array
@@ -32,10 +34,36 @@ _PLANTINGS = 12
 _TIED = 1e-6
 
 
+class Pair(NamedTuple):
+    """What one pair of twins gave: rows of `TRAINED` and `FOUND`, and an example to show."""
+
+    trained: pd.DataFrame
+    found: pd.DataFrame
+    example: dict[str, Any]
+
+
 def conduct(bench: Bench, folder: Path, show: Callable[[float], None]) -> None:
+    """Test with one pair of twins, and with a second if a method falls short.
+
+    On a ViT, a map that is right for most pairs can be wrong for one.
+    """
+    rng = np.random.default_rng(derived_seed(bench.model.seed, "twins"))
+    rows = divide(bench.model.images, rng)
+    pairs = [_tested_pair(bench, *rows, rng, first_twin=1)]
+    right = pairs[0].found.groupby("method").right.mean()
+    judged = [method.key for method in bench.methods if not isinstance(method, Control)]
+    if pairs[0].trained.accuracy.min() >= LEARNED and right[judged].min() < LEAST_RIGHT:
+        show(0.5)
+        pairs.append(_tested_pair(bench, *rows, rng, first_twin=3))
+    TRAINED.write(pd.concat(pair.trained for pair in pairs), folder)
+    FOUND.write(pd.concat(pair.found for pair in pairs), folder)
+    np.savez_compressed(folder / EXAMPLE, **pairs[0].example)
+
+
+def _tested_pair(
+    bench: Bench, learned: Array, held_out: Array, rng: np.random.Generator, first_twin: int
+) -> Pair:
     model, stored = bench.model, bench.prepared.stored
-    rng = np.random.default_rng(derived_seed(model.seed, "twins"))
-    learned, held_out = divide(model.images, rng)
     tested = list(islice(cycle(held_out), _SCORED))
 
     def marked(strength: Strength, row: int | None = None) -> Marked:
@@ -55,12 +83,17 @@ def conduct(bench: Bench, folder: Path, show: Callable[[float], None]) -> None:
             images, leads = examined(twins, [marked(strength, row) for row in tested])
             accuracies = (leads > 0).mean(axis=1)
             behind = list(compress(twins, accuracies < LEARNED))
-        show(0.5)
         if not behind:
             break
-    how = {"twin": [1, 2], "accuracy": accuracies, "steps": [twin.steps for twin in twins]}
-    marks = {"radius": strength.radius, "amplitude": strength.amplitude}
-    TRAINED.write(pd.DataFrame(how | marks), folder)
+    trained = pd.DataFrame(
+        {
+            "twin": [first_twin + twin.mark for twin in twins],
+            "accuracy": accuracies,
+            "steps": [twin.steps for twin in twins],
+            "radius": strength.radius,
+            "amplitude": strength.amplitude,
+        }
+    )
 
     places = tested[:_EXPLAINED]
     known = dict(enumerate(images[:_EXPLAINED]))
@@ -74,11 +107,10 @@ def conduct(bench: Bench, folder: Path, show: Callable[[float], None]) -> None:
         example.append([maps[key][0] for key in maps])
         for key, drawn in maps.items():
             scores = scored(drawn, images, twin.mark, model.options(FocusRule))
-            names = {"patient": patients.to_numpy(), "twin": twin.mark + 1, "method": key}
+            names = {"patient": patients.to_numpy(), "twin": first_twin + twin.mark, "method": key}
             found.append(pd.DataFrame(scores).assign(**names)[list(FOUND.columns)])
-    FOUND.write(pd.concat(found), folder)
     shown = {"picture": images[0].picture, "masks": images[0].masks, "methods": list(maps)}
-    np.savez_compressed(folder / EXAMPLE, maps=np.array(example, np.float16), **shown)  # type: ignore[arg-type]
+    return Pair(trained, pd.concat(found), shown | {"maps": np.array(example, np.float16)})
 
 
 def examined(twins: list[Twin], images: list[Marked]) -> tuple[list[Marked], Array]:

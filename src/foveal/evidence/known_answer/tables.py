@@ -22,7 +22,7 @@ class KnownAnswerSettings(Options):
     known_answer: Literal["auto"] | bool = "auto"
 
 
-_TWIN = integer("twin", "", "1 or 2: the mark that it learned")
+_TWIN = integer("twin", "", "1 and 2 are a pair. 3 and 4 are a second, if a method fell short")
 _TRAINING = (
     *(_TWIN, share("accuracy", "On held-out images")),
     integer("steps", "steps", "How long it was trained"),
@@ -43,7 +43,7 @@ KNOWN_ANSWER = Table(
     "known_answer",
     "model, method and measure",
     *(MODEL, METHOD, KIND, text("measure", "`right`, `false_alarm` or `distance`"), N_PATIENTS),
-    *with_interval(share("value", "The measure's mean over both twins")),
-    share("twin_accuracy", "The lower of the two twins' accuracies on held-out images"),
-    flag("counts", "Both twins learned their mark, and enough patients were held out"),
+    *with_interval(share("value", "The measure's mean over the twins")),
+    share("twin_accuracy", "The lowest of the twins' accuracies on held-out images"),
+    flag("counts", "All twins learned their mark, and enough patients were held out"),
 )
