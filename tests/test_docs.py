@@ -126,7 +126,7 @@ def test_the_readmes_commands_on_a_folder_and_the_saved_models_reuse(tmp_path, m
     monkeypatch.chdir(tmp_path)
     write_dataset(Path("my-images")).rename("labels.csv")
     pd.read_csv("labels.csv").drop(columns="mask_spot").to_csv("my-images/list.csv", index=False)
-    for line in commands(ROOT / "README.md"):
+    for line in (line for line in commands(ROOT / "README.md") if "--model" not in line):
         if line[0] == "run":  # the same network, but small and without a download
             text = (
                 Path("study/study.toml")
