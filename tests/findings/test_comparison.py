@@ -168,6 +168,13 @@ def test_too_few_patients_give_no_winner(compared, rows):
     assert main(found).difference > 0.9 and found.better is None and "too few" in words(found)
 
 
+def test_a_winner_whose_threshold_fails_at_another_clinic_gets_a_warning(compared):
+    a = {"net": {"home": GOOD, "away": two_classes(60, 3, shift=-30, each=2)}}
+    found = compared(a, {"net": {"home": POOR, "away": GOOD}})
+    said = "At its own threshold, A (net) has a lower balanced accuracy than B (net) on away."
+    assert (found.better, found.warnings) == ("a", [said])
+
+
 def test_the_internal_set_decides_and_all_that_speaks_against_the_winner_is_said(compared):
     a = {"net": {"home": GOOD[:80], "away": POOR}}
     b = {"net": {"home": POOR[:80], "away": GOOD}}

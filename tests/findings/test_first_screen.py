@@ -9,12 +9,22 @@ from builders import TINY_MODEL, as_mailed, run, tiny_study, write_dataset
 from playwright.sync_api import expect
 
 import foveal
+from foveal.evidence.design.tables import NOTES
+from foveal.evidence.performance.metrics import CLASSIFICATION
+from foveal.evidence.shortcuts.tables import SHORTCUTS
 from foveal.findings.comparison.leader import Standings
+from foveal.findings.decide import FINDINGS
+from foveal.findings.first_screen import reasons
 from foveal.findings.page import FOR_PAPER, report_page
-from foveal.findings.summary import findings_text, summary_for_notebook
+from foveal.findings.summary import MOST_SHOWN, all_answers, findings_text, summary_for_notebook
 from foveal.report.references import bibtex, reference
 
 TECHNICAL = re.compile(r"log-odds|@|foveal [a-z]|`|--")
+#: This gives a table of models its most rows, each with a long name.
+LONGEST_TABLE = """most => document.querySelectorAll('.models tbody').forEach(table => {
+    table.rows[0].cells[0].firstChild.data = 'mobilenetv3_large_100 ';
+    while (table.rows.length < most) table.append(table.rows[0].cloneNode(true));
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +57,7 @@ def assert_fits(page):
     page.set_viewport_size({"width": 390, "height": 844})
     boxes = [one.bounding_box() for one in page.locator("#findings .verdict:visible").all()]
     assert len(boxes) > 6 and all(0 <= box["x"] <= 390 - box["width"] for box in boxes)
+    page.evaluate(LONGEST_TABLE, MOST_SHOWN)
     page.evaluate("document.body.classList.add('summary-only')")
     assert len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) == 1
 
@@ -84,6 +95,23 @@ def test_the_worst_answer_comes_first_everywhere_and_in_plain_words(results, pag
     assert_fits(page)
     for text in findings_text(study), summary_for_notebook(study):
         assert text.index("take a shortcut?") < text.index("Is it accurate?")
+
+
+def test_no_shortcut_beside_a_warning_of_confounding_says_that_it_was_cleared(results):
+    study, keys = as_mailed(results.root), {"model": "plain", "dataset": "ours"}
+    size = {"cue": "size", "verdict": "not-used", "test": "swap", "n": 24, "n_patients": 24}
+    size |= {"reliance": 0, "low": -0.01, "high": 0.01, "gap": 6, "shift": 0, "remedy": ""}
+    size |= dict.fromkeys(["box", "structure", "mask_source"], "")
+    size |= dict.fromkeys(["fixed", "foreign", "sign", "suspect"], False)
+    study.frames[SHORTCUTS] = pd.DataFrame([keys | size]).reindex(columns=list(SHORTCUTS.columns))
+    rows = study.table(FINDINGS)
+    study.frames[FINDINGS] = rows.assign(answer=rows.answer.mask(rows.question == "shortcut", "no"))
+    rows = study.table(CLASSIFICATION)
+    study.frames[CLASSIFICATION] = rows.assign(low=rows.low.mask(rows.metric == "auroc", 0.8))
+    cleared = "the label goes with the image size, but the tests show that the model hardly uses"
+    for note, is_said in ("Another warning.", False), ("Class is confounded with image size", True):
+        study.frames[NOTES] = pd.DataFrame({"about": ["ours"], "note": note})
+        assert (cleared in reasons(all_answers(study))[-1][1].headline) == is_said
 
 
 def test_the_first_screen_and_the_comparison_give_one_verdict(results):

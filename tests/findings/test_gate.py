@@ -14,6 +14,7 @@ from foveal.evidence.performance.metrics import CLASSIFICATION, all_metrics
 from foveal.evidence.performance.settings import AccuracySettings
 from foveal.evidence.stored import EVALUATIONS
 from foveal.findings.decide import FINDINGS
+from foveal.findings.facts import Facts
 from foveal.findings.gate import (
     REQUIREMENTS,
     check_requirements,
@@ -23,6 +24,7 @@ from foveal.findings.gate import (
     requirement_rows,
 )
 from foveal.findings.other_clinics import OtherClinics
+from foveal.findings.questions.accuracy import Accuracy
 
 #: Two models that read the size of the spot. One also needs the first clinic's brightness.
 MODELS = """
@@ -88,6 +90,15 @@ def test_a_predictive_value_counts_at_the_named_prevalence():
     by_bayes = 0.03 * called["sick"] / (0.03 * called["sick"] + 0.97 * called["normal"])
     assert (ppv["met"], npv["met"]) == ("no", "yes")
     assert f"PPV at the prevalence is {by_bayes:.0%}" in ppv["sentence"]
+
+
+def test_a_predictive_value_that_another_threshold_would_reach_blames_the_threshold():
+    rows = two_classes(100, 4, shift=18)
+    stored = study(TWO, rows, require={"ppv": 0.1})
+    stored.settings["accuracy"] = {"prevalence": 0.03}
+    metrics = all_metrics(rows, TWO, AccuracySettings(prevalence=0.03), draws=100, seed=0)
+    stored.frames[CLASSIFICATION] = metrics.assign(model="m", dataset="d")
+    assert Accuracy(Facts(stored, "m", "d")).rule.name == "wrong-threshold"
 
 
 def test_a_large_data_set_cannot_make_up_for_a_small_one_in_its_pool():

@@ -18,6 +18,7 @@ from foveal.findings.facts import Facts
 from foveal.findings.gate import DEFAULT, REQUIREMENTS
 from foveal.findings.mailing.study import MailedStudy
 from foveal.findings.questions.accuracy import Accuracy
+from foveal.findings.questions.shortcut import Shortcut
 from foveal.findings.scores import Score
 from foveal.findings.sign_strips import stored_strip
 from foveal.findings.typical import TYPICAL
@@ -147,6 +148,14 @@ class Answers:
         return Accuracy(self._facts)
 
     @property
+    def cleared(self) -> Line | None:
+        """Return a good answer on shortcuts that a warning seems to contradict, with its reason."""
+        if (line := self.lines.get("shortcut")) is None or line.tone != "good":
+            return None
+        why = Shortcut(self._facts).despite_warning
+        return replace(line, headline=why) if why else None
+
+    @property
     def bars(self) -> Bars | None:
         bars = self.accuracy.bars()
         return bars if bars and bars.rows else None
@@ -201,7 +210,7 @@ class Answers:
 def reasons(answers: Sequence[Answers]) -> list[tuple[list[Answers], Line]]:
     """Choose the answers to explain under the table: the bad ones, then the other clinics'.
 
-    Models with the same answer on a data set share it.
+    Models with the same answer on a data set share it. A confound that was cleared comes last.
     """
 
     def place(own: Answers, line: Line) -> tuple[bool, bool, tuple[int, int]]:
@@ -215,13 +224,18 @@ def reasons(answers: Sequence[Answers]) -> list[tuple[list[Answers], Line]]:
         if line.question != "requirements"  # the answer that one rests on says why
         if line.tone in ("bad", "mixed") or (own.is_external and line is own.lines["accuracy"])
     ]
+    room = min(_MOST_REASONS, max(_FEWEST_REASONS, _ROWS_AND_REASONS - len(answers)))
+    cleared = _shared([(own, line) for own in answers if (line := own.cleared)])[:1]
+    return _shared(sorted(pairs, key=lambda pair: place(*pair)))[:room] + cleared
+
+
+def _shared(pairs: list[tuple[Answers, Line]]) -> list[tuple[list[Answers], Line]]:
     shared: dict[tuple[str, ...], tuple[list[Answers], Line]] = {}
-    for own, line in sorted(pairs, key=lambda pair: place(*pair)):
+    for own, line in pairs:
         certainty = line.certainty if line.question == "accuracy" else ""
         key = own.dataset, line.question, line.word, line.headline, certainty
         shared.setdefault(key, ([], line))[0].append(own)
-    room = min(_MOST_REASONS, max(_FEWEST_REASONS, _ROWS_AND_REASONS - len(answers)))
-    return list(shared.values())[:room]
+    return list(shared.values())
 
 
 def _is_technical(text: str) -> bool:

@@ -166,7 +166,7 @@ def rule_sentences(study: StoredStudy) -> Iterator[str]:
         f"and {MIN_IN_A_CLASS} in each class."
     )
     asked = {one.metric for one in metric_requirements(study.settings["require"])}
-    if asked & {*_PREDICTIVE} and _prevalences(study, task):
+    if asked & {*_PREDICTIVE} and prevalences(study, task):
         yield "Where a prevalence was named, a required predictive value was judged at it."
 
 
@@ -179,14 +179,14 @@ def judge(requirements: list[Requirement], scores: Scores) -> Iterator[Judged]:
 
 def _score(scores: Scores, metric: str, target: str) -> Score:
     """A predictive value counts at the user's prevalence, which a test set seldom has."""
-    if metric not in _PREDICTIVE or target not in _prevalences(scores.study, scores.task):
+    if metric not in _PREDICTIVE or target not in prevalences(scores.study, scores.task):
         return scores.of(metric, target)
     score = scores.of(f"{metric}_at_prevalence", target)
     n = min(scores.of(name, target).n_patients for name in ("sensitivity", "specificity"))
     return replace(score, se=(score.high - score.low) / 3.92, n_patients=n)
 
 
-def _prevalences(study: StoredStudy, task: Task) -> dict[str, float]:
+def prevalences(study: StoredStudy, task: Task) -> dict[str, float]:
     return AccuracySettings(**study.settings.get("accuracy", {})).prevalences(task)
 
 

@@ -7,8 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from foveal.evidence.performance.operating_points import OPERATING_POINTS
-from foveal.evidence.performance.settings import AccuracySettings
-from foveal.findings.requirements import OF_RANKING, Judged
+from foveal.findings.requirements import OF_RANKING, Judged, prevalences
 from foveal.findings.scores import Score, Scores
 from foveal.report.sentences import Sentences
 from foveal.stats.thresholds import BALANCED
@@ -58,11 +57,14 @@ class Thresholds(Sentences):
         if self.is_off:
             yield self.say("off")
         yield self.say("calibration")
-        settings = AccuracySettings(**self.scores.study.settings.get("accuracy", {}))
-        for name, prevalence in settings.prevalences(self.scores.task).items():
+        for name, prevalence in self._prevalences.items():
             ppv, npv = (self.scores.of(f"{m}_at_prevalence", name) for m in ("ppv", "npv"))
             if ppv and npv:
                 yield self.say("predictive", name=name, percent=100 * prevalence, ppv=ppv, npv=npv)
+
+    @property
+    def _prevalences(self) -> dict[str, float]:
+        return prevalences(self.scores.study, self.scores.task)
 
     # The probabilities
 
@@ -109,6 +111,10 @@ class Thresholds(Sentences):
         keys = {"model": scores.model, "dataset": scores.dataset, "level": "image"}
         points = scores.study.table(OPERATING_POINTS, **keys).query("0 < threshold < 1")
         points = points.assign(balanced_accuracy=(points.sensitivity + points.specificity) / 2)
+        if share := self._prevalences.get(scores.task.positive):
+            found, cleared = share * points.sensitivity, (1 - share) * points.specificity
+            points["ppv_at_prevalence"] = found / (found + 1 - share - cleared)
+            points["npv_at_prevalence"] = cleared / (cleared + share - found)
         spares = [
             points[one.score.metric] - one.bar
             for one in self.judged

@@ -14,13 +14,13 @@ from foveal.evidence.performance.by_task import MAIN_METRICS
 from foveal.evidence.performance.metrics import CLASSIFICATION, METRIC_NAMES, all_metrics
 from foveal.evidence.performance.operating_points import OPERATING_POINTS, operating_points
 from foveal.evidence.performance.settings import AccuracySettings
-from foveal.evidence.stored import StoredStudy
+from foveal.evidence.stored import EVALUATIONS, StoredStudy
 from foveal.report.view import View, estimates, pivoted, words
 from foveal.stats.thresholds import FOLDS
 from foveal.store.columns import integer, number, optional, text
 from foveal.store.common_columns import DATASET, LABEL, MODEL, PATIENT, PREDICTED
 from foveal.store.tables import Table, Tables
-from foveal.tasks import Classes, Task
+from foveal.tasks import Classes
 from foveal.tasks.labels import ALL_CLASSES
 
 _LEVEL = text("level", "`eye` or `patient`")
@@ -101,12 +101,12 @@ class ByPatient(Evidence):
                 *estimates(by_metric, METRIC_NAMES),
             ],
             remark="With 95% intervals.",
-            note=_rule(task, study.settings["accuracy"]["combine"]),
+            note=_rule(study, model),
         )
 
     def model_sentences(self, study: StoredStudy, model: dict[str, Any]) -> Iterator[str]:
         if model["name"] in dict(self.subjects(study)):
-            yield _rule(study.task(model["name"]), study.settings["accuracy"]["combine"])
+            yield _rule(study, model["name"])
 
 
 def combined_levels(study: StoredStudy, model: str, dataset: str) -> list[str]:
@@ -115,7 +115,9 @@ def combined_levels(study: StoredStudy, model: str, dataset: str) -> list[str]:
     return list(rows.level[rows.n_images > 1].unique())
 
 
-def _rule(task: Task, how: str) -> str:
+def _rule(study: StoredStudy, model: str) -> str:
+    task, how = study.task(model), study.settings["accuracy"]["combine"]
+    has_both = {"internal", "external"} <= set(study.table(EVALUATIONS, model=model).role)
     if not task.has_probabilities:
         return "An eye's or a patient's label and prediction were the means over its images."
     if isinstance(task, Classes) and not healthy_class(task):
@@ -124,7 +126,7 @@ def _rule(task: Task, how: str) -> str:
         f"An eye's or a patient's score was the {'largest' if how == 'max' else 'mean'} of its "
         "images' scores for the disease, and its label the worst of theirs. With at least "
         f"{MIN_PATIENTS} of them, and {MIN_IN_A_CLASS} on each side, the threshold was fitted at "
-        f"that level (Youden, 1950), for each of {FOLDS} parts of the patients on the other parts. "
-        + ("It was never laxer than the model's own. " if how == "max" else "")
-        + "Beside an internal set, an external one got the internal patients' threshold."
+        f"that level (Youden, 1950), for each of {FOLDS} parts of the patients on the other parts."
+        + (" It was never laxer than the model's own." if how == "max" else "")
+        + (" External sets got the threshold of the internal patients." if has_both else "")
     )

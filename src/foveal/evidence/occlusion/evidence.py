@@ -104,11 +104,14 @@ class Occlusion(AcrossFolds):
                 "the answer that a structure carried was the slope of the difference between the "
                 f"two on the unchanged score, in {study.words.unit}, within each fold, with a "
                 f"jackknife interval. It counted as needed from {LEAST_SHARE:.0%} on, if the "
-                f"interval lay above {LEAST_SHARE - LEEWAY:.0%}. The sample began at "
-                f"{FIRST_ROUND} and grew in rounds, up to {model['trust']['patients']}, until a "
-                f"{EARLY:.1%} interval gave a verdict. Automatic structures in which the disease "
-                "does not show got one round."
+                f"interval lay above {LEAST_SHARE - LEEWAY:.0%}."
             )
+            if (most := model["trust"]["patients"]) > FIRST_ROUND:
+                yield (
+                    f"The sample began at {FIRST_ROUND} and grew in rounds, up to {most}, until a "
+                    f"{EARLY:.1%} interval gave a verdict. Automatic structures in which the "
+                    "disease does not show got one round."
+                )
 
 
 def _falls(rows: pd.DataFrame, results: ModelResults) -> dict[str, object]:

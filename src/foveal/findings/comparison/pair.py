@@ -136,8 +136,10 @@ class Pair(Sentences):
         more, alone = _fragile_under(winner, loser)
         if more or alone:
             said.append(self.say("fragile", more=more, alone=alone, **names))
-        if self.deciding.ahead_in(self.deciding.differences.iloc[1]) not in (None, self.better):
-            said.append(self.say("wrong_more_often", **names))
+        # A threshold can fail at another clinic while the ranking holds.
+        for on in (one for one in self.sets if one.better in (None, self.better)):
+            if on.ahead_in(on.differences.iloc[1]) not in (None, self.better):
+                said.append(self.say("wrong_more_often", on=on, **names))
         return said
 
     def _shared_set(self, images: pd.DataFrame) -> SharedSet:

@@ -117,10 +117,18 @@ class Shortcut(ModelQuestion):
     @property
     def cleared_confounds(self) -> list[CueResult]:
         """These go with the label, which the check of the data may have warned of."""
-        notes = " ".join(self.facts.study.table(NOTES).note)
-        warned = [cue for kind, cue in _CONFOUNDS.items() if f"confounded with {kind}" in notes]
         named = (cue for cue in self.cues if not cue.may_be_anatomy)
-        return [cue for cue in named if cue.clearly_predicts or cue.cue in warned]
+        return [cue for cue in named if cue.clearly_predicts or cue.cue in self._warned]
+
+    @property
+    def despite_warning(self) -> str:
+        """Say why the answer can be no beside a warning that the labels are confounded."""
+        return self.say("cleared") if self._warned and self.rule.answer == NO else ""
+
+    @property
+    def _warned(self) -> list[str]:
+        notes = " ".join(self.facts.study.table(NOTES).note)
+        return [cue for kind, cue in _CONFOUNDS.items() if f"confounded with {kind}" in notes]
 
     # What would settle it
 
