@@ -111,6 +111,12 @@ def test_grades_findings_and_numbers_have_their_own_requirements_and_words():
         assert found["answer"] == answer and said in found["headline"]
 
 
+def test_what_follows_a_worse_external_set_names_the_set_that_it_is_about():
+    rows, away = two_classes(80, 3), two_classes(80, 3, shift=-30)
+    for require, said in ({}, "On d, it clearly has"), ({"auroc": 0.999}, "On d, its AUROC is"):
+        assert said in accuracy(TWO, rows, require=require, away=away)["sentence"]
+
+
 def test_the_threshold_that_it_names_mends_the_model():
     rows = two_classes(80, 2.5, shift=-8)
     found = accuracy(TWO, rows, require={"sensitivity": 0.7})
