@@ -115,7 +115,7 @@ def main(data, results):
             job(f"analyze {name} --out {kind}-{size}", figures)
             analyze = getattr(foveal, f"analyze_{kind}")
             job(f"foveal.analyze_{kind}, {size}", tables, partial(analyze, table))
-        job(f"rate power {name} --difference 0.1 --out power-{kind}", figures)
+    job("rate power ratings-100000.csv --difference 0.1 --out power", figures)
     job(
         "rate create results --model honest --phase compare --raters raters.csv --out study", tables
     )
@@ -130,7 +130,7 @@ def main(data, results):
     job("foveal.faithfulness", FEW * 40 * one_pass, curves)
     passed, one_pass, images = [], passes(vit, 96), images[..., :96, :96]
     vit.norm.register_forward_hook(lambda _, __, output: passed.append(len(output)))
-    for name in METHODS:
+    for name in (name for name in METHODS if not name.startswith("guided")):  # these need ReLUs
         passed.clear()
         draw = partial(foveal.explain, vit, images, methods=name)
         job(f"method {name}", lambda: max(sum(passed), FEW) * one_pass, draw)

@@ -61,7 +61,12 @@ def _fundus() -> Drawn:
 
 
 def _save_new_patients(folder: Path) -> None:
-    """Write a folder for each class, with no manifest and no marker, to try a model file on."""
+    """Write a folder for each class, with no manifest and no marker, to try a model file on.
+
+    The study file beside it only labels the results as synthetic.
+    """
+    study = f'synthetic = true\n\n[[datasets]]\nsource = "{folder.name}"\n'
+    folder.with_suffix(".toml").write_text(study, encoding="utf-8")
     rng = np.random.default_rng(1)
     for patient in range(_NEW_PATIENTS):
         phantom = _eye(rng, patient, _EYES[patient // 2 % 2])
