@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from planted_scores import FOUR, TWO, predicted, two_classes
 
-from foveal.evidence.by_patient.combine import combined, worst_label
+from foveal.evidence.by_patient.combine import as_it_stands, combined, worst_label
 from foveal.tasks import Multilabel, Ordinal, Regression
 
 GRADES = Ordinal(("none", "mild", "bad"), grades=("none", "mild", "bad"))
@@ -67,3 +67,12 @@ def test_one_diseased_scan_decides_for_each_kind_of_label():
         chances = np.where(is_sick[:, None], sick[task], well[task])
         rows = by_patient(task, predicted(task, np.array(labels)[1 * is_sick], chances, each=3))
         assert rows.predicted.tolist() == rows.label.tolist() == [*labels[::-1]] * 12
+
+
+@pytest.mark.parametrize("how", ["max", "mean"])
+def test_as_it_stands_a_model_that_narrowly_calls_all_normal_finds_nobody(how):
+    is_sick = np.arange(60) // 2 % 2 == 0
+    chances = np.where(is_sick[:, None], [0.15, 0.3, 0.15, 0.4], [0, 0.1, 0, 0.9])
+    scans = predicted(FOUR, np.where(is_sick, "DME", "NORMAL"), chances, each=2)
+    rows = as_it_stands(scans.assign(given_patient=scans.patient, eye=""), FOUR, how)
+    assert {*rows.predicted} == {"NORMAL"}

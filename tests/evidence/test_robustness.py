@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from planted_scores import study, two_classes
 from scipy import ndimage
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
@@ -10,7 +11,10 @@ import foveal
 from foveal.edits.original import original_picture
 from foveal.edits.quality import CHANGES
 from foveal.evidence.robustness.evidence import predictions_of
+from foveal.evidence.robustness.tables import ROBUSTNESS
 from foveal.evidence.robustness.verdict import certain_edits, costs, patients_to_settle
+from foveal.findings.facts import Facts
+from foveal.findings.questions.robustness import HoldsUp
 from foveal.tasks import Classes, Multilabel, Ordinal, Regression
 
 TASK, SIDE = Classes(("normal", "sick"), "sick"), 160
@@ -68,6 +72,19 @@ def test_the_patients_that_would_settle_it(change, needed):
     # A fall must also pass Holm's correction: (3.61 / 1.96)^2 = 3.39.
     rows = pd.DataFrame({"change": [change], "low": [change - 0.1], "n_patients": [100]})
     assert patients_to_settle(rows) == pytest.approx(needed, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("shift", "verdict", "answer"),
+    [(0, "holds", "yes"), (-11, "undetermined", "not-tested"), (25, "undetermined", "not-tested")],
+)
+def test_nearly_one_answer_to_everything_does_not_hold(shift, verdict, answer):
+    before = two_classes(80, 3, shift)
+    rows = costs(before, {"blur": before}, TASK, draws=100, seed=0)
+    assert set(rows.verdict) == {verdict}
+    stored = study(TASK, before)
+    stored.add(ROBUSTNESS, rows.assign(picture="", original=""), model="m", dataset="d")
+    assert HoldsUp(Facts(stored, "m", "d")).finding().answer == answer
 
 
 def test_under_ten_patients_nothing_is_fragile():

@@ -128,3 +128,13 @@ def test_the_threshold_that_it_names_mends_the_model():
     beyond = {"sensitivity": 0.98, "specificity": 0.98}
     assert accuracy(TWO, rows, require=beyond)["rule"] == "falls-short"
     assert "probabilities" not in accuracy(TWO, two_classes(300, 2))["sentence"]
+
+
+@pytest.mark.parametrize(("found", "answer"), [(5, "no"), (13, "unclear")])
+def test_only_a_no_says_not_to_use_the_model(found, answer):
+    rows = two_classes(60, 0.8)
+    rows["predicted"] = "normal"
+    rows.loc[rows.index[rows.label == "sick"][:found], "predicted"] = "sick"
+    said = accuracy(TWO, two_classes(100, 3), on="clinic", clinic=rows)
+    assert said["answer"] == answer and ("Do not use" in said["next_step"]) == (answer == "no")
+    assert ("misses most of the disease" in said["headline"]) == (answer == "no")

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from planted_scores import FOUR, TWO, four_classes, predicted, two_classes
 from scipy.special import expit
+from scipy.stats import binomtest
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 import foveal
@@ -114,6 +115,15 @@ def test_the_difference_is_scikit_learns_and_turns_with_the_order(compared):
     assert "On home, B (net) is better" in words(behind)
     same = compared(GOOD, GOOD)
     assert same.better is None and same.tables["disagreements"].empty
+
+
+@pytest.mark.parametrize("patients", [12, 200])
+def test_two_perfect_models_may_differ_on_patients_that_were_not_seen(compared, patients):
+    found = compared(two_classes(patients, 12), two_classes(patients, 12, seed=1))
+    rows = found.tables["differences"].set_index("metric")
+    unseen = binomtest(0, patients // 2).proportion_ci().high
+    assert rows.high[["sensitivity", "auroc"]].tolist() == pytest.approx([unseen, unseen / 2])
+    assert (rows.low == -rows.high).all() and (rows.high > 0).all() and found.better is None
 
 
 def test_other_names_another_order_of_classes_and_lacking_ids_change_nothing(compared):

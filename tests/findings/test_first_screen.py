@@ -14,8 +14,10 @@ from foveal.evidence.performance.metrics import CLASSIFICATION
 from foveal.evidence.shortcuts.tables import SHORTCUTS
 from foveal.findings.comparison.leader import Standings
 from foveal.findings.decide import FINDINGS
+from foveal.findings.explorer.cases import CASE_KEYS
 from foveal.findings.first_screen import reasons
 from foveal.findings.page import FOR_PAPER, report_page
+from foveal.findings.sign_strips import typical_eye
 from foveal.findings.summary import MOST_SHOWN, all_answers, findings_text, summary_for_notebook
 from foveal.report.references import bibtex, reference
 
@@ -72,6 +74,9 @@ def test_several_models_make_a_table_of_their_numbers(results, page):
             re.compile("Failed|Unclear")
         )
     assert len(aurocs) == 4
+    expect(page.locator("#findings .untested").first).to_contain_text(
+        re.compile("The gray cells of .*theirs.*not clearly better than chance there")
+    )
     assert_fits(page)
 
 
@@ -145,6 +150,13 @@ def test_a_figure_for_a_paper_has_its_caption_beside_it(results, tmp_path, monke
         file.name for file in folder.glob("*.png")
     }
     assert "curves_plain_ours.png\nROC and precision curves" in captions
+
+
+def test_the_strip_shows_the_eye_whose_answers_are_nearest_to_the_stated_means():
+    chances = {"sure": [0.97, 0.99, 0.993], "usual": [0.35, 0.9, 0.7], "flat": [0.4, 0.4, 0.4]}
+    drawn = pd.DataFrame(chances).melt(var_name="image", value_name="probability")
+    drawn = drawn.assign(**{key: "" for key in CASE_KEYS if key != "image"})
+    assert set(typical_eye(drawn, 0.4, 0.74).image) == {"usual"}
 
 
 def test_the_two_papers_are_cited_with_the_authors_that_are_known():

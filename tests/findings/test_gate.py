@@ -1,5 +1,7 @@
 """Requirements that can fail a build."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,12 @@ from planted_scores import FOUR, TWO, USUAL, four_classes, study, two_classes
 
 import foveal
 from foveal.evidence.by_patient.combine import combined
-from foveal.evidence.by_patient.evidence import PATIENT_CLASSIFICATION, PATIENT_PREDICTIONS
+from foveal.evidence.by_patient.evidence import (
+    PATIENT_CLASSIFICATION,
+    PATIENT_PREDICTIONS,
+    ByPatient,
+)
+from foveal.evidence.inputs import Evaluation
 from foveal.evidence.performance.metrics import CLASSIFICATION, all_metrics
 from foveal.evidence.performance.settings import AccuracySettings
 from foveal.evidence.stored import EVALUATIONS
@@ -188,7 +195,37 @@ def test_a_model_that_misses_most_scans_of_a_volume_can_still_meet_a_requirement
     stored.add(PATIENT_CLASSIFICATION, metrics, model="m", dataset="d", level="patient")
     named = patients.drop(columns="given_patient")
     stored.add(PATIENT_PREDICTIONS, named, model="m", dataset="d", level="patient")
+    stored.settings["accuracy"] = {"fit_threshold": True}
     image, patient, eye = requirement_rows(stored)
     assert f"at a threshold near {patients.threshold.median():.2g}." in patient["sentence"]
     assert (image["met"], patient["met"], eye["met"]) == ("no", "yes", "not-tested")
     assert "sensitivity by patient is" in patient["sentence"] and "column eye" in eye["sentence"]
+
+
+@pytest.mark.parametrize(
+    ("combine", "role", "shift", "metric"),
+    [
+        ("mean", "internal", -30, "sensitivity"),
+        ("mean", "external", -30, "sensitivity"),
+        ("max", "external", 30, "specificity"),
+        ("max", "internal", 30, "specificity"),
+    ],
+)
+def test_a_threshold_fitted_to_the_judged_set_counts_only_if_asked(combine, role, shift, metric):
+    rows = two_classes(40, 3, shift * 0.6, each=2)
+    assert rows.predicted.nunique() == 1
+    for is_asked, met in (False, "no"), (True, "yes"):
+        settings = AccuracySettings(combine=combine, fit_threshold=is_asked, specificity=())
+        stored = study(TWO, rows, require={f"patient_{metric}": 0.6})
+        stored.settings["accuracy"] = settings.model_dump()
+        model = SimpleNamespace(task=TWO, seed=0, draws=50, options=lambda _, own=settings: own)
+        model.images = pd.DataFrame({"given_patient": rows.patient, "eye": ""})
+        model.evaluations = [Evaluation("m", "d", role, ["d"])]
+        ByPatient().tabulate(SimpleNamespace(model=model, predictions=rows), stored)
+        assert next(requirement_rows(stored))["met"] == met
+
+
+def test_a_model_that_clearly_misses_most_of_the_disease_fails_unless_that_is_accepted():
+    rows = two_classes(400, 4, shift=-10)
+    assert "require a lower sensitivity" in gate_text(gated(TWO, rows, {"auroc": 0.8}))
+    assert passed(gated(TWO, rows, {"sensitivity": 0.1}))

@@ -10,6 +10,7 @@ from PIL import Image
 
 import foveal
 from foveal.models.initialize import reinitialized
+from foveal.pipeline.own_splits import overlap_warnings
 
 pytestmark = pytest.mark.usefixtures("without_figures")
 
@@ -32,7 +33,7 @@ def test_a_checkpoint_is_used_with_its_own_class_order_and_normalization(data, t
     expected = logits.softmax(1)[:, 0] if outputs == 2 else 1 - logits.sigmoid()[:, 0]
     assert table.p_sick.to_numpy() == pytest.approx(expected.numpy(), abs=1e-5)
     assert len(table) == 24 and results.table("history").empty
-    assert "did not train this model" in results.table("notes", about="tiny").note.item()
+    assert "no record of this model" in results.table("notes", about="tiny").note.item()
 
 
 def test_a_foveal_model_brings_its_preprocessing(data, tmp_path):
@@ -50,6 +51,10 @@ def test_a_foveal_model_brings_its_preprocessing(data, tmp_path):
     saved, fitted = (r.table("predictions", fold="1").threshold.iloc[0] for r in (second, first))
     assert saved == pytest.approx(fitted, abs=1e-6)
     assert second.model("again")["preprocessing"]["size"] == 32
+    assert not second.table("notes", about="again").note.str.contains("optimistic").any()
+    new, trained = pd.DataFrame({"file_sha256": ["new"]}), tmp_path / "first/models/tiny/fold-1"
+    assert overlap_warnings(new, trained)[0].startswith("Foveal trained this model")
+    assert "no record" in overlap_warnings(new, tmp_path / "second/models/again/fold-1")[0]
 
 
 def test_local_weights_start_the_backbone_under_a_new_head(data, tmp_path):

@@ -45,6 +45,7 @@ _SUBJECTS |= {"signs": "signs of disease", "clinicians": "help to clinicians"}
 _MET = {NO: "Failed", UNCLEAR: "Unclear", NOT_TESTED: "Not tested", YES: "Met"}
 #: With several models, three to six answers are explained, as the table leaves room for them.
 _FEWEST_REASONS, _MOST_REASONS, _ROWS_AND_REASONS = 3, 6, 9
+_MOST_PLACES = 3
 
 
 def worded(rows: pd.DataFrame) -> pd.DataFrame:
@@ -156,6 +157,16 @@ class Answers:
         return replace(line, headline=why) if why else None
 
     @property
+    def why_untested(self) -> str:
+        """Say why the model's own results left some questions without an answer, if they did."""
+        rules = {row.rule for row in self.rows.values() if row.answer == NOT_TESTED}
+        if "at-chance" not in rules:
+            return "the model has little accuracy to lose" if "little-to-lose" in rules else ""
+        if self._facts.scores.are_too_few:
+            return f"the {self._facts.patients} are too few"
+        return "the model is not clearly better than chance"
+
+    @property
     def bars(self) -> Bars | None:
         bars = self.accuracy.bars()
         return bars if bars and bars.rows else None
@@ -227,6 +238,20 @@ def reasons(answers: Sequence[Answers]) -> list[tuple[list[Answers], Line]]:
     room = min(_MOST_REASONS, max(_FEWEST_REASONS, _ROWS_AND_REASONS - len(answers)))
     cleared = _shared([(own, line) for own in answers if (line := own.cleared)])[:1]
     return _shared(sorted(pairs, key=lambda pair: place(*pair)))[:room] + cleared
+
+
+def gaps(answers: Sequence[Answers]) -> Iterator[str]:
+    """Yield a sentence for each reason why a row of the table has cells that were not tested."""
+    for why in dict.fromkeys(own.why_untested for own in answers if own.why_untested):
+        places = []
+        for dataset in dict.fromkeys(own.dataset for own in answers):
+            rows = [own for own in answers if own.dataset == dataset]
+            models = [own.model for own in rows if own.why_untested == why]
+            is_all = len(models) == len(rows)
+            places += [dataset] if is_all else [f"{dataset} with {model}" for model in models]
+        if len(places) > _MOST_PLACES:
+            places[_MOST_PLACES - 1 :] = [f"{len(places) - _MOST_PLACES + 1} more"]
+        yield f"The gray cells of {listed(places)}, because {why} there."
 
 
 def _shared(pairs: list[tuple[Answers, Line]]) -> list[tuple[list[Answers], Line]]:

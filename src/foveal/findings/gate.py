@@ -117,6 +117,8 @@ def _fails_a_default(accuracy: Accuracy, require: Mapping[str, float | str]) -> 
     own = metric_requirements(require)
     if accuracy.rule.answer != NO or any(one.requirement in own for one in accuracy.failed):
         return ""
+    if accuracy.rule.name == "misses-most":
+        return f"{accuracy.finding().certainty} To accept that, require a lower sensitivity."
     if accuracy.rule.name not in ("wrong-threshold", "falls-short"):
         return accuracy.finding().headline
     metric = accuracy.deciding.requirement.metric
@@ -153,6 +155,10 @@ def _found(one: Judged) -> str:
     near = one.scores.threshold if one.score.metric not in OF_RANKING else ""
     at = f", at a threshold near {near}" if near else ""
     found = f"Its {one.name} is {one.score.in_full}{at}."
+    if one.scores.passes_over_a_fit and one.score.metric not in OF_RANKING:
+        found += " That is at the model's own threshold."
+        if one.answer != YES:
+            found += " To judge one that is fitted, set fit_threshold = true under [accuracy]."
     if one.answer != UNCLEAR:
         return found
     if math.isinf(needed := one.patients_needed):

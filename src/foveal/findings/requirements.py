@@ -22,6 +22,8 @@ DEFAULTS = {
     Ordinal.kind: {"kappa_quadratic": 0.4},
     Regression.kind: {"mae_gain": 0.1},
 }
+#: A model that clearly finds under this share of every disease is not accurate.
+LEAST_FOUND = 0.5
 #: For these, a requirement is the most that is allowed.
 ERRORS = "mae", "rmse", "brier"
 #: Unless a requirement names one, these must hold for each disease, cut or finding.
@@ -165,14 +167,20 @@ def rule_sentences(study: StoredStudy) -> Iterator[str]:
         f"its whole 95% interval lay on that side, with at least {MIN_PATIENTS} units of inference "
         f"and {MIN_IN_A_CLASS} in each class."
     )
+    if task.has_probabilities and not accepts_misses(study.settings["require"]):
+        yield f"A sensitivity clearly under {LEAST_FOUND:g} for every disease also failed."
     asked = {one.metric for one in metric_requirements(study.settings["require"])}
     if asked & {*_PREDICTIVE} and prevalences(study, task):
         yield "Where a prevalence was named, a required predictive value was judged at it."
 
 
 def judge(requirements: list[Requirement], scores: Scores) -> Iterator[Judged]:
+    """Judge the model as it stands, unless the user asked for a fitted threshold."""
+    as_it_stands = not _settings(scores.study).fit_threshold
     for one in requirements:
-        own = scores if one.level == scores.level else replace(scores, level=one.level)
+        own = scores
+        if one.level != "image":
+            own = replace(scores, level=one.level, as_it_stands=as_it_stands)
         for target in one.targets(own):
             yield Judged(one, _score(own, one.metric, target), own)
 
@@ -187,7 +195,20 @@ def _score(scores: Scores, metric: str, target: str) -> Score:
 
 
 def prevalences(study: StoredStudy, task: Task) -> dict[str, float]:
-    return AccuracySettings(**study.settings.get("accuracy", {})).prevalences(task)
+    return _settings(study).prevalences(task)
+
+
+def _settings(study: StoredStudy) -> AccuracySettings:
+    return AccuracySettings(**study.settings.get("accuracy", {}))
+
+
+def accepts_misses(require: Mapping[str, float | str]) -> bool:
+    """Say whether the user has set a limit of their own to the disease that may be missed."""
+    return any(
+        one.metric == "sensitivity"
+        or (one.metric == "balanced_accuracy" and one.bar < _OF_CLASSES[one.metric])
+        for one in metric_requirements(require)
+    )
 
 
 def _rounded_up(count: float) -> float:

@@ -6,7 +6,11 @@ from functools import cached_property
 
 import pandas as pd
 
-from foveal.evidence.by_patient.evidence import PATIENT_CLASSIFICATION, PATIENT_PREDICTIONS
+from foveal.evidence.by_patient.evidence import (
+    PATIENT_CLASSIFICATION,
+    PATIENT_CLASSIFICATION_OWN,
+    PATIENT_PREDICTIONS,
+)
 from foveal.evidence.design.patients import Patients
 from foveal.evidence.means import MIN_IN_A_CLASS, MIN_PATIENTS
 from foveal.evidence.performance.by_task import MAIN_METRICS
@@ -79,6 +83,8 @@ class Scores(Sentences):
     dataset: str
     #: What gets one answer: an "image", an "eye" or a "patient".
     level: str = "image"
+    #: Whether eyes and patients are called at the model's own threshold, even if one was fitted.
+    as_it_stands: bool = False
 
     def of(self, metric: str, target: str = ALL_CLASSES) -> Score:
         return self._all.get((metric, target), Score(metric, target))
@@ -146,6 +152,8 @@ class Scores(Sentences):
     @cached_property
     def threshold(self) -> str:
         """Return the threshold of eyes or patients, where they have one of their own."""
+        if self.as_it_stands:
+            return ""
         keys = {"model": self.model, "dataset": self.dataset, "level": self.level}
         rows = self.study.table(PATIENT_PREDICTIONS, **keys)
         if not (self.task.positive and "threshold" in rows and (rows.n_images > 1).any()):
@@ -153,6 +161,12 @@ class Scores(Sentences):
         middle = rows.threshold.median()
         near = (f"{middle:.{digits}g}" for digits in range(2, 16))
         return next((one for one in near if float(one) < 1), "1")
+
+    @cached_property
+    def passes_over_a_fit(self) -> bool:
+        """Say whether a fitted threshold gives other answers than those that are scored here."""
+        keys = {"model": self.model, "dataset": self.dataset, "level": self.level}
+        return self.as_it_stands and not self.study.table(PATIENT_CLASSIFICATION_OWN, **keys).empty
 
     @cached_property
     def found(self) -> list[Score]:
@@ -205,7 +219,8 @@ class Scores(Sentences):
         if self.level == "image":
             rows = self.study.table(CLASSIFICATION, **keys)
         else:
-            rows = self.study.table(PATIENT_CLASSIFICATION, **keys, level=self.level)
+            table = PATIENT_CLASSIFICATION_OWN if self.passes_over_a_fit else PATIENT_CLASSIFICATION
+            rows = self.study.table(table, **keys, level=self.level)
         columns = ["metric", "class", "value", "low", "high", "se", "n_patients"]
         cells = rows.reindex(columns=columns).itertuples(index=False, name=None)
         return {row[:2]: Score(*row) for row in cells}

@@ -23,7 +23,7 @@ from foveal.store.tables import Table
 
 SIGN_STRIPS = Table(
     "sign_strips",
-    "model, data set and amount of the sign that decides, in the eye nearest to the mean effect",
+    "model, data set and amount of the sign that decides, in the eye nearest to the mean answers",
     *(MODEL, DATASET, IMAGE, text("case", "Its id in the case explorer")),
     *(text("sign", "The sign"), number("amount", "the sign's", "At 0 the picture is untouched")),
     *(text("answer_name", "What the model gives"), text("answer", "Its value for this picture")),
@@ -46,7 +46,7 @@ def save_sign_strips(cases: ExplainedCases, folder: Path) -> list[str]:
         drawn = drawn[(drawn.sign == main.sign) & (drawn.target == main.target)]
         if drawn.empty:
             continue
-        steps = _typical(drawn, main.effect).merge(cases.table[[*CASE_KEYS, "id"]])
+        steps = typical_eye(drawn, main.least, main.most).merge(cases.table[[*CASE_KEYS, "id"]])
         tiles = _tiles([Image.open(study.root / file).convert("RGB") for file in steps.picture])
         for place, (step, tile) in enumerate(zip(steps.itertuples(), tiles, strict=True)):
             file = figure_name("sign", model, dataset, str(place)).removesuffix("png") + "jpg"
@@ -70,11 +70,10 @@ def stored_strip(study: MailedStudy, model: str, dataset: str) -> pd.DataFrame:
     return shown.assign(case=rows.case.map(study.shown_id), source=sources)
 
 
-def _typical(drawn: pd.DataFrame, mean_effect: float) -> pd.DataFrame:
+def typical_eye(drawn: pd.DataFrame, least: float, most: float) -> pd.DataFrame:
+    """Return the eye whose first and last answers are nearest to these means."""
     eyes = [own for _, own in drawn.groupby(CASE_KEYS)]
-    return min(
-        eyes, key=lambda own: abs(own.log_odds.iloc[-1] - own.log_odds.iloc[0] - mean_effect)
-    )
+    return min(eyes, key=lambda own: np.hypot(*(own.probability.iloc[[0, -1]] - [least, most])))
 
 
 def _tiles(pictures: list[Image.Image]) -> list[Image.Image]:

@@ -12,6 +12,7 @@ from foveal.findings.decide import FINDINGS
 from foveal.findings.first_screen import (
     SHORT_TITLES,
     Answers,
+    gaps,
     reasons,
     remedy_of,
     urgency,
@@ -71,6 +72,7 @@ def summary_html(
         "columns": {name: title for name, title in SHORT_TITLES.items() if name in tested},
         "untested": {line.question: line for line in lines if line.question not in tested}.values(),
         "reasons": reasons(answers),
+        "gaps": list(gaps(answers)),
         "leads": standings.leads,
         "elsewhere": list(OtherClinics(study).sentences()),
         "is_compared": bool(standings.pairs),

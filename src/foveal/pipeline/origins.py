@@ -16,7 +16,7 @@ from foveal.models.function_files import named_function
 from foveal.models.needs import EVERYTHING
 from foveal.models.wrong_files import known_formats, refuse_wrong_file
 from foveal.pipeline.idle_settings import idle_for_checkpoint, idle_for_head, idle_in_training
-from foveal.pipeline.own_splits import LEARNED, with_known_splits
+from foveal.pipeline.own_splits import LEARNED, overlap_warnings, with_known_splits
 from foveal.pipeline.plugins import function_in, require_plugin
 from foveal.tasks import Ordinal, Regression, Task
 
@@ -120,6 +120,8 @@ class Frozen(Trained):
 class TrainedElsewhere(Origin):
     #: What loading it assumed. Known once the card has been asked for.
     assumptions: dict[str, str]
+    #: The warnings of images that it may have learned from. Known once the splits are.
+    _overlap: list[str]
 
     def network(self, task: Task, *, synthetic: bool) -> "Model":
         raise NotImplementedError
@@ -129,12 +131,12 @@ class TrainedElsewhere(Origin):
         self.assumptions = network.assumptions
         return network.stored_card
 
+    def with_own_splits(self, images: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+        self._overlap = overlap_warnings(images, self.stored_at())
+        return super().with_own_splits(images, cohort)
+
     def warnings(self, given: list[str]) -> list[str]:
-        return [
-            "Foveal did not train this model. If it learned from the tested images or their "
-            "patients, the results are too optimistic.",
-            *super().warnings(given),
-        ]
+        return [*self._overlap, *super().warnings(given)]
 
     def _described(self, task: Task, *, synthetic: bool) -> ModelCard:
         """Return what the settings say of the model."""

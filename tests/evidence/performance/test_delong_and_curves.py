@@ -61,7 +61,8 @@ def test_copies_of_a_patients_image_do_not_make_a_difference_surer():
 
 def test_equal_models_do_not_differ():
     same = predictions(np.arange(8) % 2 == 0, np.linspace(0, 1, 8))
-    assert delong_table({"a": same, "b": same}).p_delong.item() == 1
+    row = delong_table({"a": same, "b": same}).iloc[0]
+    assert row.p_delong == 1 and np.isnan([row.low, row.high]).all()
 
 
 @given(st.integers(0, 10_000))

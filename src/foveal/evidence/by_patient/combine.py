@@ -27,7 +27,7 @@ def combined(
     each row has one image, the model's own threshold stays.
 
     An external set gets the thresholds of the internal rows, `inside`, since its own would hide a
-    shift in the scores.
+    shift in the scores. If `inside` is empty, nothing is fitted.
     """
     units = images.groupby(_UNIT, sort=False)
     rows = units.agg(patient=("patient", "first"), n_images=("image", "size"))
@@ -46,6 +46,13 @@ def combined(
         rows[column] = units[column].agg("mean" if is_mean else "min" if name == healthy else "max")
     own = units.threshold.first().to_numpy() if "threshold" in images else np.full(len(rows), 0.5)
     rows = rows.reset_index().assign(predicted="")
+    if inside is not None and inside.empty:
+        if how == "max" and (healthy or not isinstance(task, Classes)):
+            calls = [worst_label(task, tuple(each)) for _, each in units.predicted]
+        else:
+            at = pd.Series(own) if task.positive else None
+            calls = list(task.predict(rows[task.columns].to_numpy(), at))
+        return rows.assign(predicted=calls, **({"threshold": own} if task.positive else {}))
 
     def thresholds(question: str) -> Array:
         fitted = _thresholds(rows, task, question, own, seed, inside)
@@ -55,6 +62,11 @@ def combined(
         return np.minimum(fitted, own) if question == healthy else np.maximum(fitted, own)
 
     return _with_predictions(rows, task, thresholds)
+
+
+def as_it_stands(images: pd.DataFrame, task: Task, how: str) -> pd.DataFrame:
+    """Return the rows of `combined` at the model's own threshold."""
+    return combined(images, task, how, 0, inside=pd.DataFrame())
 
 
 def healthy_class(task: Task) -> str:
@@ -115,7 +127,7 @@ def _thresholds(
 ) -> Array:
     """Return each row's threshold. One whose label does not answer gets that of all the others."""
     source = rows if inside is None else inside
-    if source.empty or source.n_images.max() == 1:
+    if source.n_images.max() == 1:
         return own
     is_known = (source.label != "").to_numpy() & task.is_known(source.label, question)
     if not can_be_fitted(task, known := source[is_known], question):

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from foveal.evidence.base import NETWORK, Evidence
-from foveal.evidence.by_patient.combine import combined, healthy_class
+from foveal.evidence.by_patient.combine import as_it_stands, combined, healthy_class
 from foveal.evidence.design.tables import PROBABILITIES, ROUND
 from foveal.evidence.inputs import ModelResults
 from foveal.evidence.means import MIN_IN_A_CLASS, MIN_PATIENTS
@@ -44,14 +44,19 @@ PATIENT_CLASSIFICATION = Table(
     *CLASSIFICATION.columns.values(),
     _LEVEL,
 )
+PATIENT_CLASSIFICATION_OWN = Table(
+    "patient_classification_own",
+    "metric at the model's own threshold, where the fitted one gives other answers",
+    *PATIENT_CLASSIFICATION.columns.values(),
+)
 _OVER_FOLDS = dict.fromkeys(["fold_mean", "fold_low", "fold_high", "fold_se"], float("nan"))
 _OF_A_DISEASE = "auroc", "sensitivity", "specificity", "ppv", "npv"
 
 
 class ByPatient(Evidence):
-    name, title, needs, version = "by-patient", "Eyes and patients", (NETWORK,), 2
+    name, title, needs, version = "by-patient", "Eyes and patients", (NETWORK,), 3
     question, purpose = "accuracy", "The metrics with one answer for each eye, and each patient."
-    tables = PATIENT_CLASSIFICATION, PATIENT_PREDICTIONS
+    tables = PATIENT_CLASSIFICATION, PATIENT_CLASSIFICATION_OWN, PATIENT_PREDICTIONS
 
     def tabulate(self, results: ModelResults, tables: Tables) -> None:
         model, settings = results.model, results.model.options(AccuracySettings)
@@ -61,12 +66,14 @@ class ByPatient(Evidence):
             images = evaluation.of(results.predictions).join(known)
             levels = {"eye": images[images.eye != ""], "patient": images.assign(eye="")}
             for level, own in levels.items():
-                home = inside.get(level)
-                rows = own if own.empty else combined(own, model.task, how, model.seed, home)
+                if own.empty:
+                    continue
+                rows = unfitted = as_it_stands(own, model.task, how)
+                has_source = evaluation.role == "internal" or level in inside
+                if settings.fit_threshold or (how == "max" and has_source):
+                    rows = combined(own, model.task, how, model.seed, inside.get(level))
                 if evaluation.role == "internal":
                     inside[level] = rows
-                if rows.empty:
-                    continue
                 keys = evaluation.keys | {"level": level}
                 named = rows.assign(patient=rows.given_patient).drop(columns="given_patient")
                 tables.add(PATIENT_PREDICTIONS, named, **keys)
@@ -79,6 +86,12 @@ class ByPatient(Evidence):
                     tables.add(PATIENT_CLASSIFICATION, metrics.assign(**_OVER_FOLDS), **keys)
                     points = operating_points(*measured, draws=model.draws, seed=model.seed)
                     tables.add(OPERATING_POINTS, points, **keys)
+                    if ((unfitted := unfitted.loc[rows.index]).predicted != rows.predicted).any():
+                        measured = unfitted, model.task, settings
+                        metrics = all_metrics(*measured, draws=model.draws, seed=model.seed)
+                        tables.add(
+                            PATIENT_CLASSIFICATION_OWN, metrics.assign(**_OVER_FOLDS), **keys
+                        )
 
     def ran_for(self, study: StoredStudy, model: str) -> bool:
         return not study.table(PATIENT_PREDICTIONS, model=model).empty
@@ -116,17 +129,24 @@ def combined_levels(study: StoredStudy, model: str, dataset: str) -> list[str]:
 
 
 def _rule(study: StoredStudy, model: str) -> str:
-    task, how = study.task(model), study.settings["accuracy"]["combine"]
-    has_both = {"internal", "external"} <= set(study.table(EVALUATIONS, model=model).role)
+    task, settings = study.task(model), AccuracySettings(**study.settings["accuracy"])
+    how, roles = settings.combine, set(study.table(EVALUATIONS, model=model).role)
     if not task.has_probabilities:
         return "An eye's or a patient's label and prediction were the means over its images."
     if isinstance(task, Classes) and not healthy_class(task):
         return "An eye or a patient had its images' mean scores, and their commonest label."
-    return (
+    scored = (
         f"An eye's or a patient's score was the {'largest' if how == 'max' else 'mean'} of its "
-        "images' scores for the disease, and its label the worst of theirs. With at least "
+        "images' scores for the disease, and its label the worst of theirs."
+    )
+    if not (settings.fit_threshold or (how == "max" and "internal" in roles)):
+        return f"{scored} The model's own threshold was kept."
+    has_both = {"internal", "external"} <= roles
+    return (
+        f"{scored} With at least "
         f"{MIN_PATIENTS} of them, and {MIN_IN_A_CLASS} on each side, the threshold was fitted at "
         f"that level (Youden, 1950), for each of {FOLDS} parts of the patients on the other parts."
         + (" It was never laxer than the model's own." if how == "max" else "")
         + (" External sets got the threshold of the internal patients." if has_both else "")
+        + ("" if settings.fit_threshold else " Requirements were judged at the model's own.")
     )

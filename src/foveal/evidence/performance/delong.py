@@ -30,6 +30,8 @@ DELONG = Table(
 )
 #: A model's task and its predictions.
 Tested = tuple[Task, pd.DataFrame]
+#: Under this error, both rank the images alike, or the test has nothing to go by.
+_NO_ERROR = 1e-12
 _IMAGE = ["dataset", "image"]
 
 
@@ -60,7 +62,7 @@ def _compared(one: Tested, other: Tested) -> Iterator[dict[str, object]]:
             np.sqrt(max(auc_variance(a - b, truth, units), 0))
             for units in (np.arange(len(images)), images.patient.to_numpy(str))
         )
-        margin = normal_quantile(0.975) * clustered
+        margin = normal_quantile(0.975) * clustered if clustered >= _NO_ERROR else np.nan
         yield {
             "class": name,
             "n": len(images),
@@ -100,6 +102,6 @@ def _influence(
 
 
 def _p(difference: float, error: float) -> float:
-    if error < 1e-12:  # both rank the images alike, or the test has nothing to go by
+    if error < _NO_ERROR:
         return 1.0 if abs(difference) < 1e-12 else np.nan
     return float(2 * normal_tail(abs(difference) / error))

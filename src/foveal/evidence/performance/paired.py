@@ -15,7 +15,7 @@ from foveal.stats.bootstrap import bootstrap
 from foveal.stats.distributions import t_quantile, t_tail
 from foveal.stats.intervals import margin_of
 from foveal.stats.significance import ALPHA
-from foveal.tasks import Classes, Task
+from foveal.tasks import Classes, Regression, Task
 from foveal.tasks.labels import ALL_CLASSES
 
 #: These are fixed, so that a verdict on two models does not depend on a study's settings.
@@ -37,10 +37,29 @@ def between_models(
     pairs: int,
 ) -> pd.DataFrame:
     """Return the `paired_metrics` of two models. Every comparison of models takes its test here."""
-    rows = paired_metrics(before, after, task, metrics, draws=DRAWS, seed=_SEED, pairs=pairs)
+    least = _least_margins(before, task, metrics)
+    rows = paired_metrics(
+        before, after, task, metrics, draws=DRAWS, seed=_SEED, pairs=pairs, least_margin=least
+    )
     if too_few_to_compare(before, task):
         rows[["low", "high", "p"]] = np.nan
     return rows
+
+
+def _least_margins(rows: pd.DataFrame, task: Task, metrics: Sequence[tuple[str, str]]) -> Array:
+    """Return what each difference could owe to a kind of patient that the sample lacks.
+
+    Resampling cannot draw a patient on whom two models differ if they agree on all. The share of
+    such patients is Clopper and Pearson's upper end for none seen. Each moves an AUROC by a half,
+    and an error by one grade, or by the labels' mean distance from their mean.
+    """
+    counts = patients_behind(task, rows, averaged_questions(task, rows))
+    n = counts[[metric_names(task).index(name) for name in metrics]].clip(1)
+    moves = {"auroc": 0.5}
+    if isinstance(task, Regression):
+        labels = rows.label.astype(float)
+        moves["mae"] = (labels - labels.mean()).abs().mean()
+    return (1 - (ALPHA / 2) ** (1 / n)) * [moves.get(metric, 1) for _, metric in metrics]
 
 
 def too_few_to_compare(rows: pd.DataFrame, task: Task) -> bool:
@@ -63,12 +82,14 @@ def paired_metrics(
     draws: int,
     seed: int,
     pairs: int = 1,
+    least_margin: Array | float = 0,
 ) -> pd.DataFrame:
     """Return each of these `metric_names` before and after, and `after` less `before`.
 
     Both frames hold labeled predictions of the same images, in any order. The difference has a t
     interval and a two-sided p, from its error when both see the same resampled patients. Both
-    allow for so many `pairs` of models, by Bonferroni's rule, so the two always agree.
+    allow for so many `pairs` of models, by Bonferroni's rule, so the two always agree. Before that,
+    half the interval's width is raised to `least_margin`.
     """
     before, after = (rows.assign(round=rows.get("round", "")) for rows in (before, after))
     places = [metric_names(task).index(name) for name in metrics]
@@ -84,7 +105,7 @@ def paired_metrics(
     found = bootstrap(statistic, patients, draws=draws, seed=seed)
     (first, second, gap), se = found.value.reshape(3, -1), found.se.reshape(3, -1)[2]
     n = patients_behind(task, before, averaged)[places].astype(float)
-    error = margin_of(se, n) / t_quantile(0.975, n - 1)
+    error = np.maximum(margin_of(se, n), least_margin) / t_quantile(0.975, n - 1)
     margin = -error * t_quantile(ALPHA / 2 / pairs, n - 1)
     t = abs(gap) / np.maximum(error, 1e-9)
     return pd.DataFrame(list(metrics), columns=["class", "metric"]).assign(

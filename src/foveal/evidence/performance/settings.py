@@ -19,6 +19,8 @@ class AccuracySettings(Options):
     prevalence: _Share | dict[str, _Share] | None = None
     #: How the scores of an eye's or a patient's images become one.
     combine: Literal["max", "mean"] = "max"
+    #: Judge requirements by eye or patient at a threshold fitted for them, not at the model's own.
+    fit_threshold: bool = False
 
     @field_validator("sensitivity", "specificity", mode="before")
     @classmethod

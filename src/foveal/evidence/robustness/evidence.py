@@ -49,14 +49,14 @@ _TONES = {HOLDS: "good", UNDETERMINED: "mixed", FRAGILE: "bad"}
 RULE = (
     f"A model is fragile under a change if either metric falls by over {LARGE_FALL:g} and the fall "
     "is significant, with Holm's correction over the changes. It holds if the 95% intervals of "
-    f"both falls lie under {TOLERATED_FALL:g}."
+    f"both falls lie under {TOLERATED_FALL:g}, and its answers beat guessing by more than that."
 )
 
 
 class Robustness(Drawing):
     name, title, needs = "robustness", "Worse pictures", (*Drawing.needs, _WANTED)
     question, purpose = "robustness", "What do blur, exposure and the like cost?"
-    tables, probe_tables, is_broad, version = (ROBUSTNESS,), (SCORES, NOT_DRAWN), True, 2
+    tables, probe_tables, is_broad, version = (ROBUSTNESS,), (SCORES, NOT_DRAWN), True, 3
 
     def edits(self, model: StudiedModel, row: int) -> Sequence[Change]:
         return CHANGES

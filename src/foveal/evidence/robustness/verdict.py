@@ -53,7 +53,7 @@ def costs(
     rows["p_holm"] = rows.groupby("metric").p.transform(holm)
     is_enough = rows.pop("is_enough")
     falls = is_enough & (rows.change < -LARGE_FALL) & (rows.high < 0) & (rows.p_holm < ALPHA)
-    stays = is_enough & (rows.low > -TOLERATED_FALL)
+    stays = is_enough & (rows.low > -TOLERATED_FALL) & rows.pop("can_fall")
     fitting = falls.groupby(rows.edit).transform("any"), stays.groupby(rows.edit).transform("all")
     return rows.assign(verdict=np.select(fitting, (FRAGILE, HOLDS), UNDETERMINED))
 
@@ -69,6 +69,15 @@ def certain_edits(
     falls = (rows.high < -LARGE_FALL) & (rows.p < ALPHA / len(CHANGES))
     is_certain = (rows.verdict == HOLDS) | ((rows.verdict == FRAGILE) & falls)
     return rows.edit[is_certain & (rows.n_patients >= FIRST_ROUND)].unique().tolist()
+
+
+def has_little_to_lose(task: Task, value: float, n_labels: int) -> bool:
+    """Say whether the second of the `key_metrics` is within a tolerated fall of guessing.
+
+    Such a model gives nearly one answer to everything, so no change could make it fall by more.
+    """
+    guessing = 1 / max(n_labels, 1) if isinstance(task, Classes) else 0.5 * task.has_probabilities
+    return bool(value <= guessing + TOLERATED_FALL)
 
 
 def patients_to_settle(rows: pd.DataFrame) -> int:
@@ -96,7 +105,7 @@ def _falls(
 ) -> pd.DataFrame:
     """Return the change in both metrics, or one row without a metric if the labels give none."""
     if before.label.nunique() < 2:
-        return pd.DataFrame([{"metric": "", "is_enough": False} | _UNMEASURED])
+        return pd.DataFrame([{"metric": "", "is_enough": False, "can_fall": False} | _UNMEASURED])
     metrics = key_metrics(task)
     rows = paired_metrics(before, after, task, metrics, draws=draws, seed=seed)
     counts = patients_behind(task, before, averaged_questions(task, before))
@@ -113,7 +122,8 @@ def _falls(
     rarest = patients.min() if isinstance(task, Classes) else behind.get((ALL_CLASSES, "auroc"))
     is_enough = before.patient.nunique() >= MIN_PATIENTS
     is_enough &= rarest is None or rarest >= MIN_IN_A_CLASS
-    kept = rows[["metric", "before", "after", "p"]]
+    can_fall = not has_little_to_lose(task, rows.before.iloc[1], len(patients))
+    kept = rows[["metric", "before", "after", "p"]].assign(can_fall=can_fall)
     return kept.assign(
         change=change, low=change - margin, high=change + margin, is_enough=is_enough
     )

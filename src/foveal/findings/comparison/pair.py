@@ -114,7 +114,7 @@ class Pair(Sentences):
         elif on.better:
             name = "better"
         else:
-            name = "alike" if on.main.high - on.main.low < 1e-9 else "unclear"
+            name = "unclear"
         return self.say(name, on=on, winner=winner, loser=loser)
 
     def ranked(self, on: SharedSet) -> tuple[Entrant, Entrant]:

@@ -14,7 +14,7 @@ from foveal.evidence.subgroups.evidence import SUBGROUP_TESTS
 from foveal.findings.facts import Facts
 from foveal.findings.mixed_up import likely_order
 from foveal.findings.questions.base import ModelQuestion
-from foveal.findings.requirements import Judged, judge, with_defaults
+from foveal.findings.requirements import LEAST_FOUND, Judged, accepts_misses, judge, with_defaults
 from foveal.findings.scores import Score, Scores
 from foveal.findings.thresholds import Thresholds
 from foveal.report.bars import Bar, Bars
@@ -41,6 +41,7 @@ class Accuracy(ModelQuestion):
             Rule("wrong-threshold", NO, lambda: self.fails_by_threshold),
             Rule("falls-short", NO, lambda: self.failed),
             Rule("misses-the-class", NO, lambda: self.misses_its_one_class),
+            Rule("misses-most", NO, lambda: self.misses_most),
             Rule("one-class", UNCLEAR, lambda: not scores.main),
             Rule("unmeasured", UNCLEAR, lambda: self.unmeasured),
             Rule("unsettled", UNCLEAR, lambda: self.unsettled),
@@ -181,6 +182,21 @@ class Accuracy(ModelQuestion):
         absent = len(self.facts.task.outputs) - 1
         bars = [one.bar for one in self.judged if one.score.metric == "balanced_accuracy"]
         return any((self.shown[0].high + absent) / (absent + 1) < bar for bar in bars)
+
+    @property
+    def misses_most(self) -> bool:
+        """Say whether it clearly misses most of every disease. No specificity makes up for that."""
+        if accepts_misses(self.facts.study.settings.get("require", {})):
+            return False
+        return bool(self.scores.found) and all(one.high < LEAST_FOUND for one in self.scores.found)
+
+    @property
+    def best_found(self) -> Score:
+        return max(self.scores.found, key=lambda score: score.high)
+
+    @property
+    def finds_several(self) -> bool:
+        return len(self.scores.found) > 1
 
     @property
     def absent(self) -> list[str]:

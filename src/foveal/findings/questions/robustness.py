@@ -7,12 +7,18 @@ from functools import cached_property
 import pandas as pd
 
 from foveal.evidence.performance.metrics import METRIC_NAMES
+from foveal.evidence.performance.paired import key_metrics
 from foveal.evidence.robustness.evidence import Robustness
 from foveal.evidence.robustness.tables import FRAGILE, HOLDS, ROBUSTNESS, UNDETERMINED
-from foveal.evidence.robustness.verdict import TOLERATED_FALL, patients_to_settle
+from foveal.evidence.robustness.verdict import (
+    TOLERATED_FALL,
+    has_little_to_lose,
+    patients_to_settle,
+)
 from foveal.evidence.robustness.wording import ADJECTIVES
 from foveal.evidence.stored import EVALUATIONS
 from foveal.findings.questions.base import ModelQuestion
+from foveal.findings.scores import Score
 from foveal.report.finding import NO, NOT_TESTED, UNCLEAR, YES, Rule
 from foveal.report.wording import decimal, estimate, percent
 from foveal.stats.significance import ALPHA
@@ -56,6 +62,7 @@ class HoldsUp(ModelQuestion):
             Rule("no-labels", UNCLEAR, lambda: self._rows.change.isna().all()),
             Rule("at-chance", NOT_TESTED, lambda: self.facts.chance.is_unbeaten),
             Rule("fragile", NO, lambda: self.fragile),
+            Rule("little-to-lose", NOT_TESTED, lambda: self.has_little_to_lose),
             Rule("undetermined", UNCLEAR, lambda: (self._rows.verdict != HOLDS).any()),
             Rule("holds", YES),
         ]
@@ -66,6 +73,16 @@ class HoldsUp(ModelQuestion):
         yield from (self.say("cost", cost=cost) for cost in self.fragile)
         yield self.say("in_doubt")
         yield self.say("held")
+
+    @property
+    def of_answers(self) -> Score:
+        """Return the metric of the model's answers, as opposed to its ranking, on the whole set."""
+        return self.facts.scores.of(key_metrics(self.facts.task)[1][1])
+
+    @property
+    def has_little_to_lose(self) -> bool:
+        n_labels = len(self.facts.scores.each("sensitivity"))
+        return has_little_to_lose(self.facts.task, self.of_answers.value, n_labels)
 
     @property
     def fragile(self) -> list[Cost]:
