@@ -83,6 +83,19 @@ def test_packed_weights_follow_a_change_and_the_layout_stays():
         layer.weight *= 2
 
 
+@pytest.mark.parametrize(
+    "load", [lambda w, new: setattr(w, "data", new), lambda w, new: w.data.copy_(new)]
+)
+@torch.no_grad()
+def test_an_ensemble_may_load_each_members_weights_into_one_layer(load):
+    layer, images, kernels = torch.nn.Conv2d(4, 6, 3), noise(2, 4, 9, 9), Kernels()
+    for member in noise(2, 6, 4, 3, 3):
+        load(layer.weight, member)
+        with kernels:
+            found = layer(images)
+        assert found == pytest.approx(conv2d(images, member, layer.bias), abs=1e-5)
+
+
 @pytest.mark.skipif(not has_bfloat16(CPU), reason="needs bfloat16")
 @torch.no_grad()
 def test_rounding_keeps_the_first_layer_the_head_and_the_sum_over_a_kernel():

@@ -29,7 +29,7 @@ class Kernels(TorchFunctionMode):
 
     def __init__(self) -> None:
         super().__init__()
-        self._packed: dict[int, tuple[Tensor, int, Tensor]] = {}
+        self._packed: dict[int, tuple[Tensor, int, Tensor, Tensor]] = {}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if (func is functional.linear or func is functional.conv2d) and not kwargs and _fits(*args):
@@ -73,10 +73,11 @@ class Kernels(TorchFunctionMode):
     def _once(self, weight: Tensor, pack: Callable[[], Tensor]) -> Tensor:
         if not isinstance(weight, nn.Parameter):  # the model computes it in each pass
             return pack()
-        kept = self._packed.get(id(weight))
-        if kept is None or kept[1] != weight._version:
-            kept = self._packed[id(weight)] = weight, weight._version, pack()
-        return kept[2]
+        # A change through `.data` leaves the version as it was, so some values are compared too.
+        kept, some = self._packed.get(id(weight)), weight.diagonal()
+        if kept is None or kept[1] != weight._version or not torch.equal(kept[2], some):
+            kept = self._packed[id(weight)] = weight, weight._version, some.clone(), pack()
+        return kept[3]
 
 
 class RoundingKernels(Kernels):
