@@ -1,9 +1,11 @@
 """Do the default models respond to the drawn signs, and does a model at the limit not?
 
     python benchmarks/sign_responses.py null
+    python benchmarks/sign_responses.py rounds
     python benchmarks/sign_responses.py models FOLDER [drishti-gs-0 oct-kermany-2 ...]
 
 `null` simulates models whose true effect lies just at the limit. Target: at most 5% get `responds`.
+`rounds` does so with and without the early stop. Target: it adds under 1 point to each error.
 `models` trains the default model with three seeds on each set in FOVEAL_TEST_DATA, and draws the
 signs with automatic anatomy. To save time, it trains and tests only the first of the three folds.
 Target: every expected sign gets `responds`. `benchmarks/answers` has the models that must not.
@@ -19,7 +21,8 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from foveal.evidence.signs.verdict import LEAST_EFFECT, RESPONDS, Response, interval
+from foveal.evidence.rounds import GENTLY, rounds
+from foveal.evidence.signs.verdict import LEAST_EFFECT, NO_RESPONSE, RESPONDS, Response, interval
 
 SETS = {"drishti-gs": {}, "oct-kermany": {}, "idrid": {"task": {"kind": "ordinal"}}}
 #: These leave out the other tests, and change neither the training nor the signs.
@@ -46,6 +49,26 @@ def null(trials=1000):
     rows = pd.DataFrame(rows, columns=["shape", "sham", "patients", "responds"])
     print(rows.pivot(index=["shape", "sham"], columns="patients"))
     print(f"False `responds`: {rows.responds.mean():.1%}, and at most {rows.responds.max():.1%}.")
+
+
+def in_rounds(trials=1000):
+    """The effect is 0.2, so that `responds` and `no-response` are both wrong.
+
+    It varies so little that either verdict is within reach. Each trial is judged both ways.
+    """
+    rng, rows = np.random.default_rng(0), []
+    for (shape, noise), patients in product(SHAPES.items(), (30, 100)):
+        for effects in LEAST_EFFECT + 0.2 * noise(rng, (trials, patients)):
+            looks = [
+                Response(effects[: part.stop], {"sham": np.zeros(part.stop)})
+                for part in rounds(patients, GENTLY)
+            ]
+            ended = next((look for look in looks[:-1] if look.is_settled), looks[-1])
+            for how, verdict in ("in rounds", ended.verdict), ("in full", looks[-1].verdict):
+                rows.append((shape, patients, how, verdict == RESPONDS, verdict == NO_RESPONSE))
+    rows = pd.DataFrame(rows, columns=["shape", "patients", "how", RESPONDS, NO_RESPONSE])
+    print(rows.pivot_table(index=["shape", "patients"], columns="how"))
+    print(rows.pivot_table([RESPONDS, NO_RESPONSE], index="patients", columns="how"))
 
 
 def models(folder, *names):
@@ -96,4 +119,4 @@ def _own_over_other(images):
 
 
 if __name__ == "__main__":
-    {"null": null, "models": models}[sys.argv[1]](*sys.argv[2:])
+    {"null": null, "rounds": in_rounds, "models": models}[sys.argv[1]](*sys.argv[2:])

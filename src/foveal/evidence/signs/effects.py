@@ -16,7 +16,6 @@ from foveal.evidence.signs.tables import SIGNS
 from foveal.evidence.signs.verdict import (
     RESPONDS,
     UNDETERMINED,
-    UNSPECIFIC,
     Response,
     interval,
     size_to_show,
@@ -77,15 +76,12 @@ class SignEffects:
         return len(self._wide) >= FIRST_ROUND and all(map(self._is_certain, judged))
 
     def _is_certain(self, target: str) -> bool:
-        response = replace(usual := self._response(target), level=EARLY)
-        if not self._why_expected(target) and response.is_small:
+        response = self._response(target)
+        if not self._why_expected(target) and replace(response, level=EARLY).is_small:
             return True
-        leads = (response.effects - rival for rival in self._rivals(target).values())
-        if response.verdict == RESPONDS:
-            return all(interval(lead, EARLY)[1] > 0 for lead in leads)
-        # `unspecific` rests on no interval of the shams.
-        is_sure = response.verdict != UNSPECIFIC or response.is_small
-        return is_sure and UNDETERMINED != response.verdict == usual.verdict
+        rivals = self._rivals(target).values() if response.verdict == RESPONDS else ()
+        is_ahead = all(interval(response.effects - rival, EARLY)[1] > 0 for rival in rivals)
+        return is_ahead and response.is_settled
 
     @cached_property
     def _wide(self) -> pd.DataFrame:

@@ -1,12 +1,13 @@
 """Judge one sign's effect on one target. Each array has a value for each patient."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from foveal.evidence.means import MIN_PATIENTS
+from foveal.evidence.rounds import EARLY
 from foveal.stats.arrays import Array
 from foveal.stats.distributions import t_quantile
 from foveal.stats.significance import ALPHA, size_for_power, t_interval
@@ -44,6 +45,14 @@ class Response:
             return UNDETERMINED
         fitting = (name for name, margins in self._rules() if self._are_positive(margins))
         return next(fitting, UNDETERMINED)
+
+    @property
+    def is_settled(self) -> bool:
+        """Tell whether the far wider intervals of an early round give the same verdict."""
+        early = replace(self, level=EARLY)
+        if (verdict := early.verdict) == UNDETERMINED or verdict != self.verdict:
+            return False
+        return verdict != UNSPECIFIC or early.is_small  # it rests on no interval of the shams
 
     @property
     def patients_needed(self) -> float:
