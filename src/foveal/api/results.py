@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from foveal.errors import FovealError, suggest
+from foveal.evidence.design.tables import PREDICTIONS
 from foveal.evidence.kinds import KINDS
 from foveal.evidence.stored import StoredStudy
 from foveal.findings.decide import FINDINGS
@@ -23,6 +24,7 @@ from foveal.report.wording import listed
 from foveal.store.folder import read_run
 
 _SHOWN = 8
+_FOR_ALL = 'For maps of all tested images, run again with heatmaps.sample = "all".'
 
 
 class StoredTables(Mapping[str, pd.DataFrame]):
@@ -106,7 +108,7 @@ class Audit:
 
         Args:
             images: The report's case numbers, or names from the tables' column `image`, with or
-                without their folders. By default 8, the worst mistakes first.
+                without their folders. By default 8 that have maps, the worst mistakes first.
             model: By default the study's first.
         """
         cases = ExplainedCases(self._study, read_run(self.folder))
@@ -119,7 +121,9 @@ class Audit:
         if not (names := [images] if isinstance(images, str | int) else list(images)):
             raise FovealError("images is empty. Name at least one, or leave it out.")
         rows = pd.concat(
-            self._numbered(rows, int(one)) if isinstance(one, Integral) else _named(rows, str(one))
+            self._numbered(rows, int(one))
+            if isinstance(one, Integral)
+            else _named(rows, str(one), self._study.table(PREDICTIONS).image)
             for one in names
         )
         return self._heatmaps(cases, rows)
@@ -127,7 +131,7 @@ class Audit:
     def _numbered(self, rows: pd.DataFrame, number: int) -> pd.DataFrame:
         numbers = [self._mailed.cases[key] for key in zip(rows.dataset, rows.image, strict=True)]
         if number not in numbers:
-            raise FovealError(f"No map was drawn for case {number}. Choose one from the report.")
+            raise FovealError(f"No map was drawn for case {number}. {_FOR_ALL}")
         return rows.iloc[[numbers.index(number)]]
 
     def _caption(self, case: pd.Series) -> str:
@@ -192,13 +196,13 @@ def open_results(folder: str | Path, *, show_names: bool = False) -> Audit:
     return Audit(study, show_names=show_names)
 
 
-def _named(rows: pd.DataFrame, name: str) -> pd.DataFrame:
-    if (rows.image == name).any():
-        return rows[rows.image == name]
-    found = rows[rows.image.str.endswith(f"/{name}")]
-    if found.image.nunique() > 1:
-        raise FovealError(f"Several images are called '{name}'. Give {listed(found.image, 'or')}.")
-    if found.empty:
-        hint = suggest(name, rows.image, otherwise="")
+def _named(rows: pd.DataFrame, name: str, tested: pd.Series) -> pd.DataFrame:
+    """Look the name up among all `tested` images, so that none with a map stands in for it."""
+    is_whole = (tested == name).any()
+    meant = [name] if is_whole else tested[tested.str.endswith(f"/{name}")].unique().tolist()
+    if len(meant) > 1:
+        raise FovealError(f"Several images are called '{name}'. Give {listed(meant, 'or')}.")
+    if (found := rows[rows.image.isin(meant)]).empty:
+        hint = _FOR_ALL if meant else suggest(name, rows.image, otherwise="")
         raise FovealError(f"No map was drawn for an image '{name}'. {hint}".strip())
     return found

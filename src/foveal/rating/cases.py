@@ -53,6 +53,8 @@ class Pool:
     positive: str = ""
     #: Whether the original files are gone, so that smaller pictures stand in for them.
     has_moved: bool = False
+    #: The share of wrong predictions among all tested images, of which `cases` may be a sample.
+    mistakes: float | None = None
 
 
 def drawn_in_turn(cases: list[Case], seed: int) -> list[Case]:

@@ -94,7 +94,8 @@ def _explained(study: StoredStudy, model: dict[str, Any]) -> pd.Series:
 def _sampled(study: StoredStudy, model: dict[str, Any]) -> str:
     tested = study.table(PREDICTIONS, model=model["name"]).drop_duplicates(["dataset", "image"])
     if (count := _explained(study, model).max()) < len(tested):
-        return f", for a seeded sample of {count:,} of the {len(tested):,} tested images"
+        even = ", as even over the labels as their numbers allowed" if any(tested.label) else ""
+        return f", for a seeded sample of {count:,} of the {len(tested):,} tested images{even}"
     return ""
 
 

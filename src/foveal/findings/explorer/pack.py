@@ -18,7 +18,7 @@ import pandas as pd
 from foveal.data.geometry import size_of
 from foveal.evidence.anatomy.tables import ALIGNMENT_IMAGES
 from foveal.evidence.automatic.evidence import AUTOMATIC_MASKS
-from foveal.evidence.design.tables import IMAGE_GROUPS
+from foveal.evidence.design.tables import IMAGE_GROUPS, PREDICTIONS
 from foveal.evidence.focus.measure import FOCUS_IMAGES
 from foveal.findings.explorer.cases import CASE_KEYS, CaseRow, ExplainedCases
 from foveal.findings.explorer.signs import packed_signs
@@ -35,11 +35,11 @@ def described(cases: ExplainedCases) -> dict[str, Any]:
 
     study, table = cases.study, cases.table
     ramp = colormaps[study.settings["colormap"]](np.arange(256))[:, :3] * 255
-    groups = study.table(IMAGE_GROUPS)
+    groups, tested = study.table(IMAGE_GROUPS), len(study.table(PREDICTIONS))
     return {
         "version": 1,
         "synthetic": study.settings["synthetic"],
-        "total": {"cases": len(table), "mistakes": int(table.mistake.sum())},
+        "total": {"cases": len(table), "mistakes": int(table.mistake.sum()), "tested": tested},
         "look": {
             "ramp": ramp.round().astype(int).tolist(),
             "layers": list(zip(overlay.LAYER_COLORS, overlay.LAYER_MEANINGS, strict=True)),

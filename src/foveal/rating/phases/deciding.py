@@ -140,10 +140,11 @@ class Deciding(Phase):
     def summary(self, design: Design, pool: Pool, cases: list[Case]) -> list[str]:
         assert design.decisions
         wrong, usual = (sum(not case.correct for case in own) for own in (cases, pool.cases))
+        overall = usual / len(pool.cases) if pool.mistakes is None else pool.mistakes
         lines = [
             f"The model's advice is wrong in {wrong} of the {len(cases)} cases "
-            f"({wrong / len(cases):.0%}), and in {usual / len(pool.cases):.0%} of all its images "
-            "with maps. --mistakes sets the first share."
+            f"({wrong / len(cases):.0%}), and in {overall:.0%} of all its tested images. "
+            "--mistakes sets the first share."
         ]
         if days := design.decisions.washout_days:
             return [
