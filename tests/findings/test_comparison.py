@@ -263,6 +263,8 @@ def test_within_a_study_the_number_of_pairs_counts(tmp_path):
         foveal.compare(folder(tmp_path / "alone", GOOD), two)
     with pytest.raises(FovealError, match="only one model"):
         foveal.compare(tmp_path / "alone")
+    itself = foveal.compare(tmp_path / "alone", tmp_path / "alone")
+    assert itself.better is None and main(itself).difference == 0
 
 
 def test_the_first_screen_names_the_best_of_three_with_its_warnings(tmp_path):

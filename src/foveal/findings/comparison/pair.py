@@ -92,7 +92,7 @@ class Pair(Sentences):
     def __init__(self, a: Entrant, b: Entrant) -> None:
         self.a, self.b, self.matched = a, b, matched(a, b)
         models = len(a.study.settings["models"]) if a.study is b.study else 2
-        self.pairs = models * (models - 1) // 2
+        self.pairs = max(models * (models - 1) // 2, 1)  # a model may be set against itself
         groups = self.matched.images.groupby(["tested_on_a", "tested_on_b"])
         #: Internal sets come first, and larger ones. No prediction has a say in this order.
         self.sets = sorted(
