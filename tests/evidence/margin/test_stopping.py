@@ -6,6 +6,7 @@ import pytest
 from builders import run, tiny_study, write_dataset
 from scipy import stats
 
+from foveal.evidence.margin.evidence import Margin
 from foveal.evidence.margin.leads import MarginTest
 from foveal.evidence.margin.patients import in_proportion
 from foveal.evidence.margin.stopping import in_rounds, looks
@@ -81,12 +82,13 @@ def test_each_round_has_the_classes_in_their_shares():
 def test_a_study_stops_across_its_folds_and_a_setting_tests_all(tmp_path):
     manifest = write_dataset(tmp_path / "data", patients=32, per_patient=1)
     trust = {"sample": 10, "known_answer": False, "swaps": 0}
-    early, full = (
-        run(
-            tiny_study(manifest, trust=trust | {"stop_early": stop}, report=False), tmp_path / "out"
-        ).table("margin_images")
-        for stop in (True, False)
-    )
+    margins = []
+    for stop in True, False:
+        study = tiny_study(manifest, trust=trust | {"stop_early": stop}, report=False)
+        margins.append((results := run(study, tmp_path / "out")).table("margin_images"))
+        _, caption = Margin().main_figure(results.study, *margins[-1][["model", "dataset"]].iloc[0])
+        assert ("widened where the test ended early" in caption) == stop
+    early, full = margins
     assert set(full.groupby("method").size()) == {32} and early.fold.nunique() == 2
     assert early.groupby("method").size().min() == 24
     both = early.merge(full, on=["fold", "image", "method"])

@@ -84,10 +84,11 @@ class Margin(AcrossFolds):
     def main_figure(self, study: StoredStudy, model: str, dataset: str) -> tuple[str, str] | None:
         if (rows := study.table(MARGIN, model=model, dataset=dataset)).empty:
             return None
+        widened = ", widened where the test ended early" if any(rows.get("stopped", ())) else ""
         return self.name, (
             f"Each map's margin over {tested_on(rows)} {Patients(study).word(model, dataset)}"
-            ", with its 95% interval. A method beats the controls (gray) if its line in the right "
-            "panel lies right of zero. Identical maps are shown once."
+            f", with its 95% interval{widened}. A method beats the controls (gray) if its line in "
+            "the right panel lies right of zero. Identical maps are shown once."
         )
 
     def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:

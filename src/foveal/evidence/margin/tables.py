@@ -41,7 +41,7 @@ PATIENTS_NEEDED = integer(
 _DIFFERENCE = with_interval(
     number("difference", "log-odds", "The method's margin less the other's")
 )
-_STOPPED = flag("stopped", "It ended early, since more patients could not change the best method")
+_STOPPED = flag("stopped", "It ended early, as more patients would hardly change the best method")
 MEASURED = Table("margins", "image and method", FOLD, ROW, METHOD, _MARGIN, PASSES)
 MARGIN = Table(
     "margin",
