@@ -36,6 +36,14 @@ def test_a_reader_study_gives_the_mistakes_of_all_tested_images(results, tmp_pat
     assert f"in {is_wrong.mean():.0%} of all its tested images" in said
 
 
+@pytest.mark.parametrize("asked", [("--cases", 12), ("--cases", 6, "--mistakes", 0)])
+def test_a_reader_study_that_the_sample_is_too_small_for_says_so(results, tmp_path, capsys, asked):
+    (raters := tmp_path / "raters.csv").write_text("rater\nann\nbob\n")
+    how = "--phase", "decide", *asked, "--raters", raters, "--out", tmp_path / "reading"
+    assert command("rate", "create", results.folder, *how)
+    assert 'heatmaps.sample = "all"' in " ".join(capsys.readouterr().err.split())
+
+
 def test_an_image_without_a_map_is_not_taken_for_another(results):
     tested, drawn = results.tables["predictions"], results.tables["focus_images"].image
     with pytest.raises(FovealError, match='sample = "all"'):

@@ -67,6 +67,7 @@ def pool_from_results(root: Path, model: str | None) -> Pool:
         classes=task.diagnoses,
         positive=task.positive,
         has_moved=moved,
+        is_sample=len(cases) + len(denied) < len(tested) and not results.model(model)["given_maps"],
         mistakes=(tested.outcome[tested.outcome != ""] == "wrong").mean(),
     )
 

@@ -55,6 +55,8 @@ class Pool:
     has_moved: bool = False
     #: The share of wrong predictions among all tested images, of which `cases` may be a sample.
     mistakes: float | None = None
+    #: Whether some tested images have no maps.
+    is_sample: bool = False
 
 
 def drawn_in_turn(cases: list[Case], seed: int) -> list[Case]:

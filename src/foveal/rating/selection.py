@@ -13,6 +13,11 @@ from foveal.spelling import spelled_like
 from foveal.stats.obuchowski_rockette import LEAST_CASES, LEAST_READERS
 from foveal.stats.reader_case import LEAST
 
+_MORE_MAPS = (
+    " Only a sample of the tested images has these maps. For all, run the study again with "
+    'heatmaps.sample = "all".'
+)
+
 
 def choose_methods(pool: Pool, options: CreateOptions) -> list[str]:
     phase, known = PHASES[options.phase], pool.methods + pool.controls
@@ -35,7 +40,9 @@ def choose_cases(
     pool: Pool, options: CreateOptions, maps: list[str], screened: Screened
 ) -> dict[str, list[Case]]:
     """Return the cases of each form, in the order in which raters meet the forms."""
-    cases = [c for c in _wanted(pool, options) if set(maps) <= set(c.maps)]
+    wanted = _wanted(pool, options)
+    cases = [case for case in wanted if set(maps) <= set(case.maps)]
+    more = _MORE_MAPS if pool.is_sample or (pool.model and len(cases) < len(wanted)) else ""
     drawn = drawn_in_turn(unused := screened.other_patients(cases), options.seed)
     phase, extra = PHASES[options.phase], options.practice + options.supplementary
     if screened.patients:  # open no more pictures than the study needs
@@ -49,16 +56,20 @@ def choose_cases(
         fresh = " that the screening did not use" if screened.patients else ""
         raise FovealError(
             f"The study needs {count + extra} cases, one for each patient, and there are only "
-            f"{len(drawn)} patients{fresh} with all these maps. Ask for fewer cases."
+            f"{len(drawn)} patients{fresh} with all these maps. Ask for fewer cases.{more}"
         )
     if not options.cases and count < usual:
-        pool.warnings.append(f"Took {count} cases, not {usual}: there are {len(drawn)} patients.")
+        took = f"Took {count} cases, not {usual}: there are {len(drawn)} patients."
+        pool.warnings.append(took + more)
     items = count * phase.items_per_case(len(maps))
     if options.repeats > items // 2:
         raise FovealError(f"At most {items // 2} items, half of them, can be repeated.")
     if options.mistakes is not None:
         unused = [case for case in unused if not screened.showed(case)]
-        drawn = with_mistakes(unused, count, options.mistakes, options.seed)
+        try:
+            drawn = with_mistakes(unused, count, options.mistakes, options.seed)
+        except FovealError as error:
+            raise FovealError(f"{error}{more}") from None
     drawn = drawn[: count + extra]
     if absent := sorted({c.label_group for c in cases} - {c.label_group for c in drawn[:count]}):
         pool.warnings.append(f"No case of {', '.join(absent)} is among those to be rated.")
