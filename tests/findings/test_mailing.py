@@ -103,7 +103,7 @@ def test_a_notebook_and_the_whole_explorer_have_numbers_too(results, tmp_path):
     assert NAME not in audit._repr_html_() + repr(audit)
     assert audit.maps(4).captions == audit.maps(f"{NAME} 3.jpg").captions
     assert audit.maps(4).captions[0].startswith("Case 4: label sick")
-    with pytest.raises(FovealError, match="case 99"):
+    with pytest.raises(FovealError, match=r"case 99\. Choose one"):
         audit.maps(99)
     assert NAME in foveal.open_results(results, show_names=True).maps(4).captions[0]
     assert command("explore", results, "--out", tmp_path / "cases") == 0

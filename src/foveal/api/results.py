@@ -131,7 +131,9 @@ class Audit:
     def _numbered(self, rows: pd.DataFrame, number: int) -> pd.DataFrame:
         numbers = [self._mailed.cases[key] for key in zip(rows.dataset, rows.image, strict=True)]
         if number not in numbers:
-            raise FovealError(f"No map was drawn for case {number}. {_FOR_ALL}")
+            is_case = number in self._mailed.cases.values()
+            hint = _FOR_ALL if is_case else "Choose one from the report."
+            raise FovealError(f"No map was drawn for case {number}. {hint}")
         return rows.iloc[[numbers.index(number)]]
 
     def _caption(self, case: pd.Series) -> str:
