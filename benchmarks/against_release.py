@@ -16,7 +16,7 @@ from fine_tuned import BACKBONES, CLASSES
 from timing import describe_machine, timed_process
 
 HERE = Path(__file__).parent
-ACCURACY = "accurate"
+ACCURACY = "Is it accurate? "
 
 
 def jobs(data: Path, models: Path) -> dict[str, list[object]]:
@@ -40,9 +40,9 @@ if __name__ == "__main__":
     out.mkdir()
     describe_machine()
     for name in sys.argv[5:] or every:
-        before, now = (
+        now, before = (
             timed_process([*every[name], out / f"{name}-{side}"], source)
-            for side, source in {"before": earlier, "now": HERE.parent / "src"}.items()
+            for side, source in {"now": HERE.parent / "src", "before": earlier}.items()
         )
         first = next(second for second, line in now.lines if ACCURACY in line)
         print(
