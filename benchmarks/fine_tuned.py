@@ -5,6 +5,7 @@ python benchmarks/fine_tuned.py DATA MODELS
 Each learns from other images than the 100 that `held_out` gives for its audit.
 """
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -46,6 +47,12 @@ def listed(data: Path, kind: str) -> pd.DataFrame:
 
 def held_out(data: Path, kind: str) -> pd.DataFrame:
     return listed(data, kind).head(AUDITED)
+
+
+def copied(files: pd.Series, folder: Path) -> list[Path]:
+    """Copy the images out of the publisher's folders, whose names call some of them training."""
+    folder.mkdir(exist_ok=True)
+    return [shutil.copyfile(file, folder / f"{n}{file.suffix}") for n, file in enumerate(files)]
 
 
 def loaded(models: Path, network: str, kind: str) -> torch.nn.Module:

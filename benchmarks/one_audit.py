@@ -6,7 +6,7 @@ python benchmarks/one_audit.py DATA MODELS resnet|vit photographs|scans OUT [SEE
 import sys
 from pathlib import Path
 
-from fine_tuned import CLASSES, INPUT, held_out, loaded
+from fine_tuned import CLASSES, INPUT, copied, held_out, loaded
 
 import foveal
 
@@ -14,11 +14,10 @@ data, models, network, kind, out, *seed = sys.argv[1:]
 rows = held_out(Path(data), kind)
 foveal.audit(
     loaded(Path(models), network, kind),
-    list(rows.image),
+    copied(rows.image, Path(models) / kind),
     list(rows.label),
     classes=CLASSES[kind],
     patients=list(rows.patient),
-    columns={"split": ["test"] * len(rows)},  # whatever the publisher's folders are called
     settings={"seed": int(seed[0])} if seed else {},
     out=out,
     **INPUT,

@@ -78,7 +78,7 @@ def test_it_gets_its_table_its_section_its_sentence_and_its_stages(finished):
     found = pd.read_csv(out / "tables/toy.csv").norm.item()
     assert found == pytest.approx(torch.stack(norms).mean().item(), rel=1e-4)
     page = (out / "report.html").read_text()
-    assert f"<td>{found:.3f}</td>" in page.partition("<h3>Toy evidence</h3>")[2]
+    assert f">{found:.3f}</td>" in page.partition("<h3>Toy evidence</h3>")[2]
     assert f"tiny & {found:.3f}" in for_paper(out, "tables.tex").read_text()
     word = Document(for_paper(out, "tables.docx"))
     assert ["tiny", f"{found:.3f}"] in [[c.text for c in t.rows[1].cells] for t in word.tables]
