@@ -8,6 +8,7 @@ from foveal.models.borrow import borrowed
 from foveal.models.families import adapt
 from foveal.models.hardware import has_bfloat16, is_quicker_with_onednn
 from foveal.models.kernels import Kernels, RoundingKernels
+from foveal.models.streamline import streamlined
 
 CPU = torch.device("cpu")
 pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
@@ -107,3 +108,23 @@ def test_rounding_keeps_the_first_layer_the_head_and_the_sum_over_a_kernel():
         found = inner(flat)
     plainly = conv2d(flat, inner.weight.bfloat16().float())
     assert found.dtype == torch.bfloat16 and found.float().norm() < plainly.norm() / 2
+
+
+@pytest.mark.parametrize("size", [(33, 38), (4, 7), (300, 401)])
+@pytest.mark.parametrize("name", ["torchvision/resnet", "transformers/resnet"])
+def test_pooling_before_the_first_relu_changes_no_logit(name, size):
+    model, images = architectures.fresh(name), noise(3, 3, *size)
+    with borrowed(model):
+        fast, expected = streamlined(adapt(model), images[:1]), adapt(model).logits(images)
+        assert fast.logits(images) == pytest.approx(expected, rel=1e-4, abs=1e-5)
+    assert not any(isinstance(module, torch.nn.MaxPool2d) for module in fast.model.modules())
+
+
+def test_a_rounded_sum_in_place_changes_only_its_first_term():
+    total, shortcut = torch.ones(3, dtype=torch.bfloat16), torch.full((3,), 1.001)
+    with RoundingKernels():
+        same = total
+        same += shortcut
+        same += 1
+        shortcut += total
+    assert total.tolist() == [3, 3, 3] and shortcut.tolist() == pytest.approx([4.001] * 3)

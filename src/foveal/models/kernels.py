@@ -22,6 +22,7 @@ _NARROWEST = 16
 _USUAL_BATCH = 8
 _POOLING = functional.adaptive_avg_pool2d, torch.mean, Tensor.mean
 _PRODUCTS = torch.matmul, Tensor.matmul, Tensor.__matmul__
+_MIXED = [torch.bfloat16, torch.float32]
 
 
 class Kernels(TorchFunctionMode):
@@ -97,8 +98,10 @@ class RoundingKernels(Kernels):
             return _attention(*args, **(kwargs or {}))
         if func in _POOLING and args and args[0].dtype == torch.bfloat16:
             args = args[0].float(), *args[1:]
-        elif func in _PRODUCTS and {one.dtype for one in args} == {torch.float32, torch.bfloat16}:
+        elif func in _PRODUCTS and {one.dtype for one in args} == {*_MIXED}:
             args = [one.bfloat16() for one in args]
+        elif func is Tensor.add_ and [getattr(one, "dtype", None) for one in args] == _MIXED:
+            args = args[0], args[1].bfloat16()  # torch would make two copies in float32
         found = super().__torch_function__(func, types, args, kwargs)
         if func in (functional.linear, functional.conv2d) and found.dtype == torch.bfloat16:
             self.products += found.numel() * args[1].shape[1:].numel()

@@ -15,6 +15,9 @@ from foveal.models.families.convolutional import Convolutional
 from foveal.models.families.vit import ViT
 from foveal.models.hardware import takes_channels_last
 
+#: A `_PooledConvolution` takes so many pixels at once.
+_CACHED = 2 * 224 * 224
+
 
 def streamlined(family: Family, probe: Tensor, *, bfloat16: bool = False) -> Family:
     """Return a quicker copy of a convolutional network or of a ViT.
@@ -53,6 +56,8 @@ def _folded(family: Family, probe: Tensor) -> tuple[Family, Tensor]:
     fast = family.for_copy(copied(family.model))
     expected, pairs = _convolutions_with_norms(fast, probe)
     _fold(fast.model, pairs)
+    if probe.is_cpu and fast.is_stock:
+        _pool_early(fast, probe)
     if takes_channels_last(probe.device):
         fast.model.to(memory_format=torch.channels_last)
         fast.channels_last = True
@@ -86,3 +91,40 @@ def _convolutions_with_norms(family: Family, probe: Tensor) -> tuple[Tensor, dic
             if type(module) in (nn.Conv2d, nn.BatchNorm2d):
                 hooks.enter_context(module.register_forward_hook(note))
         return family.logits(probe), pairs
+
+
+def _pool_early(family: Family, probe: Tensor) -> None:
+    """Where a network begins as a ResNet does, pool before the ReLU. The two commute."""
+    names = {module: name for name, module in family.model.named_modules()}
+    called: list[Any] = []
+    with ExitStack() as hooks:
+        for module in names:
+            if not (isinstance(module, nn.Identity) or list(module.children())):
+                hooks.enter_context(module.register_forward_hook(lambda m, *_: called.append(m)))
+        family.logits(probe)
+    if [type(module) for module in called[:3]] == [nn.Conv2d, nn.ReLU, nn.MaxPool2d]:
+        convolution, _, pool = called[:3]
+        if (pool.kernel_size, pool.stride, pool.padding, pool.ceil_mode) == (3, 2, 1, False):
+            family.model.set_submodule(names[convolution], _PooledConvolution(convolution))
+            family.model.set_submodule(names[pool], nn.Identity())
+
+
+class _PooledConvolution(nn.Module):
+    """Convolves and pools a few images at once. A batch's output would take fresh memory."""
+
+    def __init__(self, convolution: nn.Conv2d) -> None:
+        super().__init__()
+        self.convolution = convolution
+
+    def forward(self, images: Tensor) -> Tensor:
+        parts = images.split(max(1, _CACHED // images.shape[2:].numel()))
+        return torch.cat([_halved(_halved(self.convolution(part), 2), 3) for part in parts])
+
+
+def _halved(values: Tensor, axis: int) -> Tensor:
+    """Return the largest of every second value and its neighbors. torch also finds their places."""
+    values = values.movedim(axis, 0)
+    most, between = values[::2].clone(), values[1::2]
+    most[: len(between)].clamp_(min=between)
+    most[1:].clamp_(min=between[: len(most) - 1])
+    return most.movedim(0, axis)
