@@ -2,7 +2,7 @@ import architectures
 import pytest
 import torch
 from builders import noise
-from torch.nn.functional import conv2d, linear
+from torch.nn.functional import conv2d, linear, scaled_dot_product_attention
 
 from foveal.models.borrow import borrowed
 from foveal.models.families import adapt
@@ -128,3 +128,16 @@ def test_a_rounded_sum_in_place_changes_only_its_first_term():
         same += 1
         shortcut += total
     assert total.tolist() == [3, 3, 3] and shortcut.tolist() == pytest.approx([4.001] * 3)
+
+
+@pytest.mark.parametrize("offset", [0, 50, 84, 100, -50, -90, -120])
+def test_attention_is_right_at_any_size_of_its_scores_and_in_any_batch(offset):
+    query, key, value = torch.ones(2, 1, 3, 4), torch.zeros(2, 1, 5, 4), 100 * noise(2, 1, 5, 4)
+    key[..., 0] = 2 * torch.arange(5)
+    key[0, ..., 1] = 2 * offset
+    short = [one.bfloat16() for one in (query, key, value)]
+    with RoundingKernels():
+        found = scaled_dot_product_attention(*short)
+        assert found[1:].equal(scaled_dot_product_attention(*(one[1:] for one in short)))
+    expected = torch.arange(5.0).softmax(0).expand(3, 5) @ value
+    assert (found - expected).abs().max() < 0.02 * expected.abs().max()

@@ -138,7 +138,14 @@ def _attention(
     if not is_plain or attn_mask is not None:
         wide = query.float(), key.float(), value.float()
         return functional.scaled_dot_product_attention(*wide, attn_mask, *more, **how)
-    return (query * query.shape[-1] ** -0.5 @ key.mT).softmax(dim=-1) @ value
+    query = query * query.shape[-1] ** -0.5
+    # A softmax first subtracts each row's maximum, which only rows beyond this range need.
+    weights = (query @ key.mT).exp_()
+    sums = weights.sum(dim=-1, keepdim=True)
+    found, is_in_range = (weights @ value).div_(sums), (sums > 1e-25) & (sums < 1e25)
+    if is_in_range.all():
+        return found
+    return found.where(is_in_range, (query @ key.mT).softmax(dim=-1) @ value)
 
 
 def _gapless(bias: Tensor | None) -> Tensor | None:
