@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from builders import disc, run, tiny_study, write_dataset
 from PIL import Image
+from scipy.stats import rankdata
 from sklearn.metrics import roc_auc_score
 
 from foveal.errors import FovealError
@@ -25,6 +26,13 @@ def test_the_pixel_auroc_equals_scikit_learns_with_ties_and_partly_covered_pixel
         np.repeat([1, 0], len(shares)), np.tile(scores, 2), sample_weight=[*shares, *1 - shares]
     )
     assert measured(heatmap, coverage, valid)["auroc"] == pytest.approx(expected)
+
+
+def test_ranks_equal_scipys_for_both_signs_both_zeros_and_neighboring_numbers():
+    rng = np.random.default_rng(0)
+    some = np.float32([0.0, -0.0, 1e-45, -1e-45, 1, 1 + 2**-23, -1, *rng.normal(size=999)])
+    heatmap = rng.choice(some, (64, 64))
+    assert np.array_equal(RankedMap(heatmap, EVERYWHERE, 0.05).ranks, rankdata(heatmap) - 0.5)
 
 
 @pytest.mark.parametrize(("column", "hit"), [(10, 1), (14, 1), (15, 0)])

@@ -16,7 +16,7 @@ from foveal.heatmaps.capture import Capture
 from foveal.heatmaps.method import Method
 from foveal.heatmaps.registry import as_method
 from foveal.heatmaps.result import Heatmaps
-from foveal.heatmaps.scaling import finished
+from foveal.heatmaps.scaling import ends, finished
 from foveal.heatmaps.score_cam_fast import approximation
 from foveal.models import assumptions
 from foveal.models.declared import Source
@@ -222,7 +222,7 @@ def _by_key(given: Sequence[str | Method] | str | Method) -> dict[str, Method]:
 
 def _as_bytes(images: Tensor, normalization: Normalization) -> Array:
     pictures = normalization.undo(images.detach().float())
-    low, high = (end.view(-1, 1, 1, 1) for end in pictures.flatten(1).aminmax(dim=1))
+    low, high = (end.view(-1, 1, 1, 1) for end in ends(pictures.flatten(1)))
     # Values far outside [0, 1] mean another normalization than the declared one.
     stray = (low < -0.1) | (high > 1.1)
     low, span = torch.where(stray, low, 0), torch.where(stray, (high - low).clamp(min=1e-12), 1)

@@ -13,8 +13,8 @@ class RankedMap:
     """A map within the valid area. Pixels are named by their place among the valid ones."""
 
     def __init__(self, heatmap: Array, valid: Array, top: float) -> None:
-        self.values = heatmap[valid]
-        order, count = self.values.argsort(), len(self.values)
+        self.values = heatmap[valid].astype(np.float32, copy=False)
+        order, count = _order(self.values), len(self.values)
         ascending = self.values[order]
         starts = np.flatnonzero(np.r_[True, ascending[1:] != ascending[:-1], True])
         #: How many pixels are lower, with half of those that tie.
@@ -24,6 +24,17 @@ class RankedMap:
         #: The focus, where each pixel counts 1. Those that tie at its edge are partly inside.
         self.focus, weights = FocusRule(top=top).focus(self.values)
         self.inside = weights * top * count
+
+
+def _order(values: Array) -> Array:
+    """Return what `argsort` does for float32, in half the time, by sorting each with its place."""
+    bits = values.view(np.int32)
+    keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64)  # negative numbers count down
+    keys <<= 32
+    keys |= np.arange(len(keys))
+    keys.sort()
+    keys &= 0xFFFFFFFF
+    return keys
 
 
 class Lesions:
