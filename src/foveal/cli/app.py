@@ -1,5 +1,7 @@
 """The `foveal` command. Each command imports its work late, so that help comes at once."""
 
+import atexit
+import gc
 import io
 import sys
 from enum import StrEnum
@@ -267,6 +269,8 @@ def _conclude(results: "StoredStudy") -> None:
 
 
 def main() -> None:
+    # All files are closed by then, and searching torch's objects for garbage takes seconds.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console lacks must stop nothing
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
