@@ -156,3 +156,10 @@ def test_an_expected_structure_must_be_outlined_or_findable():
     assert problems("Optic_Disk") == problems(["cup"], "cup") == []
     assert "Did you mean 'macula'" in problems("makula")[0]
     assert "Add masks" in problems("disc", find=False)[0]
+
+
+def test_found_vessels_are_not_said_to_lack_patients_for_hiding():
+    facts = looking_at("disc", ["normal", "glaucoma"])
+    facts.study.frames[OCCLUSION] = facts.study.frames[OCCLUSION].query("structure != 'vessels'")
+    said = str(answer(facts, "anatomy"))
+    assert "masks of the vessels are hidden only if" in said and "The test needs" not in said

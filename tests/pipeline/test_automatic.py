@@ -143,15 +143,17 @@ def test_a_vitreous_that_foveal_segment_added_is_not_hidden():
     [
         ("glaucoma", (), {"disc": True, "macula": False}),
         ("retinopathy", ("vessels",), {"disc": False, "macula": False, "vessels": True}),
+        ("retinopathy", (), {"disc": False, "macula": False}),
         ("sick", (), {"disc": True, "macula": True}),
     ],
 )
 def test_only_found_structures_that_may_count_get_further_rounds(label, expected, rounds):
     found, tested = ["disc", "macula", "vessels"], pd.DataFrame({"masks": [""]})
     model = Mock(tested=tested, structures=found, automatic=Automatic())
-    model.options.return_value = Mock(expected=expected, label="")
+    model.options.return_value = Mock(expected=expected, label="", sample=24)
     model.task.outputs = "normal", label
     assert Occlusion().structures(model) == rounds
+    assert bool(Occlusion().why_left_out(model)) == (True not in rounds.values())
 
 
 @pytest.mark.usefixtures("without_figures")

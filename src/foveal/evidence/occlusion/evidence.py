@@ -28,12 +28,24 @@ from foveal.tasks.settings import TaskSettings
 if TYPE_CHECKING:
     from foveal.evidence.probe_batch import AllFolds
 
+#: Automatic masks of these are hidden only if the user expects them.
+UNHIDDEN = frozenset({"vitreous", "choroid", "vessels"})
+_NONE_COUNTS = (
+    "Only automatic masks are there, and hiding them would enter no answer. To test one, name it "
+    "in `anatomy.expected`."
+)
+
 
 class Occlusion(AcrossFolds):
     name, title, needs = "occlusion", "Hiding structures", (*AcrossFolds.needs, MASKS)
     question, purpose = "anatomy", "Does the answer change when a structure is painted over?"
     tables, probe_tables, version = (OCCLUSION,), (HIDDEN,), 6
     options = MarginSettings, ExpectedAnatomy
+
+    def why_left_out(self, model: StudiedModel) -> str:
+        if reason := super().why_left_out(model):
+            return reason
+        return "" if any(self.structures(model).values()) else _NONE_COUNTS
 
     def structures(self, model: StudiedModel) -> dict[str, bool]:
         """Return what to hide, and whether it gets more than one round.
@@ -44,7 +56,7 @@ class Occlusion(AcrossFolds):
         own = set("+".join(model.tested.masks).split("+"))
         chosen = own.difference(*model.automatic.added.values())
         chosen |= set(map(standard_name, model.options(ExpectedAnatomy).expected))
-        unhidden = {"vitreous", "choroid", "vessels"} - chosen
+        unhidden = UNHIDDEN - chosen
         names = *model.task.outputs, model.options(TaskSettings).label
         homes = [disease.structures for disease in map(disease_named, names) if disease]
         aside = {"disc", "macula"}.difference(chosen, *homes) if homes else set()

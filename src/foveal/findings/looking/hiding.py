@@ -6,7 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from foveal.evidence.means import MIN_PATIENTS
-from foveal.evidence.occlusion.evidence import Occlusion
+from foveal.evidence.occlusion.evidence import UNHIDDEN, Occlusion
 from foveal.evidence.occlusion.share import LEAST_SHARE, LEEWAY, NEEDED, NOT_NEEDED, UNSPECIFIC
 from foveal.evidence.occlusion.tables import OCCLUSION
 from foveal.findings.facts import Facts
@@ -82,8 +82,12 @@ class Hiding(Sentences):
 
     def sentences(self) -> list[str]:
         untested = [name for name in self.structures if name not in self.tested]
-        shares = [self._share(row) for _, row in self.rows.iterrows()]
-        return [*shares, self.say("not_hidden", names=untested)]
+        passed_over = UNHIDDEN.difference(self._tried.structure) if self.has_run else ()
+        return [
+            *(self._share(row) for _, row in self.rows.iterrows()),
+            self.say("not_hidden", names=[name for name in untested if name not in passed_over]),
+            self.say("passed_over", names=[name for name in untested if name in passed_over]),
+        ]
 
     @cached_property
     def _tried(self) -> pd.DataFrame:
