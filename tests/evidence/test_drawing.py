@@ -15,6 +15,7 @@ from foveal.edits.signs.sign import Sign
 from foveal.evidence.editing import Drawing, drawn_tables
 from foveal.evidence.originals import Drawn
 from foveal.store.common_columns import MODEL
+from foveal.store.display import for_explorer
 from foveal.store.tables import Table
 
 STEPS = [
@@ -45,6 +46,12 @@ def test_what_is_handed_to_a_worker_arrives_whole(tmp_path):
     np.testing.assert_equal(vars(Drawn.load(tmp_path, 7)), vars(drawn))
     rest = drawn.without({"spot", "cup"})
     assert (list(rest.pictures), rest.left_out) == ([UNTOUCHED], {})
+
+
+@pytest.mark.parametrize(("color", "ending"), [((9, 9, 9), "jpg"), ((90, 9, 9), "webp")])
+def test_a_shown_picture_is_named_for_its_format(color, ending):
+    drawn = Drawn(7, shown={UNTOUCHED: for_explorer(Image.new("RGB", (8, 8), color))})
+    assert drawn.file_names() == {UNTOUCHED: f"7-real.{ending}"}
 
 
 class Redder(Sign):

@@ -86,3 +86,11 @@ def test_no_picture_is_scored_twice():
     assert sum(seen) == 1
     assert (again[[0, 2]] == first[[2, 0]]).all() and (again[1] == again[3]).all()
     assert (again[1] != again[2]).any()
+
+
+@pytest.mark.parametrize("change", [0, 0.5, 256, -256])
+def test_a_picture_keeps_the_values_that_bytes_cannot_hold(change):
+    model, pictures = as_model(small_cnn()), PICTURES[:2] + np.float32(change)
+    model.log_odds(PICTURES[:2])
+    expected = model.task.log_odds(model.probe_logits(model.images(pictures)).double())
+    assert model.log_odds(pictures) == pytest.approx(expected.numpy(), abs=1e-6)

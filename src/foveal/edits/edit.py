@@ -154,6 +154,4 @@ def score_together(
                 break
         if not keys:
             return
-        yield from zip(
-            keys, np.split(score(np.stack(pictures, dtype=np.float32)), ends[:-1]), strict=True
-        )
+        yield from zip(keys, np.split(score(np.stack(pictures)), ends[:-1]), strict=True)

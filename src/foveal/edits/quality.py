@@ -67,10 +67,12 @@ def _hazy(picture: Picture, amount: float) -> Array:
 def _compressed(picture: Picture, amount: float) -> Array:
     scale = _JPEG_FIELD / picture.once(_size)
     there, back = (cv2.INTER_AREA, cv2.INTER_CUBIC)[:: 1 if scale < 1 else -1]
-    scaled = cv2.resize(picture.pixels, None, None, scale, scale, there)
-    _, file = cv2.imencode(".jpg", scaled[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, int(amount)])
-    read = np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR))[..., ::-1]
-    return cv2.resize(read, picture.valid.shape[::-1], interpolation=back)
+    swapped = cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2BGR)
+    scaled = cv2.resize(swapped, None, None, scale, scale, there)
+    _, file = cv2.imencode(".jpg", scaled, [cv2.IMWRITE_JPEG_QUALITY, int(amount)])
+    read = np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR))
+    swapped = cv2.resize(read, picture.valid.shape[::-1], interpolation=back)
+    return cv2.cvtColor(swapped, cv2.COLOR_BGR2RGB)
 
 
 def _dusty(picture: Picture, amount: float) -> Array:

@@ -21,7 +21,7 @@ from foveal.errors import FovealError
 from foveal.report.wording import listed
 from foveal.segmentation.names import standard_name
 from foveal.stats.arrays import Array
-from foveal.store.display import for_display
+from foveal.store.display import for_explorer
 from foveal.store.pictures import PreparedImages
 
 
@@ -33,7 +33,7 @@ class Drawn:
     pictures: dict[Version, Array] = field(default_factory=dict)
     #: The reason for each edit that has no place in it.
     left_out: dict[str, str] = field(default_factory=dict)
-    #: WebP files for people to look at, if they were asked for.
+    #: WebP or JPEG files for people to look at, if they were asked for.
     shown: dict[Version, bytes] = field(default_factory=dict)
 
     def without(self, edits: Collection[str]) -> "Drawn":
@@ -42,10 +42,11 @@ class Drawn:
         return replace(self, pictures=pictures, left_out=left_out)
 
     def file_names(self) -> dict[Version, str]:
-        return {
-            version: f"{self.row}-{f'synthetic-{place}' if version.edit else 'real'}.webp"
-            for place, version in enumerate(self.shown)
-        }
+        names = {}
+        for place, (version, file) in enumerate(self.shown.items()):
+            stem = f"synthetic-{place}" if version.edit else "real"
+            names[version] = f"{self.row}-{stem}.{'webp' if file.startswith(b'RIFF') else 'jpg'}"
+        return names
 
     def save(self, folder: Path) -> None:
         """Hand it to a worker, which cannot read the original files."""
@@ -107,9 +108,9 @@ class Original:
                 drawn.pictures |= dict(common().of(edit, drawn.pictures))
             for version in (one for one in versions if one.edit in shown and not one.sham):
                 changed = whole(picture.pixels, versions[version])
-                drawn.shown[version] = for_display(Image.fromarray(changed))
+                drawn.shown[version] = for_explorer(Image.fromarray(changed))
         if drawn.shown:
-            drawn.shown[UNTOUCHED] = for_display(image)
+            drawn.shown[UNTOUCHED] = for_explorer(image)
         return drawn
 
     @cached_property

@@ -336,11 +336,17 @@ class Model(ABC):
         return [], []
 
     def _of_pictures(self, pictures: Array) -> Tensor:
-        """Return the logits. A picture that this model has scored before takes no pass."""
-        pictures = np.ascontiguousarray(pictures, np.float32)
-        keys = [(one.shape, hashlib.sha256(one.data).digest()) for one in pictures]
-        if new := {key: place for place, key in enumerate(keys) if key not in self._scored}:
-            logits = finite(self.probe_logits(self.images(pictures[list(new.values())])))
+        """Return the logits. A picture that this model has scored before takes no pass.
+
+        Each picture is normalized on its own, while it is in the processor's cache.
+        """
+        keys, new = [], {}
+        for one in map(_compact, pictures):
+            keys.append(key := (one.shape, hashlib.sha256(one.data).digest()))
+            if key not in self._scored and key not in new:
+                new[key] = self.images(one[None])
+        if new:
+            logits = finite(self.probe_logits(torch.cat(list(new.values()))))
             self._scored.update(zip(new, logits.tolist(), strict=True))
         return torch.tensor([self._scored[key] for key in keys], dtype=torch.float64)
 
@@ -383,3 +389,10 @@ def finite(logits: Tensor) -> Tensor:
     if not logits.isfinite().all():
         raise FovealError(NOT_FINITE)
     return logits
+
+
+def _compact(picture: Array) -> Array:
+    """Return a copy in bytes if they hold its values, and else in float32."""
+    with np.errstate(invalid="ignore"):
+        whole = picture.astype(np.uint8, order="C")
+    return whole if np.array_equal(whole, picture) else picture.astype(np.float32, order="C")
