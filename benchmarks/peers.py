@@ -4,7 +4,7 @@ pip install quantus
 python benchmarks/peers.py DATA/drishti-gs RESULTS/models/resnet18/fold-1
 
 The job: draw eight CAMs, and give each a perturbation test, a randomization test and a score for
-its place on the optic disc. Each side runs in a process of its own, which is timed whole.
+its place on the optic disc. Each side runs in a process of its own, timed up to its results.
 The model has learned from some of these images. That changes its scores, but not the peers' time.
 """
 

@@ -25,9 +25,13 @@ def race(rivals: dict[str, Callable[[], object]], rounds: int = 3) -> dict[str, 
 
 
 class Timed(NamedTuple):
-    seconds: float
     #: Each printed line, after the second at which it came.
     lines: list[tuple[float, str]]
+
+    @property
+    def seconds(self) -> float:
+        """The time to the last line. Python then takes a while to shut down."""
+        return self.lines[-1][0]
 
 
 def timed_process(arguments: Iterable[object], source: Path | None = None) -> Timed:
@@ -43,7 +47,7 @@ def timed_process(arguments: Iterable[object], source: Path | None = None) -> Ti
             print(f"{lines[-1][0]:6.1f} {line}", end="", file=sys.stderr)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return Timed(time.perf_counter() - started, lines)
+    return Timed(lines)
 
 
 def describe_machine() -> None:
