@@ -4,7 +4,7 @@ git archive 0ddd47e src | tar -x -C EARLIER
 python benchmarks/fine_tuned.py DATA MODELS
 python benchmarks/against_release.py DATA MODELS EARLIER/src NEW_FOLDER [JOB ...]
 
-Each job is a process of its own, timed from its start to the report. All take 45 minutes on two cores.
+Each job is a process of its own, timed up to its report. All take 45 minutes on two cores.
 Targets, against 0ddd47e: audits and the demo are 3 times as fast, and runs 2 times. An audit shows
 its answer on accuracy within 10 seconds.
 """
