@@ -39,6 +39,8 @@ def explaining(method):
     ],
 )
 def test_smaller_chunks_do_not_wait_more_often(work, monkeypatch):
+    # These kernels never run on a GPU.
+    monkeypatch.setattr("foveal.models.torch_model.is_quicker_with_onednn", lambda _: False)
     torch.manual_seed(0)
     layers = nn.Conv2d(3, 64, 8, 8), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten()
     model, images, found = nn.Sequential(*layers, nn.Linear(64, 2)), torch.randn(1, 3, 32, 32), []
