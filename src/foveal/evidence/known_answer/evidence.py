@@ -63,7 +63,7 @@ class KnownAnswer(Experiment):
             f"The model takes {model.gflops:.1f} GFLOPs for an image, and the test is on by "
             f"default only up to {MOST_GFLOPS}. To run it, add known_answer = true under [trust] "
             f"in a study file. It will cost about {model.gflops / _RESNET_18_GFLOPS:.1f} times as "
-            "much as for ResNet-18, which takes about 8 seconds on two cores."
+            "much as for ResNet-18, which takes 10 to 15 seconds on two cores."
         )
 
     def conduct(self, bench: "Bench", folder: Path, show: Callable[[float], None]) -> None:
