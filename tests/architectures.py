@@ -102,3 +102,14 @@ def logits(model, images):
     if getattr(getattr(model, "config", None), "model_type", "") in ("vit", "deit", "beit"):
         return model(images, interpolate_pos_encoding=True).logits
     return getattr(output := model(images), "logits", output)
+
+
+class Calls(torch.nn.Module):
+    """A layer that calls a function."""
+
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, values):
+        return self.function(values)

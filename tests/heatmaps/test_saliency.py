@@ -2,6 +2,7 @@ import architectures
 import numpy as np
 import pytest
 import torch
+from architectures import Calls
 from builders import noise, small_cnn
 from captum import attr
 from torch import nn
@@ -37,15 +38,6 @@ def test_guided_grad_cam_equals_captums():
     peer = attr.GuidedGradCam(model, model.layer4)
     expected = peer.attribute(IMAGES.clone(), target=TARGETS, interpolate_mode="bilinear")
     assert close(raw(model, "guided-grad-cam"), magnitudes(expected), 1e-3)
-
-
-class Calls(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, values):
-        return self.function(values)
 
 
 @pytest.mark.parametrize(

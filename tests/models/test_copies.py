@@ -5,6 +5,7 @@ import copy
 import architectures
 import pytest
 import torch
+from architectures import Calls
 from builders import noise, small_cnn
 from torch import nn
 from torch.nn import functional
@@ -16,15 +17,6 @@ from foveal.models.recording import Taps
 
 IMAGES = noise(2, 3, 24, 32)
 METHODS = ["layer-cam", foveal.ScoreCAM(channels=4), foveal.IntegratedGradients(steps=2)]
-
-
-class Step(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, values):
-        return self.function(values)
 
 
 def only_in_float32(values):
@@ -50,7 +42,7 @@ def with_bfloat16(monkeypatch):
 @pytest.mark.parametrize("step", [only_in_float32, lambda x: x + 500 - 500], ids=["fails", "lost"])
 def test_bfloat16_gives_way_where_it_fails_or_loses_the_signal(step, precision):
     net = small_cnn()
-    model = nn.Sequential(*net[:6], Step(step), *net[6:])
+    model = nn.Sequential(*net[:6], Calls(step), *net[6:])
     found, exact = (
         foveal.explain(model, IMAGES, methods=METHODS, precision=p) for p in (precision, "fp32")
     )
@@ -60,7 +52,7 @@ def test_bfloat16_gives_way_where_it_fails_or_loses_the_signal(step, precision):
 
 @pytest.mark.usefixtures("with_bfloat16")
 def test_an_antialiased_resize_inside_the_model_runs():
-    resize = Step(lambda x: functional.interpolate(x, (16, 24), mode="bilinear", antialias=True))
+    resize = Calls(lambda x: functional.interpolate(x, (16, 24), mode="bilinear", antialias=True))
     model = nn.Sequential(resize, small_cnn())
     found, exact = (
         foveal.explain(model, IMAGES, methods=METHODS, precision=p) for p in ("auto", "fp32")
@@ -72,7 +64,7 @@ def test_an_antialiased_resize_inside_the_model_runs():
 @pytest.mark.parametrize("casts", [False, True])
 def test_a_model_of_16_bits_gives_the_maps_of_its_weights_in_float32(kind, casts):
     net, images = small_cnn().to(kind), IMAGES.to(kind)
-    model = nn.Sequential(Step(lambda x: x.to(kind) if casts else x), net)
+    model = nn.Sequential(Calls(lambda x: x.to(kind) if casts else x), net)
     options = {"methods": ["layer-cam", "eigen-cam"], "precision": "fp32"}
     found = foveal.explain(model, images, **options)
     assert_same_maps(found, foveal.explain(copy.deepcopy(net).float(), images, **options))
@@ -84,7 +76,7 @@ def test_a_model_of_16_bits_gives_the_maps_of_its_weights_in_float32(kind, casts
 
 def test_a_model_that_is_another_in_float32_keeps_its_16_bits():
     net = small_cnn()
-    model = nn.Sequential(*net[:6], Step(lambda x: x + 2**15 - 2**15), *net[6:]).half()
+    model = nn.Sequential(*net[:6], Calls(lambda x: x + 2**15 - 2**15), *net[6:]).half()
     found = foveal.explain(model, 4 * IMAGES, methods="layer-cam")
     assert found.outputs == pytest.approx(model(4 * IMAGES.half()).detach().numpy(), abs=1e-3)
     assert found.assumptions["heatmap precision"] == "The maps were computed in float16."
@@ -123,7 +115,7 @@ def test_attention_that_would_differ_in_the_open_is_not_read():
 
 def test_a_failure_that_only_foveals_hooks_cause_is_not_the_users():
     net = small_cnn()
-    model = nn.Sequential(*net[:6], Step(lambda x: x + float(x.numpy().max() < 0)), *net[6:])
+    model = nn.Sequential(*net[:6], Calls(lambda x: x + float(x.numpy().max() < 0)), *net[6:])
     with pytest.raises(CannotGive, match="though it runs on its own") as raised:
         foveal.explain(model, IMAGES, methods="layer-cam", layer="5")
     assert "Check" not in str(raised.value)

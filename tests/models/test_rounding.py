@@ -4,6 +4,7 @@ import architectures
 import numpy as np
 import pytest
 import torch
+from architectures import Calls
 from builders import small_cnn
 from torch import nn
 
@@ -19,19 +20,10 @@ PICTURES = (
 ).astype(np.uint8)
 
 
-class Step(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, values):
-        return self.function(values)
-
-
 def model_with(inside=lambda values: values, scale=1.0):
     torch.manual_seed(0)
-    layers = nn.Conv2d(3, 16, 3), nn.ReLU(), nn.Conv2d(16, 16, 3), Step(inside), nn.ReLU()
-    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(16, 2), Step(lambda x: scale * x)
+    layers = nn.Conv2d(3, 16, 3), nn.ReLU(), nn.Conv2d(16, 16, 3), Calls(inside), nn.ReLU()
+    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(16, 2), Calls(lambda x: scale * x)
     return as_model(nn.Sequential(*layers, *head))
 
 
@@ -78,7 +70,7 @@ def test_rounded_logits_are_near_and_the_same_in_any_batch(name):
 
 def test_no_picture_is_scored_twice():
     seen = []
-    model = as_model(nn.Sequential(Step(lambda x: seen.append(len(x)) or x), small_cnn()))
+    model = as_model(nn.Sequential(Calls(lambda x: seen.append(len(x)) or x), small_cnn()))
     first = model.log_odds(PICTURES[:3])
     seen.clear()
     faint = PICTURES[0] + np.float32(0.01)
