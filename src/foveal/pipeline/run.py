@@ -31,6 +31,7 @@ from foveal.pipeline.input_check.of_plans import check_planned_input
 from foveal.pipeline.origins import origin_of
 from foveal.pipeline.plan import FROM_FILES, FromPython, Plan, gather_and_plan
 from foveal.pipeline.plugins import PLUGINS
+from foveal.pipeline.reusing_memory import reusing_memory
 from foveal.pipeline.stage import Stage
 from foveal.pipeline.stages.images import CheckStage, ImageStages
 from foveal.pipeline.stages.models import loaded, training_seed
@@ -42,6 +43,7 @@ from foveal.store.described import describe_columns
 from foveal.store.folder import UNFINISHED, ResultsFolder, claim, read_run
 
 
+@reusing_memory()
 def run_study(
     study: Study,
     out: Path,

@@ -1,0 +1,35 @@
+"""A run reuses freed memory, and gives it back at its end."""
+
+import platform
+import subprocess
+import sys
+
+import pytest
+
+# In a process of its own, since the other tests have frozen this one's objects.
+SCRIPT = """
+import gc, resource
+from pathlib import Path
+from foveal.pipeline.reusing_memory import reusing_memory
+
+def faults():
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    bytearray(b"x") * 100_000_000
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+def held():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+at_first = held()
+with reusing_memory():
+    first, again = faults(), faults()
+    assert again < first / 10 and held() > at_first + 90e6 and gc.get_freeze_count()
+assert held() < at_first + 10e6 and not gc.get_freeze_count()
+faults()
+assert held() < at_first + 10e6
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_freed_memory_is_kept_during_a_run_and_no_longer():
+    subprocess.run([sys.executable, "-c", SCRIPT], check=True)
