@@ -32,21 +32,26 @@ OPACITY, DIMMED = 0.8, 0.85
 
 def overlay(picture: Array, layers: Array, colormap: str = COLORMAP) -> Array:
     """Lay (1 or 2, H, W) values in [0, 1] over the picture in gray, so all color is the map's."""
-    canvas = cv2.transform(picture.astype(np.float32), np.full((3, 3), DIMMED / 3))
-    for layer, color in _coats(layers, colormap):
-        cover = OPACITY * layer.astype(np.float32)
-        paint = np.ascontiguousarray(np.broadcast_to(color, canvas.shape), np.float32)
-        canvas = cv2.blendLinear(canvas, paint, 1 - cover, cover)
-    return cv2.convertScaleAbs(canvas)
+    gray = cv2.transform(picture.astype(np.float32), np.full((3, 3), DIMMED / 3))
+    return cv2.convertScaleAbs(_painted(gray, layers, colormap)[0])
 
 
 def transparent(layers: Array) -> Array:
     """Return the colors alone, as RGBA. Laid over the gray picture, they give `overlay`."""
-    paint, cover = np.zeros((*layers.shape[1:], 3)), np.zeros((*layers.shape[1:], 1))
-    for layer, color in _coats(layers, COLORMAP):
-        paint += (color - paint) * OPACITY * layer[..., None]
-        cover += (1 - cover) * OPACITY * layer[..., None]
-    return np.dstack([paint / np.maximum(cover, 1e-9), 255 * cover]).round().astype(np.uint8)
+    paint, cover = _painted(np.zeros((*layers.shape[1:], 3), np.float32), layers, COLORMAP)
+    colors = (plane / np.maximum(cover, 1e-9) for plane in cv2.split(paint))
+    return cv2.convertScaleAbs(cv2.merge([*colors, 255 * cover]))
+
+
+def _painted(canvas: Array, layers: Array, colormap: str) -> tuple[Array, Array]:
+    """Return the canvas under all coats, and the share of it that they cover."""
+    showing = np.ones(canvas.shape[:2], np.float32)
+    for layer, color in _coats(layers, colormap):
+        cover = OPACITY * layer.astype(np.float32)
+        paint = np.ascontiguousarray(np.broadcast_to(color, canvas.shape), np.float32)
+        canvas = cv2.blendLinear(canvas, paint, 1 - cover, cover)
+        showing *= 1 - cover
+    return canvas, 1 - showing
 
 
 def _coats(layers: Array, colormap: str) -> list[tuple[Array, Array]]:
