@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-# In a process of its own, since the other tests have frozen this one's objects.
+# In a process of its own, since this one has free memory from other tests.
 SCRIPT = """
-import gc, resource
+import resource
 from pathlib import Path
 from foveal.pipeline.reusing_memory import reusing_memory
 
@@ -23,8 +23,8 @@ def held():
 at_first = held()
 with reusing_memory():
     first, again = faults(), faults()
-    assert again < first / 10 and held() > at_first + 90e6 and gc.get_freeze_count()
-assert held() < at_first + 10e6 and not gc.get_freeze_count()
+    assert again < first / 10 and held() > at_first + 90e6
+assert held() < at_first + 10e6
 faults()
 assert held() < at_first + 10e6
 """

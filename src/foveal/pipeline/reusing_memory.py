@@ -1,7 +1,6 @@
 """Spare a run the upkeep of memory that it is about to use again."""
 
 import ctypes
-import gc
 import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,14 +15,11 @@ _USUAL = {_KEPT: 64, _IN_ADVANCE: 1 / 8, _LARGE: 32}
 
 @contextmanager
 def reusing_memory() -> Iterator[None]:
-    """Keep freed blocks until the end, and keep the imported modules from the garbage collector.
+    """Keep freed blocks until the end.
 
     glibc would hand each large activation back, and the system would clear it for the next pass.
     """
     with ExitStack() as stack:
-        if not gc.get_freeze_count():
-            gc.freeze()
-            stack.callback(gc.unfreeze)
         if platform.libc_ver()[0] == "glibc":
             library = ctypes.CDLL(None)
             stack.callback(library.malloc_trim, 0)
