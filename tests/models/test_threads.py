@@ -57,17 +57,17 @@ def test_spinning_stops_while_threads_wait_for_cores_and_then_resumes(monkeypatc
 
 
 @pytest.mark.skipif(not has_bfloat16(torch.device("cpu")), reason="needs bfloat16")
-@pytest.mark.parametrize("least", [0, 1e9])
-def test_gradients_in_parts_are_those_of_the_whole(monkeypatch, least):
-    monkeypatch.setattr("foveal.models.weight_gradients._WORTH_SPLITTING", least)
+def test_deferred_gradients_are_torchs_own_also_for_shared_frozen_and_grouped_layers():
     torch.manual_seed(0)
-    by_images, by_channels = nn.Conv2d(3, 16, 3, 4, 1), nn.Conv2d(16, 33, 3, 1, 2, 2, bias=False)
-    net = nn.Sequential(by_images, by_channels, nn.Flatten(), nn.Linear(33 * 16, 2))
-    model, found = as_model(net), []
+    frozen, twice = nn.Conv2d(3, 16, 3, 4, 1), nn.Conv2d(16, 16, 3, 1, 2, 2, bias=False)
+    layers = frozen.requires_grad_(False), twice, nn.ReLU(inplace=True), twice
+    layers += nn.Conv2d(16, 16, 3, 1, 1, groups=16), nn.Conv2d(16, 33, 1)
+    net = nn.Sequential(*layers, nn.Flatten(), nn.Linear(33 * 16, 2))
+    model, learning, found = as_model(net), [p for p in net.parameters() if p.requires_grad], []
     for count in (1, 2):
         with sharing_cores(count):
             with torch.autocast("cpu", torch.bfloat16):
                 loss = model.training_logits(noise(5, 3, 16, 16)).square().sum()
-            found.append(torch.autograd.grad(loss, list(net.parameters())))
-    for whole, in_parts in zip(*found, strict=True):
-        assert (in_parts - whole).norm() < 0.01 * whole.norm()
+            found.append(torch.autograd.grad(loss, learning))
+    for own, deferred in zip(*found, strict=True):
+        assert (deferred - own).norm() < 0.01 * own.norm()

@@ -43,7 +43,7 @@ from foveal.models.recorder import Recorder
 from foveal.models.recording import Block, Recording, Taps
 from foveal.models.rectifiers import GuidedRectifiers
 from foveal.models.threads import side_by_side, workers
-from foveal.models.weight_gradients import split_weight_gradients
+from foveal.models.weight_gradients import deferred_weight_gradients
 from foveal.models.whole import branches
 from foveal.tasks import Classes
 
@@ -263,7 +263,7 @@ class TorchModel(Trainable):
         return replace(self, module=widened(self.module).eval(), purpose=Classes(), returns=None)
 
     def training_logits(self, images: Tensor) -> Tensor:
-        with split_weight_gradients(images.device):
+        with deferred_weight_gradients(self.module, images.device):
             return self.family.logits(images)
 
     def lay_out_for(self, device: torch.device) -> None:
