@@ -12,9 +12,9 @@ import resource
 from pathlib import Path
 from foveal.pipeline.reusing_memory import reusing_memory
 
-def faults():
+def faults(size=30_000_000):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    bytearray(b"x") * 100_000_000
+    bytearray(b"x") * size
     return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
 
 def held():
@@ -23,9 +23,9 @@ def held():
 at_first = held()
 with reusing_memory():
     first, again = faults(), faults()
-    assert again < first / 10 and held() > at_first + 90e6
+    assert again < first / 10 and held() > at_first + 25e6
 assert held() < at_first + 10e6
-faults()
+faults(100_000_000)
 assert held() < at_first + 10e6
 """
 

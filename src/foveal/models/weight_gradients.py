@@ -61,6 +61,10 @@ class _Deferring(TorchFunctionMode):
                 return _Convolution.apply(*short, self._last, (self._calls, place, steps))
         return func(*args, **(kwargs or {}))
 
+    def __exit__(self, *error: Any) -> None:
+        self._calls.clear()  # a model's forward may take gradients of its own
+        super().__exit__(*error)
+
 
 class _Weights(torch.autograd.Function):
     """Stands for all weights. Every convolution takes its result, so its turn comes last."""
@@ -92,6 +96,6 @@ class _Convolution(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
         (gradient,), (values, weight), needs = gradients, ctx.saved_tensors, ctx.needs_input_grad
-        ctx.calls.append(call := _Call(ctx.place, gradient, values, weight, ctx.steps))
+        ctx.calls.append(call := _Call(ctx.place, gradient, values.detach(), weight, ctx.steps))
         of_bias = gradient.sum(dim=(0, 2, 3)) if needs[2] else None
         return call.gradient_of(0) if needs[0] else None, None, of_bias, torch.zeros(()), None

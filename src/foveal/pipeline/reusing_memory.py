@@ -24,6 +24,7 @@ def reusing_memory() -> Iterator[None]:
             library = ctypes.CDLL(None)
             stack.callback(library.malloc_trim, 0)
             stack.callback(_set, library, _USUAL)
+            _set(library, _USUAL)  # before 2.35, glibc refuses any larger size
             _set(library, _IN_A_RUN)
         yield
 
