@@ -107,6 +107,23 @@ def test_small_shares_that_add_up_are_to_be_joined():
     assert "`anatomy.join`" in answer(facts, "anatomy")["next_step"]
 
 
+@pytest.mark.parametrize(
+    ("names", "least_fall", "expected", "step"),
+    [
+        (["hemorrhages", "exudates"], 0.11, "unclear", "`anatomy.join`"),
+        (["hemorrhages"], 0.11, "unclear", "Outline all signs"),
+        (["hemorrhages", "exudates"], 0.02, "no", "Open some cases"),
+    ],
+)
+def test_a_clear_fall_with_a_small_share_is_no_no(names, least_fall, expected, step):
+    facts, cells = study(one=NOT_THERE), hidden(0.02, 0.1) | {"low": least_fall}
+    for table, own in ((ALIGNMENT, {}), (OCCLUSION, cells)):
+        rows = [facts.table(table).assign(structure=name, **own) for name in names]
+        facts.study.frames[table] = pd.concat(rows, ignore_index=True)
+    found = answer(facts, "anatomy")
+    assert found["answer"] == expected and step in found["next_step"]
+
+
 @pytest.mark.parametrize("question", ["anatomy", "method"])
 @pytest.mark.parametrize(
     ("available", "explained", "settings", "step"),

@@ -12,6 +12,9 @@ from foveal.evidence.occlusion.tables import OCCLUSION
 from foveal.findings.facts import Facts
 from foveal.report.sentences import Sentences
 
+#: A fall in probability that is clearly larger, beyond that of the shams, is not "hardly any".
+_CLEAR_FALL = 0.05
+
 
 @dataclass(frozen=True)
 class Hiding(Sentences):
@@ -53,6 +56,14 @@ class Hiding(Sentences):
         shares = self.rows.carried[self.rows.verdict == NOT_NEEDED]
         are_joined = self.facts.study.settings["anatomy"].get("join", {}).keys() & self.tested
         return not are_joined and bool(shares.clip(lower=0).sum() >= LEAST_SHARE + LEEWAY)
+
+    @property
+    def felt(self) -> list[str]:
+        """Return the structures whose hiding clearly lowers the answer, whatever their share.
+
+        One kind of lesion carries little as long as the others stay in the picture.
+        """
+        return list(self.rows.structure[self.rows.low > _CLEAR_FALL])
 
     @property
     def nearest(self) -> pd.DataFrame:

@@ -113,13 +113,19 @@ class WhereItLooks(ModelQuestion):
         return set(self.tested) <= set(self.hiding.not_needed)
 
     @property
+    def should_be_joined(self) -> bool:
+        are_joined = self.facts.study.settings["anatomy"].get("join", {}).keys() & self.tested
+        is_felt = bool(self.hiding.felt) and len(self.tested) > 1
+        return self.hiding.add_up or (is_felt and not are_joined)
+
+    @property
     def _has_support(self) -> bool:
         return bool(self.hiding.likely or set(self.maps.seen) - set(self.hiding.not_needed))
 
     @property
     def _may_be_partly_hidden(self) -> bool:
         followed = [] if self.guided else self.maps.followed
-        return self.is_ruled_out and bool(followed or self.hiding.add_up)
+        return self.is_ruled_out and bool(followed or self.hiding.add_up or self.hiding.felt)
 
     # What would settle it
 

@@ -43,7 +43,7 @@ _LIBRARIES = (
 class TablesStage(Stage):
     """Writes every kind of evidence's tables, the findings, and the pictures of cases."""
 
-    version = 7
+    version = 8
 
     def __init__(
         self,
