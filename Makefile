@@ -6,10 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/foveal demo --out demo-results
 
-# In the order of the folders, so that the slow demos start first. A third process uses the time
-# in which the others wait for a browser or a server.
+# In the order of the folders, so that the slow demos start first.
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-lowest:
 	$(PYTHON) tests/lowest_versions.py .venv-lowest
