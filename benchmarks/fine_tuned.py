@@ -61,6 +61,22 @@ def loaded(models: Path, network: str, kind: str) -> torch.nn.Module:
     return model.eval()
 
 
+def audit(data: str, models: str, network: str, kind: str, settings: dict, out: str) -> None:
+    import foveal
+
+    rows = held_out(Path(data), kind)
+    foveal.audit(
+        loaded(Path(models), network, kind),
+        copied(rows.image, Path(models) / kind),
+        list(rows.label),
+        classes=CLASSES[kind],
+        patients=list(rows.patient),
+        settings=settings,
+        out=out,
+        **INPUT,
+    )
+
+
 def fine_tuned(data: Path, network: str, kind: str) -> torch.nn.Module:
     rows = listed(data, kind)
     rows = rows[~rows.patient.isin(held_out(data, kind).patient)]

@@ -9,14 +9,12 @@ Target: that happens in at most 5% of the draws for a method whose mean is over 
 import sys
 import tempfile
 from math import comb
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from fine_tuned import CLASSES, INPUT, copied, held_out, loaded
+from fine_tuned import audit
 
-import foveal
 from foveal.evidence.known_answer import measure
 from foveal.evidence.known_answer.tables import LEAST_RIGHT
 
@@ -38,15 +36,6 @@ def many_pairs(bench, *_):
     sys.exit()
 
 
-rows = held_out(Path(data), kind)
+settings = {"trust": {"robustness": 0, "swaps": 0}, "anatomy": {"find": False}}
 with tempfile.TemporaryDirectory() as out, patch.object(measure, "conduct", many_pairs):
-    foveal.audit(
-        loaded(Path(models), network, kind),
-        copied(rows.image, Path(models) / kind),
-        list(rows.label),
-        classes=CLASSES[kind],
-        patients=list(rows.patient),
-        settings={"trust": {"robustness": 0, "swaps": 0}, "anatomy": {"find": False}},
-        out=out,
-        **INPUT,
-    )
+    audit(data, models, network, kind, settings, out)

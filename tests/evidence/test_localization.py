@@ -65,7 +65,14 @@ def lesions(tmp_path_factory):
     table = pd.read_csv(manifest).assign(mask_hair=["hair.png"] * 12 + ["None"] * 8 + [""] * 4)
     table.to_csv(manifest, index=False)
     anatomy = {"join": {"both": ["spot", "hair"]}, "valid_area": "frame"}
-    return manifest, run(tiny_study(manifest, anatomy=anatomy), manifest.parent / "out")
+    trust = {"sample": 2, "known_answer": False, "swaps": 0}
+    study = tiny_study(manifest, anatomy=anatomy, trust=trust, signs={"patients": 0})
+    return manifest, run(study, manifest.parent / "out")
+
+
+@pytest.mark.parametrize("table", ["occlusion", "mask_checks"])
+def test_a_joined_structure_is_hidden_and_checked_like_its_parts(lesions, table):
+    assert set(lesions[1].table(table).structure) == {"both", "hair", "spot"}
 
 
 def test_a_joined_structure_counts_an_absent_part_but_not_an_unannotated_one(lesions):

@@ -3,6 +3,7 @@
 from copy import deepcopy
 from unittest.mock import patch
 
+import numpy as np
 import pandas as pd
 import pytest
 from planted_findings import SETTINGS, answer, hidden, study
@@ -99,12 +100,26 @@ def test_a_straying_map_is_no_evidence_once_every_cue_is_cleared():
         assert answer(facts, "anatomy")["answer"] == "not-tested"
 
 
-def test_small_shares_that_add_up_are_to_be_joined():
-    facts, names = study(one=NOT_THERE), ["exudates", "hemorrhages"]
-    for table, cells in ((ALIGNMENT, {}), (OCCLUSION, hidden(0.06, 0.12))):
-        rows = [facts.table(table).assign(structure=name, **cells) for name in names]
+def with_lesions(names, cells):
+    """Return a study in which hiding each of these structures gave the same cells."""
+    facts = study(one=NOT_THERE)
+    for table, own in ((ALIGNMENT, {}), (OCCLUSION, cells)):
+        rows = [facts.table(table).assign(structure=name, **own) for name in names]
         facts.study.frames[table] = pd.concat(rows, ignore_index=True)
+    return facts
+
+
+def test_small_shares_that_add_up_are_to_be_joined():
+    facts = with_lesions(["exudates", "hemorrhages"], hidden(0.06, 0.12))
     assert "`anatomy.join`" in answer(facts, "anatomy")["next_step"]
+
+
+@pytest.mark.parametrize(("structure", "step"), [("disc", "same score"), ("other", "to hide the")])
+def test_the_model_is_called_constant_only_if_hiding_found_it_so(structure, step):
+    facts = study(one=FOLLOWS | {"verdict": "location-only"})
+    row = {"structure": structure, "carried": np.nan, "patients_needed": np.nan}
+    facts.study.frames[OCCLUSION] = facts.table(OCCLUSION).assign(**row, verdict="undetermined")
+    assert step in answer(facts, "anatomy")["next_step"]
 
 
 @pytest.mark.parametrize(
@@ -116,11 +131,7 @@ def test_small_shares_that_add_up_are_to_be_joined():
     ],
 )
 def test_a_clear_fall_with_a_small_share_is_no_no(names, least_fall, expected, step):
-    facts, cells = study(one=NOT_THERE), hidden(0.02, 0.1) | {"low": least_fall}
-    for table, own in ((ALIGNMENT, {}), (OCCLUSION, cells)):
-        rows = [facts.table(table).assign(structure=name, **own) for name in names]
-        facts.study.frames[table] = pd.concat(rows, ignore_index=True)
-    found = answer(facts, "anatomy")
+    found = answer(with_lesions(names, hidden(0.02, 0.1) | {"low": least_fall}), "anatomy")
     assert found["answer"] == expected and step in found["next_step"]
 
 

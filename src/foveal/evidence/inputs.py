@@ -14,6 +14,7 @@ from foveal.data.cohort.sampling import spread_order
 from foveal.data.folds import Fold
 from foveal.data.geometry import Shape
 from foveal.digests import derived_seed
+from foveal.evidence.anatomy.settings import AnatomySettings
 from foveal.evidence.means import ComparedMethods
 from foveal.heatmaps.settings import HeatmapSettings
 from foveal.models.needs import EVERYTHING, Needs
@@ -111,9 +112,10 @@ class StudiedModel:
 
     @property
     def structures(self) -> list[str]:
-        """Return the structures of which a tested image has a given or an automatic mask."""
+        """Return the structures of which a tested image has a given, automatic or joined mask."""
         given = "+".join(self.tested.masks).split("+")
-        return sorted({*given, *self.automatic.structures} - {""})
+        single = {*given, *self.automatic.structures} - {""}
+        return sorted(self.options(AnatomySettings).parts_of(single))
 
     def options(self, kind: type[T]) -> T:
         """Return the section of the study file that holds these settings."""

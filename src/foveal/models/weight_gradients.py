@@ -22,10 +22,10 @@ def deferred_weight_gradients(
 ) -> AbstractContextManager[Any]:
     """Enter this for a forward pass, within autocast."""
     is_short = torch.is_autocast_enabled("cpu") and device.type == "cpu"
+    if not (is_short and torch.is_grad_enabled() and workers() > 1):
+        return nullcontext()
     learning = [one for one in module.parameters() if one.ndim == 4 and one.requires_grad]
-    if is_short and learning and torch.is_grad_enabled() and workers() > 1:
-        return _Deferring(learning)
-    return nullcontext()
+    return _Deferring(learning) if learning else nullcontext()
 
 
 class _Call(NamedTuple):

@@ -75,7 +75,7 @@ class AnatomySettings(FocusRule, ExpectedAnatomy):
                 hint = suggest(part, structures) if structures else "Add masks to the manifest."
                 yield f"anatomy.join: no image has a mask of '{part}'. {hint}"
 
-    def parts_of(self, annotated: Sequence[str]) -> dict[str, Sequence[str]]:
+    def parts_of(self, annotated: Collection[str]) -> dict[str, Sequence[str]]:
         """Return an image's structures with their parts.
 
         A joined one needs all its parts annotated.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from foveal.edits.hiding import COPIES, MARGIN, MOST_MARGIN
-from foveal.evidence.anatomy.settings import ExpectedAnatomy
+from foveal.evidence.anatomy.settings import AnatomySettings, ExpectedAnatomy
 from foveal.evidence.base import MASKS
 from foveal.evidence.inputs import ModelResults, StudiedModel
 from foveal.evidence.margin.tables import MarginSettings
@@ -39,7 +39,7 @@ _NONE_COUNTS = (
 class Occlusion(AcrossFolds):
     name, title, needs = "occlusion", "Hiding structures", (*AcrossFolds.needs, MASKS)
     question, purpose = "anatomy", "Does the answer change when a structure is painted over?"
-    tables, probe_tables, version = (OCCLUSION,), (HIDDEN,), 6
+    tables, probe_tables, version = (OCCLUSION,), (HIDDEN,), 7
     options = MarginSettings, ExpectedAnatomy
 
     def why_left_out(self, model: StudiedModel) -> str:
@@ -55,7 +55,8 @@ class Occlusion(AcrossFolds):
         """
         own = set("+".join(model.tested.masks).split("+"))
         chosen = own.difference(*model.automatic.added.values())
-        chosen |= set(map(standard_name, model.options(ExpectedAnatomy).expected))
+        anatomy = model.options(AnatomySettings)
+        chosen |= {*anatomy.join, *map(standard_name, anatomy.expected)}
         unhidden = UNHIDDEN - chosen
         names = *model.task.outputs, model.options(TaskSettings).label
         homes = [disease.structures for disease in map(disease_named, names) if disease]

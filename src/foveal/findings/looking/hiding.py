@@ -54,8 +54,11 @@ class Hiding(Sentences):
     def add_up(self) -> bool:
         """Return whether structures that are not needed alone might be needed together."""
         shares = self.rows.carried[self.rows.verdict == NOT_NEEDED]
-        are_joined = self.facts.study.settings["anatomy"].get("join", {}).keys() & self.tested
-        return not are_joined and bool(shares.clip(lower=0).sum() >= LEAST_SHARE + LEEWAY)
+        return self._are_apart and bool(shares.clip(lower=0).sum() >= LEAST_SHARE + LEEWAY)
+
+    @property
+    def should_be_joined(self) -> bool:
+        return self.add_up or (self._are_apart and bool(self.felt))
 
     @property
     def felt(self) -> list[str]:
@@ -83,6 +86,12 @@ class Hiding(Sentences):
         return bool(self._tried.verdict.notna().any())
 
     @property
+    def found_no_spread(self) -> bool:
+        """Return whether enough patients gave no share, as when their scores are all the same."""
+        rows = self._tried.dropna(subset="verdict")
+        return bool((rows.carried.isna() & (rows.n_patients >= MIN_PATIENTS)).any())
+
+    @property
     def why_left_out(self) -> str:
         return self.facts.why_left_out(Occlusion.name)
 
@@ -105,6 +114,12 @@ class Hiding(Sentences):
         """The folders of earlier releases lack the shares, and count as not tested."""
         rows = self.facts.table(OCCLUSION).reindex(columns=list(OCCLUSION.columns))
         return rows[rows.structure.isin(self.structures)]
+
+    @property
+    def _are_apart(self) -> bool:
+        """Return whether several structures were hidden, and none of them is a join."""
+        joins = self.facts.study.settings["anatomy"].get("join", {})
+        return len(self.tested) > 1 and joins.keys().isdisjoint(self.tested)
 
     def _with_verdict(self, verdict: str) -> list[str]:
         return list(self.rows.structure[self.rows.verdict == verdict])

@@ -113,12 +113,6 @@ class WhereItLooks(ModelQuestion):
         return set(self.tested) <= set(self.hiding.not_needed)
 
     @property
-    def should_be_joined(self) -> bool:
-        are_joined = self.facts.study.settings["anatomy"].get("join", {}).keys() & self.tested
-        is_felt = bool(self.hiding.felt) and len(self.tested) > 1
-        return self.hiding.add_up or (is_felt and not are_joined)
-
-    @property
     def _has_support(self) -> bool:
         return bool(self.hiding.likely or set(self.maps.seen) - set(self.hiding.not_needed))
 
