@@ -134,7 +134,7 @@ def test_a_vitreous_that_foveal_segment_added_is_not_hidden():
     automatic = Automatic(added={0: ["retina", "vitreous"]})
     layers = ["choroid", "retina", "vitreous"]
     model = Mock(tested=tested, structures=layers, automatic=automatic)
-    model.options.return_value, model.task.outputs = Mock(expected=(), label=""), ()
+    model.options.return_value, model.task.outputs = Mock(expected=(), label="", join={}), ()
     assert list(Occlusion().structures(model)) == ["choroid", "retina"]
 
 
@@ -150,7 +150,7 @@ def test_a_vitreous_that_foveal_segment_added_is_not_hidden():
 def test_only_found_structures_that_may_count_get_further_rounds(label, expected, rounds):
     found, tested = ["disc", "macula", "vessels"], pd.DataFrame({"masks": [""]})
     model = Mock(tested=tested, structures=found, automatic=Automatic())
-    model.options.return_value = Mock(expected=expected, label="", sample=24)
+    model.options.return_value = Mock(expected=expected, label="", sample=24, join={})
     model.task.outputs = "normal", label
     assert Occlusion().structures(model) == rounds
     assert bool(Occlusion().why_left_out(model)) == (True not in rounds.values())

@@ -14,7 +14,7 @@ from foveal.data.cohort.sampling import spread_order
 from foveal.data.folds import Fold
 from foveal.data.geometry import Shape
 from foveal.digests import derived_seed
-from foveal.evidence.anatomy.settings import AnatomySettings
+from foveal.evidence.joins import Joins
 from foveal.evidence.means import ComparedMethods
 from foveal.heatmaps.settings import HeatmapSettings
 from foveal.models.needs import EVERYTHING, Needs
@@ -115,7 +115,7 @@ class StudiedModel:
         """Return the structures of which a tested image has a given, automatic or joined mask."""
         given = "+".join(self.tested.masks).split("+")
         single = {*given, *self.automatic.structures} - {""}
-        return sorted(self.options(AnatomySettings).parts_of(single))
+        return sorted(self.options(Joins).parts_of(single))
 
     def options(self, kind: type[T]) -> T:
         """Return the section of the study file that holds these settings."""
@@ -151,12 +151,14 @@ class StudiedModel:
         """
         if size is None or self.tested.empty:
             return self.tested.index.to_numpy()
+        return np.concatenate([rows[:size] for rows in self._in_sample_order])
+
+    @cached_property
+    def _in_sample_order(self) -> list[pd.Index]:
         own_seed = self.options(HeatmapSettings).sample_seed
         seed = derived_seed(self.seed if own_seed is None else own_seed, "sample")
         sets = self.tested.groupby("dataset")
-        return np.concatenate(
-            [spread_order(s, ["label_group"], seed).index[:size] for _, s in sets]
-        )
+        return [spread_order(images, ["label_group"], seed).index for _, images in sets]
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,15 @@
 """The study file's section `[anatomy]`."""
 
-from collections.abc import Collection, Iterator, Sequence
-from typing import Annotated, Literal
+from collections.abc import Collection, Iterator
+from typing import Literal
 
 from pydantic import Field, field_validator
 
 from foveal.errors import suggest
 from foveal.evidence.focus.rule import FocusRule
+from foveal.evidence.joins import Joins
 from foveal.options import Options
 from foveal.segmentation.names import STRUCTURES, lacking, standard_name
-
-StructureName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
 
 
 class ExpectedAnatomy(Options):
@@ -18,7 +17,7 @@ class ExpectedAnatomy(Options):
     expected: tuple[str, ...] = ()
 
 
-class AnatomySettings(FocusRule, ExpectedAnatomy):
+class AnatomySettings(FocusRule, ExpectedAnatomy, Joins):
     #: The structures to look for where an image has no such mask: all, some or none. Unless it is
     #: false, a missing eye's side is looked for too.
     find: bool | tuple[str, ...] = True
@@ -27,8 +26,6 @@ class AnatomySettings(FocusRule, ExpectedAnatomy):
     valid_area: Literal["auto", "field-of-view", "retinal-band", "frame"] = "auto"
     #: Pixels covered by more than this count as wholly covered, and the others not at all.
     mask_threshold: float | None = Field(None, ge=0, lt=1)
-    #: New structures, each made of the masks of several others.
-    join: dict[StructureName, Annotated[tuple[str, ...], Field(min_length=2)]] = Field({})
     #: How near a map's peak must be to a lesion to hit it, as a share of the longer side.
     hit_distance: float = Field(0.03, ge=0, lt=1)
 
@@ -74,11 +71,3 @@ class AnatomySettings(FocusRule, ExpectedAnatomy):
             for part in (part for part in unknown if standard_name(part) not in findable):
                 hint = suggest(part, structures) if structures else "Add masks to the manifest."
                 yield f"anatomy.join: no image has a mask of '{part}'. {hint}"
-
-    def parts_of(self, annotated: Collection[str]) -> dict[str, Sequence[str]]:
-        """Return an image's structures with their parts.
-
-        A joined one needs all its parts annotated.
-        """
-        joined = {n: parts for n, parts in self.join.items() if set(parts) <= set(annotated)}
-        return {**{name: [name] for name in annotated}, **joined}

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from foveal.edits.hiding import COPIES, MARGIN, MOST_MARGIN
-from foveal.evidence.anatomy.settings import AnatomySettings, ExpectedAnatomy
+from foveal.evidence.anatomy.settings import ExpectedAnatomy
 from foveal.evidence.base import MASKS
 from foveal.evidence.inputs import ModelResults, StudiedModel
+from foveal.evidence.joins import Joins
 from foveal.evidence.margin.tables import MarginSettings
 from foveal.evidence.mask_source import marked, overall
 from foveal.evidence.means import by_patient
@@ -40,7 +41,7 @@ class Occlusion(AcrossFolds):
     name, title, needs = "occlusion", "Hiding structures", (*AcrossFolds.needs, MASKS)
     question, purpose = "anatomy", "Does the answer change when a structure is painted over?"
     tables, probe_tables, version = (OCCLUSION,), (HIDDEN,), 7
-    options = MarginSettings, ExpectedAnatomy
+    options = MarginSettings, ExpectedAnatomy, Joins
 
     def why_left_out(self, model: StudiedModel) -> str:
         if reason := super().why_left_out(model):
@@ -54,9 +55,8 @@ class Occlusion(AcrossFolds):
         unless the user expects them, nor does a found disc or macula in which no disease shows.
         """
         own = set("+".join(model.tested.masks).split("+"))
-        chosen = own.difference(*model.automatic.added.values())
-        anatomy = model.options(AnatomySettings)
-        chosen |= {*anatomy.join, *map(standard_name, anatomy.expected)}
+        chosen = own.difference(*model.automatic.added.values()).union(model.options(Joins).join)
+        chosen |= set(map(standard_name, model.options(ExpectedAnatomy).expected))
         unhidden = UNHIDDEN - chosen
         names = *model.task.outputs, model.options(TaskSettings).label
         homes = [disease.structures for disease in map(disease_named, names) if disease]
