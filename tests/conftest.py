@@ -7,6 +7,9 @@ from unittest.mock import patch
 import pytest
 from hypothesis import settings
 
+#: The first opens a page soonest, since it draws no window.
+CHROMIUMS = "chromium-headless-shell", "chromium", "chromium-browser"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 # With torch, Keras and the peers imported, each full collection walks millions of objects.
@@ -16,6 +19,15 @@ gc.set_threshold(50_000, 20, 20)
 def pytest_collection_finish():
     """Spare the imported modules all collections. statsmodels asks for one in every call."""
     gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kept_memory():
+    """Hundreds of tiny runs would each give the process's memory back, and have it cleared anew."""
+    from foveal.pipeline import reusing_memory as module
+
+    with module.reusing_memory(), patch.object(module, "_glibc", return_value=None):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -59,7 +71,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        found = shutil.which("chromium") or shutil.which("chromium-browser")
+        found = next(filter(None, map(shutil.which, CHROMIUMS)), None)
         if not found and not Path(playwright.chromium.executable_path).exists():
             pytest.skip("no Chromium: install it, or run `playwright install chromium`")
         yield playwright.chromium.launch(executable_path=found)
@@ -68,7 +80,11 @@ def browser():
 @pytest.fixture
 def without_figures():
     """Drawing figures is most of a tiny study's time. A module's own fixtures still draw them."""
-    with patch("foveal.findings.page.save_figures"):
+    with (
+        patch("foveal.findings.page.save_figures"),
+        patch("foveal.rating.report.write.save_figures"),
+        patch("foveal.rating.decisions.report.write.save_figures"),
+    ):
         yield
 
 

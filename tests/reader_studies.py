@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing, contextmanager
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from builders import command
 from PIL import Image
 
 from foveal.rating.database import Database
+from foveal.rating.pictures import MAP_SIDE
 from foveal.rating.raters import write_links
 from foveal.rating.server import make_app
 
@@ -47,13 +49,12 @@ def write_source(
 
 
 def create(root, phase, *options, raters=("Ada", "Ben"), name="study", **source):
-    """Returns the study's folder."""
+    """Returns the study's folder. Small pictures are not enlarged as far as usual, to save time."""
     pd.DataFrame({"rater": raters, "group": "resident"}).to_csv(root / "raters.csv", index=False)
     arguments = "--phase", phase, "--raters", root / "raters.csv", "--out", root / name
-    assert (
-        command("rate", "create", write_source(root / "source", **source), *arguments, *options)
-        == 0
-    )
+    folder = write_source(root / "source", **source)
+    with patch("foveal.rating.pictures.MAP_SIDE", MAP_SIDE if source.get("picture") else 192):
+        assert command("rate", "create", folder, *arguments, *options) == 0
     return root / name
 
 

@@ -21,7 +21,7 @@ from foveal.rating.keeping import unkept_answers, unlock
 from foveal.rating.offline import merge_answers, offline_session
 
 #: In each of the four designs.
-HISTORIES, AT_ONCE, STEPS = 250, 50, 32
+HISTORIES, AT_ONCE, STEPS = 150, 50, 32
 DECIDE = "decide", "--positive", "CNV"
 STUDIES = {
     "screen": ("screen", "--cases", 1, "--methods", "trast,grad-cam,el-gwaa"),

@@ -80,6 +80,7 @@ def test_only_a_folder_without_a_ranking_preselects_by_its_scorecard(unpacked):
     )
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_a_reader_study_keeps_its_answers_and_takes_an_answers_file():
     foveal_command("rate export rating --out now.csv")
     then = pd.read_csv("ratings.csv")

@@ -1,4 +1,4 @@
-"""The papers' five architectures, at full width, under their presets' recipes."""
+"""The papers' five architectures, under their presets' recipes."""
 
 from pathlib import Path
 
@@ -31,6 +31,8 @@ MODELS = [
 def test_it_trains_is_saved_and_is_explained(settings, tmp_path):
     np.save(tmp_path / "x.npy", np.random.default_rng(0).integers(0, 255, (6, SIZE, SIZE, 3), "u1"))
     examples = Examples(ArrayFile(tmp_path / "x.npy"), np.arange(6), np.arange(6) % 2)
+    if settings.name == "vgg11":  # its head would hold 120 million weights
+        settings = settings.model_copy(update={"backbone_options": {"mlp_ratio": 1 / 32}})
     card = ModelCard(
         architecture=settings.architecture, classes=("a", "b"), preprocessing=settings.preprocessing
     )

@@ -20,13 +20,16 @@ def reusing_memory() -> Iterator[None]:
     glibc would hand each large activation back, and the system would clear it for the next pass.
     """
     with ExitStack() as stack:
-        if platform.libc_ver()[0] == "glibc":
-            library = ctypes.CDLL(None)
+        if library := _glibc():
             stack.callback(library.malloc_trim, 0)
             stack.callback(_set, library, _USUAL)
             _set(library, _USUAL)  # before 2.35, glibc refuses any larger size
             _set(library, _IN_A_RUN)
         yield
+
+
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def _set(library: ctypes.CDLL, megabytes: dict[int, float]) -> None:

@@ -165,6 +165,7 @@ def test_a_wrong_row_is_named(tmp_path, capsys, line, message):
     assert message in capsys.readouterr().err and not (tmp_path / "out").exists()
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_files_as_people_save_them_give_the_same_tables(tmp_path):
     frame = long(scores(np.random.default_rng(0), 4, 4, missing=0.1))
     frame.to_csv(tmp_path / "clean.csv", index=False)
@@ -213,6 +214,7 @@ def test_one_rater_can_carry_the_lead_and_tied_methods_share_first_place():
     assert tables(long(cube))["leave_one_out"].best.tolist() == ["b", "a", "a", "a", "a"]
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_a_study_folder_and_its_export_give_the_same_tables(tmp_path):
     study = create(tmp_path, "compare", "--cases", 4, "--repeats", 1, raters=["-a", "b", "c", "d"])
     rng = np.random.default_rng(0)

@@ -71,8 +71,8 @@ def test_the_three_answers_are_on_the_first_screen(width, height, out, browser):
     page.close()
 
 
-def test_one_reader_in_one_arm_still_gets_a_report(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("foveal.rating.decisions.report.write.save_figures", lambda *_, **__: None)
+@pytest.mark.usefixtures("without_figures")
+def test_one_reader_in_one_arm_still_gets_a_report(tmp_path, capsys):
     decisions(1, 6).query("arm == 'advice'").to_csv(tmp_path / "d.csv", index=False)
     assert command("analyze", tmp_path / "d.csv", "--out", tmp_path / "out") == 0
     assert capsys.readouterr().out.count("Not tested") == 3
@@ -80,8 +80,8 @@ def test_one_reader_in_one_arm_still_gets_a_report(tmp_path, capsys, monkeypatch
     assert list(pd.read_csv(tmp_path / "out/tables/comparisons.csv"))[:2] == ["measure", "arm_a"]
 
 
-def test_a_study_folder_is_analyzed_and_comments_alone_are_missing_answers(tmp_path, monkeypatch):
-    monkeypatch.setattr("foveal.rating.decisions.report.write.save_figures", lambda *_, **__: None)
+@pytest.mark.usefixtures("without_figures")
+def test_a_study_folder_is_analyzed_and_comments_alone_are_missing_answers(tmp_path):
     study = create(tmp_path, "decide", "--positive", "CNV", "--cases", 6, wrong=range(4))
     with Database(study) as database:
         client = TestClient(make_app(database))

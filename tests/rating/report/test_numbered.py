@@ -24,7 +24,7 @@ def uneven_decisions():
 
 
 @pytest.mark.parametrize("answers", [ratings, uneven_decisions])
-def test_readers_and_cases_have_numbers_unless_names_are_asked_for(answers, tmp_path):
+def test_readers_and_cases_have_numbers_unless_names_are_asked_for(answers, tmp_path, request):
     rows, source, out = answers(), tmp_path / f"{NAME}.csv", tmp_path / "out"
     rows = rows.assign(rater=NAME + rows.rater, case=f"{NAME}/" + rows.case)
     rows.to_csv(source, index=False)
@@ -36,6 +36,7 @@ def test_readers_and_cases_have_numbers_unless_names_are_asked_for(answers, tmp_
     assert all(f"reader {number}" in page for number in key.number)
     assert not any("\u2068" in path.read_text() for path in (out / "tables").iterdir())
 
+    request.getfixturevalue("without_figures")
     assert command("analyze", source, "--out", out, "--show-names") == 0
     page = (out / "report.html").read_text()
     assert "Not for mailing" in page and all(name in page for name in key.name)
