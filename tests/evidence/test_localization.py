@@ -70,9 +70,10 @@ def lesions(tmp_path_factory):
     return manifest, run(study, manifest.parent / "out")
 
 
-@pytest.mark.parametrize("table", ["occlusion", "mask_checks"])
-def test_a_joined_structure_is_hidden_and_checked_like_its_parts(lesions, table):
-    assert set(lesions[1].table(table).structure) == {"both", "hair", "spot"}
+def test_a_joined_structure_is_hidden_and_only_its_parts_are_checked(lesions):
+    rows = lesions[1].table("occlusion").set_index("structure")
+    assert set(rows.index) == {"both", "hair", "spot"} and rows.n["both"] >= 10
+    assert set(lesions[1].table("mask_checks").structure) == {"hair", "spot"}
 
 
 def test_a_joined_structure_counts_an_absent_part_but_not_an_unannotated_one(lesions):

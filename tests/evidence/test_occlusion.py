@@ -9,10 +9,12 @@ import pytest
 from builders import disc
 from scipy.special import expit
 
+from foveal.evidence.anatomy.settings import AnatomySettings
 from foveal.evidence.occlusion.measure import hidden_scores
 from foveal.evidence.occlusion.patients import candidates, first
 from foveal.evidence.occlusion.share import Share
 from foveal.evidence.occlusion.tables import described
+from foveal.evidence.occlusion.together import together
 from foveal.heatmaps.settings import Sample
 
 
@@ -124,3 +126,34 @@ def test_a_lesion_is_set_against_the_eyes_that_lack_it_and_a_disc_is_not():
     assert chosen.has_mask.value_counts().tolist() == [24, 24]
     folds = planted("optic_disk", range(1, 100, 2), any_lesion)
     assert candidates(folds.model, folds.prepared.masks, "optic_disk").has_mask.all()
+
+
+def test_two_lesions_that_stand_in_for_each_other_are_needed_only_together():
+    def either(pictures):
+        return 5.0 * (pictures[:, 6, [6, 15]].mean(2).max(1) > 140) + pictures[:, 19, 19, 0] / 100
+
+    folds, sick = planted("exudates", range(1, 100, 2), either), range(1, 100, 2)
+    masks, second = folds.prepared.masks, disc(20, 6, 15, 2)
+    folds.prepared.stored.pictures[1::2, second] += 100
+    masks.coverage.append(second)
+    masks.positions = {row: {"exudates": 0, "spots": 1} for row in sick}
+    masks.index = pd.concat([masks.index, masks.index.assign(structure="spots")])
+    shares = {
+        name: share_of(folds, name).lost for name in ("exudates", "spots", "exudates + spots")
+    }
+    assert list(shares.values()) == pytest.approx([0, 0, 1], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "names"),
+    [
+        ({}, ["a + b + c"]),
+        ({"join": {"c": ["a", "b"]}}, []),
+        ({"join": {"c": ["a", "disc"]}}, ["b + c"]),
+        ({"expected": ["disc", "a"]}, ["a + optic_disk"]),
+        ({"expected": ["a"]}, []),
+    ],
+)
+def test_the_expected_structures_are_hidden_together_or_else_the_lesions(settings, names):
+    model = Mock(options=lambda _: AnatomySettings(**settings))
+    assert together(model, ["a", "b", "c", "cup", "optic_disk"]) == names

@@ -1,5 +1,7 @@
 """The answer about anatomy, and the next steps, from planted tables. All numbers are synthetic."""
 
+import re
+import tomllib
 from copy import deepcopy
 from unittest.mock import patch
 
@@ -11,6 +13,7 @@ from planted_findings import SETTINGS, answer, hidden, study
 from foveal.evidence.anatomy.tables import ALIGNMENT
 from foveal.evidence.base import LEFT_OUT
 from foveal.evidence.focus.measure import FOCUS
+from foveal.evidence.mask_check.evidence import MASK_CHECKS
 from foveal.evidence.occlusion.tables import OCCLUSION
 from foveal.evidence.stored import EVALUATIONS
 from foveal.findings.ranking import RANKING
@@ -100,24 +103,50 @@ def test_a_straying_map_is_no_evidence_once_every_cue_is_cleared():
         assert answer(facts, "anatomy")["answer"] == "not-tested"
 
 
-def with_lesions(names, cells):
+def with_lesions(names, cells, together=None):
     """Return a study in which hiding each of these structures gave the same cells."""
-    facts = study(one=NOT_THERE)
-    for table, own in ((ALIGNMENT, {}), (OCCLUSION, cells)):
-        rows = [facts.table(table).assign(structure=name, **own) for name in names]
+    facts, hiding = study(one=NOT_THERE), dict.fromkeys(names, cells)
+    hiding |= {" + ".join(names): together} if together else {}
+    for table, each in ((ALIGNMENT, {name: {} for name in names}), (OCCLUSION, hiding)):
+        rows = [facts.table(table).assign(structure=name, **own) for name, own in each.items()]
         facts.study.frames[table] = pd.concat(rows, ignore_index=True)
     return facts
 
 
+@pytest.mark.parametrize(
+    ("alone", "together", "expected", "said"),
+    [
+        (NOT_NEEDED, NEEDED, "yes", "looks at the exudates and hemorrhages, taken together: hid"),
+        (NEEDED, NEEDED, "yes", "looks at the exudates and hemorrhages: hiding"),
+        (NOT_NEEDED, LIKELY, "unclear", "Too few patients"),
+        ((0.06, 0.12), (0.06, 0.12), "no", "does not rely on the exudates or hemorrhages:"),
+    ],
+)
+def test_lesions_are_cleared_only_together(alone, together, expected, said):
+    facts = with_lesions(["exudates", "hemorrhages"], hidden(*alone), hidden(*together))
+    found = answer(facts, "anatomy")
+    assert found["answer"] == expected and said in found["headline"]
+
+
+def test_an_expected_join_rests_on_the_check_of_its_parts():
+    facts = with_lesions(["lesions"], hidden(*NEEDED))
+    facts.study.settings["anatomy"] = {"expected": ["lesions"], "join": {"lesions": ["a", "b"]}}
+    row = {"model": "m", "dataset": facts.dataset, "structure": "b", "n": 20, "fit": 0.4}
+    facts.study.frames[MASK_CHECKS] = pd.DataFrame([row]).assign(agreement=None, verdict="doubted")
+    assert "masks of the b do not fit" in answer(facts, "anatomy")["headline"]
+
+
 def test_small_shares_that_add_up_are_to_be_joined():
     facts = with_lesions(["exudates", "hemorrhages"], hidden(0.06, 0.12))
-    assert "`anatomy.join`" in answer(facts, "anatomy")["next_step"]
+    (setting,) = re.findall("`(.+)`", answer(facts, "anatomy")["next_step"])
+    joins = tomllib.loads(setting)["anatomy"]["join"]
+    assert joins == {"exudates_and_hemorrhages": ["exudates", "hemorrhages"]}
 
 
-@pytest.mark.parametrize(("structure", "step"), [("disc", "same score"), ("other", "to hide the")])
-def test_the_model_is_called_constant_only_if_hiding_found_it_so(structure, step):
+@pytest.mark.parametrize(("patients", "step"), [(24, "same score"), (5, "to hide the")])
+def test_the_model_is_called_constant_only_if_hiding_found_it_so(patients, step):
     facts = study(one=FOLLOWS | {"verdict": "location-only"})
-    row = {"structure": structure, "carried": np.nan, "patients_needed": np.nan}
+    row = {"n": patients, "n_patients": patients, "carried": np.nan, "patients_needed": np.nan}
     facts.study.frames[OCCLUSION] = facts.table(OCCLUSION).assign(**row, verdict="undetermined")
     assert step in answer(facts, "anatomy")["next_step"]
 
@@ -125,7 +154,7 @@ def test_the_model_is_called_constant_only_if_hiding_found_it_so(structure, step
 @pytest.mark.parametrize(
     ("names", "least_fall", "expected", "step"),
     [
-        (["hemorrhages", "exudates"], 0.11, "unclear", "`anatomy.join`"),
+        (["hemorrhages", "exudates"], 0.11, "unclear", "`anatomy.join = "),
         (["hemorrhages"], 0.11, "unclear", "Outline all signs"),
         (["hemorrhages", "exudates"], 0.02, "no", "Open some cases"),
     ],

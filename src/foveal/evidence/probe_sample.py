@@ -44,7 +44,7 @@ class ProbeSample(Options):
 
 SAMPLE = Need(
     lambda model: model.options(ProbeSample).sample > 0,
-    "trust.sample is 0. Raise it in the study file.",
+    "trust.sample is 0. Raise that setting.",
 )
 
 

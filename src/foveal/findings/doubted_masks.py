@@ -14,7 +14,7 @@ from foveal.report.sentences import Sentences
 @dataclass(frozen=True)
 class DoubtedMasks(Sentences):
     facts: Facts
-    #: The structures that matter to the question, if not all do.
+    #: The structures that matter to the question, if not all do. A join stands for its parts.
     among: Collection[str] | None = None
 
     @property
@@ -37,4 +37,8 @@ class DoubtedMasks(Sentences):
     @cached_property
     def _rows(self) -> pd.DataFrame:
         rows = self.facts.table(MASK_CHECKS, verdict="doubted")
-        return rows if self.among is None else rows[rows.structure.isin(list(self.among))]
+        if self.among is None:
+            return rows
+        joins = self.facts.study.settings["anatomy"].get("join", {})
+        parts = [part for name in self.among for part in joins.get(name, [name])]
+        return rows[rows.structure.isin(parts)]

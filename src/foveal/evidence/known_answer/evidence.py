@@ -40,7 +40,7 @@ _RESNET_18_GFLOPS = 3.6
 _HEADINGS = {"right": "Right", "false_alarm": "False alarms", "distance": "Distance"}
 _WANTED = Need(
     lambda model: model.options(KnownAnswerSettings).known_answer is not False,
-    "trust.known_answer is false. Remove it from the study file.",
+    "trust.known_answer is false. Remove that setting.",
 )
 _TWO_PATIENTS = Need(
     lambda model: model.images.group.nunique() > 1,

@@ -33,12 +33,12 @@ class MaskCheck(Evidence):
 
     def tabulate(self, results: ModelResults, tables: Tables) -> None:
         model = results.model
-        vouched_for = model.options(AnatomySettings).checked
+        anatomy = model.options(AnatomySettings)
         shuffled = model.tested.sample(frac=1, random_state=model.seed)
         for evaluation in model.evaluations:
             rows = list(evaluation.of(shuffled).index)
             for name in model.structures:
-                if not lacking([standard_name(name)], vouched_for):
+                if name in anatomy.join or not lacking([standard_name(name)], anatomy.checked):
                     continue
                 if (check := checked(results.prepared, rows, name)).n:
                     row = asdict(check) | {"structure": name, "verdict": check.verdict}

@@ -16,10 +16,12 @@ from foveal.evidence.mask_source import marked, overall
 from foveal.evidence.means import by_patient
 from foveal.evidence.occlusion.share import LEAST_SHARE, LEEWAY, NEEDED, UNDETERMINED, Share
 from foveal.evidence.occlusion.tables import HIDDEN, OCCLUSION, falls, stored_scores
+from foveal.evidence.occlusion.together import members, together
 from foveal.evidence.probe_sample import AcrossFolds
 from foveal.evidence.rounds import EARLY, FIRST_ROUND
 from foveal.evidence.stored import StoredStudy
 from foveal.report.view import View, counts, decimals, percents, verdicts, words
+from foveal.report.wording import listed
 from foveal.segmentation.names import standard_name
 from foveal.stats.significance import holm
 from foveal.store.tables import Tables
@@ -40,7 +42,7 @@ _NONE_COUNTS = (
 class Occlusion(AcrossFolds):
     name, title, needs = "occlusion", "Hiding structures", (*AcrossFolds.needs, MASKS)
     question, purpose = "anatomy", "Does the answer change when a structure is painted over?"
-    tables, probe_tables, version = (OCCLUSION,), (HIDDEN,), 7
+    tables, probe_tables, version = (OCCLUSION,), (HIDDEN,), 8
     options = MarginSettings, ExpectedAnatomy, Joins
 
     def why_left_out(self, model: StudiedModel) -> str:
@@ -61,7 +63,8 @@ class Occlusion(AcrossFolds):
         names = *model.task.outputs, model.options(TaskSettings).label
         homes = [disease.structures for disease in map(disease_named, names) if disease]
         aside = {"disc", "macula"}.difference(chosen, *homes) if homes else set()
-        return {name: name not in aside for name in model.structures if name not in unhidden}
+        alone = [name for name in model.structures if name not in unhidden]
+        return {name: name not in aside for name in (*alone, *together(model, alone))}
 
     def measure(self, folds: "AllFolds", folder: Path, show: Callable[[float], None]) -> None:
         from foveal.evidence.occlusion.measure import hidden_scores
@@ -109,6 +112,9 @@ class Occlusion(AcrossFolds):
             "Painting over each structure, with every pixel that it partly covers, was compared "
             "with painting over that shape elsewhere."
         )
+        for name in study.table(OCCLUSION, model=model["name"]).structure.unique():
+            if len(several := members(name)) > 1:
+                yield f"The {listed(several)} were also painted over all at once."
         if "verdict" in study.table(OCCLUSION):
             yield (
                 f"The shape had a margin of {MARGIN:.0%} of its radius, and at most "
@@ -131,8 +137,7 @@ def _falls(rows: pd.DataFrame, results: ModelResults) -> dict[str, object]:
     """Sum up how far hiding one structure lowers the explained target's probability."""
     paired = rows.dropna(subset="sham_fall")
     fall, elsewhere = by_patient(paired, ["fall", "sham_fall"]).mean()
-    source = overall(map(results.prepared.masks.source, rows.row, rows.structure))
-    cells = {"n_without_room": len(rows) - len(paired), "mask_source": source}
+    cells = {"n_without_room": len(rows) - len(paired), "mask_source": overall(rows.mask_source)}
     cells |= {"fall": fall, "fall_elsewhere": elsewhere}
     excess = paired.assign(excess=paired.fall - paired.sham_fall)
     return cells | results.compared.test(excess, "excess")

@@ -3,6 +3,7 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from foveal.evidence.margin.tables import MarginSettings
 from foveal.evidence.occlusion.patients import candidates, first
 from foveal.evidence.occlusion.share import UNDETERMINED, Share
 from foveal.evidence.occlusion.tables import HIDDEN, described
+from foveal.evidence.occlusion.together import members
 from foveal.evidence.probe_batch import AllFolds
 from foveal.evidence.rounds import EARLY, GENTLY, by_fold, rounds
 from foveal.heatmaps.settings import HeatmapSettings
@@ -58,7 +60,7 @@ def _round(folds: AllFolds, wanted: Sequence[tuple[int, str]]) -> Iterator[dict[
     for row, structure in wanted:
         by_row[row].append(structure)
     for fold, network, rows in by_fold(folds, np.array(list(by_row))):
-        work = ((_picture(folds, row), map(Hide, by_row[row])) for row in rows)
+        work = ((_picture(folds, row, by_row[row]), map(Hide, by_row[row])) for row in rows)
         scored = score_edits(work, network.log_odds_and_probabilities)
         for row, (own, hidden) in zip(rows, scored, strict=True):
             for name in by_row[row]:
@@ -82,9 +84,12 @@ def _targets(folds: AllFolds, count: int) -> Sequence[int]:
     return [task.target_names.index(task.target_named(which))]
 
 
-def _picture(folds: AllFolds, row: int) -> Picture:
+def _picture(folds: AllFolds, row: int, hidden: Sequence[str]) -> Picture:
     stored, masks = folds.prepared.stored, folds.prepared.masks
     own = {name: masks.coverage[at] for name, at in masks.positions.get(row, {}).items()}
+    for name in hidden:
+        if covered := [own[member] for member in members(name) if member in own]:
+            own[name] = reduce(np.maximum, covered)
     pixels = stored.pictures[row]
     lot = folds.model.seed, zlib.crc32(pixels.tobytes())
     return Picture(row, pixels, stored.valid[row], own, None, *lot)

@@ -4,11 +4,8 @@ import pandas as pd
 
 from foveal.evidence.explained import explained
 from foveal.evidence.inputs import StudiedModel
-from foveal.segmentation.names import STRUCTURES, standard_name
+from foveal.evidence.occlusion.together import is_lesion, members
 from foveal.store.pictures import StoredMasks
-from foveal.tasks.diseases import CENTER, NERVE_HEAD
-
-_IN_EVERY_EYE = {*STRUCTURES, *NERVE_HEAD, *CENTER}
 
 
 def candidates(model: StudiedModel, masks: StoredMasks, structure: str) -> pd.DataFrame:
@@ -17,10 +14,11 @@ def candidates(model: StudiedModel, masks: StoredMasks, structure: str) -> pd.Da
     Those without `has_mask` lack the lesion. They show what the model answers without it.
     """
     images = model.images.loc[explained(model), ["dataset", "patient", "label_group"]]
-    images["has_mask"] = [structure in masks.positions.get(row, {}) for row in images.index]
+    names = set(members(structure))
+    images["has_mask"] = [bool(names & {*masks.positions.get(row, {})}) for row in images.index]
     is_known = images.has_mask
-    if standard_name(structure) not in _IN_EVERY_EYE:
-        annotated = images.index.isin(masks.index.row[masks.index.structure == structure])
+    if any(map(is_lesion, names)):
+        annotated = images.index.isin(masks.index.row[masks.index.structure.isin(names)])
         # People outline the sick eyes, and give no file for the healthy ones.
         usual = images.groupby(["dataset", "label_group"]).has_mask.transform("mean")
         is_known = annotated | (usual < usual.groupby(images.dataset).transform("max") / 2)

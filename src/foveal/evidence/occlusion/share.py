@@ -20,7 +20,7 @@ _NOISE = 1e-5
 
 @dataclass(frozen=True)
 class Share:
-    """The share of the differences between the eyes' scores that goes when a structure is hidden.
+    """The share of the differences between the images' scores that goes when a structure is hidden.
 
     It is the slope of what hiding takes away on the score itself, beyond the same for the shams.
     So a shift that all eyes have in common, as from a darker picture, counts for nothing.

@@ -3,6 +3,8 @@
 import pandas as pd
 
 from foveal.evidence.inputs import ModelResults
+from foveal.evidence.mask_source import overall
+from foveal.evidence.occlusion.together import members
 from foveal.heatmaps.settings import HeatmapSettings
 from foveal.store.columns import (
     flag,
@@ -41,7 +43,7 @@ HIDDEN = Table(
 )
 OCCLUSION = Table(
     "occlusion",
-    "model, data set and structure",
+    "model, data set and structure, or several that are hidden together",
     *(MODEL, DATASET, STRUCTURE),
     integer("n_without_room", "images", "Left out, because the shape fits nowhere else"),
     _FALL,
@@ -51,7 +53,7 @@ OCCLUSION = Table(
     *p_values("p", "A paired t-test of `difference`, which the verdict does not use"),
     *optional(
         MASK_SOURCE,
-        share("lost", "How much of the differences between the eyes' scores hiding takes away"),
+        share("lost", "How much of the differences between the images' scores hiding takes away"),
         share("carried", "`lost`, less the same for the shams"),
         share("carried_low", "Lower end of its 95% interval"),
         share("carried_high", "Its upper end"),
@@ -79,4 +81,11 @@ def falls(results: ModelResults) -> pd.DataFrame:
         )
         for fold in results.folds
     )
-    return stored_scores(results).query("has_mask").merge(explained)
+    rows, masks = stored_scores(results).query("has_mask").merge(explained), results.prepared.masks
+
+    def source(row: int, hidden: str) -> str:
+        return overall(
+            masks.source(row, one) for one in members(hidden) if one in masks.positions[row]
+        )
+
+    return rows.assign(mask_source=list(map(source, rows.row, rows.structure)))

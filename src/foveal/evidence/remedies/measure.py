@@ -128,9 +128,7 @@ class BeforeAndAfter:
         each = [rows.assign(excess=rows.fall - rows.sham_fall) for rows in each]
         for structure in sorted(each[0].structure.unique()):
             both = [rows[rows.structure == structure] for rows in each]
-            source = overall(
-                self.plain.prepared.masks.source(row, structure) for row in both[0].row
-            )
+            source = overall(both[0].mask_source)
             for cells in self._paired(both, "excess"):
                 yield {"measure": "occlusion", "about": structure, "mask_source": source} | cells
 

@@ -41,7 +41,7 @@ from foveal.tasks import Task
 
 _WANTED = Need(
     lambda model: model.options(RobustnessSettings).robustness != 0,
-    "trust.robustness is 0. Raise it in the study file.",
+    "trust.robustness is 0. Raise that setting.",
 )
 #: An edit that fitted a smaller share of the sample is for a kind of picture that has strayed in.
 _STRAYS = 0.1

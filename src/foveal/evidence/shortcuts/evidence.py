@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 _WANTED = Need(
     lambda model: model.options(ShortcutSettings).swaps > 0,
-    "trust.swaps is 0. Remove it from the study file.",
+    "trust.swaps is 0. Remove that setting.",
 )
 _DONORS = Need(
     lambda model: any(swap_plans(model)),

@@ -30,7 +30,7 @@ from foveal.store.tables import Tables
 _SHOWN = 12
 _WANTED = Need(
     lambda model: model.options(SignSettings).patients > 0,
-    "signs.patients is 0. Remove it from the study file.",
+    "signs.patients is 0. Remove that setting.",
 )
 _ANATOMY = Need(
     lambda model: any(not lacking(sign.needs, model.structures) for sign in DRAWN.values()),

@@ -1,5 +1,7 @@
 """What hiding some structures has shown."""
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +11,7 @@ from foveal.evidence.means import MIN_PATIENTS
 from foveal.evidence.occlusion.evidence import UNHIDDEN, Occlusion
 from foveal.evidence.occlusion.share import LEAST_SHARE, LEEWAY, NEEDED, NOT_NEEDED, UNSPECIFIC
 from foveal.evidence.occlusion.tables import OCCLUSION
+from foveal.evidence.occlusion.together import members
 from foveal.findings.facts import Facts
 from foveal.report.sentences import Sentences
 
@@ -34,11 +37,17 @@ class Hiding(Sentences):
 
     @property
     def needed(self) -> list[str]:
-        return self._with_verdict(NEEDED)
+        """Name the structures that are needed alone, or else those that are needed together."""
+        found = [members(name) for name in self._with_verdict(NEEDED)]
+        alone = [names[0] for names in found if len(names) == 1]
+        return alone or [self.say("as_one", names=names) for names in found]
 
     @property
     def not_needed(self) -> list[str]:
-        return self._with_verdict(NOT_NEEDED)
+        """Return the structures that are needed neither alone nor together with others."""
+        rows = self._tried
+        uncleared = _members_of(rows.structure[rows.verdict != NOT_NEEDED])
+        return [name for name in self._with_verdict(NOT_NEEDED) if name not in uncleared]
 
     @property
     def unspecific(self) -> list[str]:
@@ -48,23 +57,29 @@ class Hiding(Sentences):
     def likely(self) -> list[str]:
         """Return the structures that may well be needed, so that no map can rule them out."""
         rows = self.rows
-        return list(rows.structure[(rows.carried >= LEAST_SHARE) | (rows.verdict == UNSPECIFIC)])
+        may_be = (rows.carried >= LEAST_SHARE) | (rows.verdict == UNSPECIFIC)
+        return _members_of(rows.structure[may_be])
 
     @property
     def add_up(self) -> bool:
         """Return whether structures that are not needed alone might be needed together."""
-        shares = self.rows.carried[self.rows.verdict == NOT_NEEDED]
-        return self._are_apart and bool(shares.clip(lower=0).sum() >= LEAST_SHARE + LEEWAY)
+        shares = self._apart.carried[self._apart.verdict == NOT_NEEDED]
+        return bool(shares.clip(lower=0).sum() >= LEAST_SHARE + LEEWAY)
 
     @property
-    def should_be_joined(self) -> bool:
-        return self.add_up or (self._are_apart and bool(self.felt))
+    def join(self) -> str:
+        """Return the setting that would hide them all at once, if that may change the answer."""
+        if len(self._apart) < 2 or not (self.add_up or self.felt):
+            return ""
+        names = _members_of(self._apart.structure)
+        parts = sorted({part for name in names for part in self._joins.get(name, [name])})
+        return f"{{ {'_and_'.join(parts)} = {json.dumps(parts, ensure_ascii=False)} }}"
 
     @property
     def felt(self) -> list[str]:
         """Return the structures whose hiding clearly lowers the answer, whatever their share.
 
-        One kind of lesion carries little as long as the others stay in the picture.
+        Outlined lesions carry little as long as others stay in the picture.
         """
         return list(self.rows.structure[self.rows.low > _CLEAR_FALL])
 
@@ -113,16 +128,26 @@ class Hiding(Sentences):
     def _tried(self) -> pd.DataFrame:
         """The folders of earlier releases lack the shares, and count as not tested."""
         rows = self.facts.table(OCCLUSION).reindex(columns=list(OCCLUSION.columns))
-        return rows[rows.structure.isin(self.structures)]
+        counted = [name for name in rows.structure if {*members(name)} & {*self.structures}]
+        return rows[rows.structure.isin(counted)]
+
+    @cached_property
+    def _apart(self) -> pd.DataFrame:
+        """Return the tested structures that were not also hidden as a part of a larger one."""
+        wholes = (self._joins.get(name) or members(name) for name in self.tested)
+        parts = [part for whole in wholes if len(whole) > 1 for part in whole]
+        return self.rows[~self.rows.structure.isin(parts)]
 
     @property
-    def _are_apart(self) -> bool:
-        """Return whether several structures were hidden, and none of them is a join."""
-        joins = self.facts.study.settings["anatomy"].get("join", {})
-        return len(self.tested) > 1 and joins.keys().isdisjoint(self.tested)
+    def _joins(self) -> dict[str, list[str]]:
+        return self.facts.study.settings["anatomy"].get("join", {})
 
     def _with_verdict(self, verdict: str) -> list[str]:
         return list(self.rows.structure[self.rows.verdict == verdict])
 
     def _share(self, row: pd.Series) -> str:
         return self.say("share", row=row, is_positive=row.carried >= 0.005)
+
+
+def _members_of(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(member for name in names for member in members(name)))

@@ -9,8 +9,9 @@ import pandas as pd
 from foveal.evidence.anatomy.evidence import Anatomy
 from foveal.evidence.anatomy.tables import ALIGNMENT
 from foveal.evidence.focus.measure import FOCUS
-from foveal.evidence.mask_source import GIVEN, MASK_SOURCES, sources
+from foveal.evidence.mask_source import GIVEN, MASK_SOURCES, PARTLY, sources
 from foveal.evidence.means import MIN_PATIENTS
+from foveal.evidence.occlusion.together import members
 from foveal.findings.doubted_masks import DoubtedMasks
 from foveal.findings.looking.hiding import Hiding
 from foveal.findings.looking.maps import Maps
@@ -89,6 +90,10 @@ class WhereItLooks(ModelQuestion):
         return [name for name in self.structures if name in self.hiding.tested + self.maps.judged]
 
     @property
+    def unsettled(self) -> list[str]:
+        return [name for name in self.tested if name not in self.hiding.not_needed]
+
+    @property
     def guided(self) -> str:
         """A guided model's maps were rewarded, so only hiding can give it a yes."""
         return self.facts.trained_for
@@ -128,7 +133,8 @@ class WhereItLooks(ModelQuestion):
         """Return what hiding needs for a verdict, or what any test needs to begin."""
         masked = self._that_count(ALIGNMENT).groupby("structure").n_patients.max()
         if len(rows := self.hiding.nearest):
-            name, needed = rows.structure.iloc[0], rows.patients_needed.iloc[0]
+            name = masked.reindex(members(rows.structure.iloc[0])).idxmax()
+            needed = rows.patients_needed.iloc[0]
         elif masked.max() < MIN_PATIENTS or self._is_capped:
             name, needed = masked.idxmax(), MIN_PATIENTS
         else:
@@ -167,6 +173,11 @@ class WhereItLooks(ModelQuestion):
         """Return the structures in the answer whose masks Foveal made, in all images or some."""
         rows = self._that_count(ALIGNMENT)
         return list(rows.structure[sources(rows) != GIVEN])
+
+    @property
+    def has_own_outlines(self) -> bool:
+        """Return whether the user gave some of the masks of those structures."""
+        return bool((sources(self._that_count(ALIGNMENT)) == PARTLY).any())
 
     @property
     def declined(self) -> pd.DataFrame:
