@@ -51,6 +51,11 @@ class StoredStudy(Results):
         """Return the words for the kind of label, which all models share."""
         return words_for(model_task(self.settings["models"][0]))
 
+    @property
+    def joins(self) -> dict[str, list[str]]:
+        """Return the parts of each joined structure."""
+        return self.settings["anatomy"].get("join", {})
+
     def model(self, name: str) -> dict[str, Any]:
         """Return a model's settings."""
         return next(model for model in self.settings["models"] if model["name"] == name)

@@ -142,7 +142,8 @@ def test_a_sign_ends_early_only_if_nothing_about_it_is_open(sign, planted, n, is
 
 def finding(task, *, n=30, spread=0.1, available=30, named=None, **signs):
     """Each sign gives some targets an effect and a sham's effect. The untouched log-odds are 0."""
-    study = StoredStudy(Path("nowhere"), {"models": [{"name": "m", "task": task.stored()}]}, {})
+    settings = {"models": [{"name": "m", "task": task.stored()}], "anatomy": {}}
+    study = StoredStudy(Path("nowhere"), settings, {})
     study.frames[DATASETS] = pd.DataFrame([{"dataset": "d", "n": n, "n_without_patient": 0}])
     study.frames[EVALUATIONS] = EVALUATIONS.empty()
     expectation = Expectation(task, "", named or {})

@@ -109,7 +109,7 @@ class Anatomy(Evidence):
             return
         if (cut := settings["mask_threshold"]) is not None:
             yield f"A pixel belonged to a structure if the mask covered over {100 * cut:g}% of it."
-        for name, parts in settings.get("join", {}).items():
+        for name, parts in study.joins.items():
             yield (
                 f"The structure '{name}' joined {listed(parts)}, in the images that were "
                 "annotated for all of them."

@@ -51,8 +51,7 @@ def masked_structures(data: pd.DataFrame) -> list[str]:
 
 def outline_colors(study: StoredStudy) -> dict[str, Color]:
     """Give a color to each structure that is drawn, which a join of others is not."""
-    joined = study.settings["anatomy"].get("join", {})
-    drawn = [name for name in masked_structures(study.table(DATA)) if name not in joined]
+    drawn = [name for name in masked_structures(study.table(DATA)) if name not in study.joins]
     return {name: outline_color(place) for place, name in enumerate(drawn)}
 
 

@@ -75,7 +75,6 @@ class Localization(Evidence):
 
     def views(self, study: StoredStudy, model: str, dataset: str) -> Iterator[View]:
         structures = list(by_structure(study.table(LOCALIZATION, model=model, dataset=dataset)))
-        joined = study.settings["anatomy"].get("join", {})
         for name, rows in structures:
             has_controls = (rows.kind == "control").any()
             firsts, by_measure = pivoted(rows, ["method"], "measure")
@@ -90,7 +89,7 @@ class Localization(Evidence):
                 columns,
                 remark=f"In the valid area of {sample}, with 95% intervals.",
                 note=study.trained_for(model),
-                folded=len(structures) > 2 and rows.structure.iloc[0] not in joined,
+                folded=len(structures) > 2 and rows.structure.iloc[0] not in study.joins,
             )
 
     def study_sentences(self, study: StoredStudy) -> Iterator[str]:

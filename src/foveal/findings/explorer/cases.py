@@ -130,7 +130,7 @@ class ExplainedCases:
 
     def masks(self, case: CaseRow) -> dict[str, Array]:
         """Return the masks on the model's input, with a joined structure only in its parts."""
-        stored, joined = self._masks[case.model], self.study.settings["anatomy"].get("join", {})
+        stored, joined = self._masks[case.model], self.study.joins
         positions = stored.positions.get(case.row, {})
         return {name: stored.coverage[at] for name, at in positions.items() if name not in joined}
 

@@ -71,8 +71,8 @@ class Hiding(Sentences):
         """Return the setting that would hide them all at once, if that may change the answer."""
         if len(self._apart) < 2 or not (self.add_up or self.felt):
             return ""
-        names = _members_of(self._apart.structure)
-        parts = sorted({part for name in names for part in self._joins.get(name, [name])})
+        names, joins = _members_of(self._apart.structure), self.facts.study.joins
+        parts = sorted({part for name in names for part in joins.get(name, [name])})
         return f"{{ {'_and_'.join(parts)} = {json.dumps(parts, ensure_ascii=False)} }}"
 
     @property
@@ -134,13 +134,9 @@ class Hiding(Sentences):
     @cached_property
     def _apart(self) -> pd.DataFrame:
         """Return the tested structures that were not also hidden as a part of a larger one."""
-        wholes = (self._joins.get(name) or members(name) for name in self.tested)
+        wholes = (self.facts.study.joins.get(name) or members(name) for name in self.tested)
         parts = [part for whole in wholes if len(whole) > 1 for part in whole]
         return self.rows[~self.rows.structure.isin(parts)]
-
-    @property
-    def _joins(self) -> dict[str, list[str]]:
-        return self.facts.study.settings["anatomy"].get("join", {})
 
     def _with_verdict(self, verdict: str) -> list[str]:
         return list(self.rows.structure[self.rows.verdict == verdict])
