@@ -1,5 +1,6 @@
 """A finished study as its report reads it, and the tables that say what was tested."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from foveal.evidence.label_words import Words, words_for
@@ -55,6 +56,10 @@ class StoredStudy(Results):
     def joins(self) -> dict[str, list[str]]:
         """Return the parts of each joined structure."""
         return self.settings["anatomy"].get("join", {})
+
+    def unjoined(self, structures: Iterable[str]) -> list[str]:
+        """Return these structures, with each joined one replaced by its parts."""
+        return sorted({part for name in structures for part in self.joins.get(name, [name])})
 
     def model(self, name: str) -> dict[str, Any]:
         """Return a model's settings."""

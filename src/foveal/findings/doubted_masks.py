@@ -39,6 +39,4 @@ class DoubtedMasks(Sentences):
         rows = self.facts.table(MASK_CHECKS, verdict="doubted")
         if self.among is None:
             return rows
-        joins = self.facts.study.joins
-        parts = [part for name in self.among for part in joins.get(name, [name])]
-        return rows[rows.structure.isin(parts)]
+        return rows[rows.structure.isin(self.facts.study.unjoined(self.among))]

@@ -71,8 +71,7 @@ class Hiding(Sentences):
         """Return the setting that would hide them all at once, if that may change the answer."""
         if len(self._apart) < 2 or not (self.add_up or self.felt):
             return ""
-        names, joins = _members_of(self._apart.structure), self.facts.study.joins
-        parts = sorted({part for name in names for part in joins.get(name, [name])})
+        parts = self.facts.study.unjoined(_members_of(self._apart.structure))
         return f"{{ {'_and_'.join(parts)} = {json.dumps(parts, ensure_ascii=False)} }}"
 
     @property
